@@ -1,0 +1,124 @@
+package device
+
+// Sensor names one quantity that can be read from a device.
+//
+// Values are in base units: degrees Celsius, watts, joules, bytes, hertz and
+// seconds. Utilizations and the fan speed are ratios from 0 to 1, and flags are
+// 0 or 1.
+type Sensor uint8
+
+// The sensors. A device has those that its hardware and driver support.
+const (
+	// Temperature is the core's. Above its operating limit the driver lowers the
+	// clocks, above the slowdown limit the hardware does, and at the shutdown
+	// limit the device turns off.
+	Temperature Sensor = iota
+	TemperatureOperatingLimit
+	TemperatureSlowdownLimit
+	TemperatureShutdownLimit
+	MemoryTemperature
+	MemoryTemperatureOperatingLimit
+
+	// TemperatureMargin is the number of degrees left, so it falls as the device
+	// heats. Ada and later GPUs give their limits on this scale alone.
+	TemperatureMargin
+	MarginOperatingLimit
+	MarginSlowdownLimit
+	MarginShutdownLimit
+
+	PowerDraw
+	PowerLimit
+	Energy
+
+	ComputeUtilization
+	EncoderUtilization
+	DecoderUtilization
+
+	// MemoryUtilization is how full the memory is, and MemoryActivity is the
+	// share of time for which it was being read or written.
+	MemoryUtilization
+	MemoryActivity
+	MemoryUsed
+	MemoryFree
+	MemoryTotal
+
+	FanSpeed
+	GraphicsClock
+	MemoryClock
+
+	PCIeGeneration    // pcie_generation
+	PCIeMaxGeneration // pcie_max_generation
+	PCIeWidth         // pcie_width
+	PCIeMaxWidth      // pcie_max_width
+	PCIeTransmit      // pcie_transmit
+	PCIeReceive       // pcie_receive
+	PCIeReplays       // pcie_replays
+
+	// ThermalThrottling and PowerThrottling are severities: 0 none, 1 by
+	// software, 2 by hardware.
+	ThermalThrottling
+	PowerThrottling
+
+	// PowerCap and those after it are the reasons for lowered clocks: a flag for
+	// each, and the time spent under it.
+	PowerCap
+	PowerCapTime
+	SyncBoost
+	SyncBoostTime
+	SoftwareThermalSlowdown
+	SoftwareThermalSlowdownTime
+	HardwareThermalSlowdown
+	HardwareThermalSlowdownTime
+	PowerBrake
+	PowerBrakeTime
+	HardwareSlowdown
+
+	// CorrectedErrors and UncorrectedErrors count ECC errors since the last
+	// reset, and DriverErrors those that the driver announced (NVIDIA's Xids).
+	CorrectedErrors
+	UncorrectedErrors
+	DriverErrors
+
+	RowsRemappedCorrected
+	RowsRemappedUncorrected
+	RowRemapPending
+	RowRemapFailed
+	PagesRetiredCorrected
+	PagesRetiredUncorrected
+	PageRetirementPending
+
+	// RecoveryAction is what NVIDIA's driver asks for, by the driver's number.
+	RecoveryAction
+
+	NVLinksUp            // nvlinks_up
+	NVLinksDown          // nvlinks_down
+	NVLinkTransmit       // nvlink_transmit
+	NVLinkReceive        // nvlink_receive
+	NVLinkReplayErrors   // nvlink_replay_errors
+	NVLinkRecoveryErrors // nvlink_recovery_errors
+	NVLinkCRCErrors      // nvlink_crc_errors
+	NVLinkReceiveErrors  // nvlink_receive_errors
+
+	CPUClock
+	CPUClockLimit
+	CPUUserUtilization
+	CPUSystemUtilization
+	CPUUserTime
+	CPUSystemTime
+	MemoryPrivate
+	MemoryVirtual
+	Threads
+	GCCycles
+	Heap
+
+	sensorCount = iota
+)
+
+// Cumulative reports whether the sensor is a running total, which only a reset lowers.
+func (s Sensor) Cumulative() bool { return sensorSpecs[s].cumulative }
+
+// Plausible reports whether working hardware could give the value. Drivers
+// answer with markers such as 4294967295 in reads that they call successful.
+func (s Sensor) Plausible(value float64) bool {
+	return value >= sensorSpecs[s].min && value <= sensorSpecs[s].max
+}

@@ -1,0 +1,126 @@
+package device
+
+type sensorSpec struct {
+	min, max   float64
+	cumulative bool
+}
+
+// The ranges are generous: they are there to tell markers and wrapped counters
+// from readings, not to judge the hardware.
+var (
+	celsius      = sensorSpec{min: -60, max: 200}
+	celsiusLimit = sensorSpec{min: 30, max: 200}
+	margin       = sensorSpec{min: -100, max: 200}
+	ratio        = sensorSpec{max: 1}
+	flag         = sensorSpec{max: 1}
+	severity     = sensorSpec{max: 2}
+	size         = sensorSpec{max: 1 << 56}
+	hertz        = sensorSpec{max: 100e9}
+	generation   = sensorSpec{min: 1, max: 10}
+	lanes        = sensorSpec{min: 1, max: 32}
+	count        = sensorSpec{max: 1 << 24}
+	// A process may burst past its cgroup's quota.
+	cpuShare     = sensorSpec{max: 1000}
+	totalCount   = sensorSpec{max: 1 << 53, cumulative: true}
+	totalBytes   = sensorSpec{max: 1 << 62, cumulative: true}
+	totalSeconds = sensorSpec{max: 2e9, cumulative: true}
+	totalCPUTime = sensorSpec{max: 1e12, cumulative: true}
+)
+
+var sensorSpecs = [sensorCount]sensorSpec{
+	Temperature:                     celsius,
+	TemperatureOperatingLimit:       celsiusLimit,
+	TemperatureSlowdownLimit:        celsiusLimit,
+	TemperatureShutdownLimit:        celsiusLimit,
+	MemoryTemperature:               celsius,
+	MemoryTemperatureOperatingLimit: celsiusLimit,
+	TemperatureMargin:               margin,
+	MarginOperatingLimit:            margin,
+	MarginSlowdownLimit:             margin,
+	MarginShutdownLimit:             margin,
+
+	PowerDraw:  {max: 20e3},
+	PowerLimit: {min: 1, max: 20e3},
+	Energy:     {max: 1e13, cumulative: true},
+
+	ComputeUtilization: ratio,
+	EncoderUtilization: ratio,
+	DecoderUtilization: ratio,
+	MemoryUtilization:  ratio,
+	MemoryActivity:     ratio,
+	MemoryUsed:         size,
+	MemoryFree:         size,
+	MemoryTotal:        {min: 1, max: size.max},
+
+	// NVIDIA's 100% is the loudest tolerable speed, which a fan can exceed.
+	FanSpeed:      {max: 2},
+	GraphicsClock: hertz,
+	MemoryClock:   hertz,
+
+	PCIeGeneration:    generation,
+	PCIeMaxGeneration: generation,
+	PCIeWidth:         lanes,
+	PCIeMaxWidth:      lanes,
+	PCIeTransmit:      totalBytes,
+	PCIeReceive:       totalBytes,
+	PCIeReplays:       totalCount,
+
+	ThermalThrottling:           severity,
+	PowerThrottling:             severity,
+	PowerCap:                    flag,
+	PowerCapTime:                totalSeconds,
+	SyncBoost:                   flag,
+	SyncBoostTime:               totalSeconds,
+	SoftwareThermalSlowdown:     flag,
+	SoftwareThermalSlowdownTime: totalSeconds,
+	HardwareThermalSlowdown:     flag,
+	HardwareThermalSlowdownTime: totalSeconds,
+	PowerBrake:                  flag,
+	PowerBrakeTime:              totalSeconds,
+	HardwareSlowdown:            flag,
+
+	CorrectedErrors:         totalCount,
+	UncorrectedErrors:       totalCount,
+	DriverErrors:            totalCount,
+	RowsRemappedCorrected:   count,
+	RowsRemappedUncorrected: count,
+	RowRemapPending:         flag,
+	RowRemapFailed:          flag,
+	PagesRetiredCorrected:   count,
+	PagesRetiredUncorrected: count,
+	PageRetirementPending:   flag,
+	RecoveryAction:          {max: 64},
+
+	NVLinksUp:            count,
+	NVLinksDown:          count,
+	NVLinkTransmit:       totalBytes,
+	NVLinkReceive:        totalBytes,
+	NVLinkReplayErrors:   totalCount,
+	NVLinkRecoveryErrors: totalCount,
+	NVLinkCRCErrors:      totalCount,
+	NVLinkReceiveErrors:  totalCount,
+
+	CPUClock:             {min: 1, max: hertz.max},
+	CPUClockLimit:        {min: 1, max: hertz.max},
+	CPUUserUtilization:   cpuShare,
+	CPUSystemUtilization: cpuShare,
+	CPUUserTime:          totalCPUTime,
+	CPUSystemTime:        totalCPUTime,
+	MemoryPrivate:        size,
+	MemoryVirtual:        size,
+	Threads:              count,
+	GCCycles:             totalCount,
+	Heap:                 size,
+}
+
+// sensorLimits lists the sensors that hold another sensor's limits.
+var sensorLimits = map[Sensor][]Sensor{
+	Temperature:       {TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit},
+	MemoryTemperature: {MemoryTemperatureOperatingLimit},
+	TemperatureMargin: {MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit},
+	PowerDraw:         {PowerLimit},
+	MemoryUsed:        {MemoryTotal},
+	PCIeGeneration:    {PCIeMaxGeneration},
+	PCIeWidth:         {PCIeMaxWidth},
+	CPUClock:          {CPUClockLimit},
+}

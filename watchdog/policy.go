@@ -1,0 +1,98 @@
+package watchdog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Off turns off one of a [Policy]'s timeouts, limits or delays.
+const Off = -1
+
+// Policy says when a target is at fault and how it is restarted. A zero field
+// takes its default, and most can be [Off].
+type Policy struct {
+	// PollInterval is the time between calls of the status callback. It
+	// defaults to 5 s and cannot be off.
+	PollInterval time.Duration
+	// StallTimeout is how long progress may be flat while work is pending. It defaults to 30 s.
+	StallTimeout time.Duration
+	// HeartbeatTimeout is how long the target may be silent. It defaults to 10 s.
+	HeartbeatTimeout time.Duration
+	// StartupGrace is how long each new instance is safe from stall and
+	// heartbeat faults, and has to appear. There is none by default.
+	StartupGrace time.Duration
+
+	// MaxAttempts is the number of restarts before a permanent failure. It defaults to 3.
+	MaxAttempts int
+	// RestartDelay comes before the first attempt, and doubles with each further
+	// one up to MaxRestartDelay. They default to 2 s and 1 min.
+	RestartDelay    time.Duration
+	MaxRestartDelay time.Duration
+	// ForgetAfter is how long a recovered target must keep advancing for its
+	// attempts to be forgotten. It defaults to 1 min.
+	ForgetAfter time.Duration
+
+	Breaker BreakerPolicy
+}
+
+// BreakerPolicy opens a target's circuit breaker on Failures faults within
+// Window, for OpenFor, after which one trial restart is allowed. The defaults
+// are 5 faults, 5 min and 30 s. With Failures [Off], only [Target.Trip] opens it.
+type BreakerPolicy struct {
+	Failures int
+	Window   time.Duration
+	OpenFor  time.Duration
+}
+
+// resolve fills in the defaults and turns [Off] into zero.
+func (p Policy) resolve() (Policy, error) {
+	err := errors.Join(
+		required("PollInterval", &p.PollInterval, 5*time.Second),
+		optional("StallTimeout", &p.StallTimeout, 30*time.Second),
+		optional("HeartbeatTimeout", &p.HeartbeatTimeout, 10*time.Second),
+		optional("StartupGrace", &p.StartupGrace, 0),
+		optional("MaxAttempts", &p.MaxAttempts, 3),
+		optional("RestartDelay", &p.RestartDelay, 2*time.Second),
+		required("MaxRestartDelay", &p.MaxRestartDelay, max(time.Minute, p.RestartDelay)),
+		optional("ForgetAfter", &p.ForgetAfter, time.Minute),
+		optional("Breaker.Failures", &p.Breaker.Failures, 5),
+		required("Breaker.Window", &p.Breaker.Window, 5*time.Minute),
+		required("Breaker.OpenFor", &p.Breaker.OpenFor, 30*time.Second),
+	)
+	return p, err
+}
+
+// longest keeps sums of a few durations from overflowing.
+const longest = 10 * 365 * 24 * time.Hour
+
+func required[T int | time.Duration](name string, value *T, byDefault T) error {
+	if *value < 0 || int64(*value) > int64(longest) {
+		return fmt.Errorf("policy's %s is out of range: %v", name, *value)
+	}
+	*value = cmp.Or(*value, byDefault)
+	return nil
+}
+
+func optional[T int | time.Duration](name string, value *T, byDefault T) error {
+	if *value == Off {
+		*value = 0
+		return nil
+	}
+	return required(name, value, byDefault)
+}
+
+// delayAfter is the wait that follows a number of attempts.
+func (p *Policy) delayAfter(attempts int) time.Duration {
+	delay := p.RestartDelay
+	for ; attempts > 0 && delay > 0 && delay < p.MaxRestartDelay; attempts-- {
+		delay *= 2
+	}
+	return min(delay, p.MaxRestartDelay)
+}
+
+// lookTimeout is how long the status callback has to answer.
+func (p *Policy) lookTimeout() time.Duration {
+	return max(p.PollInterval, 5*time.Second)
+}

@@ -1,0 +1,200 @@
+package watchdog
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// oversleep is how late a timer must fire for the watchdog to conclude that it
+// was itself stopped or starved, and so could not have heard from the target.
+const oversleep = time.Second
+
+// Target is one piece of watched work. Its methods are safe for concurrent use,
+// never block on a callback, and do nothing once it is unregistered.
+type Target struct {
+	watchdog *Watchdog
+	config   Config
+	// ctx is the callbacks' context, and ends with the registration.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	mu           sync.Mutex
+	machine      *machine
+	timer        *time.Timer
+	wakeAt       instant
+	registeredAt instant
+	checkedAt    instant
+	removed      bool
+}
+
+// Activity reports that some items were processed. It is a heartbeat too, and
+// with no items nothing more. It is cheap enough to call for every item.
+func (t *Target) Activity(items uint64) {
+	t.update(func(m *machine, now instant) {
+		m.vitals.answer(now)
+		if items > 0 {
+			m.vitals.advance(now, items)
+		}
+	})
+}
+
+// Heartbeat reports that the target is alive, whether or not it advances.
+func (t *Target) Heartbeat() { t.Activity(0) }
+
+// SetPending says whether the target has work to do, for one with no status
+// callback to say so. Until then it always has.
+func (t *Target) SetPending(pending bool) {
+	work := WorkNone
+	if pending {
+		work = WorkPending
+	}
+	t.update(func(m *machine, now instant) { m.vitals.setWork(now, work) })
+}
+
+// QuietFor announces a pause, such as a checkpoint or a compile, inside which
+// there is no stall or heartbeat fault. It replaces any earlier announcement.
+func (t *Target) QuietFor(pause time.Duration) {
+	t.update(func(m *machine, now instant) { m.vitals.quietUntil = now + min(pause, longest) })
+}
+
+// Fail reports a fault that the caller has seen for itself. An exit that the
+// restart callback caused is not one.
+func (t *Target) Fail(fault Fault) {
+	t.update(func(m *machine, now instant) { m.vitals.report(now, fault) })
+}
+
+// Check calls the status callback now, for a caller who knows that something changed.
+func (t *Target) Check() { t.update((*machine).lookNow) }
+
+// Trip opens the circuit breaker until [Target.Reset], as for maintenance.
+// Faults are still reported.
+func (t *Target) Trip(reason string) {
+	t.update(func(m *machine, now instant) { m.trip(now, reason) })
+}
+
+// Reset closes the circuit breaker, forgets the attempts and ends a permanent failure.
+func (t *Target) Reset() { t.update((*machine).reset) }
+
+// Breaker describes the circuit breaker.
+func (t *Target) Breaker() Breaker {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.machine.breaker.Breaker
+}
+
+// Stats describes the target.
+func (t *Target) Stats() TargetStats {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	m, epoch, now := t.machine, t.watchdog.epoch, t.watchdog.now()
+	stats := TargetStats{
+		ID:            t.config.ID,
+		Registered:    epoch.Add(t.registeredAt),
+		State:         m.state(now),
+		Breaker:       m.breaker.Breaker,
+		Faults:        m.faults,
+		Restarts:      m.restarts,
+		Attempts:      m.attempts,
+		Progress:      m.vitals.progress,
+		SinceProgress: now - m.vitals.advancedAt,
+		LongestGap:    m.vitals.longestGap,
+		LastCheck:     epoch.Add(t.checkedAt),
+	}
+	if m.episode != nil {
+		stats.Fault = new(m.episode.fault)
+	}
+	return stats
+}
+
+// Unregister stops watching the target and cancels its callbacks' context.
+func (t *Target) Unregister() {
+	defer t.watchdog.remove(t)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.removed = true
+	t.cancel()
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+}
+
+// update tells the machine something, and carries out its orders.
+func (t *Target) update(tell func(m *machine, now instant)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.removed {
+		return
+	}
+	m, now := t.machine, t.watchdog.now()
+	if late := now - t.wakeAt; late > oversleep {
+		m.overslept(now, late)
+	}
+	if now >= t.wakeAt {
+		t.wakeAt = never
+	}
+	tell(m, now)
+	orders := m.step(now)
+	t.checkedAt = now
+
+	for _, event := range m.events {
+		event.Target, event.Time = t.config.ID, time.Now()
+		t.watchdog.publish(&event)
+	}
+	m.events = nil
+	if orders.look {
+		t.watchdog.running.Go(t.look)
+	}
+	if attempt := orders.restart; attempt != nil {
+		t.watchdog.running.Go(func() { t.restart(*attempt) })
+	}
+	// A timer that fires early costs less than moving it on every activity.
+	if orders.wakeAt < t.wakeAt {
+		t.wakeAt = orders.wakeAt
+		t.arm(orders.wakeAt - now)
+	}
+}
+
+func (t *Target) arm(after time.Duration) {
+	if t.timer == nil {
+		t.timer = time.AfterFunc(after, t.wake)
+		return
+	}
+	t.timer.Reset(after)
+}
+
+func (t *Target) wake() { t.update(func(*machine, instant) {}) }
+
+func (t *Target) look() {
+	ctx, cancel := context.WithTimeout(t.ctx, t.machine.policy.lookTimeout())
+	defer cancel()
+	var status Status
+	err := guard(func() (err error) {
+		status, err = t.config.Status(ctx)
+		return err
+	})
+	if err != nil && ctx.Err() != nil {
+		err = errNoAnswer
+	}
+	t.update(func(m *machine, now instant) { m.looked(now, &status, err) })
+}
+
+func (t *Target) restart(attempt Attempt) {
+	err := guard(func() error { return t.config.Restart(t.ctx, attempt) })
+	t.update(func(m *machine, now instant) {
+		before := m.restarts
+		m.restarted(now, err)
+		t.watchdog.restarts.Add(m.restarts - before)
+	})
+}
+
+// guard turns a callback's panic into an error.
+func guard(callback func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the callback panicked: %v", cause)
+		}
+	}()
+	return callback()
+}

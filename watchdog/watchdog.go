@@ -1,0 +1,154 @@
+package watchdog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Errors of [Watchdog.Register].
+var (
+	ErrClosed    = errors.New("the watchdog is closed")
+	ErrDuplicate = errors.New("the id is already registered")
+)
+
+// closeGrace is how long Close waits for callbacks that ignore their context.
+const closeGrace = 500 * time.Millisecond
+
+// Watchdog watches targets. It has no goroutine of its own while nothing happens.
+type Watchdog struct {
+	epoch time.Time
+
+	mu      sync.Mutex
+	targets map[string]*Target
+	closed  bool
+
+	subscribers subscribers
+	// running counts the callbacks under way.
+	running          sync.WaitGroup
+	closeOnce        sync.Once
+	faults, restarts atomic.Uint64
+}
+
+// New returns a watchdog with no targets.
+func New() *Watchdog {
+	return &Watchdog{epoch: time.Now(), targets: map[string]*Target{}}
+}
+
+// Register begins to watch a target.
+func (w *Watchdog) Register(config Config) (*Target, error) {
+	if config.ID == "" {
+		return nil, errors.New("a target needs an id")
+	}
+	t, err := w.add(config)
+	if err != nil {
+		return nil, fmt.Errorf("target %q: %w", config.ID, err)
+	}
+	t.wake()
+	return t, nil
+}
+
+func (w *Watchdog) add(config Config) (*Target, error) {
+	policy, err := config.Policy.resolve()
+	if err != nil {
+		return nil, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.closed:
+		return nil, ErrClosed
+	case w.targets[config.ID] != nil:
+		return nil, ErrDuplicate
+	}
+	now := w.now()
+	t := &Target{watchdog: w, config: config, wakeAt: never, registeredAt: now}
+	t.machine = newMachine(now, policy, config.Status != nil, config.Restart != nil)
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	w.targets[config.ID] = t
+	return t, nil
+}
+
+func (w *Watchdog) remove(t *Target) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.targets[t.config.ID] == t {
+		delete(w.targets, t.config.ID)
+	}
+}
+
+// Target finds a target by its id.
+func (w *Watchdog) Target(id string) (*Target, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	t, ok := w.targets[id]
+	return t, ok
+}
+
+// Stats sums up the watchdog, and describes each target in the order of their ids.
+func (w *Watchdog) Stats() (Stats, []TargetStats) {
+	targets := w.all()
+	slices.SortFunc(targets, func(a, b *Target) int { return strings.Compare(a.config.ID, b.config.ID) })
+	total := Stats{
+		Started:       w.epoch,
+		Faults:        w.faults.Load(),
+		Restarts:      w.restarts.Load(),
+		DroppedEvents: w.subscribers.dropped.Load(),
+	}
+	each := make([]TargetStats, len(targets))
+	for i, t := range targets {
+		each[i] = t.Stats()
+		total.add(&each[i])
+	}
+	return total, each
+}
+
+// Subscribe calls handle with every later event, one at a time and in order,
+// until cancel is called. A handler that blocks or panics delays no target and
+// no other subscriber.
+func (w *Watchdog) Subscribe(handle func(Event)) (cancel func()) {
+	return w.subscribers.add(handle)
+}
+
+// Close unregisters every target, and gives callbacks and subscribers half a
+// second to finish. It may be called more than once.
+func (w *Watchdog) Close() {
+	w.closeOnce.Do(func() {
+		w.mu.Lock()
+		w.closed = true
+		w.mu.Unlock()
+		for _, t := range w.all() {
+			t.Unregister()
+		}
+		finished := make(chan struct{})
+		go func() {
+			w.running.Wait()
+			close(finished)
+		}()
+		select {
+		case <-finished:
+		case <-time.After(closeGrace):
+		}
+	})
+}
+
+func (w *Watchdog) all() []*Target {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Values(w.targets))
+}
+
+func (w *Watchdog) now() instant { return time.Since(w.epoch) }
+
+func (w *Watchdog) publish(event *Event) {
+	if event.Kind == EventFault {
+		w.faults.Add(1)
+	}
+	w.subscribers.publish(event, &w.running)
+}
