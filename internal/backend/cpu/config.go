@@ -1,0 +1,22 @@
+package cpu
+
+import (
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+)
+
+// Config is the cpu section of backends.
+type Config struct {
+	// Self reports the collector's own process.
+	Self bool `mapstructure:"self"`
+	// Processes selects others to report.
+	Processes []proc.Selector `mapstructure:"processes"`
+	// MaxProcesses bounds the series that the selectors can make.
+	MaxProcesses int `mapstructure:"max_processes"`
+}
+
+// DefaultConfig returns the defaults.
+func DefaultConfig() Config { return Config{Self: true, MaxProcesses: 100} }
+
+// Validate implements the Collector's configuration check.
+func (c *Config) Validate() error { return check.Range("max_processes", c.MaxProcesses, 1, 100_000) }

@@ -1,0 +1,87 @@
+package cpu
+
+import (
+	"context"
+	"fmt"
+	"runtime/metrics"
+	"strings"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+)
+
+// limitsLifetime is how long a process's cgroup limits are trusted. They take a
+// dozen files to read, and change only when a container is resized.
+const limitsLifetime = 30 * time.Second
+
+// followed is one process.
+type followed struct {
+	identity device.Identity
+
+	limits   proc.Limits
+	limitsAt time.Time
+
+	user, system float64
+	timesAt      time.Time
+}
+
+func identify(ctx context.Context, pid int32) (device.Identity, bool) {
+	p := &process.Process{Pid: pid}
+	started, err := p.CreateTimeWithContext(ctx)
+	name, _ := p.NameWithContext(ctx)
+	return device.Identity{
+		ID:      fmt.Sprint("process-", pid),
+		Kind:    device.KindProcess,
+		Backend: device.BackendCPU,
+		// A process chooses its own name, and OTLP refuses a whole request for one that is not UTF-8.
+		Name:    strings.ToValidUTF8(name, "\uFFFD"),
+		PID:     int(pid),
+		Started: time.UnixMilli(started),
+	}, err == nil
+}
+
+// read reports false for a process that has ended.
+func (f *followed) read(ctx context.Context, root proc.Root, host proc.Limits) (backend.Observation, bool) {
+	p, now := &process.Process{Pid: int32(f.identity.PID)}, time.Now()
+	times, err := p.TimesWithContext(ctx)
+	if err != nil {
+		return backend.Observation{}, false
+	}
+	readings := make(device.Readings, 0, 16)
+	resident, ok := readMemory(ctx, p, &readings)
+	if !ok {
+		return backend.Observation{}, false
+	}
+	if now.Sub(f.limitsAt) >= limitsLifetime {
+		f.limits, f.limitsAt = root.Limits(p.Pid), now
+	}
+	// Pages shared with another cgroup are resident here and charged there.
+	readings.Add(device.MemoryUtilization, min(resident/min(f.limits.Memory, host.Memory), 1))
+	readings.Add(device.MemoryUsed, resident)
+	if threads, err := p.NumThreadsWithContext(ctx); err == nil {
+		readings.Add(device.Threads, float64(threads))
+	}
+
+	readings = append(readings,
+		device.Reading{Sensor: device.CPUUserTime, Value: times.User, Since: f.identity.Started},
+		device.Reading{Sensor: device.CPUSystemTime, Value: times.System, Since: f.identity.Started})
+	if available := now.Sub(f.timesAt).Seconds() * min(f.limits.CPUs, host.CPUs); available >= minTicks {
+		if !f.timesAt.IsZero() {
+			addUtilization(&readings, (times.User-f.user)/available, (times.System-f.system)/available)
+		}
+		f.user, f.system, f.timesAt = times.User, times.System, now
+	}
+	return backend.Observation{Identity: f.identity, Time: now, Readings: readings}, true
+}
+
+// readRuntime adds what only the collector can know of itself.
+func readRuntime(to *device.Readings, started time.Time) {
+	samples := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(samples)
+	*to = append(*to, device.Reading{Sensor: device.GCCycles, Value: float64(samples[0].Value.Uint64()), Since: started})
+	to.Add(device.Heap, float64(samples[1].Value.Uint64()))
+}

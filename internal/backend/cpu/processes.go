@@ -1,0 +1,96 @@
+package cpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+)
+
+// processes follows the selected processes from one read to the next.
+type processes struct {
+	config Config
+	root   proc.Root
+	self   int32
+	logger *zap.Logger
+
+	followed map[int32]*followed
+	// problem is the last that was logged.
+	problem string
+}
+
+func newProcesses(config Config, root proc.Root, logger *zap.Logger) *processes {
+	return &processes{config: config, root: root, self: root.Self(), logger: logger}
+}
+
+func (p *processes) read(ctx context.Context, host proc.Limits) []backend.Observation {
+	pids, err := p.selected(ctx)
+	p.logOnce(err)
+
+	observations := make([]backend.Observation, 0, len(pids))
+	alive := make(map[int32]*followed, len(pids))
+	for _, pid := range pids {
+		f, ok := p.follow(ctx, pid)
+		if !ok {
+			continue
+		}
+		if observation, ok := f.read(ctx, p.root, host); ok {
+			if pid == p.self {
+				readRuntime(&observation.Readings, f.identity.Started)
+			}
+			alive[pid], observations = f, append(observations, observation)
+		}
+	}
+	p.followed = alive
+	return observations
+}
+
+func (p *processes) selected(ctx context.Context) ([]int32, error) {
+	var pids []int32
+	var problems []error
+	for i := range p.config.Processes {
+		found, err := p.config.Processes[i].Find(ctx)
+		pids, problems = append(pids, found...), append(problems, err)
+	}
+	slices.Sort(pids)
+	pids = slices.Compact(pids)
+	if limit := p.config.MaxProcesses; len(pids) > limit {
+		pids = pids[:limit]
+		problems = append(problems, fmt.Errorf("more than %d match: narrow the selectors or raise max_processes", limit))
+	}
+	if p.config.Self && !slices.Contains(pids, p.self) {
+		pids = append(pids, p.self)
+	}
+	return pids, errors.Join(problems...)
+}
+
+func (p *processes) follow(ctx context.Context, pid int32) (*followed, bool) {
+	known := p.followed[pid]
+	if known != nil && pid == p.self {
+		return known, true
+	}
+	identity, ok := identify(ctx, pid)
+	if ok && (known == nil || !known.identity.Started.Equal(identity.Started)) {
+		known = &followed{}
+	}
+	if ok {
+		known.identity = identity
+	}
+	return known, ok
+}
+
+func (p *processes) logOnce(err error) {
+	problem := ""
+	if err != nil {
+		problem = err.Error()
+	}
+	if problem != "" && problem != p.problem {
+		p.logger.Warn("Some selected processes are not reported", zap.String("problem", problem))
+	}
+	p.problem = problem
+}

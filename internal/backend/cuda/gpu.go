@@ -1,0 +1,85 @@
+package cuda
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
+)
+
+// gpu is what the backend remembers of one GPU, from probe to probe.
+type gpu struct {
+	// identity is a placeholder until the GPU has given its UUID.
+	identity   device.Identity
+	identified bool
+	hidden     bool
+
+	// fresh is the sample that has yet to be reported.
+	fresh     *wire.Sample
+	sampledAt time.Time
+
+	// driverErrors has been counted since alertsSince, which is zero if the driver announces none.
+	driverErrors uint64
+	alertsSince  time.Time
+
+	outage       backend.Outage
+	troubleSince time.Time
+	triedAt      time.Time
+	// quarantined keeps a GPU from the long-lived probe until it passes a trial.
+	quarantined bool
+	// patient gives a GPU that was slow to attach in its trial as long again.
+	patient bool
+}
+
+func placeholder(id string, index int) *gpu {
+	return &gpu{identity: device.Identity{ID: id, Kind: device.KindGPU, Backend: device.BackendCUDA, Vendor: "NVIDIA", Index: index}}
+}
+
+func (g *gpu) troubled() bool { return g.outage.Reason != device.ReasonNone }
+
+func (g *gpu) record(sample *wire.Sample, now time.Time) {
+	g.hidden, g.patient = sample.Hidden && !g.identified, false
+	if sample.Failure.Reason != device.ReasonNone && !g.hidden {
+		g.fail(sample.Failure, now, now)
+		return
+	}
+	g.outage, g.troubleSince, g.triedAt = backend.Outage{}, time.Time{}, time.Time{}
+	g.fresh, g.sampledAt = sample, now
+}
+
+// fail records a read, begun at one time and ended at another, that gave nothing.
+func (g *gpu) fail(failure wire.Failure, began, ended time.Time) {
+	if failure.Reason == device.ReasonUnresponsive && g.outage.Reason != failure.Reason {
+		g.troubleSince = began
+	}
+	g.troubleSince, g.triedAt = cmp.Or(g.troubleSince, began), cmp.Or(g.triedAt, ended)
+	g.outage = backend.Outage{Reason: failure.Reason, Detail: failure.Detail, Silence: ended.Sub(g.troubleSince)}
+}
+
+func (g *gpu) quarantine(detail string, began, ended time.Time) {
+	g.fail(wire.Failure{Reason: device.ReasonUnresponsive, Detail: detail}, began, ended)
+	g.quarantined, g.patient, g.triedAt = true, false, ended
+}
+
+// observe hands over the news of the GPU. The driver's outage, if there is one, is also the GPU's.
+func (g *gpu) observe(now time.Time, driver backend.Outage) backend.Observation {
+	observation := backend.Observation{Identity: g.identity, Time: now, Outage: cmp.Or(driver, g.outage)}
+	sample := g.fresh
+	g.fresh = nil
+	switch {
+	case observation.Outage.Reason != device.ReasonNone:
+	case sample == nil:
+		observation.Skipped = true
+		return observation
+	default:
+		observation.Time, observation.Readings, observation.Links = g.sampledAt, sample.Readings, sample.Links
+	}
+	// The count is ours, so it is current even when the GPU is not, as after the error that took it off the bus.
+	if !g.alertsSince.IsZero() {
+		errors := device.Reading{Sensor: device.DriverErrors, Value: float64(g.driverErrors), Since: g.alertsSince}
+		observation.Readings = append(observation.Readings, errors)
+	}
+	return observation
+}

@@ -1,0 +1,116 @@
+package cuda
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
+)
+
+// inventory matches the driver's numbering, which can change with each probe, to
+// the GPUs, which are known by their UUIDs.
+type inventory struct {
+	// slots holds the GPU last seen at each NVML index.
+	slots []*gpu
+	// unplaced holds the known GPUs that have no index now.
+	unplaced []*gpu
+	// missing stands in for the expected GPUs that have never been seen.
+	missing []*gpu
+}
+
+func emptySlot(index int) *gpu { return placeholder(fmt.Sprint("nvidia-", index), index) }
+
+func (inv *inventory) all() []*gpu { return slices.Concat(inv.slots, inv.unplaced, inv.missing) }
+
+func (inv *inventory) find(id string) *gpu {
+	for _, g := range inv.all() {
+		if g.identified && g.identity.ID == id {
+			return g
+		}
+	}
+	return nil
+}
+
+// enumerate takes a new probe's count. Another count means another numbering.
+func (inv *inventory) enumerate(count int) {
+	if count == len(inv.slots) {
+		return
+	}
+	for index := range inv.slots {
+		inv.vacate(index)
+	}
+	inv.slots = make([]*gpu, count)
+	for index := range inv.slots {
+		inv.slots[index] = emptySlot(index)
+	}
+}
+
+func (inv *inventory) vacate(index int) {
+	if g := inv.slots[index]; g.identified {
+		inv.unplaced = append(inv.unplaced, g)
+	}
+	inv.slots[index] = emptySlot(index)
+}
+
+// identify takes the probe's word for which GPU is at an index.
+func (inv *inventory) identify(attached *wire.Attached, now time.Time) {
+	index := attached.Identity.Index
+	g := cmp.Or(inv.find(attached.Identity.ID), &gpu{identified: true})
+	if former := slices.Index(inv.slots, g); former >= 0 {
+		inv.vacate(former)
+	}
+	inv.vacate(index)
+	inv.unplaced = slices.DeleteFunc(inv.unplaced, func(other *gpu) bool { return other == g })
+	inv.slots[index] = g
+
+	g.identity, g.quarantined, g.patient = attached.Identity, false, false
+	if attached.Alerts {
+		g.alertsSince = cmp.Or(g.alertsSince, now)
+	}
+}
+
+// readable returns the indexes that the long-lived probe may read.
+func (inv *inventory) readable() []int {
+	indexes := make([]int, 0, len(inv.slots))
+	for index, g := range inv.slots {
+		if !g.quarantined && !g.hidden {
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes
+}
+
+// expect accounts for the GPUs that the driver does not list, once it has been
+// asked about all that it does.
+func (inv *inventory) expect(count int) {
+	if slices.ContainsFunc(inv.slots, func(g *gpu) bool { return !g.identified && !g.hidden && !g.troubled() }) {
+		return
+	}
+	now := time.Now()
+	for _, g := range inv.unplaced {
+		g.fail(wire.Failure{Reason: device.ReasonVanished, Detail: "the driver no longer lists it"}, now, now)
+	}
+	short := max(0, count-len(inv.slots)-len(inv.unplaced))
+	inv.missing = inv.missing[:min(short, len(inv.missing))]
+	for len(inv.missing) < short {
+		g := placeholder(fmt.Sprint("nvidia-missing-", len(inv.missing)+1), -1)
+		detail := fmt.Sprintf("expected_count is %d and the driver lists %d", count, len(inv.slots))
+		g.fail(wire.Failure{Reason: device.ReasonVanished, Detail: detail}, now, now)
+		inv.missing = append(inv.missing, g)
+	}
+}
+
+func (inv *inventory) observations(now time.Time, driver backend.Outage) []backend.Observation {
+	all := inv.all()
+	observations := make([]backend.Observation, 0, len(all))
+	for _, g := range all {
+		if g.identified || g.troubled() {
+			observations = append(observations, g.observe(now, driver))
+		}
+	}
+	return observations
+}

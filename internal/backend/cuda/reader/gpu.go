@@ -1,0 +1,84 @@
+//go:build linux && cgo
+
+package reader
+
+import (
+	"fmt"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
+)
+
+// gpu is one attached GPU.
+type gpu struct {
+	lib      *library
+	handle   nvml.Device
+	identity device.Identity
+	traffic  traffic
+
+	plan  *plan
+	sheet *sheet
+	links []*link
+}
+
+// attach opens a GPU, or returns the sample that says why it cannot.
+func attach(lib *library, index int) (*gpu, *wire.Sample) {
+	g := &gpu{lib: lib, identity: device.Identity{
+		Kind: device.KindGPU, Backend: device.BackendCUDA, Vendor: "NVIDIA", Driver: lib.driver, Index: index,
+	}}
+	var ret nvml.Return
+	if g.handle, ret = nvml.DeviceGetHandleByIndex(index); ret == nvml.SUCCESS {
+		g.identity.ID, ret = g.handle.GetUUID()
+	}
+	if ret != nvml.SUCCESS {
+		return nil, &wire.Sample{Failure: lib.failure(ret), Hidden: ret == nvml.ERROR_NO_PERMISSION}
+	}
+	if lib.has("nvmlDeviceGetName") {
+		g.identity.Name, _ = g.handle.GetName()
+	}
+	if lib.has("nvmlDeviceGetPciInfo_v3") {
+		if pci, ret := g.handle.GetPciInfo(); ret == nvml.SUCCESS {
+			g.identity.PCIAddress = fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device)
+		}
+	}
+	return g, nil
+}
+
+func (g *gpu) makePlan() {
+	g.plan, g.sheet = &plan{lib: g.lib, handle: g.handle}, &sheet{}
+	g.plan.addFields(g.sheet, 0, gpuFields)
+	g.plan.addFields(g.sheet, 0, slowdownTimeFields(g.lib.branch()))
+	g.plan.addCalls(g.sheet, gpuCalls)
+	if g.traffic.open(g.lib, g.handle) {
+		g.plan.addCalls(g.sheet, []call{g.traffic.call()})
+	}
+	g.links = planLinks(g.plan)
+}
+
+func (g *gpu) read(withLinks bool) *wire.Sample {
+	if g.plan == nil {
+		g.makePlan()
+	}
+	g.sheet.clear()
+	for _, link := range g.links {
+		link.clear()
+	}
+	worst := g.plan.run()
+	sumLinks(g.links, g.sheet)
+
+	if final(worst) || (worst != nvml.SUCCESS && g.sheet.live == 0) {
+		// What a GPU in this state calls unsupported may work once it is back.
+		g.plan = nil
+		return &wire.Sample{Failure: g.lib.failure(worst)}
+	}
+
+	sample := &wire.Sample{Readings: g.sheet.readings}
+	if withLinks {
+		for _, link := range g.links {
+			sample.Links = append(sample.Links, device.Link{Number: link.number, Readings: link.readings})
+		}
+	}
+	return sample
+}

@@ -1,0 +1,43 @@
+//go:build linux && cgo
+
+package reader
+
+import (
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
+)
+
+// Linked says whether this executable can load NVML.
+const Linked = true
+
+// serve never shuts NVML down: that is one more call that can hang, and the
+// driver cleans up after a process that is killed.
+func serve(to *parent) {
+	lib, failure := openLibrary()
+	hello := &wire.Hello{Version: wire.Version(), Failure: failure}
+	if failure.Reason != device.ReasonNone {
+		to.Send(&wire.Message{Hello: hello})
+		return
+	}
+	hello.GPUs = lib.gpus
+	to.Send(&wire.Message{Hello: hello})
+
+	alerts := &alerts{lib: lib, to: to}
+	gpus := map[int]*gpu{}
+	for request := range to.Requests {
+		for _, index := range request.GPUs {
+			if gpus[index] == nil {
+				g, refusal := attach(lib, index)
+				if refusal != nil {
+					to.Send(&wire.Message{Sample: refusal})
+					continue
+				}
+				gpus[index] = g
+				watched := request.Alerts && alerts.register(g)
+				to.Send(&wire.Message{Attached: &wire.Attached{Identity: g.identity, Alerts: watched}})
+			}
+			to.Send(&wire.Message{Sample: gpus[index].read(request.Links)})
+		}
+		alerts.listen()
+	}
+}

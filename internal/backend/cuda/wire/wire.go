@@ -1,0 +1,76 @@
+// Package wire is what the CUDA backend and its probe say to each other.
+//
+// The probe opens with a [Hello]. It then answers each [Request] with one
+// [Sample] per GPU, in the order asked, so the parent always knows which GPU a
+// silent or dead probe was reading.
+package wire
+
+import (
+	"hash/crc32"
+	"strings"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+)
+
+// ProbeName names the probe to package probe.
+const ProbeName = "cuda"
+
+// Version differs between builds that would misread each other. It follows the
+// numbering of sensors and reasons by itself; change its first word with the types below.
+func Version() uint32 {
+	parts := append(append([]string{"1"}, device.SensorStrings()...), device.ReasonStrings()...)
+	return crc32.ChecksumIEEE([]byte(strings.Join(parts, " ")))
+}
+
+// Request asks for one read of some GPUs, by their NVML indexes.
+type Request struct {
+	GPUs []int
+	// Links asks for each NVLink's own readings.
+	Links bool
+	// Alerts asks for an [Alert] on each later error of these GPUs.
+	Alerts bool
+}
+
+// Message holds one of the things that a probe says.
+type Message struct {
+	Hello    *Hello
+	Attached *Attached
+	Sample   *Sample
+	Alert    *Alert
+}
+
+// Hello says how many GPUs there are, or why NVML cannot be used.
+type Hello struct {
+	Version uint32
+	GPUs    int
+	Failure Failure
+}
+
+// Failure is why there are no readings. It is zero when there are.
+type Failure struct {
+	Reason device.Reason
+	Detail string
+}
+
+// Attached names a GPU before its first sample.
+type Attached struct {
+	Identity device.Identity
+	// Alerts says that the driver will announce this GPU's errors.
+	Alerts bool
+}
+
+// Sample is one read of one GPU.
+type Sample struct {
+	Readings device.Readings
+	Links    []device.Link
+	Failure  Failure
+	// Hidden says that this process may not open the GPU, as under a job's device cgroup.
+	Hidden bool
+}
+
+// Alert says that something has happened that is worth a read now.
+type Alert struct {
+	// DeviceID and Xid are set if the driver said what it was.
+	DeviceID string
+	Xid      uint64
+}

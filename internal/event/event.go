@@ -1,0 +1,113 @@
+// Package event carries what happened to the logs pipeline: at once, in order,
+// and without ever holding up whoever saw it happen.
+package event
+
+import (
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/plog"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+// Event holds one of the things that can happen.
+type Event struct {
+	Watchdog *watchdog.Event     `json:"watchdog,omitempty"`
+	State    *device.StateChange `json:"state,omitempty"`
+	Error    *device.Error       `json:"error,omitempty"`
+
+	// The queue sets the rest. Count is how many like errors the event stands for.
+	UID      string    `json:"uid"`
+	Sequence uint64    `json:"sequence"`
+	Observed time.Time `json:"observed"`
+	Count    int       `json:"count"`
+}
+
+// Time is when it happened.
+func (e *Event) Time() time.Time {
+	switch {
+	case e.Watchdog != nil:
+		return e.Watchdog.Time
+	case e.State != nil:
+		return e.State.Fault.Since
+	default:
+		return e.Error.Time
+	}
+}
+
+// Severity is how much it matters.
+func (e *Event) Severity() plog.SeverityNumber {
+	w, s := e.Watchdog, e.State
+	switch {
+	case e.permanentFailure(), s != nil && s.Fault.State == device.StateFailed:
+		return plog.SeverityNumberError
+	case s != nil && s.Fault.State == device.StateOK,
+		w != nil && (w.Kind == watchdog.EventRecovery || w.Kind == watchdog.EventFinished),
+		w != nil && w.Kind == watchdog.EventBreaker && w.Breaker != watchdog.BreakerOpen:
+		return plog.SeverityNumberInfo
+	default:
+		return plog.SeverityNumberWarn
+	}
+}
+
+func (e *Event) permanentFailure() bool {
+	return e.Watchdog != nil && e.Watchdog.Kind == watchdog.EventPermanentFailure
+}
+
+// Sentence says what happened, for people.
+func (e *Event) Sentence() string {
+	switch {
+	case e.Watchdog != nil:
+		return watchdogSentence(e.Watchdog)
+	case e.State != nil:
+		return fmt.Sprintf("Device %s is %s, was %s (%s).", e.State.Device.ID, e.State.Fault.State, e.State.Previous, e.State.Message)
+	case e.Count > 1:
+		return fmt.Sprintf("Device %s reported Xid %s, %d times.", e.Error.DeviceID, e.Error.Code, e.Count)
+	default:
+		return fmt.Sprintf("Device %s reported Xid %s.", e.Error.DeviceID, e.Error.Code)
+	}
+}
+
+var faultWords = map[watchdog.FaultKind]string{
+	watchdog.FaultCrash:            "crashed",
+	watchdog.FaultStall:            "stalled",
+	watchdog.FaultHeartbeatFailure: "stopped answering",
+	watchdog.FaultDeviceError:      "lost its device",
+	watchdog.FaultOutOfMemory:      "ran out of memory",
+}
+
+func watchdogSentence(w *watchdog.Event) string {
+	var what, detail string
+	switch w.Kind {
+	case watchdog.EventFault:
+		what, detail = faultWords[w.Fault.Kind], w.Fault.Detail
+		if w.Fault.Device != "" {
+			what += " on " + w.Fault.Device
+		}
+	case watchdog.EventRecovery:
+		what = fmt.Sprintf("recovered after %v and %s", w.Downtime.Round(time.Millisecond), restarts(w.Attempts))
+	case watchdog.EventPermanentFailure:
+		what, detail = "is given up after "+restarts(w.Attempts), w.Detail
+	case watchdog.EventBreaker:
+		what, detail = "has its circuit breaker "+w.Breaker.String(), w.Detail
+	case watchdog.EventFinished:
+		what, detail = "finished", w.Detail
+	}
+	if detail != "" {
+		what += ": " + detail
+	}
+	return fmt.Sprintf("Target %s %s.", w.Target, what)
+}
+
+func restarts(count int) string {
+	switch count {
+	case 0:
+		return "no restart"
+	case 1:
+		return "1 restart"
+	default:
+		return fmt.Sprint(count, " restarts")
+	}
+}

@@ -1,0 +1,102 @@
+package health
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+)
+
+// Config is the health section of the configuration.
+type Config struct {
+	Weights    Weights    `mapstructure:"weights"`
+	Steps      StepTables `mapstructure:"steps"`
+	Thresholds Thresholds `mapstructure:"thresholds"`
+	// SilentAfter is how long an unresponsive device stays degraded before it has failed.
+	SilentAfter time.Duration `mapstructure:"silent_after"`
+}
+
+// Weights holds each GPU backend's weights.
+type Weights struct {
+	CUDA FactorWeights `mapstructure:"cuda"`
+}
+
+// FactorWeights are relative: they need not add up to 1.
+type FactorWeights struct {
+	Temperature float64 `mapstructure:"temperature"`
+	Throttling  float64 `mapstructure:"throttling"`
+	Utilization float64 `mapstructure:"utilization"`
+	Memory      float64 `mapstructure:"memory"`
+	Power       float64 `mapstructure:"power"`
+}
+
+// StepTables turns each factor's measure into its value.
+type StepTables struct {
+	// Temperature is in degrees Celsius.
+	Temperature Steps `mapstructure:"temperature"`
+	// Throttling is 1 under thermal slowdown, hardware slowdown or a power brake, and else 0.
+	Throttling Steps `mapstructure:"throttling"`
+	// Utilization, Memory, Power, CPUUtilization and CPUMemory are in percent.
+	Utilization    Steps `mapstructure:"utilization"`
+	Memory         Steps `mapstructure:"memory"`
+	Power          Steps `mapstructure:"power"`
+	CPUUtilization Steps `mapstructure:"cpu_utilization"`
+	CPUMemory      Steps `mapstructure:"cpu_memory"`
+	Threads        Steps `mapstructure:"threads"`
+}
+
+// Thresholds are the scores at which the statuses begin.
+type Thresholds struct {
+	// Healthy is exclusive, and the others inclusive.
+	Healthy  float64 `mapstructure:"healthy"`
+	Warning  float64 `mapstructure:"warning"`
+	Critical float64 `mapstructure:"critical"`
+}
+
+// DefaultConfig returns the defaults.
+func DefaultConfig() Config {
+	from := func(bound, value float64) Step { return Step{From: &bound, Value: &value} }
+	above := func(bound, value float64) Step { return Step{Above: &bound, Value: &value} }
+	return Config{
+		Weights: Weights{CUDA: FactorWeights{Temperature: 0.3, Throttling: 0.3, Utilization: 0.2, Memory: 0.1, Power: 0.1}},
+		Steps: StepTables{
+			Temperature:    Steps{from(70, 0.9), from(75, 0.7), from(80, 0.5), from(85, 0.3), from(90, 0.1)},
+			Throttling:     Steps{from(1, 0.5)},
+			Utilization:    Steps{from(90, 0.9), from(95, 0.8)},
+			Memory:         Steps{from(80, 0.9), from(90, 0.7), from(95, 0.5)},
+			Power:          Steps{from(80, 0.9), from(90, 0.8), from(95, 0.7)},
+			CPUUtilization: Steps{above(60, 0.9), above(80, 0.8)},
+			CPUMemory:      Steps{above(60, 0.9), above(80, 0.8)},
+			Threads:        Steps{above(100, 0.9)},
+		},
+		Thresholds:  Thresholds{Healthy: 0.9, Warning: 0.7, Critical: 0.5},
+		SilentAfter: 30 * time.Second,
+	}
+}
+
+// Validate implements the Collector's configuration check.
+func (c *Config) Validate() error { return check.Duration("silent_after", c.SilentAfter) }
+
+// Validate implements the Collector's configuration check.
+func (w *FactorWeights) Validate() error {
+	if *w == (FactorWeights{}) {
+		return errors.New("every weight is 0: give at least one factor some weight")
+	}
+	return errors.Join(
+		check.Range("temperature", w.Temperature, 0, 100),
+		check.Range("throttling", w.Throttling, 0, 100),
+		check.Range("utilization", w.Utilization, 0, 100),
+		check.Range("memory", w.Memory, 0, 100),
+		check.Range("power", w.Power, 0, 100),
+	)
+}
+
+// Validate implements the Collector's configuration check.
+func (t *Thresholds) Validate() error {
+	if t.Critical >= 0 && t.Critical <= t.Warning && t.Warning <= t.Healthy && t.Healthy <= 1 {
+		return nil
+	}
+	return fmt.Errorf("critical is %v, warning %v and healthy %v: give scores from 0 to 1 that rise in that order",
+		t.Critical, t.Warning, t.Healthy)
+}

@@ -1,0 +1,146 @@
+package health
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+)
+
+type values map[device.Sensor]float64
+
+var booted = time.Unix(1000, 0)
+
+// subject is one device, read once every ten seconds.
+type subject struct {
+	*Assessor
+	identity device.Identity
+	history  History
+	now      time.Time
+}
+
+func newGPU() *subject {
+	return &subject{Assessor: NewAssessor(DefaultConfig(), booted), identity: device.Identity{Kind: device.KindGPU, Backend: device.BackendCUDA}, now: booted}
+}
+
+func newCPU() *subject {
+	s := newGPU()
+	s.identity = device.Identity{Kind: device.KindCPU, Backend: device.BackendCPU}
+	return s
+}
+
+func (s *subject) observe(observation backend.Observation) device.Snapshot {
+	s.now = s.now.Add(10 * time.Second)
+	observation.Identity, observation.Time = s.identity, s.now
+	return s.Assess(&observation, &s.history)
+}
+
+func (s *subject) read(v values) device.Snapshot {
+	var readings device.Readings
+	for sensor, value := range v {
+		readings.Add(sensor, value)
+	}
+	return s.observe(backend.Observation{Readings: readings})
+}
+
+func (s *subject) fail(reason device.Reason) device.Snapshot {
+	return s.observe(backend.Observation{Outage: backend.Outage{Reason: reason}})
+}
+
+func TestEveryStepBoundary(t *testing.T) {
+	share := func(sensor device.Sensor) func(float64) values {
+		return func(percent float64) values { return values{sensor: percent / 100} }
+	}
+	memory := func(percent float64) values { return values{device.MemoryUsed: percent * 1e7, device.MemoryTotal: 1e9} }
+	for name, c := range map[string]struct {
+		subject func() *subject
+		read    func(measure float64) values
+		scores  map[float64]float64
+	}{
+		"temperature": {newGPU, func(c float64) values { return values{device.Temperature: c} }, map[float64]float64{
+			69.9: 1, 70: 0.9, 74.9: 0.9, 75: 0.7, 79.9: 0.7, 80: 0.5, 84.9: 0.5, 85: 0.3, 89.9: 0.3, 90: 0.1,
+		}},
+		"utilization": {newGPU, share(device.ComputeUtilization), map[float64]float64{0: 1, 89.9: 1, 90: 0.9, 94.9: 0.9, 95: 0.8, 100: 0.8}},
+		"memory":      {newGPU, memory, map[float64]float64{79.9: 1, 80: 0.9, 89.9: 0.9, 90: 0.7, 94.9: 0.7, 95: 0.5}},
+		"power": {
+			newGPU, func(percent float64) values { return values{device.PowerDraw: percent * 3.3, device.PowerLimit: 330} },
+			map[float64]float64{79.9: 1, 80: 0.9, 89.9: 0.9, 90: 0.8, 94.9: 0.8, 95: 0.7, 110: 0.7},
+		},
+		"cpu utilization": {newCPU, share(device.ComputeUtilization), map[float64]float64{60: 1, 60.1: 0.9, 80: 0.9, 80.1: 0.8}},
+		"cpu memory":      {newCPU, memory, map[float64]float64{60: 1, 60.1: 0.9, 80: 0.9, 80.1: 0.8}},
+		"threads":         {newCPU, func(n float64) values { return values{device.Threads: n} }, map[float64]float64{100: 1, 101: 0.9}},
+	} {
+		for measure, want := range c.scores {
+			// A lone factor has all the weight.
+			assert.InDelta(t, want, c.subject().read(c.read(measure)).Score, 0, "%s at %v", name, measure)
+		}
+	}
+}
+
+func TestWhatCountsAsThrottling(t *testing.T) {
+	for name, c := range map[string]struct {
+		values    values
+		score     float64
+		throttled bool
+	}{
+		"nothing":           {values{}, 1, false},
+		"sync boost":        {values{device.SyncBoost: 1}, 1, false},
+		"power cap":         {values{device.PowerCap: 1, device.PowerThrottling: 1}, 1, true},
+		"software thermal":  {values{device.ThermalThrottling: 1}, 0.5, true},
+		"hardware thermal":  {values{device.ThermalThrottling: 2}, 0.5, true},
+		"hardware slowdown": {values{device.HardwareSlowdown: 1}, 0.5, true},
+		"power brake":       {values{device.PowerBrake: 1, device.PowerThrottling: 2}, 0.5, true},
+	} {
+		c.values[device.HardwareSlowdown] += 0
+		s := newGPU().read(c.values)
+		assert.InDelta(t, c.score, s.Score, 0, name)
+		assert.Equal(t, c.throttled, s.Throttled, name)
+	}
+}
+
+func TestScoreIsExplained(t *testing.T) {
+	s := newGPU().read(values{
+		device.Temperature: 82, device.ComputeUtilization: 0.96, device.MemoryUsed: 92, device.MemoryTotal: 100,
+		device.PowerDraw: 690, device.PowerLimit: 700, device.HardwareSlowdown: 0, device.PowerCap: 1,
+	})
+	assert.InDelta(t, 0.75, s.Score, 0)
+	assert.Equal(t, []device.FactorValue{
+		{Factor: device.FactorTemperature, Value: 0.5},
+		{Factor: device.FactorThrottling, Value: 1},
+		{Factor: device.FactorUtilization, Value: 0.8},
+		{Factor: device.FactorMemory, Value: 0.7},
+		{Factor: device.FactorPower, Value: 0.7},
+	}, s.Factors)
+	assert.Equal(t, "No fault; the score is lowered by temperature 82 C, utilization 96%, memory 92% full, power at 99% of its limit", s.Message)
+}
+
+func TestCPUPenaltiesAddUp(t *testing.T) {
+	s := newCPU().read(values{device.ComputeUtilization: 0.9, device.MemoryUtilization: 0.9, device.Threads: 200, device.Temperature: 95})
+	assert.InDelta(t, 0.5, s.Score, 0)
+	assert.Equal(t, device.StatusCritical, s.Status)
+	assert.Equal(t, device.StateOK, s.Fault.State)
+}
+
+func TestStatusBoundaries(t *testing.T) {
+	thresholds := DefaultConfig().Thresholds
+	for score, want := range map[float64]device.Status{
+		0.901: device.StatusHealthy, 0.9: device.StatusWarning, 0.7: device.StatusWarning,
+		0.699: device.StatusCritical, 0.5: device.StatusCritical, 0.499: device.StatusError, 0: device.StatusError,
+	} {
+		assert.Equal(t, want, thresholds.status(score), "%v", score)
+	}
+}
+
+func TestWeightsAndStepsAreTheConfigurations(t *testing.T) {
+	config := DefaultConfig()
+	config.Weights.CUDA = FactorWeights{Temperature: 3, Utilization: 1}
+	config.Steps.Temperature = Steps{{Above: new(50.0), Value: new(0.2)}}
+	gpu := newGPU()
+	gpu.Assessor = NewAssessor(config, booted)
+	s := gpu.read(values{device.Temperature: 51, device.ComputeUtilization: 0, device.MemoryUtilization: 1})
+	assert.InDelta(t, 0.4, s.Score, 0)
+	assert.Len(t, s.Factors, 2)
+}

@@ -1,0 +1,44 @@
+package health
+
+import "github.com/devicehealthreceiver/devicehealthreceiver/device"
+
+// verdict is what follows from a reason.
+type verdict struct {
+	state  device.State
+	action device.Action
+	words  string
+}
+
+var verdicts = map[device.Reason]verdict{
+	device.ReasonNone: {state: device.StateOK},
+
+	device.ReasonRowRemapPending:       {device.StatePredictedFailure, device.ActionResetDevice, "Memory row remap pending"},
+	device.ReasonPageRetirementPending: {device.StatePredictedFailure, device.ActionResetDevice, "Memory page retirement pending"},
+
+	device.ReasonPowerBrake:        {device.StateDegraded, device.ActionInspect, "Hardware power brake"},
+	device.ReasonHardwareSlowdown:  {device.StateDegraded, device.ActionInspect, "Hardware slowdown"},
+	device.ReasonOverheating:       {device.StateDegraded, device.ActionInspect, "Overheating"},
+	device.ReasonRecoveryRequested: {device.StateDegraded, device.ActionRestartWorkload, "Recovery requested by the driver"},
+	device.ReasonUnresponsive:      {device.StateDegraded, device.ActionNone, "Unresponsive"},
+
+	device.ReasonRowRemapFailed: {device.StateFailed, device.ActionInspect, "Memory row remap failed"},
+	device.ReasonResetRequired:  {device.StateFailed, device.ActionResetDevice, "Reset required"},
+	device.ReasonRebootRequired: {device.StateFailed, device.ActionRebootNode, "Reboot required"},
+	device.ReasonSilent:         {device.StateFailed, device.ActionInspect, "Silent"},
+	device.ReasonLost:           {device.StateFailed, device.ActionRebootNode, "Off the bus"},
+	device.ReasonVanished:       {device.StateFailed, device.ActionInspect, "Missing"},
+
+	device.ReasonNoSensors:      {words: "No sensors"},
+	device.ReasonNotRead:        {words: "Not read"},
+	device.ReasonAccessLost:     {words: "No access"},
+	device.ReasonDriverAbsent:   {words: "No driver"},
+	device.ReasonDriverMismatch: {words: "Driver mismatch"},
+}
+
+// scoreCaps keeps a faulty device from looking like a good place for work because it is idle.
+var scoreCaps = map[device.State]float64{
+	device.StateOK:               1,
+	device.StatePredictedFailure: 0.8,
+	device.StateDegraded:         0.6,
+	device.StateFailed:           0.3,
+}

@@ -1,0 +1,91 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"go.uber.org/zap"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+)
+
+// paced is a backend of one device, whose reads take the given times. The last repeats.
+type paced struct {
+	id    string
+	takes []time.Duration
+}
+
+func (p *paced) Run(ctx context.Context, due <-chan struct{}, sink backend.Sink) {
+	for read := 0; ; read++ {
+		select {
+		case <-due:
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-time.After(p.takes[min(read, len(p.takes)-1)]):
+		case <-ctx.Done():
+			return
+		}
+		sink.Report(backend.Report{Presence: backend.Up, Devices: []backend.Observation{{
+			Identity: device.Identity{ID: p.id}, Time: time.Now(), Readings: device.Readings{{Sensor: device.Temperature, Value: 40}},
+		}}})
+	}
+}
+
+// collections runs a quick backend and another, and describes each collection.
+func collections(t *testing.T, during time.Duration, takes ...time.Duration) (lines []string) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		m := New(Settings{
+			Interval: 10 * time.Second, InitialDelay: time.Second, Timeout: 5 * time.Second,
+			Assessor: health.NewAssessor(health.DefaultConfig(), time.Now()), Publish: func(*event.Event) {}, Logger: zap.NewNop(),
+		})
+		m.Add(device.BackendCPU, &paced{id: "quick", takes: []time.Duration{time.Millisecond}})
+		m.Add(device.BackendCUDA, &paced{id: "other", takes: takes})
+		ctx, cancel := context.WithTimeout(t.Context(), during)
+		defer cancel()
+		go m.Run(ctx)
+		for began := time.Now(); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-m.Ready():
+			}
+			collection, words := m.Take(), []string{time.Since(began).String()}
+			for _, s := range collection.Snapshots {
+				words = append(words, fmt.Sprint(s.ID, ":", s.Fault.State))
+			}
+			for _, b := range collection.Backends {
+				if !b.Up {
+					words = append(words, "down")
+				}
+			}
+			lines = append(lines, strings.Join(words, " "))
+		}
+	})
+	return lines
+}
+
+func TestBackendsThatKeepUpShareABatch(t *testing.T) {
+	assert.Equal(t, []string{"1.2s quick:ok other:ok", "11.2s quick:ok other:ok"}, collections(t, 20*time.Second, 200*time.Millisecond))
+}
+
+func TestSlowBackendFollowsByItself(t *testing.T) {
+	assert.Equal(t, []string{"1.5s quick:ok", "4s other:ok", "11.5s quick:ok", "14s other:ok"}, collections(t, 20*time.Second, 3*time.Second))
+}
+
+func TestBlockedBackendsDevicesBecomeUnknown(t *testing.T) {
+	assert.Equal(t, []string{
+		"1.1s quick:ok other:ok", "11.5s quick:ok", "21.001s quick:ok",
+		"31.001s quick:ok other:unknown", "41.001s quick:ok other:unknown down", "45s other:ok", "51.1s quick:ok other:ok",
+	}, collections(t, time.Minute, 100*time.Millisecond, 34*time.Second, 100*time.Millisecond))
+}

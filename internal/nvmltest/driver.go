@@ -1,0 +1,113 @@
+// Package nvmltest builds a stand-in libnvidia-ml.so.1, for tests and the demo.
+// No shipped binary imports it.
+//
+// The library answers from a scenario, which can change while it runs. A line is
+//
+//	GPU CALL[/ARGUMENT[/ARGUMENT[-ARGUMENT]]] ANSWER
+//
+// and the last that matches a call wins. GPU is an index, * for any, or - for a
+// call that is about none. CALL is the function's name without nvml or
+// nvmlDevice, or * for any. Field/ID/SCOPE is one field of GetFieldValues, where
+// an ID from 1000 is GPM's metric ID-1000. ANSWER is the values, or one of
+//
+//	!CODE     return that NVML error
+//	!delay MS wait, and then answer as the earlier lines say
+//	!hang     block for as long as the scenario says so
+//	!crash    die of a segmentation fault
+//
+// A call that no line matches is not supported. "GPU Xid CODE [TIMES]" sends events.
+package nvmltest
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+var (
+	//go:embed standin
+	sources embed.FS
+	//go:embed h100.txt
+	h100 string
+)
+
+const libraryName = "libnvidia-ml.so.1"
+
+// Driver is a stand-in library and its scenario, in a directory for LD_LIBRARY_PATH.
+type Driver struct {
+	Dir   string
+	lines []string
+}
+
+// UUID is the id of the GPU that [GPUs] puts at an index.
+func UUID(index int) string { return fmt.Sprintf("GPU-simulated-%d", index) }
+
+// GPUs is the scenario of some GPUs that have no sensors.
+func GPUs(count int) []string {
+	lines := []string{
+		"- Init ok", "- EventSetWait ok", fmt.Sprint("- GetCount ", count),
+		"* GetHandleByIndex ok", "* GetFieldValues ok", "* RegisterEvents ok",
+	}
+	for index := range count {
+		lines = append(lines, fmt.Sprint(index, " GetUUID ", UUID(index)), fmt.Sprintf("%d GetPciInfo 0:%x:0", index, 0x1a+index))
+	}
+	return lines
+}
+
+// H100s is the scenario of some sound H100s under load.
+func H100s(count int) []string { return append(GPUs(count), strings.Split(h100, "\n")...) }
+
+// Compile builds the library without the given symbols. It needs a C compiler,
+// and a working directory in this module.
+func Compile(without ...string) (library []byte, err error) {
+	dir, err := os.MkdirTemp("", "nvmltest")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	header, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}/pkg/nvml", "github.com/NVIDIA/go-nvml").Output()
+	if err != nil {
+		return nil, fmt.Errorf("finding nvml.h: %w", err)
+	}
+	exports := fmt.Sprintf("{ global: nvml*; local: %s; };", strings.Join(append(slices.Clone(without), "*"), "; "))
+	if err := errors.Join(os.CopyFS(dir, sources), os.WriteFile(filepath.Join(dir, "exports"), []byte(exports), 0o600)); err != nil {
+		return nil, err
+	}
+	compiler := exec.Command("cc", "-O1", "-Wall", "-Werror", "-shared", "-fPIC", "-pthread", "-isystem", strings.TrimSpace(string(header)),
+		"-Wl,--version-script=exports", "-o", libraryName, "standin/nvml.c", "standin/scenario.c", "-ldl")
+	compiler.Dir = dir
+	if output, err := compiler.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("compiling the stand-in: %w\n%s", err, output)
+	}
+	return os.ReadFile(filepath.Join(dir, libraryName))
+}
+
+// Install puts a library in place, for processes that start afterwards. With nil,
+// loading fails, even on a host that has the real one.
+func (d *Driver) Install(library []byte) error { return d.replace(libraryName, library) }
+
+// Add appends lines to the scenario.
+func (d *Driver) Add(lines ...string) error { return d.write(append(d.lines, lines...)) }
+
+// Remove takes lines out of the scenario.
+func (d *Driver) Remove(lines ...string) error {
+	return d.write(slices.DeleteFunc(d.lines, func(line string) bool { return slices.Contains(lines, line) }))
+}
+
+func (d *Driver) write(lines []string) error {
+	d.lines = lines
+	return d.replace("scenario", []byte(strings.Join(lines, "\n")+"\n"))
+}
+
+func (d *Driver) replace(name string, content []byte) error {
+	staged := filepath.Join(d.Dir, "staged")
+	if err := os.WriteFile(staged, content, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(staged, filepath.Join(d.Dir, name))
+}

@@ -1,0 +1,15 @@
+//go:build !linux
+
+package probe
+
+import (
+	"os"
+	"syscall"
+)
+
+// Self is the path of this executable.
+func Self() (string, error) { return os.Executable() }
+
+func childAttributes() *syscall.SysProcAttr { return nil }
+
+func prepareChild() (*os.File, error) { return os.Stdout, nil }

@@ -1,0 +1,82 @@
+//go:build unix
+
+package probe
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) {
+	Serve("echo", func(parent *Parent[string, string]) {
+		for request := range parent.Requests {
+			if request == "die" {
+				fmt.Fprint(os.Stderr, "last\n\x1b[31mwords")
+				os.Exit(3)
+			}
+			parent.Send(new(request + " " + os.Getenv("PROBE_TEST")))
+		}
+	})
+	goleak.VerifyTestMain(m)
+}
+
+func echo(t *testing.T) (*Process[string, string], error) {
+	t.Helper()
+	self, err := Self()
+	require.NoError(t, err)
+	p, err := Start[string, string](Command{Path: self, Name: "echo", MaxAbandoned: 2})
+	if err == nil {
+		t.Cleanup(func() {
+			p.Kill()
+			require.Eventually(t, func() bool { return abandoned.Load() == 0 }, time.Minute, time.Millisecond)
+		})
+	}
+	return p, err
+}
+
+func TestProbeInheritsTheEnvironmentAndOutlastsAGroupSignal(t *testing.T) {
+	t.Setenv("PROBE_TEST", "inherited")
+	p, err := echo(t)
+	require.NoError(t, err)
+	for range 3 {
+		p.Send(new("hello"))
+		assert.Equal(t, new("hello inherited"), <-p.Messages)
+		require.NoError(t, p.cmd.Process.Signal(syscall.SIGTERM))
+	}
+}
+
+func TestExitSaysHowTheProbeEnded(t *testing.T) {
+	p, err := echo(t)
+	require.NoError(t, err)
+	p.Send(new("die"))
+	assert.Nil(t, <-p.Messages)
+	assert.Equal(t, Exit{Detail: "exit status 3: last [31mwords"}, p.Exit())
+}
+
+func TestUnkillableProbesAreBounded(t *testing.T) {
+	// No test can trap a process in a driver, so these stand for two that are.
+	stuck := make(chan struct{})
+	for range 2 {
+		countUntil(stuck)
+	}
+	_, err := echo(t)
+	require.EqualError(t, err, "2 earlier probes are stuck in the driver and cannot be killed")
+
+	close(stuck)
+	require.Eventually(t, func() bool {
+		_, err := echo(t)
+		return err == nil
+	}, time.Minute, time.Millisecond)
+}
+
+func TestStartReportsAMissingExecutable(t *testing.T) {
+	_, err := Start[string, string](Command{Path: "/no/such/file", MaxAbandoned: 1})
+	require.ErrorIs(t, err, os.ErrNotExist)
+}
