@@ -1,6 +1,6 @@
 module github.com/devicehealthreceiver/devicehealthreceiver/internal/tools
 
-go 1.26.8
+go 1.26.0
 
 tool (
 	github.com/dmarkham/enumer

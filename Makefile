@@ -1,0 +1,57 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+
+# NVML's header deprecates calls that older drivers need, and would warn of each.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+export PATH := $(CURDIR)/_build/tools:$(PATH)
+
+SOURCES := go.mod go.sum $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*')
+COLLECTOR := bin/otelcol-devicehealth
+CLI := bin/devicehealth
+
+.PHONY: build run demo test bench generate lint clean
+.DELETE_ON_ERROR:
+
+build: $(COLLECTOR) $(CLI)
+
+# With OTLP_ENDPOINT=host:4317, the telemetry is also sent there.
+run: build
+	@$(COLLECTOR) --config examples/terminal.yaml $(if $(value OTLP_ENDPOINT),--config examples/otlp.yaml) | $(CLI) print
+
+demo: build
+	@go run ./internal/nvmltest/demo
+
+test: build
+	go test -race -count=1 ./...
+
+bench: build
+	go test -run '^$$' -bench . -p 1 ./...
+
+# mdatagen names the package after the directory, which a checkout need not match.
+generate: _build/tools/mdatagen _build/tools/enumer
+	go generate ./...
+	ln -sfn .. _build/devicehealthreceiver
+	_build/tools/mdatagen _build/devicehealthreceiver/metadata.yaml; status=$$?; rm _build/devicehealthreceiver; exit $$status
+
+lint: _build/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+	$< run
+	go vet ./...
+
+clean:
+	rm -rf bin _build
+
+$(COLLECTOR): $(SOURCES) builder-config.yaml _build/tools/builder
+	@echo "Building the collector; the first time takes a few minutes." >&2
+	@_build/tools/builder --config builder-config.yaml >_build/builder.log 2>&1 || { cat _build/builder.log >&2; exit 1; }
+	@mkdir -p bin && mv _build/collector/otelcol-devicehealth $@
+
+$(CLI): $(SOURCES)
+	go build -trimpath -o $@ ./cmd/devicehealth
+
+_build/tools/builder _build/tools/mdatagen: internal/tools/go.mod
+	go build -C internal/tools -o $(CURDIR)/$@ go.opentelemetry.io/collector/cmd/$(@F)
+
+_build/tools/enumer: internal/tools/go.mod
+	go build -C internal/tools -o $(CURDIR)/$@ github.com/dmarkham/enumer
+
+_build/tools/golangci-lint-%/golangci-lint:
+	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*

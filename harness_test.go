@@ -1,0 +1,99 @@
+package devicehealthreceiver
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/receiver/receivertest"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
+)
+
+// quick makes a test short. The timeout stays long enough for a busy machine.
+const quick = "{collection_interval: 50ms, initial_delay: 0s, timeout: 5s, host_name: node-1}"
+
+// load reads layers of YAML, each on top of those before, as the Collector does.
+func load(tb testing.TB, layers ...string) (*Config, error) {
+	tb.Helper()
+	conf := confmap.New()
+	for _, layer := range layers {
+		retrieved, err := confmap.NewRetrievedFromYAML([]byte(layer))
+		require.NoError(tb, err)
+		more, err := retrieved.AsConf()
+		require.NoError(tb, err)
+		require.NoError(tb, conf.Merge(more))
+	}
+	config := createDefaultConfig().(*Config)
+	if err := conf.Unmarshal(config); err != nil {
+		return nil, err
+	}
+	return config, confmap.Validate(config)
+}
+
+// running is a started receiver, and what has come out of it.
+type running struct {
+	*telemetrytest.Recorder
+	log  *observer.ObservedLogs
+	stop func()
+}
+
+func start(tb testing.TB, layers ...string) *running {
+	tb.Helper()
+	recorder := telemetrytest.NewRecorder(tb)
+	r := startWith(tb, recorder, recorder, layers...)
+	r.Recorder = recorder
+	return r
+}
+
+// startWith starts a receiver in the pipelines whose consumers are not nil.
+func startWith(tb testing.TB, metrics consumer.Metrics, logs consumer.Logs, layers ...string) *running {
+	tb.Helper()
+	config, err := load(tb, append([]string{quick}, layers...)...)
+	require.NoError(tb, err)
+	core, log := observer.New(zap.InfoLevel)
+	settings, factory, ctx := receivertest.NewNopSettings(metadata.Type), NewFactory(), context.Background()
+	settings.Logger = zap.New(core)
+
+	var components []component.Component
+	add := func(c component.Component, err error) {
+		require.NoError(tb, err)
+		components = append(components, c)
+	}
+	if metrics != nil {
+		add(factory.CreateMetrics(ctx, settings, config, metrics))
+	}
+	if logs != nil {
+		add(factory.CreateLogs(ctx, settings, config, logs))
+	}
+	stop := func() {
+		for _, c := range components {
+			assert.NoError(tb, c.Shutdown(ctx))
+		}
+	}
+	tb.Cleanup(stop)
+	for _, c := range components {
+		require.NoError(tb, c.Start(ctx, componenttest.NewNopHost()))
+	}
+	return &running{log: log, stop: stop}
+}
+
+// warnings returns what the receiver has logged at warning level or above, with each one's problem.
+func (r *running) warnings() []string {
+	var lines []string
+	for _, entry := range r.log.All() {
+		if entry.Level >= zap.WarnLevel {
+			problem, _ := entry.ContextMap()["problem"].(string)
+			lines = append(lines, entry.Message+": "+problem)
+		}
+	}
+	return lines
+}

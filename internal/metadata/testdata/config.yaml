@@ -1,0 +1,401 @@
+default:
+all_set:
+  metrics:
+    device_health.available:
+      enabled: true
+    device_health.backend.up:
+      enabled: true
+    device_health.consecutive_failures:
+      enabled: true
+    device_health.events.dropped:
+      enabled: true
+    device_health.gpu.clock:
+      enabled: true
+    device_health.gpu.memory.activity:
+      enabled: true
+    device_health.gpu.memory.free:
+      enabled: true
+    device_health.gpu.memory.remapped_rows:
+      enabled: true
+    device_health.gpu.memory.repair:
+      enabled: true
+    device_health.gpu.memory.retired_pages:
+      enabled: true
+    device_health.gpu.recovery_action:
+      enabled: true
+    device_health.info:
+      enabled: true
+    device_health.nvlink.errors:
+      enabled: true
+    device_health.nvlink.io:
+      enabled: true
+    device_health.nvlink.link.errors:
+      enabled: true
+    device_health.nvlink.link.io:
+      enabled: true
+    device_health.nvlink.link.up:
+      enabled: true
+    device_health.nvlink.links:
+      enabled: true
+    device_health.pcie.generation:
+      enabled: true
+    device_health.pcie.generation.limit:
+      enabled: true
+    device_health.pcie.replays:
+      enabled: true
+    device_health.pcie.width:
+      enabled: true
+    device_health.pcie.width.limit:
+      enabled: true
+    device_health.power.limit:
+      enabled: true
+    device_health.process.memory.heap:
+      enabled: true
+    device_health.process.memory.private:
+      enabled: true
+    device_health.rejected_readings:
+      enabled: true
+    device_health.score:
+      enabled: true
+    device_health.score.factor:
+      enabled: true
+    device_health.status:
+      enabled: true
+    device_health.temperature.margin:
+      enabled: true
+    device_health.temperature.margin.limit:
+      enabled: true
+    device_health.throttling:
+      enabled: true
+    device_health.throttling.active:
+      enabled: true
+    device_health.throttling.time:
+      enabled: true
+    device_health.verdict:
+      enabled: true
+    device_health.watchdog.breaker:
+      enabled: true
+    device_health.watchdog.faults:
+      enabled: true
+    device_health.watchdog.progress:
+      enabled: true
+    device_health.watchdog.progress.age:
+      enabled: true
+    device_health.watchdog.progress.longest_gap:
+      enabled: true
+    device_health.watchdog.restarts:
+      enabled: true
+    device_health.watchdog.state:
+      enabled: true
+    device_health.watchdog.total.active:
+      enabled: true
+    device_health.watchdog.total.failed:
+      enabled: true
+    device_health.watchdog.total.faults:
+      enabled: true
+    device_health.watchdog.total.open_breakers:
+      enabled: true
+    device_health.watchdog.total.restarts:
+      enabled: true
+    device_health.watchdog.total.watched:
+      enabled: true
+    go.memory.gc.cycles:
+      enabled: true
+    hw.cpu.speed:
+      enabled: true
+    hw.cpu.speed.limit:
+      enabled: true
+    hw.energy:
+      enabled: true
+    hw.errors:
+      enabled: true
+    hw.fan.speed_ratio:
+      enabled: true
+    hw.gpu.io:
+      enabled: true
+    hw.gpu.memory.limit:
+      enabled: true
+    hw.gpu.memory.usage:
+      enabled: true
+    hw.gpu.memory.utilization:
+      enabled: true
+    hw.gpu.utilization:
+      enabled: true
+    hw.power:
+      enabled: true
+    hw.status:
+      enabled: true
+    hw.temperature:
+      enabled: true
+    hw.temperature.limit:
+      enabled: true
+    process.cpu.time:
+      enabled: true
+    process.cpu.utilization:
+      enabled: true
+    process.memory.usage:
+      enabled: true
+    process.memory.utilization:
+      enabled: true
+    process.memory.virtual:
+      enabled: true
+    process.thread.count:
+      enabled: true
+    system.cpu.utilization:
+      enabled: true
+    system.memory.limit:
+      enabled: true
+    system.memory.usage:
+      enabled: true
+    system.memory.utilization:
+      enabled: true
+  events:
+    device_health.device.error:
+      enabled: true
+    device_health.device.state:
+      enabled: true
+    device_health.watchdog.breaker:
+      enabled: true
+    device_health.watchdog.fault:
+      enabled: true
+    device_health.watchdog.finished:
+      enabled: true
+    device_health.watchdog.permanent_failure:
+      enabled: true
+    device_health.watchdog.recovery:
+      enabled: true
+  resource_attributes:
+    host.name:
+      enabled: true
+    process.creation.time:
+      enabled: true
+    process.executable.name:
+      enabled: true
+    process.pid:
+      enabled: true
+none_set:
+  metrics:
+    device_health.available:
+      enabled: false
+    device_health.backend.up:
+      enabled: false
+    device_health.consecutive_failures:
+      enabled: false
+    device_health.events.dropped:
+      enabled: false
+    device_health.gpu.clock:
+      enabled: false
+    device_health.gpu.memory.activity:
+      enabled: false
+    device_health.gpu.memory.free:
+      enabled: false
+    device_health.gpu.memory.remapped_rows:
+      enabled: false
+    device_health.gpu.memory.repair:
+      enabled: false
+    device_health.gpu.memory.retired_pages:
+      enabled: false
+    device_health.gpu.recovery_action:
+      enabled: false
+    device_health.info:
+      enabled: false
+    device_health.nvlink.errors:
+      enabled: false
+    device_health.nvlink.io:
+      enabled: false
+    device_health.nvlink.link.errors:
+      enabled: false
+    device_health.nvlink.link.io:
+      enabled: false
+    device_health.nvlink.link.up:
+      enabled: false
+    device_health.nvlink.links:
+      enabled: false
+    device_health.pcie.generation:
+      enabled: false
+    device_health.pcie.generation.limit:
+      enabled: false
+    device_health.pcie.replays:
+      enabled: false
+    device_health.pcie.width:
+      enabled: false
+    device_health.pcie.width.limit:
+      enabled: false
+    device_health.power.limit:
+      enabled: false
+    device_health.process.memory.heap:
+      enabled: false
+    device_health.process.memory.private:
+      enabled: false
+    device_health.rejected_readings:
+      enabled: false
+    device_health.score:
+      enabled: false
+    device_health.score.factor:
+      enabled: false
+    device_health.status:
+      enabled: false
+    device_health.temperature.margin:
+      enabled: false
+    device_health.temperature.margin.limit:
+      enabled: false
+    device_health.throttling:
+      enabled: false
+    device_health.throttling.active:
+      enabled: false
+    device_health.throttling.time:
+      enabled: false
+    device_health.verdict:
+      enabled: false
+    device_health.watchdog.breaker:
+      enabled: false
+    device_health.watchdog.faults:
+      enabled: false
+    device_health.watchdog.progress:
+      enabled: false
+    device_health.watchdog.progress.age:
+      enabled: false
+    device_health.watchdog.progress.longest_gap:
+      enabled: false
+    device_health.watchdog.restarts:
+      enabled: false
+    device_health.watchdog.state:
+      enabled: false
+    device_health.watchdog.total.active:
+      enabled: false
+    device_health.watchdog.total.failed:
+      enabled: false
+    device_health.watchdog.total.faults:
+      enabled: false
+    device_health.watchdog.total.open_breakers:
+      enabled: false
+    device_health.watchdog.total.restarts:
+      enabled: false
+    device_health.watchdog.total.watched:
+      enabled: false
+    go.memory.gc.cycles:
+      enabled: false
+    hw.cpu.speed:
+      enabled: false
+    hw.cpu.speed.limit:
+      enabled: false
+    hw.energy:
+      enabled: false
+    hw.errors:
+      enabled: false
+    hw.fan.speed_ratio:
+      enabled: false
+    hw.gpu.io:
+      enabled: false
+    hw.gpu.memory.limit:
+      enabled: false
+    hw.gpu.memory.usage:
+      enabled: false
+    hw.gpu.memory.utilization:
+      enabled: false
+    hw.gpu.utilization:
+      enabled: false
+    hw.power:
+      enabled: false
+    hw.status:
+      enabled: false
+    hw.temperature:
+      enabled: false
+    hw.temperature.limit:
+      enabled: false
+    process.cpu.time:
+      enabled: false
+    process.cpu.utilization:
+      enabled: false
+    process.memory.usage:
+      enabled: false
+    process.memory.utilization:
+      enabled: false
+    process.memory.virtual:
+      enabled: false
+    process.thread.count:
+      enabled: false
+    system.cpu.utilization:
+      enabled: false
+    system.memory.limit:
+      enabled: false
+    system.memory.usage:
+      enabled: false
+    system.memory.utilization:
+      enabled: false
+  events:
+    device_health.device.error:
+      enabled: false
+    device_health.device.state:
+      enabled: false
+    device_health.watchdog.breaker:
+      enabled: false
+    device_health.watchdog.fault:
+      enabled: false
+    device_health.watchdog.finished:
+      enabled: false
+    device_health.watchdog.permanent_failure:
+      enabled: false
+    device_health.watchdog.recovery:
+      enabled: false
+  resource_attributes:
+    host.name:
+      enabled: false
+    process.creation.time:
+      enabled: false
+    process.executable.name:
+      enabled: false
+    process.pid:
+      enabled: false
+filter_set_include:
+  resource_attributes:
+    host.name:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    process.creation.time:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    process.executable.name:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    process.pid:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+filter_set_exclude:
+  resource_attributes:
+    host.name:
+      enabled: true
+      metrics_exclude:
+        - strict: "host.name-val"
+      events_exclude:
+        - strict: "host.name-val"
+    process.creation.time:
+      enabled: true
+      metrics_exclude:
+        - strict: "process.creation.time-val"
+      events_exclude:
+        - strict: "process.creation.time-val"
+    process.executable.name:
+      enabled: true
+      metrics_exclude:
+        - strict: "process.executable.name-val"
+      events_exclude:
+        - strict: "process.executable.name-val"
+    process.pid:
+      enabled: true
+      metrics_exclude:
+        - regexp: ".*"
+      events_exclude:
+        - regexp: ".*"

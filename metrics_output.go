@@ -1,0 +1,51 @@
+package devicehealthreceiver
+
+import (
+	"context"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/scraper/scraperhelper"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/scraper"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+// newMetricsOutput returns a scraper controller that the monitor paces. On a
+// ticker of its own it would emit each snapshot up to an interval late.
+func (r *instance) newMetricsOutput(running context.Context, hostName string, devices *monitor.Monitor) (component.Component, error) {
+	next, err := consumer.NewMetrics(func(ctx context.Context, metrics pmetric.Metrics) error {
+		if metrics.ResourceMetrics().Len() == 0 {
+			return nil
+		}
+		// The controller's Shutdown waits for this call, and never cancels it.
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(running, cancel)()
+		return r.nextMetrics.ConsumeMetrics(ctx, metrics)
+	})
+	if err != nil {
+		return nil, err
+	}
+	source := scrapeSource{Monitor: devices, watchdog: r.watchdog, events: r.events}
+	return scraperhelper.NewMetricsController(
+		&scraperhelper.ControllerConfig{CollectionInterval: r.config.CollectionInterval}, r.settings, next,
+		scraperhelper.AddMetricsScraper(metadata.Type, scraper.NewMetrics(source, hostName, r.config.MetricsBuilderConfig, r.settings)),
+		scraperhelper.WithTickerChannel(devices.Ready()),
+	)
+}
+
+type scrapeSource struct {
+	*monitor.Monitor
+	watchdog *watchdog.Watchdog
+	events   *eventOutput
+}
+
+func (s scrapeSource) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
+	return s.watchdog.Stats()
+}
+
+func (s scrapeSource) DroppedEvents() uint64 { return s.events.dropped() }

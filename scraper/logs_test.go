@@ -1,0 +1,90 @@
+package scraper
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/receiver/receivertest"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+func TestEveryEventKeepsItsPlaceAndSaysItsPart(t *testing.T) {
+	at := time.Unix(1700000000, 5).UTC()
+	of := func(kind watchdog.EventKind, breaker watchdog.BreakerState) *event.Event {
+		return &event.Event{Watchdog: &watchdog.Event{
+			Kind: kind, Target: "job", Time: at, Incident: "I", Attempts: 2, MaxAttempts: 3, TotalFaults: 7, Downtime: 1500 * time.Millisecond,
+			Fault: watchdog.Fault{Kind: watchdog.FaultStall, Detail: "no progress for 5m0s", Device: "GPU-1"}, Breaker: breaker, Detail: "why",
+		}}
+	}
+	type attributes = map[string]string
+	cases := []struct {
+		event                *event.Event
+		name, severity, body string
+		attributes           attributes
+	}{
+		{
+			of(watchdog.EventRecovery, 0), "watchdog.recovery", "INFO", "Target job recovered after 1.5s and 2 restarts.",
+			attributes{"error.type": "stall", "device_health.restart.attempts": "2", "device_health.downtime": "1.5", "device_health.incident.id": "I"},
+		},
+		{
+			of(watchdog.EventFault, 0), "watchdog.fault", "WARN", "Target job stalled on GPU-1: no progress for 5m0s.",
+			attributes{"device_health.target.id": "job", "hw.id": "GPU-1", "device_health.restart.attempt": "2", "device_health.restart.max_attempts": "3"},
+		},
+		{
+			of(watchdog.EventPermanentFailure, 0), "watchdog.permanent_failure", "ERROR", "Target job is given up after 2 restarts: why.",
+			attributes{"error.type": "stall", "device_health.restart.attempts": "2", "device_health.fault.total": "7"},
+		},
+		{
+			of(watchdog.EventBreaker, watchdog.BreakerOpen), "watchdog.breaker", "WARN", "Target job has its circuit breaker open: why.",
+			attributes{"device_health.breaker.state": "open", "device_health.breaker.reason": "why"},
+		},
+		{
+			&event.Event{Error: &device.Error{DeviceID: "GPU-1", Time: at, Code: "45"}, Count: 9}, "device.error", "WARN", "Device GPU-1 reported Xid 45, 9 times.",
+			attributes{"hw.id": "GPU-1", "device_health.error.code": "45", "device_health.error.count": "9", "device_health.error.source": "nvml"},
+		},
+		{
+			of(watchdog.EventBreaker, watchdog.BreakerHalfOpen), "watchdog.breaker", "INFO", "Target job has its circuit breaker half_open: why.",
+			attributes{"device_health.breaker.state": "half_open"},
+		},
+		{of(watchdog.EventFinished, 0), "watchdog.finished", "INFO", "Target job finished: why.", attributes{"device_health.target.id": "job"}},
+		{
+			&event.Event{State: &device.StateChange{
+				Device: device.Identity{ID: "GPU-1"}, Previous: device.StateOK, Message: "Off the bus", Incident: "J",
+				Fault: device.Fault{State: device.StateFailed, Reason: device.ReasonLost, Action: device.ActionRebootNode, Since: at},
+			}},
+			"device.state", "ERROR", "Device GPU-1 is failed, was ok (Off the bus).",
+			attributes{"hw.state": "failed", "device_health.state.previous": "ok", "device_health.reason": "lost", "device_health.action": "reboot_node"},
+		},
+	}
+
+	logs := NewLogs("node-1", metadata.DefaultLogsBuilderConfig(), receivertest.NewNopSettings(metadata.Type))
+	var events []*event.Event
+	for _, c := range cases {
+		c.event.UID, c.event.Sequence = "U", 4
+		assert.True(t, logs.Wants(c.event))
+		events = append(events, c.event)
+	}
+	recorder := telemetrytest.NewRecorder(t)
+	require.NoError(t, recorder.ConsumeLogs(t.Context(), logs.Convert(t.Context(), events)))
+	records := recorder.Events("")
+	require.Len(t, records, len(cases))
+	for i, c := range cases {
+		assert.Equal(t, []string{c.name, c.severity, c.body}, []string{records[i].Name, records[i].Severity, records[i].Body})
+		assert.Subset(t, records[i].Attributes, c.attributes)
+		assert.Subset(t, records[i].Attributes, attributes{"log.record.uid": "U", "device_health.event.sequence": "4"})
+		assert.Equal(t, at, records[i].Time)
+		assert.Equal(t, attributes{"host.name": "node-1"}, records[i].Resource)
+	}
+
+	off := NewLogs("node-1", metadata.LogsBuilderConfig{}, receivertest.NewNopSettings(metadata.Type))
+	for _, e := range events {
+		assert.False(t, off.Wants(e))
+	}
+}

@@ -1,0 +1,83 @@
+package scraper
+
+import (
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
+)
+
+func (m *Metrics) recordSnapshot(s *device.Snapshot) {
+	at := pcommon.NewTimestampFromTime(s.Time)
+	m.recordReadings(point{builder: m.builder, at: at, id: s.ID}, s.Readings, sensorRows[s.Kind])
+	for _, link := range s.Links {
+		m.recordReadings(point{builder: m.builder, at: at, id: s.ID, link: int64(link.Number)}, link.Readings, linkRows)
+	}
+	m.startAt(m.began)
+	m.recordScore(at, s)
+	if s.Kind != device.KindProcess {
+		m.recordVerdict(at, s)
+		m.recordInfo(at, &s.Identity)
+	}
+}
+
+func (m *Metrics) recordReadings(p point, readings device.Readings, table rows) {
+	for _, reading := range readings {
+		if record := table[reading.Sensor]; record != nil {
+			m.startAt(reading.Since)
+			record(p, reading.Value)
+		}
+	}
+}
+
+func (m *Metrics) recordScore(at pcommon.Timestamp, s *device.Snapshot) {
+	if s.Status != device.StatusUnknown {
+		m.builder.RecordDeviceHealthScoreDataPoint(at, s.Score, s.ID)
+	}
+	for _, f := range s.Factors {
+		m.builder.RecordDeviceHealthScoreFactorDataPoint(at, f.Value, s.ID, metadata.MapAttributeDeviceHealthFactor[f.Factor.String()])
+	}
+	for _, status := range device.StatusValues() {
+		m.builder.RecordDeviceHealthStatusDataPoint(at, flag(status == s.Status), s.ID, metadata.MapAttributeDeviceHealthStatus[status.String()])
+	}
+	if s.RejectedReadings > 0 {
+		m.builder.RecordDeviceHealthRejectedReadingsDataPoint(at, int64(s.RejectedReadings), s.ID)
+	}
+}
+
+func (m *Metrics) recordVerdict(at pcommon.Timestamp, s *device.Snapshot) {
+	kind := metadata.MapAttributeHwType[s.Kind.String()]
+	for _, state := range device.StateValues() {
+		if state != device.StateUnknown {
+			m.builder.RecordHwStatusDataPoint(at, flag(state == s.Fault.State), s.ID, kind, metadata.MapAttributeHwState[state.String()])
+		}
+	}
+	if s.Fault.Reason != device.ReasonNone {
+		m.builder.RecordDeviceHealthVerdictDataPoint(at, 1, s.ID, s.Fault.Reason.String(), action(s.Fault.Action))
+	}
+	if s.Availability != device.AvailabilityUnknown {
+		m.builder.RecordDeviceHealthAvailableDataPoint(at, flag(s.Availability == device.AvailabilityOnline), s.ID)
+	}
+	m.builder.RecordDeviceHealthConsecutiveFailuresDataPoint(at, int64(s.FailedReads), s.ID)
+}
+
+func (m *Metrics) recordInfo(at pcommon.Timestamp, identity *device.Identity) {
+	known := make([]metadata.MetricAttributeOption, 0, 5)
+	add := func(value string, option func(string) metadata.MetricAttributeOption) {
+		if value != "" {
+			known = append(known, option(value))
+		}
+	}
+	add(identity.Vendor, metadata.WithHwVendorMetricAttribute)
+	add(identity.Name, metadata.WithHwModelMetricAttribute)
+	add(identity.Driver, metadata.WithHwDriverVersionMetricAttribute)
+	add(identity.PCIAddress, metadata.WithDeviceHealthPciAddressMetricAttribute)
+	if identity.Kind == device.KindGPU && identity.Index >= 0 {
+		known = append(known, metadata.WithDeviceHealthIndexMetricAttribute(int64(identity.Index)))
+	}
+	m.builder.RecordDeviceHealthInfoDataPoint(at, 1, identity.ID, identity.Backend.String(), known...)
+}
+
+func action(a device.Action) metadata.AttributeDeviceHealthAction {
+	return metadata.MapAttributeDeviceHealthAction[a.String()]
+}

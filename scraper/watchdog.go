@@ -1,0 +1,40 @@
+package scraper
+
+import (
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+func (m *Metrics) recordWatchdog(now pcommon.Timestamp) {
+	total, targets := m.source.WatchdogStats()
+	b := m.builder
+	m.startAt(total.Started)
+	b.RecordDeviceHealthWatchdogTotalWatchedDataPoint(now, int64(total.Watched))
+	b.RecordDeviceHealthWatchdogTotalActiveDataPoint(now, int64(total.Active))
+	b.RecordDeviceHealthWatchdogTotalFailedDataPoint(now, int64(total.Failed))
+	b.RecordDeviceHealthWatchdogTotalOpenBreakersDataPoint(now, int64(total.OpenBreakers))
+	b.RecordDeviceHealthWatchdogTotalFaultsDataPoint(now, int64(total.Faults))
+	b.RecordDeviceHealthWatchdogTotalRestartsDataPoint(now, int64(total.Restarts))
+
+	for i := range targets {
+		t := &targets[i]
+		m.startAt(t.Registered)
+		for _, state := range watchdog.StateValues() {
+			b.RecordDeviceHealthWatchdogStateDataPoint(now, flag(state == t.State), t.ID, metadata.MapAttributeDeviceHealthTargetState[state.String()])
+		}
+		for _, state := range watchdog.BreakerStateValues() {
+			b.RecordDeviceHealthWatchdogBreakerDataPoint(now, flag(state == t.Breaker.State), t.ID, breakerState(state))
+		}
+		b.RecordDeviceHealthWatchdogFaultsDataPoint(now, int64(t.Faults), t.ID)
+		b.RecordDeviceHealthWatchdogRestartsDataPoint(now, int64(t.Restarts), t.ID)
+		b.RecordDeviceHealthWatchdogProgressDataPoint(now, int64(t.Progress), t.ID)
+		b.RecordDeviceHealthWatchdogProgressAgeDataPoint(now, t.SinceProgress.Seconds(), t.ID)
+		b.RecordDeviceHealthWatchdogProgressLongestGapDataPoint(now, t.LongestGap.Seconds(), t.ID)
+	}
+}
+
+func breakerState(state watchdog.BreakerState) metadata.AttributeDeviceHealthBreakerState {
+	return metadata.MapAttributeDeviceHealthBreakerState[state.String()]
+}
