@@ -497,6 +497,42 @@ metrics:
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [hw.id, device_health.reason, device_health.action]
+  device_health.watchdog.all.active:
+    enabled: true
+    stability: development
+    description: Targets that are starting, active or idle.
+    unit: "{target}"
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+  device_health.watchdog.all.failed:
+    enabled: true
+    stability: development
+    description: Targets that have failed permanently.
+    unit: "{target}"
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+  device_health.watchdog.all.faults:
+    enabled: true
+    stability: development
+    description: Faults of all targets.
+    unit: "{fault}"
+    sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
+  device_health.watchdog.all.open_breakers:
+    enabled: true
+    stability: development
+    description: Targets whose circuit breaker is open.
+    unit: "{target}"
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+  device_health.watchdog.all.restarts:
+    enabled: true
+    stability: development
+    description: Attempts to restart any target.
+    unit: "{attempt}"
+    sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
+  device_health.watchdog.all.watched:
+    enabled: true
+    stability: development
+    description: Targets.
+    unit: "{target}"
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
   device_health.watchdog.breaker:
     enabled: true
     stability: development
@@ -547,42 +583,6 @@ metrics:
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [device_health.target.id, device_health.target.state]
-  device_health.watchdog.total.active:
-    enabled: true
-    stability: development
-    description: Targets that are starting, active or idle.
-    unit: "{target}"
-    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
-  device_health.watchdog.total.failed:
-    enabled: true
-    stability: development
-    description: Targets that have failed permanently.
-    unit: "{target}"
-    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
-  device_health.watchdog.total.faults:
-    enabled: true
-    stability: development
-    description: Faults of all targets.
-    unit: "{fault}"
-    sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
-  device_health.watchdog.total.open_breakers:
-    enabled: true
-    stability: development
-    description: Targets whose circuit breaker is open.
-    unit: "{target}"
-    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
-  device_health.watchdog.total.restarts:
-    enabled: true
-    stability: development
-    description: Attempts to restart any target.
-    unit: "{attempt}"
-    sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
-  device_health.watchdog.total.watched:
-    enabled: true
-    stability: development
-    description: Targets.
-    unit: "{target}"
-    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
   go.memory.gc.cycles:
     enabled: true
     stability: development

@@ -256,3 +256,12 @@ func TestLinkThatGoesDownKeepsItsShareOfTheSums(t *testing.T) {
 	})
 	assertAbsent(t, d, "device_health.nvlink.link.io{4,transmit}")
 }
+
+func TestLinksThatAreNotThereAreNotDown(t *testing.T) {
+	_, r := oneH100(t, "* GetNvLinkState 0")
+	assertValues(t, r.Next(gpu0, 1), map[string]float64{"device_health.nvlink.links{up}": 18, "device_health.nvlink.links{down}": 0})
+	r.stop()
+
+	_, r = oneH100(t, "* GetNvLinkState 0", "* Field/165 !3", "* Field/91 0")
+	assertAbsent(t, r.Next(gpu0, 1), "device_health.nvlink")
+}

@@ -34,7 +34,7 @@ func TestThisHostAndThisProcessAreReported(t *testing.T) {
 
 func TestNoBackendsLeavesTheWatchdog(t *testing.T) {
 	r := start(t, "backends: {}")
-	assert.Contains(t, r.Next(telemetrytest.Host, 3).Values, "device_health.watchdog.total.watched")
+	assert.Contains(t, r.Next(telemetrytest.Host, 3).Values, "device_health.watchdog.all.watched")
 	assert.Empty(t, r.IDs())
 }
 

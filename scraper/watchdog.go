@@ -11,12 +11,12 @@ func (m *Metrics) recordWatchdog(now pcommon.Timestamp) {
 	total, targets := m.source.WatchdogStats()
 	b := m.builder
 	m.startAt(total.Started)
-	b.RecordDeviceHealthWatchdogTotalWatchedDataPoint(now, int64(total.Watched))
-	b.RecordDeviceHealthWatchdogTotalActiveDataPoint(now, int64(total.Active))
-	b.RecordDeviceHealthWatchdogTotalFailedDataPoint(now, int64(total.Failed))
-	b.RecordDeviceHealthWatchdogTotalOpenBreakersDataPoint(now, int64(total.OpenBreakers))
-	b.RecordDeviceHealthWatchdogTotalFaultsDataPoint(now, int64(total.Faults))
-	b.RecordDeviceHealthWatchdogTotalRestartsDataPoint(now, int64(total.Restarts))
+	b.RecordDeviceHealthWatchdogAllWatchedDataPoint(now, int64(total.Watched))
+	b.RecordDeviceHealthWatchdogAllActiveDataPoint(now, int64(total.Active))
+	b.RecordDeviceHealthWatchdogAllFailedDataPoint(now, int64(total.Failed))
+	b.RecordDeviceHealthWatchdogAllOpenBreakersDataPoint(now, int64(total.OpenBreakers))
+	b.RecordDeviceHealthWatchdogAllFaultsDataPoint(now, int64(total.Faults))
+	b.RecordDeviceHealthWatchdogAllRestartsDataPoint(now, int64(total.Restarts))
 
 	for i := range targets {
 		t := &targets[i]

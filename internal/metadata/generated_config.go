@@ -727,6 +727,126 @@ func (ms *DeviceHealthVerdictMetricConfig) Unmarshal(parser *confmap.Conf) error
 	return nil
 }
 
+// DeviceHealthWatchdogAllActiveMetricConfig provides config for the device_health.watchdog.all.active metric.
+type DeviceHealthWatchdogAllActiveMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthWatchdogAllActiveMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthWatchdogAllFailedMetricConfig provides config for the device_health.watchdog.all.failed metric.
+type DeviceHealthWatchdogAllFailedMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthWatchdogAllFailedMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthWatchdogAllFaultsMetricConfig provides config for the device_health.watchdog.all.faults metric.
+type DeviceHealthWatchdogAllFaultsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthWatchdogAllFaultsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthWatchdogAllOpenBreakersMetricConfig provides config for the device_health.watchdog.all.open_breakers metric.
+type DeviceHealthWatchdogAllOpenBreakersMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthWatchdogAllOpenBreakersMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthWatchdogAllRestartsMetricConfig provides config for the device_health.watchdog.all.restarts metric.
+type DeviceHealthWatchdogAllRestartsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthWatchdogAllRestartsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthWatchdogAllWatchedMetricConfig provides config for the device_health.watchdog.all.watched metric.
+type DeviceHealthWatchdogAllWatchedMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthWatchdogAllWatchedMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthWatchdogBreakerMetricConfig provides config for the device_health.watchdog.breaker metric.
 type DeviceHealthWatchdogBreakerMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -854,126 +974,6 @@ type DeviceHealthWatchdogStateMetricConfig struct {
 }
 
 func (ms *DeviceHealthWatchdogStateMetricConfig) Unmarshal(parser *confmap.Conf) error {
-	if parser == nil {
-		return nil
-	}
-
-	err := parser.Unmarshal(ms)
-	if err != nil {
-		return err
-	}
-
-	ms.enabledSetByUser = parser.IsSet("enabled")
-	return nil
-}
-
-// DeviceHealthWatchdogTotalActiveMetricConfig provides config for the device_health.watchdog.total.active metric.
-type DeviceHealthWatchdogTotalActiveMetricConfig struct {
-	Enabled          bool `mapstructure:"enabled"`
-	enabledSetByUser bool
-}
-
-func (ms *DeviceHealthWatchdogTotalActiveMetricConfig) Unmarshal(parser *confmap.Conf) error {
-	if parser == nil {
-		return nil
-	}
-
-	err := parser.Unmarshal(ms)
-	if err != nil {
-		return err
-	}
-
-	ms.enabledSetByUser = parser.IsSet("enabled")
-	return nil
-}
-
-// DeviceHealthWatchdogTotalFailedMetricConfig provides config for the device_health.watchdog.total.failed metric.
-type DeviceHealthWatchdogTotalFailedMetricConfig struct {
-	Enabled          bool `mapstructure:"enabled"`
-	enabledSetByUser bool
-}
-
-func (ms *DeviceHealthWatchdogTotalFailedMetricConfig) Unmarshal(parser *confmap.Conf) error {
-	if parser == nil {
-		return nil
-	}
-
-	err := parser.Unmarshal(ms)
-	if err != nil {
-		return err
-	}
-
-	ms.enabledSetByUser = parser.IsSet("enabled")
-	return nil
-}
-
-// DeviceHealthWatchdogTotalFaultsMetricConfig provides config for the device_health.watchdog.total.faults metric.
-type DeviceHealthWatchdogTotalFaultsMetricConfig struct {
-	Enabled          bool `mapstructure:"enabled"`
-	enabledSetByUser bool
-}
-
-func (ms *DeviceHealthWatchdogTotalFaultsMetricConfig) Unmarshal(parser *confmap.Conf) error {
-	if parser == nil {
-		return nil
-	}
-
-	err := parser.Unmarshal(ms)
-	if err != nil {
-		return err
-	}
-
-	ms.enabledSetByUser = parser.IsSet("enabled")
-	return nil
-}
-
-// DeviceHealthWatchdogTotalOpenBreakersMetricConfig provides config for the device_health.watchdog.total.open_breakers metric.
-type DeviceHealthWatchdogTotalOpenBreakersMetricConfig struct {
-	Enabled          bool `mapstructure:"enabled"`
-	enabledSetByUser bool
-}
-
-func (ms *DeviceHealthWatchdogTotalOpenBreakersMetricConfig) Unmarshal(parser *confmap.Conf) error {
-	if parser == nil {
-		return nil
-	}
-
-	err := parser.Unmarshal(ms)
-	if err != nil {
-		return err
-	}
-
-	ms.enabledSetByUser = parser.IsSet("enabled")
-	return nil
-}
-
-// DeviceHealthWatchdogTotalRestartsMetricConfig provides config for the device_health.watchdog.total.restarts metric.
-type DeviceHealthWatchdogTotalRestartsMetricConfig struct {
-	Enabled          bool `mapstructure:"enabled"`
-	enabledSetByUser bool
-}
-
-func (ms *DeviceHealthWatchdogTotalRestartsMetricConfig) Unmarshal(parser *confmap.Conf) error {
-	if parser == nil {
-		return nil
-	}
-
-	err := parser.Unmarshal(ms)
-	if err != nil {
-		return err
-	}
-
-	ms.enabledSetByUser = parser.IsSet("enabled")
-	return nil
-}
-
-// DeviceHealthWatchdogTotalWatchedMetricConfig provides config for the device_health.watchdog.total.watched metric.
-type DeviceHealthWatchdogTotalWatchedMetricConfig struct {
-	Enabled          bool `mapstructure:"enabled"`
-	enabledSetByUser bool
-}
-
-func (ms *DeviceHealthWatchdogTotalWatchedMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	if parser == nil {
 		return nil
 	}
@@ -1525,6 +1525,12 @@ type MetricsConfig struct {
 	DeviceHealthThrottlingActive           DeviceHealthThrottlingActiveMetricConfig           `mapstructure:"device_health.throttling.active"`
 	DeviceHealthThrottlingTime             DeviceHealthThrottlingTimeMetricConfig             `mapstructure:"device_health.throttling.time"`
 	DeviceHealthVerdict                    DeviceHealthVerdictMetricConfig                    `mapstructure:"device_health.verdict"`
+	DeviceHealthWatchdogAllActive          DeviceHealthWatchdogAllActiveMetricConfig          `mapstructure:"device_health.watchdog.all.active"`
+	DeviceHealthWatchdogAllFailed          DeviceHealthWatchdogAllFailedMetricConfig          `mapstructure:"device_health.watchdog.all.failed"`
+	DeviceHealthWatchdogAllFaults          DeviceHealthWatchdogAllFaultsMetricConfig          `mapstructure:"device_health.watchdog.all.faults"`
+	DeviceHealthWatchdogAllOpenBreakers    DeviceHealthWatchdogAllOpenBreakersMetricConfig    `mapstructure:"device_health.watchdog.all.open_breakers"`
+	DeviceHealthWatchdogAllRestarts        DeviceHealthWatchdogAllRestartsMetricConfig        `mapstructure:"device_health.watchdog.all.restarts"`
+	DeviceHealthWatchdogAllWatched         DeviceHealthWatchdogAllWatchedMetricConfig         `mapstructure:"device_health.watchdog.all.watched"`
 	DeviceHealthWatchdogBreaker            DeviceHealthWatchdogBreakerMetricConfig            `mapstructure:"device_health.watchdog.breaker"`
 	DeviceHealthWatchdogFaults             DeviceHealthWatchdogFaultsMetricConfig             `mapstructure:"device_health.watchdog.faults"`
 	DeviceHealthWatchdogProgress           DeviceHealthWatchdogProgressMetricConfig           `mapstructure:"device_health.watchdog.progress"`
@@ -1532,12 +1538,6 @@ type MetricsConfig struct {
 	DeviceHealthWatchdogProgressLongestGap DeviceHealthWatchdogProgressLongestGapMetricConfig `mapstructure:"device_health.watchdog.progress.longest_gap"`
 	DeviceHealthWatchdogRestarts           DeviceHealthWatchdogRestartsMetricConfig           `mapstructure:"device_health.watchdog.restarts"`
 	DeviceHealthWatchdogState              DeviceHealthWatchdogStateMetricConfig              `mapstructure:"device_health.watchdog.state"`
-	DeviceHealthWatchdogTotalActive        DeviceHealthWatchdogTotalActiveMetricConfig        `mapstructure:"device_health.watchdog.total.active"`
-	DeviceHealthWatchdogTotalFailed        DeviceHealthWatchdogTotalFailedMetricConfig        `mapstructure:"device_health.watchdog.total.failed"`
-	DeviceHealthWatchdogTotalFaults        DeviceHealthWatchdogTotalFaultsMetricConfig        `mapstructure:"device_health.watchdog.total.faults"`
-	DeviceHealthWatchdogTotalOpenBreakers  DeviceHealthWatchdogTotalOpenBreakersMetricConfig  `mapstructure:"device_health.watchdog.total.open_breakers"`
-	DeviceHealthWatchdogTotalRestarts      DeviceHealthWatchdogTotalRestartsMetricConfig      `mapstructure:"device_health.watchdog.total.restarts"`
-	DeviceHealthWatchdogTotalWatched       DeviceHealthWatchdogTotalWatchedMetricConfig       `mapstructure:"device_health.watchdog.total.watched"`
 	GoMemoryGcCycles                       GoMemoryGcCyclesMetricConfig                       `mapstructure:"go.memory.gc.cycles"`
 	HwCPUSpeed                             HwCPUSpeedMetricConfig                             `mapstructure:"hw.cpu.speed"`
 	HwCPUSpeedLimit                        HwCPUSpeedLimitMetricConfig                        `mapstructure:"hw.cpu.speed.limit"`
@@ -1675,6 +1675,24 @@ func DefaultMetricsConfig() MetricsConfig {
 		DeviceHealthVerdict: DeviceHealthVerdictMetricConfig{
 			Enabled: true,
 		},
+		DeviceHealthWatchdogAllActive: DeviceHealthWatchdogAllActiveMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthWatchdogAllFailed: DeviceHealthWatchdogAllFailedMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthWatchdogAllFaults: DeviceHealthWatchdogAllFaultsMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthWatchdogAllOpenBreakers: DeviceHealthWatchdogAllOpenBreakersMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthWatchdogAllRestarts: DeviceHealthWatchdogAllRestartsMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthWatchdogAllWatched: DeviceHealthWatchdogAllWatchedMetricConfig{
+			Enabled: true,
+		},
 		DeviceHealthWatchdogBreaker: DeviceHealthWatchdogBreakerMetricConfig{
 			Enabled: true,
 		},
@@ -1694,24 +1712,6 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled: true,
 		},
 		DeviceHealthWatchdogState: DeviceHealthWatchdogStateMetricConfig{
-			Enabled: true,
-		},
-		DeviceHealthWatchdogTotalActive: DeviceHealthWatchdogTotalActiveMetricConfig{
-			Enabled: true,
-		},
-		DeviceHealthWatchdogTotalFailed: DeviceHealthWatchdogTotalFailedMetricConfig{
-			Enabled: true,
-		},
-		DeviceHealthWatchdogTotalFaults: DeviceHealthWatchdogTotalFaultsMetricConfig{
-			Enabled: true,
-		},
-		DeviceHealthWatchdogTotalOpenBreakers: DeviceHealthWatchdogTotalOpenBreakersMetricConfig{
-			Enabled: true,
-		},
-		DeviceHealthWatchdogTotalRestarts: DeviceHealthWatchdogTotalRestartsMetricConfig{
-			Enabled: true,
-		},
-		DeviceHealthWatchdogTotalWatched: DeviceHealthWatchdogTotalWatchedMetricConfig{
 			Enabled: true,
 		},
 		GoMemoryGcCycles: GoMemoryGcCyclesMetricConfig{

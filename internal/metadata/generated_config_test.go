@@ -134,6 +134,24 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthVerdict: DeviceHealthVerdictMetricConfig{
 						Enabled: true,
 					},
+					DeviceHealthWatchdogAllActive: DeviceHealthWatchdogAllActiveMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthWatchdogAllFailed: DeviceHealthWatchdogAllFailedMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthWatchdogAllFaults: DeviceHealthWatchdogAllFaultsMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthWatchdogAllOpenBreakers: DeviceHealthWatchdogAllOpenBreakersMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthWatchdogAllRestarts: DeviceHealthWatchdogAllRestartsMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthWatchdogAllWatched: DeviceHealthWatchdogAllWatchedMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthWatchdogBreaker: DeviceHealthWatchdogBreakerMetricConfig{
 						Enabled: true,
 					},
@@ -153,24 +171,6 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled: true,
 					},
 					DeviceHealthWatchdogState: DeviceHealthWatchdogStateMetricConfig{
-						Enabled: true,
-					},
-					DeviceHealthWatchdogTotalActive: DeviceHealthWatchdogTotalActiveMetricConfig{
-						Enabled: true,
-					},
-					DeviceHealthWatchdogTotalFailed: DeviceHealthWatchdogTotalFailedMetricConfig{
-						Enabled: true,
-					},
-					DeviceHealthWatchdogTotalFaults: DeviceHealthWatchdogTotalFaultsMetricConfig{
-						Enabled: true,
-					},
-					DeviceHealthWatchdogTotalOpenBreakers: DeviceHealthWatchdogTotalOpenBreakersMetricConfig{
-						Enabled: true,
-					},
-					DeviceHealthWatchdogTotalRestarts: DeviceHealthWatchdogTotalRestartsMetricConfig{
-						Enabled: true,
-					},
-					DeviceHealthWatchdogTotalWatched: DeviceHealthWatchdogTotalWatchedMetricConfig{
 						Enabled: true,
 					},
 					GoMemoryGcCycles: GoMemoryGcCyclesMetricConfig{
@@ -369,6 +369,24 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthVerdict: DeviceHealthVerdictMetricConfig{
 						Enabled: false,
 					},
+					DeviceHealthWatchdogAllActive: DeviceHealthWatchdogAllActiveMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthWatchdogAllFailed: DeviceHealthWatchdogAllFailedMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthWatchdogAllFaults: DeviceHealthWatchdogAllFaultsMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthWatchdogAllOpenBreakers: DeviceHealthWatchdogAllOpenBreakersMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthWatchdogAllRestarts: DeviceHealthWatchdogAllRestartsMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthWatchdogAllWatched: DeviceHealthWatchdogAllWatchedMetricConfig{
+						Enabled: false,
+					},
 					DeviceHealthWatchdogBreaker: DeviceHealthWatchdogBreakerMetricConfig{
 						Enabled: false,
 					},
@@ -388,24 +406,6 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled: false,
 					},
 					DeviceHealthWatchdogState: DeviceHealthWatchdogStateMetricConfig{
-						Enabled: false,
-					},
-					DeviceHealthWatchdogTotalActive: DeviceHealthWatchdogTotalActiveMetricConfig{
-						Enabled: false,
-					},
-					DeviceHealthWatchdogTotalFailed: DeviceHealthWatchdogTotalFailedMetricConfig{
-						Enabled: false,
-					},
-					DeviceHealthWatchdogTotalFaults: DeviceHealthWatchdogTotalFaultsMetricConfig{
-						Enabled: false,
-					},
-					DeviceHealthWatchdogTotalOpenBreakers: DeviceHealthWatchdogTotalOpenBreakersMetricConfig{
-						Enabled: false,
-					},
-					DeviceHealthWatchdogTotalRestarts: DeviceHealthWatchdogTotalRestartsMetricConfig{
-						Enabled: false,
-					},
-					DeviceHealthWatchdogTotalWatched: DeviceHealthWatchdogTotalWatchedMetricConfig{
 						Enabled: false,
 					},
 					GoMemoryGcCycles: GoMemoryGcCyclesMetricConfig{
@@ -496,7 +496,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(DeviceHealthAvailableMetricConfig{}, DeviceHealthBackendUpMetricConfig{}, DeviceHealthConsecutiveFailuresMetricConfig{}, DeviceHealthEventsDroppedMetricConfig{}, DeviceHealthGpuClockMetricConfig{}, DeviceHealthGpuMemoryActivityMetricConfig{}, DeviceHealthGpuMemoryFreeMetricConfig{}, DeviceHealthGpuMemoryRemappedRowsMetricConfig{}, DeviceHealthGpuMemoryRepairMetricConfig{}, DeviceHealthGpuMemoryRetiredPagesMetricConfig{}, DeviceHealthGpuRecoveryActionMetricConfig{}, DeviceHealthInfoMetricConfig{}, DeviceHealthNvlinkErrorsMetricConfig{}, DeviceHealthNvlinkIoMetricConfig{}, DeviceHealthNvlinkLinkErrorsMetricConfig{}, DeviceHealthNvlinkLinkIoMetricConfig{}, DeviceHealthNvlinkLinkUpMetricConfig{}, DeviceHealthNvlinkLinksMetricConfig{}, DeviceHealthPcieGenerationMetricConfig{}, DeviceHealthPcieGenerationLimitMetricConfig{}, DeviceHealthPcieReplaysMetricConfig{}, DeviceHealthPcieWidthMetricConfig{}, DeviceHealthPcieWidthLimitMetricConfig{}, DeviceHealthPowerLimitMetricConfig{}, DeviceHealthProcessMemoryHeapMetricConfig{}, DeviceHealthProcessMemoryPrivateMetricConfig{}, DeviceHealthRejectedReadingsMetricConfig{}, DeviceHealthScoreMetricConfig{}, DeviceHealthScoreFactorMetricConfig{}, DeviceHealthStatusMetricConfig{}, DeviceHealthTemperatureMarginMetricConfig{}, DeviceHealthTemperatureMarginLimitMetricConfig{}, DeviceHealthThrottlingMetricConfig{}, DeviceHealthThrottlingActiveMetricConfig{}, DeviceHealthThrottlingTimeMetricConfig{}, DeviceHealthVerdictMetricConfig{}, DeviceHealthWatchdogBreakerMetricConfig{}, DeviceHealthWatchdogFaultsMetricConfig{}, DeviceHealthWatchdogProgressMetricConfig{}, DeviceHealthWatchdogProgressAgeMetricConfig{}, DeviceHealthWatchdogProgressLongestGapMetricConfig{}, DeviceHealthWatchdogRestartsMetricConfig{}, DeviceHealthWatchdogStateMetricConfig{}, DeviceHealthWatchdogTotalActiveMetricConfig{}, DeviceHealthWatchdogTotalFailedMetricConfig{}, DeviceHealthWatchdogTotalFaultsMetricConfig{}, DeviceHealthWatchdogTotalOpenBreakersMetricConfig{}, DeviceHealthWatchdogTotalRestartsMetricConfig{}, DeviceHealthWatchdogTotalWatchedMetricConfig{}, GoMemoryGcCyclesMetricConfig{}, HwCPUSpeedMetricConfig{}, HwCPUSpeedLimitMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuIoMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ProcessCPUTimeMetricConfig{}, ProcessCPUUtilizationMetricConfig{}, ProcessMemoryUsageMetricConfig{}, ProcessMemoryUtilizationMetricConfig{}, ProcessMemoryVirtualMetricConfig{}, ProcessThreadCountMetricConfig{}, SystemCPUUtilizationMetricConfig{}, SystemMemoryLimitMetricConfig{}, SystemMemoryUsageMetricConfig{}, SystemMemoryUtilizationMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(DeviceHealthAvailableMetricConfig{}, DeviceHealthBackendUpMetricConfig{}, DeviceHealthConsecutiveFailuresMetricConfig{}, DeviceHealthEventsDroppedMetricConfig{}, DeviceHealthGpuClockMetricConfig{}, DeviceHealthGpuMemoryActivityMetricConfig{}, DeviceHealthGpuMemoryFreeMetricConfig{}, DeviceHealthGpuMemoryRemappedRowsMetricConfig{}, DeviceHealthGpuMemoryRepairMetricConfig{}, DeviceHealthGpuMemoryRetiredPagesMetricConfig{}, DeviceHealthGpuRecoveryActionMetricConfig{}, DeviceHealthInfoMetricConfig{}, DeviceHealthNvlinkErrorsMetricConfig{}, DeviceHealthNvlinkIoMetricConfig{}, DeviceHealthNvlinkLinkErrorsMetricConfig{}, DeviceHealthNvlinkLinkIoMetricConfig{}, DeviceHealthNvlinkLinkUpMetricConfig{}, DeviceHealthNvlinkLinksMetricConfig{}, DeviceHealthPcieGenerationMetricConfig{}, DeviceHealthPcieGenerationLimitMetricConfig{}, DeviceHealthPcieReplaysMetricConfig{}, DeviceHealthPcieWidthMetricConfig{}, DeviceHealthPcieWidthLimitMetricConfig{}, DeviceHealthPowerLimitMetricConfig{}, DeviceHealthProcessMemoryHeapMetricConfig{}, DeviceHealthProcessMemoryPrivateMetricConfig{}, DeviceHealthRejectedReadingsMetricConfig{}, DeviceHealthScoreMetricConfig{}, DeviceHealthScoreFactorMetricConfig{}, DeviceHealthStatusMetricConfig{}, DeviceHealthTemperatureMarginMetricConfig{}, DeviceHealthTemperatureMarginLimitMetricConfig{}, DeviceHealthThrottlingMetricConfig{}, DeviceHealthThrottlingActiveMetricConfig{}, DeviceHealthThrottlingTimeMetricConfig{}, DeviceHealthVerdictMetricConfig{}, DeviceHealthWatchdogAllActiveMetricConfig{}, DeviceHealthWatchdogAllFailedMetricConfig{}, DeviceHealthWatchdogAllFaultsMetricConfig{}, DeviceHealthWatchdogAllOpenBreakersMetricConfig{}, DeviceHealthWatchdogAllRestartsMetricConfig{}, DeviceHealthWatchdogAllWatchedMetricConfig{}, DeviceHealthWatchdogBreakerMetricConfig{}, DeviceHealthWatchdogFaultsMetricConfig{}, DeviceHealthWatchdogProgressMetricConfig{}, DeviceHealthWatchdogProgressAgeMetricConfig{}, DeviceHealthWatchdogProgressLongestGapMetricConfig{}, DeviceHealthWatchdogRestartsMetricConfig{}, DeviceHealthWatchdogStateMetricConfig{}, GoMemoryGcCyclesMetricConfig{}, HwCPUSpeedMetricConfig{}, HwCPUSpeedLimitMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuIoMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ProcessCPUTimeMetricConfig{}, ProcessCPUUtilizationMetricConfig{}, ProcessMemoryUsageMetricConfig{}, ProcessMemoryUtilizationMetricConfig{}, ProcessMemoryVirtualMetricConfig{}, ProcessThreadCountMetricConfig{}, SystemCPUUtilizationMetricConfig{}, SystemMemoryLimitMetricConfig{}, SystemMemoryUsageMetricConfig{}, SystemMemoryUtilizationMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}

@@ -889,6 +889,24 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.verdict",
 		Attributes: []string{"hw.id", "device_health.reason", "device_health.action"},
 	},
+	DeviceHealthWatchdogAllActive: metricInfo{
+		Name: "device_health.watchdog.all.active",
+	},
+	DeviceHealthWatchdogAllFailed: metricInfo{
+		Name: "device_health.watchdog.all.failed",
+	},
+	DeviceHealthWatchdogAllFaults: metricInfo{
+		Name: "device_health.watchdog.all.faults",
+	},
+	DeviceHealthWatchdogAllOpenBreakers: metricInfo{
+		Name: "device_health.watchdog.all.open_breakers",
+	},
+	DeviceHealthWatchdogAllRestarts: metricInfo{
+		Name: "device_health.watchdog.all.restarts",
+	},
+	DeviceHealthWatchdogAllWatched: metricInfo{
+		Name: "device_health.watchdog.all.watched",
+	},
 	DeviceHealthWatchdogBreaker: metricInfo{
 		Name:       "device_health.watchdog.breaker",
 		Attributes: []string{"device_health.target.id", "device_health.breaker.state"},
@@ -916,24 +934,6 @@ var MetricsInfo = metricsInfo{
 	DeviceHealthWatchdogState: metricInfo{
 		Name:       "device_health.watchdog.state",
 		Attributes: []string{"device_health.target.id", "device_health.target.state"},
-	},
-	DeviceHealthWatchdogTotalActive: metricInfo{
-		Name: "device_health.watchdog.total.active",
-	},
-	DeviceHealthWatchdogTotalFailed: metricInfo{
-		Name: "device_health.watchdog.total.failed",
-	},
-	DeviceHealthWatchdogTotalFaults: metricInfo{
-		Name: "device_health.watchdog.total.faults",
-	},
-	DeviceHealthWatchdogTotalOpenBreakers: metricInfo{
-		Name: "device_health.watchdog.total.open_breakers",
-	},
-	DeviceHealthWatchdogTotalRestarts: metricInfo{
-		Name: "device_health.watchdog.total.restarts",
-	},
-	DeviceHealthWatchdogTotalWatched: metricInfo{
-		Name: "device_health.watchdog.total.watched",
 	},
 	GoMemoryGcCycles: metricInfo{
 		Name:       "go.memory.gc.cycles",
@@ -1074,6 +1074,12 @@ type metricsInfo struct {
 	DeviceHealthThrottlingActive           metricInfo
 	DeviceHealthThrottlingTime             metricInfo
 	DeviceHealthVerdict                    metricInfo
+	DeviceHealthWatchdogAllActive          metricInfo
+	DeviceHealthWatchdogAllFailed          metricInfo
+	DeviceHealthWatchdogAllFaults          metricInfo
+	DeviceHealthWatchdogAllOpenBreakers    metricInfo
+	DeviceHealthWatchdogAllRestarts        metricInfo
+	DeviceHealthWatchdogAllWatched         metricInfo
 	DeviceHealthWatchdogBreaker            metricInfo
 	DeviceHealthWatchdogFaults             metricInfo
 	DeviceHealthWatchdogProgress           metricInfo
@@ -1081,12 +1087,6 @@ type metricsInfo struct {
 	DeviceHealthWatchdogProgressLongestGap metricInfo
 	DeviceHealthWatchdogRestarts           metricInfo
 	DeviceHealthWatchdogState              metricInfo
-	DeviceHealthWatchdogTotalActive        metricInfo
-	DeviceHealthWatchdogTotalFailed        metricInfo
-	DeviceHealthWatchdogTotalFaults        metricInfo
-	DeviceHealthWatchdogTotalOpenBreakers  metricInfo
-	DeviceHealthWatchdogTotalRestarts      metricInfo
-	DeviceHealthWatchdogTotalWatched       metricInfo
 	GoMemoryGcCycles                       metricInfo
 	HwCPUSpeed                             metricInfo
 	HwCPUSpeedLimit                        metricInfo
@@ -3081,6 +3081,318 @@ func newMetricDeviceHealthVerdict(cfg DeviceHealthVerdictMetricConfig) metricDev
 	return m
 }
 
+type metricDeviceHealthWatchdogAllActive struct {
+	data     pmetric.Metric                            // data buffer for generated metric.
+	config   DeviceHealthWatchdogAllActiveMetricConfig // metric config provided by user.
+	capacity int                                       // max observed number of data points added to the metric.
+}
+
+// init fills device_health.watchdog.all.active metric with initial data.
+func (m *metricDeviceHealthWatchdogAllActive) init() {
+	m.data.SetName("device_health.watchdog.all.active")
+	m.data.SetDescription("Targets that are starting, active or idle.")
+	m.data.SetUnit("{target}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+}
+
+func (m *metricDeviceHealthWatchdogAllActive) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthWatchdogAllActive) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthWatchdogAllActive) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthWatchdogAllActive(cfg DeviceHealthWatchdogAllActiveMetricConfig) metricDeviceHealthWatchdogAllActive {
+	m := metricDeviceHealthWatchdogAllActive{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthWatchdogAllFailed struct {
+	data     pmetric.Metric                            // data buffer for generated metric.
+	config   DeviceHealthWatchdogAllFailedMetricConfig // metric config provided by user.
+	capacity int                                       // max observed number of data points added to the metric.
+}
+
+// init fills device_health.watchdog.all.failed metric with initial data.
+func (m *metricDeviceHealthWatchdogAllFailed) init() {
+	m.data.SetName("device_health.watchdog.all.failed")
+	m.data.SetDescription("Targets that have failed permanently.")
+	m.data.SetUnit("{target}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+}
+
+func (m *metricDeviceHealthWatchdogAllFailed) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthWatchdogAllFailed) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthWatchdogAllFailed) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthWatchdogAllFailed(cfg DeviceHealthWatchdogAllFailedMetricConfig) metricDeviceHealthWatchdogAllFailed {
+	m := metricDeviceHealthWatchdogAllFailed{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthWatchdogAllFaults struct {
+	data     pmetric.Metric                            // data buffer for generated metric.
+	config   DeviceHealthWatchdogAllFaultsMetricConfig // metric config provided by user.
+	capacity int                                       // max observed number of data points added to the metric.
+}
+
+// init fills device_health.watchdog.all.faults metric with initial data.
+func (m *metricDeviceHealthWatchdogAllFaults) init() {
+	m.data.SetName("device_health.watchdog.all.faults")
+	m.data.SetDescription("Faults of all targets.")
+	m.data.SetUnit("{fault}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+}
+
+func (m *metricDeviceHealthWatchdogAllFaults) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthWatchdogAllFaults) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthWatchdogAllFaults) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthWatchdogAllFaults(cfg DeviceHealthWatchdogAllFaultsMetricConfig) metricDeviceHealthWatchdogAllFaults {
+	m := metricDeviceHealthWatchdogAllFaults{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthWatchdogAllOpenBreakers struct {
+	data     pmetric.Metric                                  // data buffer for generated metric.
+	config   DeviceHealthWatchdogAllOpenBreakersMetricConfig // metric config provided by user.
+	capacity int                                             // max observed number of data points added to the metric.
+}
+
+// init fills device_health.watchdog.all.open_breakers metric with initial data.
+func (m *metricDeviceHealthWatchdogAllOpenBreakers) init() {
+	m.data.SetName("device_health.watchdog.all.open_breakers")
+	m.data.SetDescription("Targets whose circuit breaker is open.")
+	m.data.SetUnit("{target}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+}
+
+func (m *metricDeviceHealthWatchdogAllOpenBreakers) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthWatchdogAllOpenBreakers) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthWatchdogAllOpenBreakers) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthWatchdogAllOpenBreakers(cfg DeviceHealthWatchdogAllOpenBreakersMetricConfig) metricDeviceHealthWatchdogAllOpenBreakers {
+	m := metricDeviceHealthWatchdogAllOpenBreakers{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthWatchdogAllRestarts struct {
+	data     pmetric.Metric                              // data buffer for generated metric.
+	config   DeviceHealthWatchdogAllRestartsMetricConfig // metric config provided by user.
+	capacity int                                         // max observed number of data points added to the metric.
+}
+
+// init fills device_health.watchdog.all.restarts metric with initial data.
+func (m *metricDeviceHealthWatchdogAllRestarts) init() {
+	m.data.SetName("device_health.watchdog.all.restarts")
+	m.data.SetDescription("Attempts to restart any target.")
+	m.data.SetUnit("{attempt}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+}
+
+func (m *metricDeviceHealthWatchdogAllRestarts) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthWatchdogAllRestarts) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthWatchdogAllRestarts) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthWatchdogAllRestarts(cfg DeviceHealthWatchdogAllRestartsMetricConfig) metricDeviceHealthWatchdogAllRestarts {
+	m := metricDeviceHealthWatchdogAllRestarts{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthWatchdogAllWatched struct {
+	data     pmetric.Metric                             // data buffer for generated metric.
+	config   DeviceHealthWatchdogAllWatchedMetricConfig // metric config provided by user.
+	capacity int                                        // max observed number of data points added to the metric.
+}
+
+// init fills device_health.watchdog.all.watched metric with initial data.
+func (m *metricDeviceHealthWatchdogAllWatched) init() {
+	m.data.SetName("device_health.watchdog.all.watched")
+	m.data.SetDescription("Targets.")
+	m.data.SetUnit("{target}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+}
+
+func (m *metricDeviceHealthWatchdogAllWatched) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthWatchdogAllWatched) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthWatchdogAllWatched) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthWatchdogAllWatched(cfg DeviceHealthWatchdogAllWatchedMetricConfig) metricDeviceHealthWatchdogAllWatched {
+	m := metricDeviceHealthWatchdogAllWatched{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricDeviceHealthWatchdogBreaker struct {
 	data     pmetric.Metric                          // data buffer for generated metric.
 	config   DeviceHealthWatchdogBreakerMetricConfig // metric config provided by user.
@@ -3445,318 +3757,6 @@ func (m *metricDeviceHealthWatchdogState) emit(metrics pmetric.MetricSlice) {
 
 func newMetricDeviceHealthWatchdogState(cfg DeviceHealthWatchdogStateMetricConfig) metricDeviceHealthWatchdogState {
 	m := metricDeviceHealthWatchdogState{config: cfg}
-
-	if cfg.Enabled {
-		m.data = pmetric.NewMetric()
-		m.init()
-	}
-	return m
-}
-
-type metricDeviceHealthWatchdogTotalActive struct {
-	data     pmetric.Metric                              // data buffer for generated metric.
-	config   DeviceHealthWatchdogTotalActiveMetricConfig // metric config provided by user.
-	capacity int                                         // max observed number of data points added to the metric.
-}
-
-// init fills device_health.watchdog.total.active metric with initial data.
-func (m *metricDeviceHealthWatchdogTotalActive) init() {
-	m.data.SetName("device_health.watchdog.total.active")
-	m.data.SetDescription("Targets that are starting, active or idle.")
-	m.data.SetUnit("{target}")
-	m.data.SetEmptySum()
-	m.data.Sum().SetIsMonotonic(false)
-	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
-}
-
-func (m *metricDeviceHealthWatchdogTotalActive) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
-	if !m.config.Enabled {
-		return
-	}
-	dp := m.data.Sum().DataPoints().AppendEmpty()
-	dp.SetStartTimestamp(start)
-	dp.SetTimestamp(ts)
-	dp.SetIntValue(val)
-}
-
-// updateCapacity saves max length of data point slices that will be used for the slice capacity.
-func (m *metricDeviceHealthWatchdogTotalActive) updateCapacity() {
-	if m.data.Sum().DataPoints().Len() > m.capacity {
-		m.capacity = m.data.Sum().DataPoints().Len()
-	}
-}
-
-// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
-func (m *metricDeviceHealthWatchdogTotalActive) emit(metrics pmetric.MetricSlice) {
-	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
-		m.updateCapacity()
-		m.data.MoveTo(metrics.AppendEmpty())
-		m.init()
-	}
-}
-
-func newMetricDeviceHealthWatchdogTotalActive(cfg DeviceHealthWatchdogTotalActiveMetricConfig) metricDeviceHealthWatchdogTotalActive {
-	m := metricDeviceHealthWatchdogTotalActive{config: cfg}
-
-	if cfg.Enabled {
-		m.data = pmetric.NewMetric()
-		m.init()
-	}
-	return m
-}
-
-type metricDeviceHealthWatchdogTotalFailed struct {
-	data     pmetric.Metric                              // data buffer for generated metric.
-	config   DeviceHealthWatchdogTotalFailedMetricConfig // metric config provided by user.
-	capacity int                                         // max observed number of data points added to the metric.
-}
-
-// init fills device_health.watchdog.total.failed metric with initial data.
-func (m *metricDeviceHealthWatchdogTotalFailed) init() {
-	m.data.SetName("device_health.watchdog.total.failed")
-	m.data.SetDescription("Targets that have failed permanently.")
-	m.data.SetUnit("{target}")
-	m.data.SetEmptySum()
-	m.data.Sum().SetIsMonotonic(false)
-	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
-}
-
-func (m *metricDeviceHealthWatchdogTotalFailed) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
-	if !m.config.Enabled {
-		return
-	}
-	dp := m.data.Sum().DataPoints().AppendEmpty()
-	dp.SetStartTimestamp(start)
-	dp.SetTimestamp(ts)
-	dp.SetIntValue(val)
-}
-
-// updateCapacity saves max length of data point slices that will be used for the slice capacity.
-func (m *metricDeviceHealthWatchdogTotalFailed) updateCapacity() {
-	if m.data.Sum().DataPoints().Len() > m.capacity {
-		m.capacity = m.data.Sum().DataPoints().Len()
-	}
-}
-
-// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
-func (m *metricDeviceHealthWatchdogTotalFailed) emit(metrics pmetric.MetricSlice) {
-	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
-		m.updateCapacity()
-		m.data.MoveTo(metrics.AppendEmpty())
-		m.init()
-	}
-}
-
-func newMetricDeviceHealthWatchdogTotalFailed(cfg DeviceHealthWatchdogTotalFailedMetricConfig) metricDeviceHealthWatchdogTotalFailed {
-	m := metricDeviceHealthWatchdogTotalFailed{config: cfg}
-
-	if cfg.Enabled {
-		m.data = pmetric.NewMetric()
-		m.init()
-	}
-	return m
-}
-
-type metricDeviceHealthWatchdogTotalFaults struct {
-	data     pmetric.Metric                              // data buffer for generated metric.
-	config   DeviceHealthWatchdogTotalFaultsMetricConfig // metric config provided by user.
-	capacity int                                         // max observed number of data points added to the metric.
-}
-
-// init fills device_health.watchdog.total.faults metric with initial data.
-func (m *metricDeviceHealthWatchdogTotalFaults) init() {
-	m.data.SetName("device_health.watchdog.total.faults")
-	m.data.SetDescription("Faults of all targets.")
-	m.data.SetUnit("{fault}")
-	m.data.SetEmptySum()
-	m.data.Sum().SetIsMonotonic(true)
-	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
-}
-
-func (m *metricDeviceHealthWatchdogTotalFaults) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
-	if !m.config.Enabled {
-		return
-	}
-	dp := m.data.Sum().DataPoints().AppendEmpty()
-	dp.SetStartTimestamp(start)
-	dp.SetTimestamp(ts)
-	dp.SetIntValue(val)
-}
-
-// updateCapacity saves max length of data point slices that will be used for the slice capacity.
-func (m *metricDeviceHealthWatchdogTotalFaults) updateCapacity() {
-	if m.data.Sum().DataPoints().Len() > m.capacity {
-		m.capacity = m.data.Sum().DataPoints().Len()
-	}
-}
-
-// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
-func (m *metricDeviceHealthWatchdogTotalFaults) emit(metrics pmetric.MetricSlice) {
-	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
-		m.updateCapacity()
-		m.data.MoveTo(metrics.AppendEmpty())
-		m.init()
-	}
-}
-
-func newMetricDeviceHealthWatchdogTotalFaults(cfg DeviceHealthWatchdogTotalFaultsMetricConfig) metricDeviceHealthWatchdogTotalFaults {
-	m := metricDeviceHealthWatchdogTotalFaults{config: cfg}
-
-	if cfg.Enabled {
-		m.data = pmetric.NewMetric()
-		m.init()
-	}
-	return m
-}
-
-type metricDeviceHealthWatchdogTotalOpenBreakers struct {
-	data     pmetric.Metric                                    // data buffer for generated metric.
-	config   DeviceHealthWatchdogTotalOpenBreakersMetricConfig // metric config provided by user.
-	capacity int                                               // max observed number of data points added to the metric.
-}
-
-// init fills device_health.watchdog.total.open_breakers metric with initial data.
-func (m *metricDeviceHealthWatchdogTotalOpenBreakers) init() {
-	m.data.SetName("device_health.watchdog.total.open_breakers")
-	m.data.SetDescription("Targets whose circuit breaker is open.")
-	m.data.SetUnit("{target}")
-	m.data.SetEmptySum()
-	m.data.Sum().SetIsMonotonic(false)
-	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
-}
-
-func (m *metricDeviceHealthWatchdogTotalOpenBreakers) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
-	if !m.config.Enabled {
-		return
-	}
-	dp := m.data.Sum().DataPoints().AppendEmpty()
-	dp.SetStartTimestamp(start)
-	dp.SetTimestamp(ts)
-	dp.SetIntValue(val)
-}
-
-// updateCapacity saves max length of data point slices that will be used for the slice capacity.
-func (m *metricDeviceHealthWatchdogTotalOpenBreakers) updateCapacity() {
-	if m.data.Sum().DataPoints().Len() > m.capacity {
-		m.capacity = m.data.Sum().DataPoints().Len()
-	}
-}
-
-// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
-func (m *metricDeviceHealthWatchdogTotalOpenBreakers) emit(metrics pmetric.MetricSlice) {
-	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
-		m.updateCapacity()
-		m.data.MoveTo(metrics.AppendEmpty())
-		m.init()
-	}
-}
-
-func newMetricDeviceHealthWatchdogTotalOpenBreakers(cfg DeviceHealthWatchdogTotalOpenBreakersMetricConfig) metricDeviceHealthWatchdogTotalOpenBreakers {
-	m := metricDeviceHealthWatchdogTotalOpenBreakers{config: cfg}
-
-	if cfg.Enabled {
-		m.data = pmetric.NewMetric()
-		m.init()
-	}
-	return m
-}
-
-type metricDeviceHealthWatchdogTotalRestarts struct {
-	data     pmetric.Metric                                // data buffer for generated metric.
-	config   DeviceHealthWatchdogTotalRestartsMetricConfig // metric config provided by user.
-	capacity int                                           // max observed number of data points added to the metric.
-}
-
-// init fills device_health.watchdog.total.restarts metric with initial data.
-func (m *metricDeviceHealthWatchdogTotalRestarts) init() {
-	m.data.SetName("device_health.watchdog.total.restarts")
-	m.data.SetDescription("Attempts to restart any target.")
-	m.data.SetUnit("{attempt}")
-	m.data.SetEmptySum()
-	m.data.Sum().SetIsMonotonic(true)
-	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
-}
-
-func (m *metricDeviceHealthWatchdogTotalRestarts) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
-	if !m.config.Enabled {
-		return
-	}
-	dp := m.data.Sum().DataPoints().AppendEmpty()
-	dp.SetStartTimestamp(start)
-	dp.SetTimestamp(ts)
-	dp.SetIntValue(val)
-}
-
-// updateCapacity saves max length of data point slices that will be used for the slice capacity.
-func (m *metricDeviceHealthWatchdogTotalRestarts) updateCapacity() {
-	if m.data.Sum().DataPoints().Len() > m.capacity {
-		m.capacity = m.data.Sum().DataPoints().Len()
-	}
-}
-
-// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
-func (m *metricDeviceHealthWatchdogTotalRestarts) emit(metrics pmetric.MetricSlice) {
-	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
-		m.updateCapacity()
-		m.data.MoveTo(metrics.AppendEmpty())
-		m.init()
-	}
-}
-
-func newMetricDeviceHealthWatchdogTotalRestarts(cfg DeviceHealthWatchdogTotalRestartsMetricConfig) metricDeviceHealthWatchdogTotalRestarts {
-	m := metricDeviceHealthWatchdogTotalRestarts{config: cfg}
-
-	if cfg.Enabled {
-		m.data = pmetric.NewMetric()
-		m.init()
-	}
-	return m
-}
-
-type metricDeviceHealthWatchdogTotalWatched struct {
-	data     pmetric.Metric                               // data buffer for generated metric.
-	config   DeviceHealthWatchdogTotalWatchedMetricConfig // metric config provided by user.
-	capacity int                                          // max observed number of data points added to the metric.
-}
-
-// init fills device_health.watchdog.total.watched metric with initial data.
-func (m *metricDeviceHealthWatchdogTotalWatched) init() {
-	m.data.SetName("device_health.watchdog.total.watched")
-	m.data.SetDescription("Targets.")
-	m.data.SetUnit("{target}")
-	m.data.SetEmptySum()
-	m.data.Sum().SetIsMonotonic(false)
-	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
-}
-
-func (m *metricDeviceHealthWatchdogTotalWatched) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
-	if !m.config.Enabled {
-		return
-	}
-	dp := m.data.Sum().DataPoints().AppendEmpty()
-	dp.SetStartTimestamp(start)
-	dp.SetTimestamp(ts)
-	dp.SetIntValue(val)
-}
-
-// updateCapacity saves max length of data point slices that will be used for the slice capacity.
-func (m *metricDeviceHealthWatchdogTotalWatched) updateCapacity() {
-	if m.data.Sum().DataPoints().Len() > m.capacity {
-		m.capacity = m.data.Sum().DataPoints().Len()
-	}
-}
-
-// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
-func (m *metricDeviceHealthWatchdogTotalWatched) emit(metrics pmetric.MetricSlice) {
-	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
-		m.updateCapacity()
-		m.data.MoveTo(metrics.AppendEmpty())
-		m.init()
-	}
-}
-
-func newMetricDeviceHealthWatchdogTotalWatched(cfg DeviceHealthWatchdogTotalWatchedMetricConfig) metricDeviceHealthWatchdogTotalWatched {
-	m := metricDeviceHealthWatchdogTotalWatched{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -5154,6 +5154,12 @@ type MetricsBuilder struct {
 	metricDeviceHealthThrottlingActive           metricDeviceHealthThrottlingActive
 	metricDeviceHealthThrottlingTime             metricDeviceHealthThrottlingTime
 	metricDeviceHealthVerdict                    metricDeviceHealthVerdict
+	metricDeviceHealthWatchdogAllActive          metricDeviceHealthWatchdogAllActive
+	metricDeviceHealthWatchdogAllFailed          metricDeviceHealthWatchdogAllFailed
+	metricDeviceHealthWatchdogAllFaults          metricDeviceHealthWatchdogAllFaults
+	metricDeviceHealthWatchdogAllOpenBreakers    metricDeviceHealthWatchdogAllOpenBreakers
+	metricDeviceHealthWatchdogAllRestarts        metricDeviceHealthWatchdogAllRestarts
+	metricDeviceHealthWatchdogAllWatched         metricDeviceHealthWatchdogAllWatched
 	metricDeviceHealthWatchdogBreaker            metricDeviceHealthWatchdogBreaker
 	metricDeviceHealthWatchdogFaults             metricDeviceHealthWatchdogFaults
 	metricDeviceHealthWatchdogProgress           metricDeviceHealthWatchdogProgress
@@ -5161,12 +5167,6 @@ type MetricsBuilder struct {
 	metricDeviceHealthWatchdogProgressLongestGap metricDeviceHealthWatchdogProgressLongestGap
 	metricDeviceHealthWatchdogRestarts           metricDeviceHealthWatchdogRestarts
 	metricDeviceHealthWatchdogState              metricDeviceHealthWatchdogState
-	metricDeviceHealthWatchdogTotalActive        metricDeviceHealthWatchdogTotalActive
-	metricDeviceHealthWatchdogTotalFailed        metricDeviceHealthWatchdogTotalFailed
-	metricDeviceHealthWatchdogTotalFaults        metricDeviceHealthWatchdogTotalFaults
-	metricDeviceHealthWatchdogTotalOpenBreakers  metricDeviceHealthWatchdogTotalOpenBreakers
-	metricDeviceHealthWatchdogTotalRestarts      metricDeviceHealthWatchdogTotalRestarts
-	metricDeviceHealthWatchdogTotalWatched       metricDeviceHealthWatchdogTotalWatched
 	metricGoMemoryGcCycles                       metricGoMemoryGcCycles
 	metricHwCPUSpeed                             metricHwCPUSpeed
 	metricHwCPUSpeedLimit                        metricHwCPUSpeedLimit
@@ -5253,6 +5253,12 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricDeviceHealthThrottlingActive:           newMetricDeviceHealthThrottlingActive(mbc.Metrics.DeviceHealthThrottlingActive),
 		metricDeviceHealthThrottlingTime:             newMetricDeviceHealthThrottlingTime(mbc.Metrics.DeviceHealthThrottlingTime),
 		metricDeviceHealthVerdict:                    newMetricDeviceHealthVerdict(mbc.Metrics.DeviceHealthVerdict),
+		metricDeviceHealthWatchdogAllActive:          newMetricDeviceHealthWatchdogAllActive(mbc.Metrics.DeviceHealthWatchdogAllActive),
+		metricDeviceHealthWatchdogAllFailed:          newMetricDeviceHealthWatchdogAllFailed(mbc.Metrics.DeviceHealthWatchdogAllFailed),
+		metricDeviceHealthWatchdogAllFaults:          newMetricDeviceHealthWatchdogAllFaults(mbc.Metrics.DeviceHealthWatchdogAllFaults),
+		metricDeviceHealthWatchdogAllOpenBreakers:    newMetricDeviceHealthWatchdogAllOpenBreakers(mbc.Metrics.DeviceHealthWatchdogAllOpenBreakers),
+		metricDeviceHealthWatchdogAllRestarts:        newMetricDeviceHealthWatchdogAllRestarts(mbc.Metrics.DeviceHealthWatchdogAllRestarts),
+		metricDeviceHealthWatchdogAllWatched:         newMetricDeviceHealthWatchdogAllWatched(mbc.Metrics.DeviceHealthWatchdogAllWatched),
 		metricDeviceHealthWatchdogBreaker:            newMetricDeviceHealthWatchdogBreaker(mbc.Metrics.DeviceHealthWatchdogBreaker),
 		metricDeviceHealthWatchdogFaults:             newMetricDeviceHealthWatchdogFaults(mbc.Metrics.DeviceHealthWatchdogFaults),
 		metricDeviceHealthWatchdogProgress:           newMetricDeviceHealthWatchdogProgress(mbc.Metrics.DeviceHealthWatchdogProgress),
@@ -5260,12 +5266,6 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricDeviceHealthWatchdogProgressLongestGap: newMetricDeviceHealthWatchdogProgressLongestGap(mbc.Metrics.DeviceHealthWatchdogProgressLongestGap),
 		metricDeviceHealthWatchdogRestarts:           newMetricDeviceHealthWatchdogRestarts(mbc.Metrics.DeviceHealthWatchdogRestarts),
 		metricDeviceHealthWatchdogState:              newMetricDeviceHealthWatchdogState(mbc.Metrics.DeviceHealthWatchdogState),
-		metricDeviceHealthWatchdogTotalActive:        newMetricDeviceHealthWatchdogTotalActive(mbc.Metrics.DeviceHealthWatchdogTotalActive),
-		metricDeviceHealthWatchdogTotalFailed:        newMetricDeviceHealthWatchdogTotalFailed(mbc.Metrics.DeviceHealthWatchdogTotalFailed),
-		metricDeviceHealthWatchdogTotalFaults:        newMetricDeviceHealthWatchdogTotalFaults(mbc.Metrics.DeviceHealthWatchdogTotalFaults),
-		metricDeviceHealthWatchdogTotalOpenBreakers:  newMetricDeviceHealthWatchdogTotalOpenBreakers(mbc.Metrics.DeviceHealthWatchdogTotalOpenBreakers),
-		metricDeviceHealthWatchdogTotalRestarts:      newMetricDeviceHealthWatchdogTotalRestarts(mbc.Metrics.DeviceHealthWatchdogTotalRestarts),
-		metricDeviceHealthWatchdogTotalWatched:       newMetricDeviceHealthWatchdogTotalWatched(mbc.Metrics.DeviceHealthWatchdogTotalWatched),
 		metricGoMemoryGcCycles:                       newMetricGoMemoryGcCycles(mbc.Metrics.GoMemoryGcCycles),
 		metricHwCPUSpeed:                             newMetricHwCPUSpeed(mbc.Metrics.HwCPUSpeed),
 		metricHwCPUSpeedLimit:                        newMetricHwCPUSpeedLimit(mbc.Metrics.HwCPUSpeedLimit),
@@ -5424,6 +5424,12 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthThrottlingActive.emit(ils.Metrics())
 	mb.metricDeviceHealthThrottlingTime.emit(ils.Metrics())
 	mb.metricDeviceHealthVerdict.emit(ils.Metrics())
+	mb.metricDeviceHealthWatchdogAllActive.emit(ils.Metrics())
+	mb.metricDeviceHealthWatchdogAllFailed.emit(ils.Metrics())
+	mb.metricDeviceHealthWatchdogAllFaults.emit(ils.Metrics())
+	mb.metricDeviceHealthWatchdogAllOpenBreakers.emit(ils.Metrics())
+	mb.metricDeviceHealthWatchdogAllRestarts.emit(ils.Metrics())
+	mb.metricDeviceHealthWatchdogAllWatched.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogBreaker.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogFaults.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogProgress.emit(ils.Metrics())
@@ -5431,12 +5437,6 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthWatchdogProgressLongestGap.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogRestarts.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogState.emit(ils.Metrics())
-	mb.metricDeviceHealthWatchdogTotalActive.emit(ils.Metrics())
-	mb.metricDeviceHealthWatchdogTotalFailed.emit(ils.Metrics())
-	mb.metricDeviceHealthWatchdogTotalFaults.emit(ils.Metrics())
-	mb.metricDeviceHealthWatchdogTotalOpenBreakers.emit(ils.Metrics())
-	mb.metricDeviceHealthWatchdogTotalRestarts.emit(ils.Metrics())
-	mb.metricDeviceHealthWatchdogTotalWatched.emit(ils.Metrics())
 	mb.metricGoMemoryGcCycles.emit(ils.Metrics())
 	mb.metricHwCPUSpeed.emit(ils.Metrics())
 	mb.metricHwCPUSpeedLimit.emit(ils.Metrics())
@@ -5673,6 +5673,36 @@ func (mb *MetricsBuilder) RecordDeviceHealthVerdictDataPoint(ts pcommon.Timestam
 	mb.metricDeviceHealthVerdict.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthReasonAttributeValue, deviceHealthActionAttributeValue.String())
 }
 
+// RecordDeviceHealthWatchdogAllActiveDataPoint adds a data point to device_health.watchdog.all.active metric.
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogAllActiveDataPoint(ts pcommon.Timestamp, val int64) {
+	mb.metricDeviceHealthWatchdogAllActive.recordDataPoint(mb.startTime, ts, val)
+}
+
+// RecordDeviceHealthWatchdogAllFailedDataPoint adds a data point to device_health.watchdog.all.failed metric.
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogAllFailedDataPoint(ts pcommon.Timestamp, val int64) {
+	mb.metricDeviceHealthWatchdogAllFailed.recordDataPoint(mb.startTime, ts, val)
+}
+
+// RecordDeviceHealthWatchdogAllFaultsDataPoint adds a data point to device_health.watchdog.all.faults metric.
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogAllFaultsDataPoint(ts pcommon.Timestamp, val int64) {
+	mb.metricDeviceHealthWatchdogAllFaults.recordDataPoint(mb.startTime, ts, val)
+}
+
+// RecordDeviceHealthWatchdogAllOpenBreakersDataPoint adds a data point to device_health.watchdog.all.open_breakers metric.
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogAllOpenBreakersDataPoint(ts pcommon.Timestamp, val int64) {
+	mb.metricDeviceHealthWatchdogAllOpenBreakers.recordDataPoint(mb.startTime, ts, val)
+}
+
+// RecordDeviceHealthWatchdogAllRestartsDataPoint adds a data point to device_health.watchdog.all.restarts metric.
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogAllRestartsDataPoint(ts pcommon.Timestamp, val int64) {
+	mb.metricDeviceHealthWatchdogAllRestarts.recordDataPoint(mb.startTime, ts, val)
+}
+
+// RecordDeviceHealthWatchdogAllWatchedDataPoint adds a data point to device_health.watchdog.all.watched metric.
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogAllWatchedDataPoint(ts pcommon.Timestamp, val int64) {
+	mb.metricDeviceHealthWatchdogAllWatched.recordDataPoint(mb.startTime, ts, val)
+}
+
 // RecordDeviceHealthWatchdogBreakerDataPoint adds a data point to device_health.watchdog.breaker metric.
 func (mb *MetricsBuilder) RecordDeviceHealthWatchdogBreakerDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthBreakerStateAttributeValue AttributeDeviceHealthBreakerState) {
 	mb.metricDeviceHealthWatchdogBreaker.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, deviceHealthBreakerStateAttributeValue.String())
@@ -5706,36 +5736,6 @@ func (mb *MetricsBuilder) RecordDeviceHealthWatchdogRestartsDataPoint(ts pcommon
 // RecordDeviceHealthWatchdogStateDataPoint adds a data point to device_health.watchdog.state metric.
 func (mb *MetricsBuilder) RecordDeviceHealthWatchdogStateDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthTargetStateAttributeValue AttributeDeviceHealthTargetState) {
 	mb.metricDeviceHealthWatchdogState.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, deviceHealthTargetStateAttributeValue.String())
-}
-
-// RecordDeviceHealthWatchdogTotalActiveDataPoint adds a data point to device_health.watchdog.total.active metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogTotalActiveDataPoint(ts pcommon.Timestamp, val int64) {
-	mb.metricDeviceHealthWatchdogTotalActive.recordDataPoint(mb.startTime, ts, val)
-}
-
-// RecordDeviceHealthWatchdogTotalFailedDataPoint adds a data point to device_health.watchdog.total.failed metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogTotalFailedDataPoint(ts pcommon.Timestamp, val int64) {
-	mb.metricDeviceHealthWatchdogTotalFailed.recordDataPoint(mb.startTime, ts, val)
-}
-
-// RecordDeviceHealthWatchdogTotalFaultsDataPoint adds a data point to device_health.watchdog.total.faults metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogTotalFaultsDataPoint(ts pcommon.Timestamp, val int64) {
-	mb.metricDeviceHealthWatchdogTotalFaults.recordDataPoint(mb.startTime, ts, val)
-}
-
-// RecordDeviceHealthWatchdogTotalOpenBreakersDataPoint adds a data point to device_health.watchdog.total.open_breakers metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogTotalOpenBreakersDataPoint(ts pcommon.Timestamp, val int64) {
-	mb.metricDeviceHealthWatchdogTotalOpenBreakers.recordDataPoint(mb.startTime, ts, val)
-}
-
-// RecordDeviceHealthWatchdogTotalRestartsDataPoint adds a data point to device_health.watchdog.total.restarts metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogTotalRestartsDataPoint(ts pcommon.Timestamp, val int64) {
-	mb.metricDeviceHealthWatchdogTotalRestarts.recordDataPoint(mb.startTime, ts, val)
-}
-
-// RecordDeviceHealthWatchdogTotalWatchedDataPoint adds a data point to device_health.watchdog.total.watched metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogTotalWatchedDataPoint(ts pcommon.Timestamp, val int64) {
-	mb.metricDeviceHealthWatchdogTotalWatched.recordDataPoint(mb.startTime, ts, val)
 }
 
 // RecordGoMemoryGcCyclesDataPoint adds a data point to go.memory.gc.cycles metric.

@@ -176,6 +176,24 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthVerdictDataPoint(ts, 1, "hw.id-val", "device_health.reason-val", AttributeDeviceHealthActionNone)
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthWatchdogAllActiveDataPoint(ts, 1)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthWatchdogAllFailedDataPoint(ts, 1)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthWatchdogAllFaultsDataPoint(ts, 1)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthWatchdogAllOpenBreakersDataPoint(ts, 1)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthWatchdogAllRestartsDataPoint(ts, 1)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthWatchdogAllWatchedDataPoint(ts, 1)
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthWatchdogBreakerDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthBreakerStateClosed)
 			defaultMetricsCount++
 			allMetricsCount++
@@ -195,24 +213,6 @@ func TestMetricsBuilder(t *testing.T) {
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthWatchdogStateDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthTargetStateStarting)
-			defaultMetricsCount++
-			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogTotalActiveDataPoint(ts, 1)
-			defaultMetricsCount++
-			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogTotalFailedDataPoint(ts, 1)
-			defaultMetricsCount++
-			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogTotalFaultsDataPoint(ts, 1)
-			defaultMetricsCount++
-			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogTotalOpenBreakersDataPoint(ts, 1)
-			defaultMetricsCount++
-			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogTotalRestartsDataPoint(ts, 1)
-			defaultMetricsCount++
-			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogTotalWatchedDataPoint(ts, 1)
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordGoMemoryGcCyclesDataPoint(ts, 1, "hw.id-val")
@@ -965,6 +965,90 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthActionAttrVal, ok := dp.Attributes().Get("device_health.action")
 					assert.True(t, ok)
 					assert.Equal(t, "none", deviceHealthActionAttrVal.Str())
+				case "device_health.watchdog.all.active":
+					assert.False(t, validatedMetrics["device_health.watchdog.all.active"], "Found a duplicate in the metrics slice: device_health.watchdog.all.active")
+					validatedMetrics["device_health.watchdog.all.active"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Targets that are starting, active or idle.", mi.Description())
+					assert.Equal(t, "{target}", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+				case "device_health.watchdog.all.failed":
+					assert.False(t, validatedMetrics["device_health.watchdog.all.failed"], "Found a duplicate in the metrics slice: device_health.watchdog.all.failed")
+					validatedMetrics["device_health.watchdog.all.failed"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Targets that have failed permanently.", mi.Description())
+					assert.Equal(t, "{target}", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+				case "device_health.watchdog.all.faults":
+					assert.False(t, validatedMetrics["device_health.watchdog.all.faults"], "Found a duplicate in the metrics slice: device_health.watchdog.all.faults")
+					validatedMetrics["device_health.watchdog.all.faults"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Faults of all targets.", mi.Description())
+					assert.Equal(t, "{fault}", mi.Unit())
+					assert.True(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+				case "device_health.watchdog.all.open_breakers":
+					assert.False(t, validatedMetrics["device_health.watchdog.all.open_breakers"], "Found a duplicate in the metrics slice: device_health.watchdog.all.open_breakers")
+					validatedMetrics["device_health.watchdog.all.open_breakers"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Targets whose circuit breaker is open.", mi.Description())
+					assert.Equal(t, "{target}", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+				case "device_health.watchdog.all.restarts":
+					assert.False(t, validatedMetrics["device_health.watchdog.all.restarts"], "Found a duplicate in the metrics slice: device_health.watchdog.all.restarts")
+					validatedMetrics["device_health.watchdog.all.restarts"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Attempts to restart any target.", mi.Description())
+					assert.Equal(t, "{attempt}", mi.Unit())
+					assert.True(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+				case "device_health.watchdog.all.watched":
+					assert.False(t, validatedMetrics["device_health.watchdog.all.watched"], "Found a duplicate in the metrics slice: device_health.watchdog.all.watched")
+					validatedMetrics["device_health.watchdog.all.watched"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Targets.", mi.Description())
+					assert.Equal(t, "{target}", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
 				case "device_health.watchdog.breaker":
 					assert.False(t, validatedMetrics["device_health.watchdog.breaker"], "Found a duplicate in the metrics slice: device_health.watchdog.breaker")
 					validatedMetrics["device_health.watchdog.breaker"] = true
@@ -1082,90 +1166,6 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthTargetStateAttrVal, ok := dp.Attributes().Get("device_health.target.state")
 					assert.True(t, ok)
 					assert.Equal(t, "starting", deviceHealthTargetStateAttrVal.Str())
-				case "device_health.watchdog.total.active":
-					assert.False(t, validatedMetrics["device_health.watchdog.total.active"], "Found a duplicate in the metrics slice: device_health.watchdog.total.active")
-					validatedMetrics["device_health.watchdog.total.active"] = true
-					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
-					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Targets that are starting, active or idle.", mi.Description())
-					assert.Equal(t, "{target}", mi.Unit())
-					assert.False(t, mi.Sum().IsMonotonic())
-					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
-					dp := mi.Sum().DataPoints().At(0)
-					assert.Equal(t, start, dp.StartTimestamp())
-					assert.Equal(t, ts, dp.Timestamp())
-					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
-					assert.Equal(t, int64(1), dp.IntValue())
-				case "device_health.watchdog.total.failed":
-					assert.False(t, validatedMetrics["device_health.watchdog.total.failed"], "Found a duplicate in the metrics slice: device_health.watchdog.total.failed")
-					validatedMetrics["device_health.watchdog.total.failed"] = true
-					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
-					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Targets that have failed permanently.", mi.Description())
-					assert.Equal(t, "{target}", mi.Unit())
-					assert.False(t, mi.Sum().IsMonotonic())
-					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
-					dp := mi.Sum().DataPoints().At(0)
-					assert.Equal(t, start, dp.StartTimestamp())
-					assert.Equal(t, ts, dp.Timestamp())
-					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
-					assert.Equal(t, int64(1), dp.IntValue())
-				case "device_health.watchdog.total.faults":
-					assert.False(t, validatedMetrics["device_health.watchdog.total.faults"], "Found a duplicate in the metrics slice: device_health.watchdog.total.faults")
-					validatedMetrics["device_health.watchdog.total.faults"] = true
-					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
-					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Faults of all targets.", mi.Description())
-					assert.Equal(t, "{fault}", mi.Unit())
-					assert.True(t, mi.Sum().IsMonotonic())
-					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
-					dp := mi.Sum().DataPoints().At(0)
-					assert.Equal(t, start, dp.StartTimestamp())
-					assert.Equal(t, ts, dp.Timestamp())
-					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
-					assert.Equal(t, int64(1), dp.IntValue())
-				case "device_health.watchdog.total.open_breakers":
-					assert.False(t, validatedMetrics["device_health.watchdog.total.open_breakers"], "Found a duplicate in the metrics slice: device_health.watchdog.total.open_breakers")
-					validatedMetrics["device_health.watchdog.total.open_breakers"] = true
-					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
-					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Targets whose circuit breaker is open.", mi.Description())
-					assert.Equal(t, "{target}", mi.Unit())
-					assert.False(t, mi.Sum().IsMonotonic())
-					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
-					dp := mi.Sum().DataPoints().At(0)
-					assert.Equal(t, start, dp.StartTimestamp())
-					assert.Equal(t, ts, dp.Timestamp())
-					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
-					assert.Equal(t, int64(1), dp.IntValue())
-				case "device_health.watchdog.total.restarts":
-					assert.False(t, validatedMetrics["device_health.watchdog.total.restarts"], "Found a duplicate in the metrics slice: device_health.watchdog.total.restarts")
-					validatedMetrics["device_health.watchdog.total.restarts"] = true
-					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
-					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Attempts to restart any target.", mi.Description())
-					assert.Equal(t, "{attempt}", mi.Unit())
-					assert.True(t, mi.Sum().IsMonotonic())
-					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
-					dp := mi.Sum().DataPoints().At(0)
-					assert.Equal(t, start, dp.StartTimestamp())
-					assert.Equal(t, ts, dp.Timestamp())
-					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
-					assert.Equal(t, int64(1), dp.IntValue())
-				case "device_health.watchdog.total.watched":
-					assert.False(t, validatedMetrics["device_health.watchdog.total.watched"], "Found a duplicate in the metrics slice: device_health.watchdog.total.watched")
-					validatedMetrics["device_health.watchdog.total.watched"] = true
-					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
-					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Targets.", mi.Description())
-					assert.Equal(t, "{target}", mi.Unit())
-					assert.False(t, mi.Sum().IsMonotonic())
-					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
-					dp := mi.Sum().DataPoints().At(0)
-					assert.Equal(t, start, dp.StartTimestamp())
-					assert.Equal(t, ts, dp.Timestamp())
-					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
-					assert.Equal(t, int64(1), dp.IntValue())
 				case "go.memory.gc.cycles":
 					assert.False(t, validatedMetrics["go.memory.gc.cycles"], "Found a duplicate in the metrics slice: go.memory.gc.cycles")
 					validatedMetrics["go.memory.gc.cycles"] = true

@@ -73,6 +73,18 @@ all_set:
       enabled: true
     device_health.verdict:
       enabled: true
+    device_health.watchdog.all.active:
+      enabled: true
+    device_health.watchdog.all.failed:
+      enabled: true
+    device_health.watchdog.all.faults:
+      enabled: true
+    device_health.watchdog.all.open_breakers:
+      enabled: true
+    device_health.watchdog.all.restarts:
+      enabled: true
+    device_health.watchdog.all.watched:
+      enabled: true
     device_health.watchdog.breaker:
       enabled: true
     device_health.watchdog.faults:
@@ -86,18 +98,6 @@ all_set:
     device_health.watchdog.restarts:
       enabled: true
     device_health.watchdog.state:
-      enabled: true
-    device_health.watchdog.total.active:
-      enabled: true
-    device_health.watchdog.total.failed:
-      enabled: true
-    device_health.watchdog.total.faults:
-      enabled: true
-    device_health.watchdog.total.open_breakers:
-      enabled: true
-    device_health.watchdog.total.restarts:
-      enabled: true
-    device_health.watchdog.total.watched:
       enabled: true
     go.memory.gc.cycles:
       enabled: true
@@ -247,6 +247,18 @@ none_set:
       enabled: false
     device_health.verdict:
       enabled: false
+    device_health.watchdog.all.active:
+      enabled: false
+    device_health.watchdog.all.failed:
+      enabled: false
+    device_health.watchdog.all.faults:
+      enabled: false
+    device_health.watchdog.all.open_breakers:
+      enabled: false
+    device_health.watchdog.all.restarts:
+      enabled: false
+    device_health.watchdog.all.watched:
+      enabled: false
     device_health.watchdog.breaker:
       enabled: false
     device_health.watchdog.faults:
@@ -260,18 +272,6 @@ none_set:
     device_health.watchdog.restarts:
       enabled: false
     device_health.watchdog.state:
-      enabled: false
-    device_health.watchdog.total.active:
-      enabled: false
-    device_health.watchdog.total.failed:
-      enabled: false
-    device_health.watchdog.total.faults:
-      enabled: false
-    device_health.watchdog.total.open_breakers:
-      enabled: false
-    device_health.watchdog.total.restarts:
-      enabled: false
-    device_health.watchdog.total.watched:
       enabled: false
     go.memory.gc.cycles:
       enabled: false

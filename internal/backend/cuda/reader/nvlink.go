@@ -3,6 +3,8 @@
 package reader
 
 import (
+	"slices"
+
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -37,8 +39,9 @@ type link struct {
 	counted [len(linkCounters)]float64
 }
 
-func (l *link) planState(p *plan) {
-	p.addFields(&l.sheet, l.number, []field{linkStateField})
+func (l *link) planStateField(p *plan) { p.addFields(&l.sheet, l.number, []field{linkStateField}) }
+
+func (l *link) planStateCall(p *plan) {
 	p.addCalls(&l.sheet, []call{scalar(device.NVLinksUp, "nvmlDeviceGetNvLinkState", plain, of(nvml.Device.GetNvLinkState, l.number))})
 }
 
@@ -48,23 +51,37 @@ func (l *link) errorCall(sensor device.Sensor, counter nvml.NvLinkErrorCounter) 
 	})
 }
 
-// planLinks finds a GPU's links, which are those that have a state, and adds them to its plan.
-func planLinks(p *plan) []*link {
+// findLinks returns the links that have a state, asked for in one way.
+func findLinks(p *plan, planState func(*link, *plan)) []*link {
 	survey := &plan{lib: p.lib, handle: p.handle}
-	possible := make([]*link, nvml.NVLINK_MAX_LINKS)
-	for number := range possible {
-		possible[number] = &link{number: number}
-		possible[number].planState(survey)
+	links := make([]*link, nvml.NVLINK_MAX_LINKS)
+	for number := range links {
+		links[number] = &link{number: number}
+		planState(links[number], survey)
 	}
 	survey.run()
+	return slices.DeleteFunc(links, func(l *link) bool { return !l.has[device.NVLinksUp] })
+}
 
-	var links []*link
-	for _, l := range possible {
-		if !l.has[device.NVLinksUp] {
-			continue
-		}
-		links = append(links, l)
-		l.planState(p)
+// hasNoLinks reports whether the driver says so outright.
+func hasNoLinks(p *plan) bool {
+	survey, answer := &plan{lib: p.lib, handle: p.handle}, &sheet{}
+	survey.addFields(answer, 0, []field{{sensor: device.NVLinksUp, id: nvml.FI_DEV_NVLINK_LINK_COUNT, unit: plain}})
+	survey.run()
+	count, ok := answer.readings.Value(device.NVLinksUp)
+	return ok && count == 0
+}
+
+// planLinks finds a GPU's links and adds them to its plan. The plain call is the
+// last resort, because it can call a link that is not there inactive.
+func planLinks(p *plan) []*link {
+	links := findLinks(p, (*link).planStateField)
+	if len(links) == 0 && !hasNoLinks(p) {
+		links = findLinks(p, (*link).planStateCall)
+	}
+	for _, l := range links {
+		l.planStateField(p)
+		l.planStateCall(p)
 		p.addFields(&l.sheet, l.number, linkCounterFields)
 		p.addCalls(&l.sheet, []call{
 			l.errorCall(device.NVLinkRecoveryErrors, nvml.NVLINK_ERROR_DL_RECOVERY),

@@ -1,0 +1,3 @@
+// Package e2e tests the built collector from outside, as its users meet it. Its
+// tests need `make build`.
+package e2e
