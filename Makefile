@@ -4,11 +4,12 @@ GOLANGCI_LINT_VERSION := v2.15.0
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 export PATH := $(CURDIR)/_build/tools:$(PATH)
 
-SOURCES := go.mod go.sum $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*')
+SOURCES := go.mod go.sum $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/*test/*')
+CHECKSUMS := find . \( -name 'generated_*' -o -name documentation.md -o -path './internal/metadata/*' \) -type f | sort | xargs cksum
 COLLECTOR := bin/otelcol-devicehealth
 CLI := bin/devicehealth
 
-.PHONY: build run demo test bench generate lint clean
+.PHONY: build run demo test bench generate lint check-generated check-portable clean
 .DELETE_ON_ERROR:
 
 build: $(COLLECTOR) $(CLI)
@@ -35,6 +36,18 @@ generate: _build/tools/mdatagen _build/tools/enumer
 lint: _build/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 	$< run
 	go vet ./...
+
+check-generated:
+	before=$$($(CHECKSUMS)) && $(MAKE) generate && test "$$before" = "$$($(CHECKSUMS))" || \
+		{ echo "Generated files were out of date: commit what make generate wrote." >&2; exit 1; }
+	go mod tidy -diff
+	go mod tidy -C internal/tools -diff
+
+check-portable: $(CLI)
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=windows go build ./...
+	CGO_ENABLED=0 go build ./...
+	CGO_ENABLED=0 go test -count=1 -run WithoutCgo .
 
 clean:
 	rm -rf bin _build

@@ -74,7 +74,7 @@ func (g *gpu) observe(now time.Time, driver backend.Outage) backend.Observation 
 		observation.Skipped = true
 		return observation
 	default:
-		observation.Time, observation.Readings, observation.Links = g.sampledAt, sample.Readings, sample.Links
+		observation.Time, observation.Readings, observation.Links = g.sampledAt, sample.Readings.Unpack(), sample.Links
 	}
 	// The count is ours, so it is current even when the GPU is not, as after the error that took it off the bus.
 	if !g.alertsSince.IsZero() {

@@ -74,7 +74,7 @@ func (g *gpu) read(withLinks bool) *wire.Sample {
 		return &wire.Sample{Failure: g.lib.failure(worst)}
 	}
 
-	sample := &wire.Sample{Readings: g.sheet.readings}
+	sample := &wire.Sample{Readings: wire.Pack(g.sheet.readings)}
 	if withLinks {
 		for _, link := range g.links {
 			sample.Links = append(sample.Links, device.Link{Number: link.number, Readings: link.readings})

@@ -61,11 +61,41 @@ type Attached struct {
 
 // Sample is one read of one GPU.
 type Sample struct {
-	Readings device.Readings
+	Readings Readings
 	Links    []device.Link
 	Failure  Failure
 	// Hidden says that this process may not open the GPU, as under a job's device cgroup.
 	Hidden bool
+}
+
+// Readings is [device.Readings] in columns, which gob copies far faster than it walks structs.
+type Readings struct {
+	Sensors []uint8
+	Values  []float64
+	// Dated holds the few readings that have a start of their own.
+	Dated device.Readings
+}
+
+// Pack puts readings in columns.
+func Pack(readings device.Readings) Readings {
+	packed := Readings{Sensors: make([]uint8, 0, len(readings)), Values: make([]float64, 0, len(readings))}
+	for _, r := range readings {
+		if r.Since.IsZero() {
+			packed.Sensors, packed.Values = append(packed.Sensors, uint8(r.Sensor)), append(packed.Values, r.Value)
+		} else {
+			packed.Dated = append(packed.Dated, r)
+		}
+	}
+	return packed
+}
+
+// Unpack returns the readings, with room for the few that the parent adds.
+func (r *Readings) Unpack() device.Readings {
+	readings := make(device.Readings, 0, len(r.Sensors)+len(r.Dated)+2)
+	for i, sensor := range r.Sensors {
+		readings.Add(device.Sensor(sensor), r.Values[i])
+	}
+	return append(readings, r.Dated...)
 }
 
 // Alert says that something has happened that is worth a read now.
