@@ -265,3 +265,11 @@ func TestLinksThatAreNotThereAreNotDown(t *testing.T) {
 	_, r = oneH100(t, "* GetNvLinkState 0", "* Field/165 !3", "* Field/91 0")
 	assertAbsent(t, r.Next(gpu0, 1), "device_health.nvlink")
 }
+
+func TestErrorDoesNotHideTheLinksForGood(t *testing.T) {
+	driver := nvmltest.New(t, append(nvmltest.H100s(1), "* Field/165 !999"))
+	r := start(t, cudaOnly, "collection_interval: 500ms")
+	assertAbsent(t, r.Next(gpu0, 1), "device_health.nvlink")
+	driver.Remove("* Field/165 !999")
+	r.AwaitValue(gpu0, "device_health.nvlink.links{up}", 18)
+}

@@ -28,7 +28,8 @@ func Example() {
 		Policy: watchdog.Policy{StallTimeout: 200 * time.Millisecond, RestartDelay: 10 * time.Millisecond},
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 
 	wedged := true

@@ -31,8 +31,8 @@ type Attempt struct {
 	Number int
 }
 
-// ErrPostponed, returned by a restart callback, says that it did nothing because
-// now is a bad time. No attempt is spent, and it is asked again after a poll interval.
+// ErrPostponed is how a restart callback says that it did nothing because now
+// is a bad time. No attempt is spent, and it is asked again after a poll interval.
 var ErrPostponed = errors.New("restart postponed")
 
 // Status is one look at a target. The zero value says that it is running and

@@ -71,15 +71,18 @@ func (c *pointCounter) ConsumeMetrics(ctx context.Context, metrics pmetric.Metri
 	return nil
 }
 
-// BenchmarkCollector measures the whole collector with its default backends and metrics.
+// BenchmarkCollector measures the whole collector with its default metrics.
 func BenchmarkCollector(b *testing.B) {
-	for _, compression := range []string{"none", "gzip"} {
-		b.Run(compression, func(b *testing.B) {
+	for _, c := range []struct{ name, backends, compression string }{
+		{"GPUs", "{cuda: }", "none"}, {"GPUsAndCPU", "null", "none"}, {"GPUsAndCPUGzip", "null", "gzip"},
+	} {
+		b.Run(c.name, func(b *testing.B) {
 			useLibrary(b)
 			counter := &pointCounter{batches: make(chan int)}
-			c := run(b, collector(serveOTLP(b, counter),
-				receiverWith("{collection_interval: "+pace.String()+"}"), "exporters: {otlp_grpc: {compression: "+compression+"}}"))
-			measure(b, c, func() int { return <-counter.batches })
+			p := run(b, collector(serveOTLP(b, counter),
+				receiverWith("{collection_interval: "+pace.String()+", backends: "+c.backends+"}"),
+				"exporters: {otlp_grpc: {compression: "+c.compression+"}}"))
+			measure(b, p, func() int { return <-counter.batches })
 		})
 	}
 }

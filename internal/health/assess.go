@@ -38,7 +38,8 @@ func (a *Assessor) Assess(observation *backend.Observation, history *History) de
 	}
 	derive(&s)
 
-	outage, reason := observation.Outage, device.ReasonNone
+	var reason device.Reason
+	outage := observation.Outage
 	if outage.Reason == device.ReasonUnresponsive && outage.Silence >= a.config.SilentAfter {
 		outage.Reason = device.ReasonSilent
 	}

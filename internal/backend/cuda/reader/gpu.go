@@ -21,7 +21,12 @@ type gpu struct {
 	plan  *plan
 	sheet *sheet
 	links []*link
+	// surveys counts the searches for links, which are repeated a few times while errors leave them unsure.
+	surveys int
+	unsure  bool
 }
+
+const maxSurveys = 10
 
 // attach opens a GPU, or returns the sample that says why it cannot.
 func attach(lib *library, index int) (*gpu, *wire.Sample) {
@@ -54,11 +59,13 @@ func (g *gpu) makePlan() {
 	if g.traffic.open(g.lib, g.handle) {
 		g.plan.addCalls(g.sheet, []call{g.traffic.call()})
 	}
-	g.links = planLinks(g.plan)
+	links, sure := planLinks(g.plan)
+	g.links, g.unsure = links, !sure
+	g.surveys++
 }
 
 func (g *gpu) read(withLinks bool) *wire.Sample {
-	if g.plan == nil {
+	if g.plan == nil || (g.unsure && g.surveys < maxSurveys) {
 		g.makePlan()
 	}
 	g.sheet.clear()
@@ -70,7 +77,7 @@ func (g *gpu) read(withLinks bool) *wire.Sample {
 
 	if final(worst) || (worst != nvml.SUCCESS && g.sheet.live == 0) {
 		// What a GPU in this state calls unsupported may work once it is back.
-		g.plan = nil
+		g.plan, g.surveys = nil, 0
 		return &wire.Sample{Failure: g.lib.failure(worst)}
 	}
 

@@ -51,33 +51,31 @@ func (l *link) errorCall(sensor device.Sensor, counter nvml.NvLinkErrorCounter) 
 	})
 }
 
-// findLinks returns the links that have a state, asked for in one way.
-func findLinks(p *plan, planState func(*link, *plan)) []*link {
+// findLinks returns the links that have a state, asked for in one way, and whether every answer was clear.
+func findLinks(p *plan, planState func(*link, *plan)) ([]*link, bool) {
 	survey := &plan{lib: p.lib, handle: p.handle}
 	links := make([]*link, nvml.NVLINK_MAX_LINKS)
 	for number := range links {
 		links[number] = &link{number: number}
 		planState(links[number], survey)
 	}
-	survey.run()
-	return slices.DeleteFunc(links, func(l *link) bool { return !l.has[device.NVLinksUp] })
+	sure := survey.run() == nvml.SUCCESS
+	return slices.DeleteFunc(links, func(l *link) bool { return !l.has[device.NVLinksUp] }), sure
 }
 
 // hasNoLinks reports whether the driver says so outright.
 func hasNoLinks(p *plan) bool {
 	survey, answer := &plan{lib: p.lib, handle: p.handle}, &sheet{}
 	survey.addFields(answer, 0, []field{{sensor: device.NVLinksUp, id: nvml.FI_DEV_NVLINK_LINK_COUNT, unit: plain}})
-	survey.run()
-	count, ok := answer.readings.Value(device.NVLinksUp)
-	return ok && count == 0
+	return survey.run() == nvml.SUCCESS && answer.live == 1 && answer.readings[0].Value == 0
 }
 
 // planLinks finds a GPU's links and adds them to its plan. The plain call is the
 // last resort, because it can call a link that is not there inactive.
-func planLinks(p *plan) []*link {
-	links := findLinks(p, (*link).planStateField)
-	if len(links) == 0 && !hasNoLinks(p) {
-		links = findLinks(p, (*link).planStateCall)
+func planLinks(p *plan) (links []*link, sure bool) {
+	links, sure = findLinks(p, (*link).planStateField)
+	if len(links) == 0 && sure && !hasNoLinks(p) {
+		links, sure = findLinks(p, (*link).planStateCall)
 	}
 	for _, l := range links {
 		l.planStateField(p)
@@ -89,7 +87,7 @@ func planLinks(p *plan) []*link {
 			l.errorCall(device.NVLinkCRCErrors, nvml.NVLINK_ERROR_DL_CRC_FLIT),
 		})
 	}
-	return links
+	return links, sure
 }
 
 // sumLinks puts the totals over a GPU's links on its sheet.
