@@ -38,12 +38,17 @@ const (
 	EventBreaker
 	// EventFinished says that the target ended, as it is allowed to.
 	EventFinished
+	// EventRestart says how a restart callback ended, if it ran a command or failed.
+	EventRestart
+	// EventPostponed says why a restart is waiting, once for each reason.
+	EventPostponed
 )
 
 // Event is something that happened to a target.
 type Event struct {
 	Kind   EventKind `json:"kind"`
 	Target string    `json:"target"`
+	Scope  string    `json:"scope,omitempty"`
 	Time   time.Time `json:"time"`
 	// Incident is shared by the events of one episode, and empty outside one.
 	Incident string `json:"incident,omitempty"`
@@ -51,8 +56,8 @@ type Event struct {
 	Fault Fault `json:"fault"`
 
 	// Attempts is, on a fault, the number of the restart that is to follow, or 0
-	// if none is. On a recovery it counts the episode's restarts, and on a
-	// permanent failure all that were not forgotten.
+	// if none is, and on a restart that restart's. On a recovery it counts the
+	// episode's restarts, and on a permanent failure all that were not forgotten.
 	Attempts int `json:"attempts"`
 	// MaxAttempts is 0 where there is no limit or no restart.
 	MaxAttempts int `json:"max_attempts"`
@@ -62,7 +67,9 @@ type Event struct {
 	Downtime time.Duration `json:"downtime"`
 
 	Breaker BreakerState `json:"breaker"`
-	// Detail says why the breaker changed, how the last attempt failed, or how
-	// the target finished.
+	// Detail says why the breaker changed, how the last attempt failed, why a
+	// restart waits, or how the target finished.
 	Detail string `json:"detail,omitempty"`
+	// Command is that of the episode's last restart, if it ran one.
+	Command *Command `json:"command,omitempty"`
 }

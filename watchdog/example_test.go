@@ -21,7 +21,7 @@ func Example() {
 	restarted := make(chan struct{}, 1)
 	target, err := dog.Register(watchdog.Config{
 		ID: "trainer",
-		Restart: func(context.Context, watchdog.Attempt) error {
+		Restart: func(context.Context, *watchdog.Attempt) error {
 			restarted <- struct{}{}
 			return nil
 		},

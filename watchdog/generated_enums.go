@@ -104,11 +104,11 @@ func (i *FaultKind) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _EventKindName = "faultrecoverypermanent_failurebreakerfinished"
+const _EventKindName = "faultrecoverypermanent_failurebreakerfinishedrestartpostponed"
 
-var _EventKindIndex = [...]uint8{0, 5, 13, 30, 37, 45}
+var _EventKindIndex = [...]uint8{0, 5, 13, 30, 37, 45, 52, 61}
 
-const _EventKindLowerName = "faultrecoverypermanent_failurebreakerfinished"
+const _EventKindLowerName = "faultrecoverypermanent_failurebreakerfinishedrestartpostponed"
 
 func (i EventKind) String() string {
 	if i >= EventKind(len(_EventKindIndex)-1) {
@@ -126,9 +126,11 @@ func _EventKindNoOp() {
 	_ = x[EventPermanentFailure-(2)]
 	_ = x[EventBreaker-(3)]
 	_ = x[EventFinished-(4)]
+	_ = x[EventRestart-(5)]
+	_ = x[EventPostponed-(6)]
 }
 
-var _EventKindValues = []EventKind{EventFault, EventRecovery, EventPermanentFailure, EventBreaker, EventFinished}
+var _EventKindValues = []EventKind{EventFault, EventRecovery, EventPermanentFailure, EventBreaker, EventFinished, EventRestart, EventPostponed}
 
 var _EventKindNameToValueMap = map[string]EventKind{
 	_EventKindName[0:5]:   EventFault,
@@ -136,6 +138,8 @@ var _EventKindNameToValueMap = map[string]EventKind{
 	_EventKindName[13:30]: EventPermanentFailure,
 	_EventKindName[30:37]: EventBreaker,
 	_EventKindName[37:45]: EventFinished,
+	_EventKindName[45:52]: EventRestart,
+	_EventKindName[52:61]: EventPostponed,
 }
 
 var _EventKindLowerNameToValueMap = map[string]EventKind{
@@ -144,6 +148,8 @@ var _EventKindLowerNameToValueMap = map[string]EventKind{
 	_EventKindLowerName[13:30]: EventPermanentFailure,
 	_EventKindLowerName[30:37]: EventBreaker,
 	_EventKindLowerName[37:45]: EventFinished,
+	_EventKindLowerName[45:52]: EventRestart,
+	_EventKindLowerName[52:61]: EventPostponed,
 }
 
 var _EventKindNames = []string{
@@ -152,6 +158,8 @@ var _EventKindNames = []string{
 	_EventKindName[13:30],
 	_EventKindName[30:37],
 	_EventKindName[37:45],
+	_EventKindName[45:52],
+	_EventKindName[52:61],
 }
 
 // EventKindString retrieves an enum value from the enum constants string name.

@@ -26,6 +26,8 @@ type machine struct {
 	finished    bool
 
 	faults, restarts uint64
+	// earlierFaults are those that the target's memory told of.
+	earlierFaults uint64
 	// events collects what has happened, for the caller to take.
 	events []Event
 }
@@ -36,8 +38,9 @@ type episode struct {
 	fault    Fault
 	beganAt  instant
 	attempts int
-	// failure says how the last attempt failed.
-	failure string
+	// failure says how the last attempt failed, and postponed why the next waits.
+	failure, postponed string
+	command            *Command
 	// mending is the reported fault that the restart under way is to mend.
 	mending *Fault
 
@@ -120,7 +123,7 @@ func (m *machine) acknowledgeHealth(now instant) {
 	}
 	v := &m.vitals
 	finished := v.liveness == Finished && v.reported == nil
-	if finished && !m.finished {
+	if finished && !m.finished && (v.appeared || v.detail != "" || m.episode != nil) {
 		m.announce(now, Event{Kind: EventFinished, Detail: v.detail})
 		m.episode = nil
 	}
@@ -236,20 +239,29 @@ func (m *machine) failAttempt(now instant, how string) {
 }
 
 // restarted takes the restart callback's result.
-func (m *machine) restarted(now instant, err error) {
+func (m *machine) restarted(now instant, attempt *Attempt, err error) {
 	e, v := m.episode, &m.vitals
 	m.lookNow(now)
 	if errors.Is(err, ErrPostponed) {
 		e.phase, e.dueAt = waiting, now+m.policy.PollInterval
+		if e.postponed != err.Error() {
+			e.postponed = err.Error()
+			m.announce(now, Event{Kind: EventPostponed, Detail: e.postponed})
+		}
 		return
 	}
 	m.attempts++
 	m.restarts++
 	e.attempts++
+	e.command, e.postponed = attempt.Command, ""
 	if err != nil {
+		m.announce(now, Event{Kind: EventRestart, Attempts: attempt.Number, Detail: err.Error()})
 		v.forget()
 		m.failAttempt(now, err.Error())
 		return
+	}
+	if e.command != nil {
+		m.announce(now, Event{Kind: EventRestart, Attempts: attempt.Number})
 	}
 	reported := v.reported
 	v.renew(now)
@@ -274,7 +286,7 @@ func (m *machine) looked(now instant, status *Status, err error) {
 		m.vitals.loseSight(now)
 	default:
 		if m.episode == nil && m.vitals.replacedBy(status) && !m.vitals.leaving() {
-			m.beginEpisode(now, Fault{Kind: FaultCrash, Detail: "a new instance has replaced it"})
+			m.beginEpisode(now, Fault{Kind: FaultCrash, Detail: "a new instance has replaced it", Device: status.Device})
 		}
 		m.vitals.observe(now, status)
 		if m.episode == nil {
@@ -288,7 +300,7 @@ var errNoAnswer = errors.New("the status callback did not answer in time")
 // unanswered lets the heartbeat clock run, and holds the stall clock if the
 // callback is where progress comes from.
 func (m *machine) unanswered(now instant) {
-	if m.vitals.hasTotal {
+	if m.vitals.polled {
 		m.vitals.setWork(now, WorkUnknown)
 	}
 }
@@ -319,12 +331,12 @@ func (m *machine) announceBreaker(now instant, changed bool) {
 
 func (m *machine) announce(now instant, event Event) {
 	if e := m.episode; e != nil {
-		event.Incident, event.Fault, event.Downtime = e.id, e.fault, now-e.beganAt
+		event.Incident, event.Fault, event.Downtime, event.Command = e.id, e.fault, now-e.beganAt, e.command
 	}
 	if m.canRestart {
 		event.MaxAttempts = m.policy.MaxAttempts
 	}
-	event.TotalFaults, event.Breaker = m.faults, m.breaker.State
+	event.TotalFaults, event.Breaker = m.earlierFaults+m.faults, m.breaker.State
 	m.events = append(m.events, event)
 }
 

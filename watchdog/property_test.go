@@ -39,7 +39,7 @@ func (o *model) step(t *rapid.T) {
 		case EventPermanentFailure:
 			require.False(t, o.failed, "a second permanent failure")
 			o.failed = true
-		case EventBreaker:
+		case EventBreaker, EventRestart, EventPostponed:
 		}
 	}
 	o.m.events = nil
@@ -70,6 +70,17 @@ func (o *model) actions() map[string]func(*rapid.T) {
 		"heartbeat": func(*rapid.T) { v.answer(o.now) },
 		"progress":  func(*rapid.T) { v.advance(o.now, 1) },
 		"fail":      func(*rapid.T) { v.report(o.now, Fault{Kind: FaultDeviceError}) },
+		"process restarts": func(*rapid.T) {
+			if o.restarting {
+				o.attemptsRunning++
+			}
+			wall := time.Unix(0, 0)
+			memory := o.m.memory(o.now, wall)
+			*o.m = *newMachine(o.now, o.m.policy, o.m.looks.possible, true)
+			o.m.vitals.policy = &o.m.policy
+			o.m.recall(o.now, wall, &memory)
+			o.looking, o.restarting = false, false
+		},
 		"operator": func(t *rapid.T) {
 			if rapid.IntRange(0, 3).Draw(t, "trip") == 0 {
 				o.m.trip(o.now, "maintenance")
@@ -85,7 +96,7 @@ func (o *model) actions() map[string]func(*rapid.T) {
 					o.attemptsRunning++
 				}
 				o.restarting = false
-				o.m.restarted(o.now, err)
+				o.m.restarted(o.now, &Attempt{}, err)
 			} else if o.looking {
 				o.looking = false
 				o.m.looked(o.now, new(anyStatus.Draw(t, "status")), err)
@@ -101,7 +112,7 @@ var anyStatus = rapid.Custom(func(t *rapid.T) Status {
 		Silent:      rapid.Bool().Draw(t, "silent"),
 		HasProgress: rapid.Bool().Draw(t, "has progress"),
 		Progress:    rapid.Uint64Max(2).Draw(t, "progress"),
-		Work:        Work(rapid.Uint8Max(uint8(WorkUnknown)).Draw(t, "work")),
+		Work:        Work(rapid.Uint8Max(uint8(WorkAsSet)).Draw(t, "work")),
 	}
 })
 

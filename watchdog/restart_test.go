@@ -120,7 +120,7 @@ func TestPostponedRestartSpendsNoAttempt(t *testing.T) {
 		r.onRestart = func(*Status) error { return fmt.Errorf("the GPU has failed: %w", ErrPostponed) }
 		r.Fail(Fault{Kind: FaultDeviceError})
 		r.pass(20 * time.Second)
-		r.expect("0s fault device_error", "2s restart 1", "7s restart 1", "12s restart 1", "17s restart 1")
+		r.expect("0s fault device_error", "2s restart 1", "2s postponed device_error", "7s restart 1", "12s restart 1", "17s restart 1")
 		assert.Zero(t, r.Stats().Restarts)
 	})
 }

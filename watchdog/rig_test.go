@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,9 +16,10 @@ import (
 // rig is one target under a watchdog on fake time, with a log of what happened to it.
 type rig struct {
 	*Target
-	t     *testing.T
-	dog   *Watchdog
-	began time.Time
+	t      *testing.T
+	dog    *Watchdog
+	began  time.Time
+	memory atomic.Pointer[Memory]
 
 	mu        sync.Mutex
 	status    Status
@@ -31,15 +33,17 @@ type rigOptions struct {
 	Policy
 	polled, restarted bool
 	status            Status
+	memory            Memory
 }
 
 func withRig(t *testing.T, options rigOptions, test func(t *testing.T, r *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, dog: New(), began: time.Now(), status: options.status}
+		r := &rig{t: t, began: time.Now(), status: options.status}
+		r.dog = New(WithJournal(func(entry Entry) { r.memory.Store(&entry.Memory) }))
 		defer r.dog.Close()
 		r.dog.Subscribe(r.record)
-		config := Config{ID: "job", Policy: options.Policy}
+		config := Config{ID: "job", Policy: options.Policy, Memory: options.memory}
 		if options.polled {
 			config.Status = r.look
 		}
@@ -60,7 +64,7 @@ func (r *rig) look(context.Context) (Status, error) {
 	return r.status, r.statusErr
 }
 
-func (r *rig) restart(_ context.Context, attempt Attempt) error {
+func (r *rig) restart(_ context.Context, attempt *Attempt) error {
 	// Lets the events that came before reach the log first.
 	time.Sleep(time.Nanosecond)
 	r.mu.Lock()
@@ -75,6 +79,9 @@ func (r *rig) restart(_ context.Context, attempt Attempt) error {
 func (r *rig) record(event Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if event.Kind == EventRestart {
+		return // The callback has noted it.
+	}
 	r.events = append(r.events, event)
 	switch event.Kind {
 	case EventBreaker:

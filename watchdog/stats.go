@@ -27,11 +27,13 @@ const (
 // TargetStats describes one target.
 type TargetStats struct {
 	ID         string    `json:"id"`
+	Scope      string    `json:"scope,omitempty"`
 	Registered time.Time `json:"registered"`
 	State      State     `json:"state"`
-	// Fault is set during an episode.
-	Fault   *Fault  `json:"fault,omitempty"`
-	Breaker Breaker `json:"breaker"`
+	// Fault is set during an episode, and Restarted once that has had a restart.
+	Fault     *Fault  `json:"fault,omitempty"`
+	Restarted bool    `json:"restarted,omitempty"`
+	Breaker   Breaker `json:"breaker"`
 
 	Faults   uint64 `json:"faults"`
 	Restarts uint64 `json:"restarts"`

@@ -7,8 +7,10 @@ import (
 
 // Config describes a target.
 type Config struct {
-	// ID names the target, and is unique within a watchdog.
+	// ID names the target, and is unique within its scope.
 	ID string
+	// Scope, if set, says whose target it is.
+	Scope string
 
 	// Status, if set, is polled, and called again before a fault is reported or
 	// a restart begins. An error or a panic means that the target cannot be
@@ -19,9 +21,11 @@ type Config struct {
 	// Restart, if set, is asked to mend a fault. Returning nil is not a
 	// recovery: the target must then run and advance. Without it the watchdog
 	// only reports.
-	Restart func(ctx context.Context, attempt Attempt) error
+	Restart func(ctx context.Context, attempt *Attempt) error
 
 	Policy Policy
+	// Memory is what a journal was last given for this target, to carry on from.
+	Memory Memory
 }
 
 // Attempt tells a restart callback why it was called.
@@ -29,6 +33,15 @@ type Attempt struct {
 	Fault Fault
 	// Number counts from 1.
 	Number int
+	// Command is for a callback that ran one to set. It goes on the events.
+	Command *Command
+}
+
+// Command is how a restart's command ended.
+type Command struct {
+	// ExitCode is -1 for one that did not exit by itself.
+	ExitCode int    `json:"exit_code"`
+	Output   string `json:"output,omitempty"`
 }
 
 // ErrPostponed is how a restart callback says that it did nothing because now
@@ -52,8 +65,11 @@ type Status struct {
 	HasProgress bool
 	Work        Work
 
-	// Detail says how an exited or finished target ended, for people.
+	// Detail says how an exited or finished target ended, for people. Without it,
+	// a finished target that was never seen to run raises no event.
 	Detail string
+	// Device is the id of the device that the target works on, for its faults to name.
+	Device string
 }
 
 // Liveness says whether a target is running.
@@ -80,4 +96,6 @@ const (
 	WorkNone
 	// WorkUnknown says that progress could not be read, and holds the stall clock.
 	WorkUnknown
+	// WorkAsSet leaves it to [Target.SetPending].
+	WorkAsSet
 )

@@ -40,11 +40,20 @@ func (t *Target) Activity(items uint64) {
 	})
 }
 
+// Progress is [Target.Activity] for a target that keeps a running total. Any
+// change is progress, and an instance's first total only sets the baseline.
+func (t *Target) Progress(total uint64) {
+	t.update(func(m *machine, now instant) {
+		m.vitals.answer(now)
+		m.vitals.advanceTo(now, total)
+	})
+}
+
 // Heartbeat reports that the target is alive, whether or not it advances.
 func (t *Target) Heartbeat() { t.Activity(0) }
 
-// SetPending says whether the target has work to do, for one with no status
-// callback to say so. Until then it always has.
+// SetPending says whether the target has work to do, for one whose status
+// callback does not. Until then each instance always has.
 func (t *Target) SetPending(pending bool) {
 	work := WorkNone
 	if pending {
@@ -91,6 +100,7 @@ func (t *Target) Stats() TargetStats {
 	m, epoch, now := t.machine, t.watchdog.epoch, t.watchdog.now()
 	stats := TargetStats{
 		ID:            t.config.ID,
+		Scope:         t.config.Scope,
 		Registered:    epoch.Add(t.registeredAt),
 		State:         m.state(now),
 		Breaker:       m.breaker.Breaker,
@@ -103,7 +113,7 @@ func (t *Target) Stats() TargetStats {
 		LastCheck:     epoch.Add(t.checkedAt),
 	}
 	if m.episode != nil {
-		stats.Fault = new(m.episode.fault)
+		stats.Fault, stats.Restarted = new(m.episode.fault), m.episode.attempts > 0
 	}
 	return stats
 }
@@ -134,26 +144,38 @@ func (t *Target) update(tell func(m *machine, now instant)) {
 	if now >= t.wakeAt {
 		t.wakeAt = never
 	}
+	attempts, faults := m.attemptsBegun(), len(m.breaker.faults)
 	tell(m, now)
 	orders := m.step(now)
 	t.checkedAt = now
 
-	for _, event := range m.events {
-		event.Target, event.Time = t.config.ID, time.Now()
-		t.watchdog.publish(&event)
+	if len(m.events) > 0 || attempts != m.attemptsBegun() || faults != len(m.breaker.faults) {
+		t.publish(now)
 	}
-	m.events = nil
 	if orders.look {
 		t.watchdog.running.Go(t.look)
 	}
 	if attempt := orders.restart; attempt != nil {
-		t.watchdog.running.Go(func() { t.restart(*attempt) })
+		t.watchdog.running.Go(func() { t.restart(attempt) })
 	}
 	// A timer that fires early costs less than moving it on every activity.
 	if orders.wakeAt < t.wakeAt {
 		t.wakeAt = orders.wakeAt
 		t.arm(orders.wakeAt - now)
 	}
+}
+
+func (t *Target) publish(now instant) {
+	m, wall := t.machine, time.Now()
+	for i := range m.events {
+		event := &m.events[i]
+		event.Target, event.Scope, event.Time = t.config.ID, t.config.Scope, wall
+		t.watchdog.publish(event)
+	}
+	if journal := t.watchdog.journal; journal != nil {
+		journal(Entry{ID: t.config.ID, Scope: t.config.Scope, Memory: m.memory(now, wall), Events: m.events})
+	}
+	m.events = nil
 }
 
 func (t *Target) arm(after time.Duration) {
@@ -180,11 +202,11 @@ func (t *Target) look() {
 	t.update(func(m *machine, now instant) { m.looked(now, &status, err) })
 }
 
-func (t *Target) restart(attempt Attempt) {
+func (t *Target) restart(attempt *Attempt) {
 	err := guard(func() error { return t.config.Restart(t.ctx, attempt) })
 	t.update(func(m *machine, now instant) {
 		before := m.restarts
-		m.restarted(now, err)
+		m.restarted(now, attempt, err)
 		t.watchdog.restarts.Add(m.restarts - before)
 	})
 }

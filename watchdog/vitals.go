@@ -20,6 +20,7 @@ type vitals struct {
 
 	liveness Liveness
 	detail   string
+	device   string
 	exitedAt instant
 	instance string
 	// outgoing is the instance that was last restarted, whose exit is expected.
@@ -41,8 +42,10 @@ type vitals struct {
 	// What has happened since forget was last called.
 	advanced, answered, renewed bool
 
-	total      uint64
-	hasTotal   bool
+	total    uint64
+	hasTotal bool
+	// polled is true if progress comes from the status callback.
+	polled     bool
 	progress   uint64
 	advancedAt instant
 	longestGap time.Duration
@@ -77,14 +80,13 @@ func (v *vitals) renew(now instant) {
 	v.settle(now)
 	v.forget()
 	v.renewed, v.appeared, v.hasTotal, v.reported = true, false, false, nil
-	v.stallFrom, v.silenceFrom = now, now
+	v.stallFrom, v.silenceFrom, v.work = now, now, WorkPending
 	v.graceUntil, v.quietUntil = now+v.policy.StartupGrace, 0
 }
 
 func (v *vitals) answer(now instant) {
 	v.settle(now)
 	v.answered, v.silenceFrom = true, now
-	v.appeared = v.appeared || v.liveness == Running
 }
 
 func (v *vitals) advance(now instant, items uint64) {
@@ -134,6 +136,7 @@ func (v *vitals) leaving() bool { return v.outgoing != "" && v.instance == v.out
 
 func (v *vitals) observe(now instant, status *Status) {
 	v.settle(now)
+	v.device = cmp.Or(status.Device, v.device)
 	if status.Liveness >= Exited {
 		if v.liveness != status.Liveness {
 			v.exitedAt = now
@@ -147,8 +150,11 @@ func (v *vitals) observe(now instant, status *Status) {
 	}
 	v.liveness, v.blind, v.appeared = status.Liveness, false, true
 	v.instance = cmp.Or(status.Instance, v.instance)
-	v.work = status.Work
+	if status.Work != WorkAsSet {
+		v.work = status.Work
+	}
 	if status.HasProgress {
+		v.polled = true
 		v.advanceTo(now, status.Progress)
 	}
 	if !status.Silent && status.Liveness == Running {
@@ -188,17 +194,19 @@ func (v *vitals) deadline(from instant, timeout time.Duration) instant {
 
 // fault describes the trouble that has come.
 func (v *vitals) fault(now instant) Fault {
-	kind, _ := v.trouble()
-	switch {
+	var fault Fault
+	switch fault.Kind, _ = v.trouble(); {
 	case v.reported != nil:
-		return *v.reported
-	case kind == FaultStall:
-		return Fault{Kind: kind, Detail: fmt.Sprint("no progress for ", (now - v.stallFrom).Round(10*time.Millisecond))}
-	case kind == FaultHeartbeatFailure:
-		return Fault{Kind: kind, Detail: fmt.Sprint("no heartbeat for ", (now - v.silenceFrom).Round(10*time.Millisecond))}
+		fault = *v.reported
+	case fault.Kind == FaultStall:
+		fault.Detail = fmt.Sprint("no progress for ", (now - v.stallFrom).Round(10*time.Millisecond))
+	case fault.Kind == FaultHeartbeatFailure:
+		fault.Detail = fmt.Sprint("no heartbeat for ", (now - v.silenceFrom).Round(10*time.Millisecond))
 	default:
-		return Fault{Kind: kind, Detail: cmp.Or(v.detail, "it is not running")}
+		fault.Detail = cmp.Or(v.detail, "it is not running")
 	}
+	fault.Device = cmp.Or(fault.Device, v.device)
+	return fault
 }
 
 // recoveredFrom reports whether the target has run and advanced since forget was

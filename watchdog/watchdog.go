@@ -1,6 +1,7 @@
 package watchdog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,10 +24,11 @@ const closeGrace = 500 * time.Millisecond
 
 // Watchdog watches targets. It has no goroutine of its own while nothing happens.
 type Watchdog struct {
-	epoch time.Time
+	epoch   time.Time
+	journal func(Entry)
 
 	mu      sync.Mutex
-	targets map[string]*Target
+	targets map[key]*Target
 	closed  bool
 
 	subscribers subscribers
@@ -36,9 +38,20 @@ type Watchdog struct {
 	faults, restarts atomic.Uint64
 }
 
+type key struct{ scope, id string }
+
+func (c *Config) key() key { return key{c.Scope, c.ID} }
+
+// Option changes a new watchdog.
+type Option func(*Watchdog)
+
 // New returns a watchdog with no targets.
-func New() *Watchdog {
-	return &Watchdog{epoch: time.Now(), targets: map[string]*Target{}}
+func New(options ...Option) *Watchdog {
+	w := &Watchdog{epoch: time.Now(), targets: map[key]*Target{}}
+	for _, option := range options {
+		option(w)
+	}
+	return w
 }
 
 // Register begins to watch a target.
@@ -64,37 +77,40 @@ func (w *Watchdog) add(config Config) (*Target, error) {
 	switch {
 	case w.closed:
 		return nil, ErrClosed
-	case w.targets[config.ID] != nil:
+	case w.targets[config.key()] != nil:
 		return nil, ErrDuplicate
 	}
 	now := w.now()
 	t := &Target{watchdog: w, config: config, wakeAt: never, registeredAt: now}
 	t.machine = newMachine(now, policy, config.Status != nil, config.Restart != nil)
+	t.machine.recall(now, time.Now(), &config.Memory)
 	t.ctx, t.cancel = context.WithCancel(context.Background())
-	w.targets[config.ID] = t
+	w.targets[config.key()] = t
 	return t, nil
 }
 
 func (w *Watchdog) remove(t *Target) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.targets[t.config.ID] == t {
-		delete(w.targets, t.config.ID)
+	if w.targets[t.config.key()] == t {
+		delete(w.targets, t.config.key())
 	}
 }
 
-// Target finds a target by its id.
-func (w *Watchdog) Target(id string) (*Target, bool) {
+// Target finds a target by its scope, which may be empty, and its id.
+func (w *Watchdog) Target(scope, id string) (*Target, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	t, ok := w.targets[id]
+	t, ok := w.targets[key{scope, id}]
 	return t, ok
 }
 
-// Stats sums up the watchdog, and describes each target in the order of their ids.
+// Stats sums up the watchdog, and describes each target in the order of their scopes and ids.
 func (w *Watchdog) Stats() (Stats, []TargetStats) {
 	targets := w.all()
-	slices.SortFunc(targets, func(a, b *Target) int { return strings.Compare(a.config.ID, b.config.ID) })
+	slices.SortFunc(targets, func(a, b *Target) int {
+		return cmp.Or(strings.Compare(a.config.Scope, b.config.Scope), strings.Compare(a.config.ID, b.config.ID))
+	})
 	total := Stats{
 		Started:       w.epoch,
 		Faults:        w.faults.Load(),

@@ -2,9 +2,12 @@ package watchdog
 
 import (
 	"context"
+	"os"
+	"strconv"
 	"testing"
 	"time"
 
+	"github.com/shirou/gopsutil/v4/process"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -38,7 +41,7 @@ func TestUnregisteredTargetIsSilentAndFreesItsID(t *testing.T) {
 		again, err := r.dog.Register(Config{ID: "job"})
 		require.NoError(t, err)
 		r.Unregister()
-		found, _ := r.dog.Target("job")
+		found, _ := r.dog.Target("", "job")
 		assert.Same(t, again, found)
 	})
 }
@@ -59,7 +62,7 @@ func TestBadCallbacksAffectOnlyTheirOwnTarget(t *testing.T) {
 		blocks := register(Config{
 			ID:      "blocks",
 			Status:  func(context.Context) (Status, error) { <-release; return Status{}, nil },
-			Restart: func(context.Context, Attempt) error { <-release; return nil },
+			Restart: func(context.Context, *Attempt) error { <-release; return nil },
 		})
 
 		r.every(20, r.work)
@@ -104,5 +107,34 @@ func BenchmarkActivity(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		target.Activity(1)
+	}
+}
+
+// BenchmarkQuietTargets reports the share of a core that 100,000 targets take
+// while nothing happens to them, with and without a status callback.
+func BenchmarkQuietTargets(b *testing.B) {
+	for name, status := range map[string]func(context.Context) (Status, error){
+		"fed":    nil,
+		"polled": func(context.Context) (Status, error) { return Status{Work: WorkNone}, nil },
+	} {
+		b.Run(name, func(b *testing.B) {
+			dog := New()
+			defer dog.Close()
+			for i := range 100_000 {
+				_, err := dog.Register(Config{ID: strconv.Itoa(i), Status: status, Policy: Policy{StallTimeout: time.Hour, HeartbeatTimeout: time.Hour}})
+				require.NoError(b, err)
+			}
+			time.Sleep(time.Second)
+			self := &process.Process{Pid: int32(os.Getpid())}
+			before, err := self.Times()
+			require.NoError(b, err)
+			for b.Loop() {
+				time.Sleep(10 * time.Second)
+			}
+			after, err := self.Times()
+			require.NoError(b, err)
+			b.ReportMetric(100*(after.User+after.System-before.User-before.System)/b.Elapsed().Seconds(), "%-of-a-core")
+			b.ReportMetric(0, "ns/op")
+		})
 	}
 }
