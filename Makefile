@@ -21,8 +21,9 @@ run: build
 demo: build
 	@go run ./internal/nvmltest/demo
 
+# The end-to-end tests mostly wait, so more run at once than there are cores.
 test: build
-	go test -race -count=1 ./...
+	go test -race -count=1 -parallel 6 ./...
 
 bench: build
 	go test -run '^$$' -bench . -p 1 ./...

@@ -8,11 +8,14 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/scraper/scraperhelper"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 )
 
 // Config is the receiver's configuration, which docs/configuration.md describes.
@@ -29,6 +32,11 @@ type Config struct {
 	Backends *Backends             `mapstructure:"backends"`
 	Health   health.Config         `mapstructure:"health"`
 	Events   metadata.EventsConfig `mapstructure:"events"`
+	Watchdog workload.Config       `mapstructure:"watchdog"`
+	// API is off unless it is given.
+	API configoptional.Optional[api.Config] `mapstructure:"api"`
+	// Storage names the extension that keeps state and undelivered events through a restart.
+	Storage *component.ID `mapstructure:"storage"`
 
 	// prevent unkeyed literal initialization
 	_ struct{}
@@ -43,6 +51,8 @@ func createDefaultConfig() component.Config {
 		RootPath:             "/",
 		Health:               health.DefaultConfig(),
 		Events:               metadata.DefaultEventsConfig(),
+		Watchdog:             workload.DefaultConfig(),
+		API:                  configoptional.Default(api.DefaultConfig()),
 	}
 }
 
@@ -51,9 +61,12 @@ func (c *Config) Validate() error {
 	problems := []error{
 		check.Duration("collection_interval", c.CollectionInterval),
 		check.Duration("timeout", c.Timeout),
+		check.OptionalDuration("initial_delay", c.InitialDelay),
 	}
-	if c.InitialDelay != 0 {
-		problems = append(problems, check.Duration("initial_delay", c.InitialDelay))
+	for i := range c.Watchdog.Targets {
+		if target := &c.Watchdog.Targets[i]; target.NeedsAPI() && !c.API.HasValue() {
+			problems = append(problems, fmt.Errorf("target %q is fed through the API, which is off: add api", target.ID))
+		}
 	}
 	if c.RootPath != "/" {
 		if info, err := os.Stat(filepath.Join(c.RootPath, "proc")); err != nil || !info.IsDir() || !filepath.IsAbs(c.RootPath) {

@@ -41,14 +41,17 @@ func TestWhatIsNotSetKeepsItsDefault(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for yaml, want := range map[string][]string{
-		"colection_interval: 5s":                    {"invalid keys: colection_interval"},
-		"collection_interval: 10":                   {"collection_interval is 10ns", "with its unit"},
-		"collection_interval: soon":                 {"collection_interval", "duration"},
-		"timeout: 0s":                               {"timeout is 0s"},
-		"initial_delay: 5":                          {"initial_delay is 5ns"},
-		"host_name: [a]":                            {"host_name", "string"},
-		"root_path: /no/such/place":                 {`root_path is "/no/such/place"`},
-		"backends: {nvidia: {}}":                    {"backends", "nvidia"},
+		"colection_interval: 5s":            {"invalid keys: colection_interval"},
+		"collection_interval: 10":           {"collection_interval is 10ns", "with its unit"},
+		"collection_interval: soon":         {"collection_interval", "duration"},
+		"timeout: 0s":                       {"timeout is 0s"},
+		"initial_delay: 5":                  {"initial_delay is 5ns"},
+		"host_name: [a]":                    {"host_name", "string"},
+		"root_path: /no/such/place":         {`root_path is "/no/such/place"`},
+		"backends: {nvidia: {}}":            {"backends", "nvidia"},
+		"api: {endpoint: 'localhost:9400'}": {"api", "give auth an authenticator"},
+		"api: {endpoint: /a, tls: {}}":      {"remove tls"},
+		"watchdog: {targets: [{id: a, process: {user: 0}}, {id: a, process: {user: 0}}]}": {`two targets have the id "a"`},
 		"backends: [cuda]":                          {"backends"},
 		"backends: {cuda: {expected_count: -1}}":    {"backends::cuda", "expected_count is -1", "from 0 to 1024"},
 		"backends: {cuda: {expected_count: eight}}": {"expected_count", "int"},
@@ -74,6 +77,38 @@ func TestMistakesAreNamed(t *testing.T) {
 		for _, part := range want {
 			assert.ErrorContains(t, err, part, yaml)
 		}
+	}
+}
+
+func TestMistakesInTargetsAreNamed(t *testing.T) {
+	const process = "id: a, process: {pid_file: /run/a.pid}, "
+	for target, want := range map[string]string{
+		"process: {executable: a}":               "id has 0 bytes",
+		"id: a":                                  "there is nothing to watch",
+		"id: probe/cuda, process: {user: 0}":     "the receiver's own",
+		"id: a, process: ":                       "selects nothing",
+		"id: a, process: {cgroup: trainer}":      `cgroup is "trainer"`,
+		process + "kind: daemon":                 "daemon",
+		process + "stall_timeout: 5m":            "stall_timeout needs progress",
+		process + "progress: {file: /a}":         "progress needs stall_timeout",
+		process + "heartbeat_timeout: 60":        "heartbeat_timeout is 60ns",
+		process + "heartbeat_timeout: 1m":        "the API, which is off",
+		process + "http: {url: 'http://a'}":      "http needs heartbeat_timeout",
+		process + "devices: [gpu0]":              `"gpu0" names no GPU`,
+		process + "breaker: {failures: 0}":       "failures is 0",
+		process + "restart: {delay: 1s}":         "it does nothing",
+		process + "restart: {stop: true}":        "stop needs process::user or process::cgroup",
+		process + "restart: {command: [reboot]}": "--feature-gates=receiver.device_health.actions",
+
+		process + "restart: {command: 'systemctl restart a'}":                                           "as a list",
+		process + "heartbeat_timeout: 1m, http: {url: 'localhost:8000'}":                                `url is "localhost:8000"`,
+		process + "stall_timeout: 1m, progress: {file: /a, api: }":                                      "exactly one of",
+		process + "stall_timeout: 1m, progress: {file: '/a/['}":                                         "no glob",
+		"id: a, kind: job, stall_timeout: 1m, progress: {file: /a}":                                     "a job's end must be seen",
+		process + "stall_timeout: 1m, progress: {prometheus: {url: 'http://a', metric: 'rate(a[1m])'}}": "is no metric",
+	} {
+		_, err := load(t, "watchdog: {targets: [{"+target+"}]}")
+		assert.ErrorContains(t, err, want, target)
 	}
 }
 

@@ -2,6 +2,8 @@ package devicehealthreceiver
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/plog"
@@ -12,64 +14,72 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/scraper"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
+
+// writeAhead is how long a batch of events waits to be stored before it is sent.
+// Stored first, it comes again with the same ids if the collector dies while sending it.
+const writeAhead = 50 * time.Millisecond
 
 // eventOutput sends events to the logs pipeline or, where there is none, to the collector's own log.
 type eventOutput struct {
 	logger *zap.Logger
 	logs   *scraper.Logs
-	queue  *event.Queue
+	store  *state.Store
+	queued bool
 }
 
-func newEventOutput(config *Config, settings receiver.Settings, hostName string, next consumer.Logs) (*eventOutput, error) {
+func newEventOutput(config *Config, settings receiver.Settings, hostName string, store *state.Store, next consumer.Logs) (*eventOutput, error) {
 	builder := metadata.LogsBuilderConfig{Events: config.Events, ResourceAttributes: config.ResourceAttributes}
-	o := &eventOutput{logger: settings.Logger, logs: scraper.NewLogs(hostName, builder, settings)}
-	if next == nil {
+	o := &eventOutput{logger: settings.Logger, logs: scraper.NewLogs(hostName, builder, settings), store: store, queued: next != nil}
+	if !o.queued {
 		return o, nil
 	}
 	report, err := receiverhelper.NewObsReport(receiverhelper.ObsReportSettings{ReceiverID: settings.ID, ReceiverCreateSettings: settings})
 	if err != nil {
 		return nil, err
 	}
-	o.queue = event.NewQueue(func(ctx context.Context, events []*event.Event) error {
+	store.Queue().Start(func(ctx context.Context, events []*event.Event) error {
+		store.Flush(writeAhead)
 		logs := o.logs.Convert(ctx, events)
 		count := logs.LogRecordCount()
 		ctx = report.StartLogsOp(ctx)
 		err := next.ConsumeLogs(ctx, logs)
 		report.EndLogsOp(ctx, "", count, err)
 		return err
-	}, settings.Logger)
+	}, store.Touch)
 	return o, nil
 }
 
-func (o *eventOutput) publish(e *event.Event) {
-	switch {
-	case !o.logs.Wants(e):
-	case o.queue != nil:
-		o.queue.Push(e)
-	case e.Error != nil:
-		// Errors come in storms, and hw.errors counts them.
-	case e.Severity() == plog.SeverityNumberInfo || (e.State != nil && e.State.Fault.State == device.StateUnknown):
-		// What hides a device is usually its backend's problem, which has a warning of its own.
-		o.logger.Info("Device health event", zap.String("event", e.Sentence()))
-	default:
-		o.logger.Warn("Device health event", zap.String("event", e.Sentence()))
+func (o *eventOutput) publish(e *event.Event) { o.store.Record(state.Key{}, nil, o.toQueue(e)...) }
+
+// journal stores what the watchdog has decided, and queues its events, as one step.
+func (o *eventOutput) journal(entry watchdog.Entry) {
+	events := make([]*event.Event, len(entry.Events))
+	for i := range events {
+		events[i] = &event.Event{Watchdog: &entry.Events[i]}
 	}
+	o.store.Record(state.Key{Scope: entry.Scope, ID: entry.ID}, func(t *state.Target) { t.Memory = entry.Memory }, o.toQueue(events...)...)
 }
 
-func (o *eventOutput) publishWatchdog(e watchdog.Event) { o.publish(&event.Event{Watchdog: &e}) }
-
-func (o *eventOutput) dropped() uint64 {
-	if o.queue == nil {
-		return 0
+// toQueue returns the events that are for the logs pipeline, and logs the others that are wanted.
+func (o *eventOutput) toQueue(events ...*event.Event) []*event.Event {
+	events = slices.DeleteFunc(events, func(e *event.Event) bool { return !o.logs.Wants(e) })
+	if o.queued {
+		return events
 	}
-	return o.queue.Dropped()
-}
-
-func (o *eventOutput) close(ctx context.Context) {
-	if o.queue != nil {
-		o.queue.Close(ctx)
+	for _, e := range events {
+		switch {
+		case e.Error != nil:
+			// Errors come in storms, and hw.errors counts them.
+		case e.Severity() == plog.SeverityNumberInfo || (e.State != nil && e.State.Fault.State == device.StateUnknown):
+			// What hides a device is usually its backend's problem, which has a warning of its own.
+			o.logger.Info("Device health event", zap.String("event", e.Sentence()))
+		default:
+			o.logger.Warn("Device health event", zap.String("event", e.Sentence()))
+		}
 	}
+	return nil
 }

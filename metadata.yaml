@@ -113,17 +113,25 @@ attributes:
     enum: [remap_pending, remap_failed, retirement_pending]
     requirement_level: required
   device_health.restart.attempt:
-    description: The number of the restart that is to follow, or 0 if none is.
+    description: The number of the restart. On a fault it is the one that is to follow, or 0 if none is.
     type: int
     requirement_level: required
   device_health.restart.attempts:
     description: The number of restarts that were made.
     type: int
     requirement_level: required
+  device_health.restart.error:
+    description: Why the restart failed, or is postponed.
+    type: string
+    requirement_level: conditionally_required
   device_health.restart.max_attempts:
     description: The limit on restarts, or 0 where there is no limit or no restart.
     type: int
     requirement_level: required
+  device_health.restart.output:
+    description: The last 2 KiB of that command's output.
+    type: string
+    requirement_level: conditionally_required
   device_health.state.previous:
     description: The verdict before, which may also be `unknown`.
     type: string
@@ -232,11 +240,19 @@ attributes:
     type: string
     enum: [replay, recovery, crc, receive]
     requirement_level: required
+  process.exit.code:
+    description: The exit status of the last restart's command, or -1 if it did not exit by itself.
+    type: int
+    requirement_level: conditionally_required
   system.memory.state:
     description: Memory that the kernel can reclaim is `free`.
     type: string
     enum: [used, free]
     requirement_level: required
+  user.id:
+    description: The user that registered the target through the API.
+    type: string
+    requirement_level: conditionally_required
 
 metrics:
   device_health.available:
@@ -539,28 +555,28 @@ metrics:
     description: 1 for the state of the circuit breaker, and 0 for the others.
     unit: "{status}"
     gauge: {value_type: int}
-    attributes: [device_health.target.id, device_health.breaker.state]
+    attributes: [device_health.target.id, user.id, device_health.breaker.state]
   device_health.watchdog.faults:
     enabled: true
     stability: development
     description: The target's faults.
     unit: "{fault}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
-    attributes: [device_health.target.id]
+    attributes: [device_health.target.id, user.id]
   device_health.watchdog.progress:
     enabled: true
     stability: development
     description: Items that the target has processed.
     unit: "{item}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
-    attributes: [device_health.target.id]
+    attributes: [device_health.target.id, user.id]
   device_health.watchdog.progress.age:
     enabled: true
     stability: development
     description: Time since the last progress.
     unit: s
     gauge: {value_type: double}
-    attributes: [device_health.target.id]
+    attributes: [device_health.target.id, user.id]
   device_health.watchdog.progress.longest_gap:
     enabled: true
     stability: development
@@ -568,21 +584,21 @@ metrics:
     extended_documentation: A stall timeout has to be longer than this.
     unit: s
     gauge: {value_type: double}
-    attributes: [device_health.target.id]
+    attributes: [device_health.target.id, user.id]
   device_health.watchdog.restarts:
     enabled: true
     stability: development
     description: Attempts to restart the target.
     unit: "{attempt}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
-    attributes: [device_health.target.id]
+    attributes: [device_health.target.id, user.id]
   device_health.watchdog.state:
     enabled: true
     stability: development
     description: 1 for where the target stands, and 0 for the other states.
     unit: "{status}"
     gauge: {value_type: int}
-    attributes: [device_health.target.id, device_health.target.state]
+    attributes: [device_health.target.id, user.id, device_health.target.state]
   go.memory.gc.cycles:
     enabled: true
     stability: development
@@ -782,20 +798,28 @@ events:
   device_health.watchdog.breaker:
     enabled: true
     description: A target's circuit breaker changed state. WARN for `open`, and else INFO.
-    attributes: [device_health.target.id, device_health.breaker.state, device_health.breaker.reason, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, device_health.breaker.state, device_health.breaker.reason, device_health.incident.id]
   device_health.watchdog.fault:
     enabled: true
     description: A target crashed, stalled or stopped answering. WARN.
-    attributes: [device_health.target.id, fault.error.type, device_health.restart.attempt, device_health.restart.max_attempts, involved.hw.id, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempt, device_health.restart.max_attempts, involved.hw.id, device_health.incident.id]
   device_health.watchdog.finished:
     enabled: true
     description: A target that is allowed to end has ended. INFO.
-    attributes: [device_health.target.id, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, device_health.incident.id]
   device_health.watchdog.permanent_failure:
     enabled: true
     description: A target's restart attempts are spent. ERROR.
-    attributes: [device_health.target.id, fault.error.type, device_health.restart.attempts, device_health.fault.total, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempts, device_health.fault.total, device_health.restart.error, process.exit.code, device_health.restart.output, device_health.incident.id]
+  device_health.watchdog.postponed:
+    enabled: true
+    description: A restart waits for a better time, and spends no attempt. WARN.
+    attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.error, device_health.incident.id]
   device_health.watchdog.recovery:
     enabled: true
     description: A target runs and advances again. INFO.
-    attributes: [device_health.target.id, fault.error.type, device_health.restart.attempts, device_health.downtime, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempts, device_health.downtime, process.exit.code, device_health.restart.output, device_health.incident.id]
+  device_health.watchdog.restart:
+    enabled: true
+    description: A restart ran its command, or failed. WARN if it failed, and else INFO.
+    attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempt, device_health.restart.max_attempts, device_health.restart.error, process.exit.code, device_health.restart.output, device_health.incident.id]

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/scraper/scraperhelper"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/scraper"
@@ -16,7 +17,7 @@ import (
 
 // newMetricsOutput returns a scraper controller that the monitor paces. On a
 // ticker of its own it would emit each snapshot up to an interval late.
-func (r *instance) newMetricsOutput(running context.Context, hostName string, devices *monitor.Monitor) (component.Component, error) {
+func (r *instance) newMetricsOutput(running context.Context) (component.Component, error) {
 	next, err := consumer.NewMetrics(func(ctx context.Context, metrics pmetric.Metrics) error {
 		if metrics.ResourceMetrics().Len() == 0 {
 			return nil
@@ -30,22 +31,22 @@ func (r *instance) newMetricsOutput(running context.Context, hostName string, de
 	if err != nil {
 		return nil, err
 	}
-	source := scrapeSource{Monitor: devices, watchdog: r.watchdog, events: r.events}
+	source := scrapeSource{Monitor: r.devices, watchdog: r.watchdog, events: r.store.Queue()}
 	return scraperhelper.NewMetricsController(
 		&scraperhelper.ControllerConfig{CollectionInterval: r.config.CollectionInterval}, r.settings, next,
-		scraperhelper.AddMetricsScraper(metadata.Type, scraper.NewMetrics(source, hostName, r.config.MetricsBuilderConfig, r.settings)),
-		scraperhelper.WithTickerChannel(devices.Ready()),
+		scraperhelper.AddMetricsScraper(metadata.Type, scraper.NewMetrics(source, r.hostName, r.config.MetricsBuilderConfig, r.settings)),
+		scraperhelper.WithTickerChannel(r.devices.Ready()),
 	)
 }
 
 type scrapeSource struct {
 	*monitor.Monitor
 	watchdog *watchdog.Watchdog
-	events   *eventOutput
+	events   *event.Queue
 }
 
 func (s scrapeSource) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
 	return s.watchdog.Stats()
 }
 
-func (s scrapeSource) DroppedEvents() uint64 { return s.events.dropped() }
+func (s scrapeSource) DroppedEvents() uint64 { return s.events.Dropped() }

@@ -2,26 +2,30 @@ package devicehealthreceiver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/host"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/receiver"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
 // stopPatience is how long Shutdown waits for each part that something else can
-// block: the backends, and the delivery of the last events.
-const stopPatience = 700 * time.Millisecond
+// block: the backends, the delivery of the last events, and the storage.
+const stopPatience = 600 * time.Millisecond
 
 // instance is one receiver, whichever pipelines it is in. Each of them starts it and shuts it down.
 type instance struct {
@@ -32,87 +36,129 @@ type instance struct {
 	forget      func()
 
 	startOnce, stopOnce sync.Once
+	// stops undoes each part that has started, and is run in reverse.
+	stops []func(context.Context) error
 
-	watchdog *watchdog.Watchdog
-	events   *eventOutput
-	metrics  component.Component
-	// cancel ends the reads, and stopped says that they have ended.
-	cancel  context.CancelFunc
-	stopped chan struct{}
+	hostName  string
+	root      proc.Root
+	boot      proc.Boot
+	store     *state.Store
+	events    *eventOutput
+	watchdog  *watchdog.Watchdog
+	devices   *monitor.Monitor
+	workloads *workload.Registry
 }
 
 // Start implements [component.Component].
-func (r *instance) Start(ctx context.Context, collector component.Host) (err error) {
-	r.startOnce.Do(func() { err = r.start(ctx, collector) })
+func (r *instance) Start(ctx context.Context, host component.Host) (err error) {
+	r.startOnce.Do(func() {
+		for _, start := range []func(context.Context, component.Host) error{r.startEvents, r.startWatching, r.startReading, r.startAPI} {
+			if err = start(ctx, host); err != nil {
+				return
+			}
+		}
+	})
 	return err
 }
 
-func (r *instance) start(ctx context.Context, collector component.Host) (err error) {
-	config, hostName := r.config, r.config.HostName
-	if hostName == "" {
-		if hostName, err = os.Hostname(); err != nil {
-			return fmt.Errorf("the host has no name, so set host_name: %w", err)
-		}
-	}
-	if r.events, err = newEventOutput(config, r.settings, hostName, r.nextLogs); err != nil {
-		return err
-	}
-	r.watchdog = watchdog.New()
-	r.watchdog.Subscribe(r.events.publishWatchdog)
-
-	devices := monitor.New(monitor.Settings{
-		Interval: config.CollectionInterval, InitialDelay: config.InitialDelay, Timeout: config.Timeout,
-		Assessor: health.NewAssessor(config.Health, bootTime(proc.Root(config.RootPath).Context(ctx))),
-		Publish:  r.events.publish, Logger: r.settings.Logger,
-	})
-	config.Backends.addTo(devices, backend.Settings{
-		Interval: config.CollectionInterval, Timeout: config.Timeout, RootPath: config.RootPath,
-		Links: config.wantsLinks(), Logger: r.settings.Logger, Watchdog: r.watchdog,
-	})
-
-	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	r.cancel, r.stopped = cancel, make(chan struct{})
-	go func() {
-		defer close(r.stopped)
-		devices.Run(running)
-	}()
-
-	if r.nextMetrics == nil {
-		return nil
-	}
-	if r.metrics, err = r.newMetricsOutput(running, hostName, devices); err != nil {
-		return err
-	}
-	return r.metrics.Start(ctx, collector)
-}
-
-// Shutdown implements [component.Component]. The reads end first, and the events last.
+// Shutdown implements [component.Component].
 func (r *instance) Shutdown(ctx context.Context) (err error) {
 	r.stopOnce.Do(func() {
 		r.forget()
-		if r.cancel == nil {
-			return
+		for _, stop := range slices.Backward(r.stops) {
+			err = errors.Join(err, stop(ctx))
 		}
-		r.cancel()
-		if r.metrics != nil {
-			err = r.metrics.Shutdown(ctx)
-		}
-		select {
-		case <-r.stopped:
-		case <-time.After(stopPatience):
-		}
-		r.watchdog.Close()
-		flush, cancel := context.WithTimeout(ctx, stopPatience)
-		defer cancel()
-		r.events.close(flush)
 	})
 	return err
 }
 
-// bootTime is the start of the drivers' counters. Where it is unknown, they count from now.
-func bootTime(ctx context.Context) time.Time {
-	if seconds, err := host.BootTimeWithContext(ctx); err == nil {
-		return time.Unix(int64(seconds), 0)
+func (r *instance) onStop(stop func(context.Context) error) { r.stops = append(r.stops, stop) }
+
+func (r *instance) startEvents(ctx context.Context, host component.Host) (err error) {
+	if r.hostName = r.config.HostName; r.hostName == "" {
+		if r.hostName, err = os.Hostname(); err != nil {
+			return fmt.Errorf("the host has no name, so set host_name: %w", err)
+		}
 	}
-	return time.Now()
+	r.root = proc.Root(r.config.RootPath)
+	r.boot = r.root.Boot(ctx)
+
+	var storage state.Storage
+	if r.config.Storage != nil {
+		if storage, err = state.Connect(ctx, host, *r.config.Storage, r.settings.ID, r.settings.Logger); err != nil {
+			return err
+		}
+	}
+	r.store = state.Open(ctx, storage, r.settings.ID, r.boot.ID, r.settings.Logger)
+	r.onStop(func(ctx context.Context) error {
+		delivering, cancel := context.WithTimeout(ctx, stopPatience)
+		defer cancel()
+		r.store.Queue().Close(delivering)
+		return r.store.Close(ctx, stopPatience)
+	})
+	r.events, err = newEventOutput(r.config, r.settings, r.hostName, r.store, r.nextLogs)
+	return err
+}
+
+func (r *instance) startWatching(ctx context.Context, _ component.Host) error {
+	r.watchdog = watchdog.New(watchdog.WithJournal(r.events.journal))
+	r.devices = monitor.New(monitor.Settings{
+		Interval: r.config.CollectionInterval, InitialDelay: r.config.InitialDelay, Timeout: r.config.Timeout,
+		Assessor: health.NewAssessor(r.config.Health, r.boot.Time), Publish: r.events.publish, Logger: r.settings.Logger,
+	})
+	r.workloads = workload.NewRegistry(&r.config.Watchdog, workload.Settings{
+		Root: r.root, Watchdog: r.watchdog, Store: r.store, Devices: r.devices, Logger: r.settings.Logger,
+	})
+	r.config.Backends.addTo(r.devices, backend.Settings{
+		Interval: r.config.CollectionInterval, Timeout: r.config.Timeout, RootPath: r.config.RootPath,
+		Links: r.config.wantsLinks(), Watched: r.workloads.PIDs, Logger: r.settings.Logger, Watchdog: r.watchdog,
+	})
+	r.onStop(func(context.Context) error {
+		r.workloads.Close()
+		r.watchdog.Close()
+		return nil
+	})
+	return r.workloads.Start(ctx)
+}
+
+func (r *instance) startReading(ctx context.Context, host component.Host) error {
+	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		r.devices.Run(running)
+	}()
+	var metrics component.Component
+	r.onStop(func(ctx context.Context) (err error) {
+		// The reads are cancelled first, because the controller waits for its scrape.
+		if cancel(); metrics != nil {
+			err = metrics.Shutdown(ctx)
+		}
+		select {
+		case <-stopped:
+		case <-time.After(stopPatience):
+		}
+		return err
+	})
+	if r.nextMetrics == nil {
+		return nil
+	}
+	output, err := r.newMetricsOutput(running)
+	if err != nil {
+		return err
+	}
+	metrics = output
+	return metrics.Start(ctx, host)
+}
+
+func (r *instance) startAPI(ctx context.Context, host component.Host) error {
+	if !r.config.API.HasValue() {
+		return nil
+	}
+	service := &api.Service{Devices: r.devices, Workloads: r.workloads, Flush: func() { r.store.Flush(time.Second) }}
+	server, err := api.Start(ctx, r.config.API.Get(), service, host, r.settings.TelemetrySettings)
+	if err == nil {
+		r.onStop(func(context.Context) error { return server.Close() })
+	}
+	return err
 }

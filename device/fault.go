@@ -53,6 +53,7 @@ const (
 
 	ReasonNoSensors
 	ReasonNotRead
+	ReasonPaused
 	ReasonAccessLost
 	ReasonDriverAbsent
 	ReasonDriverMismatch

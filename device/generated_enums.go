@@ -569,11 +569,11 @@ func (i *State) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requiredunresponsivesilentlostvanishedno_sensorsnot_readaccess_lostdriver_absentdriver_mismatch"
+const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requiredunresponsivesilentlostvanishedno_sensorsnot_readpausedaccess_lostdriver_absentdriver_mismatch"
 
-var _ReasonIndex = [...]uint8{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 158, 164, 168, 176, 186, 194, 205, 218, 233}
+var _ReasonIndex = [...]uint8{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 158, 164, 168, 176, 186, 194, 200, 211, 224, 239}
 
-const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requiredunresponsivesilentlostvanishedno_sensorsnot_readaccess_lostdriver_absentdriver_mismatch"
+const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requiredunresponsivesilentlostvanishedno_sensorsnot_readpausedaccess_lostdriver_absentdriver_mismatch"
 
 func (i Reason) String() string {
 	if i >= Reason(len(_ReasonIndex)-1) {
@@ -602,12 +602,13 @@ func _ReasonNoOp() {
 	_ = x[ReasonVanished-(13)]
 	_ = x[ReasonNoSensors-(14)]
 	_ = x[ReasonNotRead-(15)]
-	_ = x[ReasonAccessLost-(16)]
-	_ = x[ReasonDriverAbsent-(17)]
-	_ = x[ReasonDriverMismatch-(18)]
+	_ = x[ReasonPaused-(16)]
+	_ = x[ReasonAccessLost-(17)]
+	_ = x[ReasonDriverAbsent-(18)]
+	_ = x[ReasonDriverMismatch-(19)]
 }
 
-var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
+var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
 
 var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[0:4]:     ReasonNone,
@@ -626,9 +627,10 @@ var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[168:176]: ReasonVanished,
 	_ReasonName[176:186]: ReasonNoSensors,
 	_ReasonName[186:194]: ReasonNotRead,
-	_ReasonName[194:205]: ReasonAccessLost,
-	_ReasonName[205:218]: ReasonDriverAbsent,
-	_ReasonName[218:233]: ReasonDriverMismatch,
+	_ReasonName[194:200]: ReasonPaused,
+	_ReasonName[200:211]: ReasonAccessLost,
+	_ReasonName[211:224]: ReasonDriverAbsent,
+	_ReasonName[224:239]: ReasonDriverMismatch,
 }
 
 var _ReasonLowerNameToValueMap = map[string]Reason{
@@ -648,9 +650,10 @@ var _ReasonLowerNameToValueMap = map[string]Reason{
 	_ReasonLowerName[168:176]: ReasonVanished,
 	_ReasonLowerName[176:186]: ReasonNoSensors,
 	_ReasonLowerName[186:194]: ReasonNotRead,
-	_ReasonLowerName[194:205]: ReasonAccessLost,
-	_ReasonLowerName[205:218]: ReasonDriverAbsent,
-	_ReasonLowerName[218:233]: ReasonDriverMismatch,
+	_ReasonLowerName[194:200]: ReasonPaused,
+	_ReasonLowerName[200:211]: ReasonAccessLost,
+	_ReasonLowerName[211:224]: ReasonDriverAbsent,
+	_ReasonLowerName[224:239]: ReasonDriverMismatch,
 }
 
 var _ReasonNames = []string{
@@ -670,9 +673,10 @@ var _ReasonNames = []string{
 	_ReasonName[168:176],
 	_ReasonName[176:186],
 	_ReasonName[186:194],
-	_ReasonName[194:205],
-	_ReasonName[205:218],
-	_ReasonName[218:233],
+	_ReasonName[194:200],
+	_ReasonName[200:211],
+	_ReasonName[211:224],
+	_ReasonName[224:239],
 }
 
 // ReasonString retrieves an enum value from the enum constants string name.

@@ -39,6 +39,8 @@ func (l *Logs) Wants(e *event.Event) bool {
 		watchdog.EventRecovery:         l.enabled.DeviceHealthWatchdogRecovery,
 		watchdog.EventPermanentFailure: l.enabled.DeviceHealthWatchdogPermanentFailure,
 		watchdog.EventBreaker:          l.enabled.DeviceHealthWatchdogBreaker,
+		watchdog.EventRestart:          l.enabled.DeviceHealthWatchdogRestart,
+		watchdog.EventPostponed:        l.enabled.DeviceHealthWatchdogPostponed,
 		watchdog.EventFinished:         l.enabled.DeviceHealthWatchdogFinished,
 	}[e.Watchdog.Kind].Enabled
 }
@@ -89,19 +91,37 @@ func (l *Logs) record(ctx context.Context, e *event.Event) {
 
 func (l *Logs) recordWatchdog(ctx context.Context, at pcommon.Timestamp, w *watchdog.Event) {
 	var known []metadata.EventAttributeOption
-	if w.Incident != "" {
-		known = append(known, metadata.WithDeviceHealthIncidentIDEventAttribute(w.Incident))
+	add := func(value string, option func(string) metadata.EventAttributeOption) {
+		if value != "" {
+			known = append(known, option(value))
+		}
 	}
+	addRestart := func() {
+		add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
+		if w.Command != nil {
+			known = append(known, metadata.WithProcessExitCodeEventAttribute(int64(w.Command.ExitCode)))
+			add(w.Command.Output, metadata.WithDeviceHealthRestartOutputEventAttribute)
+		}
+	}
+	add(w.Incident, metadata.WithDeviceHealthIncidentIDEventAttribute)
+	add(w.Scope, metadata.WithUserIDEventAttribute)
+
 	b, kind, attempts := l.builder, metadata.MapAttributeFaultErrorType[w.Fault.Kind.String()], int64(w.Attempts)
 	switch w.Kind {
 	case watchdog.EventFault:
-		if w.Fault.Device != "" {
-			known = append(known, metadata.WithInvolvedHwIDEventAttribute(w.Fault.Device))
-		}
+		add(w.Fault.Device, metadata.WithInvolvedHwIDEventAttribute)
 		b.RecordDeviceHealthWatchdogFaultEvent(ctx, at, w.Target, kind, attempts, int64(w.MaxAttempts), known...)
+	case watchdog.EventRestart:
+		addRestart()
+		b.RecordDeviceHealthWatchdogRestartEvent(ctx, at, w.Target, kind, attempts, int64(w.MaxAttempts), known...)
+	case watchdog.EventPostponed:
+		add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
+		b.RecordDeviceHealthWatchdogPostponedEvent(ctx, at, w.Target, kind, known...)
 	case watchdog.EventRecovery:
+		addRestart()
 		b.RecordDeviceHealthWatchdogRecoveryEvent(ctx, at, w.Target, kind, attempts, w.Downtime.Seconds(), known...)
 	case watchdog.EventPermanentFailure:
+		addRestart()
 		b.RecordDeviceHealthWatchdogPermanentFailureEvent(ctx, at, w.Target, kind, attempts, int64(w.TotalFaults), known...)
 	case watchdog.EventBreaker:
 		b.RecordDeviceHealthWatchdogBreakerEvent(ctx, at, w.Target, breakerState(w.Breaker), w.Detail, known...)

@@ -21,17 +21,21 @@ func (m *Metrics) recordWatchdog(now pcommon.Timestamp) {
 	for i := range targets {
 		t := &targets[i]
 		m.startAt(t.Registered)
+		var owner []metadata.MetricAttributeOption
+		if t.Scope != "" {
+			owner = append(owner, metadata.WithUserIDMetricAttribute(t.Scope))
+		}
 		for _, state := range watchdog.StateValues() {
-			b.RecordDeviceHealthWatchdogStateDataPoint(now, flag(state == t.State), t.ID, metadata.MapAttributeDeviceHealthTargetState[state.String()])
+			b.RecordDeviceHealthWatchdogStateDataPoint(now, flag(state == t.State), t.ID, metadata.MapAttributeDeviceHealthTargetState[state.String()], owner...)
 		}
 		for _, state := range watchdog.BreakerStateValues() {
-			b.RecordDeviceHealthWatchdogBreakerDataPoint(now, flag(state == t.Breaker.State), t.ID, breakerState(state))
+			b.RecordDeviceHealthWatchdogBreakerDataPoint(now, flag(state == t.Breaker.State), t.ID, breakerState(state), owner...)
 		}
-		b.RecordDeviceHealthWatchdogFaultsDataPoint(now, int64(t.Faults), t.ID)
-		b.RecordDeviceHealthWatchdogRestartsDataPoint(now, int64(t.Restarts), t.ID)
-		b.RecordDeviceHealthWatchdogProgressDataPoint(now, int64(t.Progress), t.ID)
-		b.RecordDeviceHealthWatchdogProgressAgeDataPoint(now, t.SinceProgress.Seconds(), t.ID)
-		b.RecordDeviceHealthWatchdogProgressLongestGapDataPoint(now, t.LongestGap.Seconds(), t.ID)
+		b.RecordDeviceHealthWatchdogFaultsDataPoint(now, int64(t.Faults), t.ID, owner...)
+		b.RecordDeviceHealthWatchdogRestartsDataPoint(now, int64(t.Restarts), t.ID, owner...)
+		b.RecordDeviceHealthWatchdogProgressDataPoint(now, int64(t.Progress), t.ID, owner...)
+		b.RecordDeviceHealthWatchdogProgressAgeDataPoint(now, t.SinceProgress.Seconds(), t.ID, owner...)
+		b.RecordDeviceHealthWatchdogProgressLongestGapDataPoint(now, t.LongestGap.Seconds(), t.ID, owner...)
 	}
 }
 

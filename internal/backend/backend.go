@@ -19,6 +19,16 @@ type Backend interface {
 	Run(ctx context.Context, due <-chan struct{}, sink Sink)
 }
 
+// Holder is a backend that keeps its devices open.
+type Holder interface {
+	// Pause returns once the backend has let go of them. It takes them up again
+	// on Resume, or when the time is up.
+	Pause(ctx context.Context, lasts time.Duration) error
+	Resume(ctx context.Context) error
+	// Occupants returns the pids on each device that could be asked, by the device's id.
+	Occupants(ctx context.Context) (map[string][]int32, error)
+}
+
 // Sink takes what a backend finds. Its methods do not block.
 type Sink interface {
 	Report(Report)
@@ -35,7 +45,9 @@ type Settings struct {
 	// Named is true if the configuration asks for this backend, so that its absence is a problem.
 	Named bool
 	// Links asks for the readings of each NVLink as well as their sums.
-	Links    bool
+	Links bool
+	// Watched lists the processes of the watchdog's targets.
+	Watched  func() []int32
 	Logger   *zap.Logger
 	Watchdog *watchdog.Watchdog
 }

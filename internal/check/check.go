@@ -4,6 +4,8 @@ package check
 import (
 	"fmt"
 	"time"
+
+	"go.opentelemetry.io/collector/confmap"
 )
 
 const (
@@ -26,4 +28,22 @@ func Range[N int | float64](key string, value, lowest, highest N) error {
 		return nil
 	}
 	return fmt.Errorf("%s is %v: give a number from %v to %v", key, value, lowest, highest)
+}
+
+// OptionalDuration is [Duration] for a value that may also be 0.
+func OptionalDuration(key string, value time.Duration) error {
+	if value == 0 {
+		return nil
+	}
+	return Duration(key, value)
+}
+
+// NumberOrText reads a value that people write either way, such as a user.
+func NumberOrText(value confmap.ScalarValue, to *string) error {
+	var number uint32
+	if value.GetRaw() != nil && value.Unmarshal(&number) == nil {
+		*to = fmt.Sprint(number)
+		return nil
+	}
+	return value.Unmarshal(to)
 }

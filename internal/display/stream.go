@@ -47,7 +47,7 @@ func events(logs plog.Logs) string {
 		for _, scope := range resource.ScopeLogs().All() {
 			for _, record := range scope.LogRecords().All() {
 				fmt.Fprintf(&lines, "%s%s  %s  %s\n\n", clock(record.Timestamp()), label(resource.Resource()),
-					printable(record.SeverityText()), printable(record.Body().AsString()))
+					Printable(record.SeverityText()), Printable(record.Body().AsString()))
 			}
 		}
 	}
@@ -65,13 +65,13 @@ func label(resource pcommon.Resource) string {
 
 func attribute(attributes pcommon.Map, key string) string {
 	if value, ok := attributes.Get(key); ok {
-		return printable(value.AsString())
+		return Printable(value.AsString())
 	}
 	return ""
 }
 
-// printable keeps a name that a process chose for itself from steering the terminal.
-func printable(text string) string {
+// Printable keeps someone else's text to one line, and from steering a terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r

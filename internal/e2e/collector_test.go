@@ -135,12 +135,16 @@ func serveOTLP(tb testing.TB, next otlpConsumer) string {
 	tb.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(tb, err)
+	serveOTLPOn(tb, listener, next)
+	return listener.Addr().String()
+}
+
+func serveOTLPOn(tb testing.TB, listener net.Listener, next otlpConsumer) {
 	server := grpc.NewServer()
 	pmetricotlp.RegisterGRPCServer(server, &metricsService{next: next})
 	plogotlp.RegisterGRPCServer(server, &logsService{next: next})
 	go func() { _ = server.Serve(listener) }() // It ends with Stop.
 	tb.Cleanup(server.Stop)
-	return listener.Addr().String()
 }
 
 // startCollector starts a collector and records what it sends.

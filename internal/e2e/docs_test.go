@@ -25,8 +25,8 @@ func TestEveryYAMLExampleInTheDocsIsValid(t *testing.T) {
 		for _, block := range yamlBlock.FindAllStringSubmatch(string(text), -1) {
 			examples++
 			command := collector("127.0.0.1:1", block[1])
-			output, err := exec.Command(binary, append([]string{"validate"}, command.Args[1:]...)...).CombinedOutput()
-			assert.NoError(t, err, "%s\n%s\n%s", page, block[1], output)
+			output, err := exec.Command(binary, append([]string{"validate", actions}, command.Args[1:]...)...).CombinedOutput()
+			require.NoError(t, err, "%s\n%s\n%s", page, block[1], output)
 		}
 	}
 	assert.Greater(t, examples, 3)

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -23,6 +24,17 @@ type Event struct {
 	Sequence uint64    `json:"sequence"`
 	Observed time.Time `json:"observed"`
 	Count    int       `json:"count"`
+}
+
+// Valid reports whether the event holds exactly one thing, as one from storage may not.
+func (e *Event) Valid() bool {
+	held := 0
+	for _, holds := range []bool{e.Watchdog != nil, e.State != nil, e.Error != nil} {
+		if holds {
+			held++
+		}
+	}
+	return held == 1
 }
 
 // Time is when it happened.
@@ -45,6 +57,7 @@ func (e *Event) Severity() plog.SeverityNumber {
 		return plog.SeverityNumberError
 	case s != nil && s.Fault.State == device.StateOK,
 		w != nil && (w.Kind == watchdog.EventRecovery || w.Kind == watchdog.EventFinished),
+		w != nil && w.Kind == watchdog.EventRestart && w.Detail == "",
 		w != nil && w.Kind == watchdog.EventBreaker && w.Breaker != watchdog.BreakerOpen:
 		return plog.SeverityNumberInfo
 	default:
@@ -94,11 +107,21 @@ func watchdogSentence(w *watchdog.Event) string {
 		what, detail = "has its circuit breaker "+w.Breaker.String(), w.Detail
 	case watchdog.EventFinished:
 		what, detail = "finished", w.Detail
+	case watchdog.EventRestart:
+		what, detail = fmt.Sprint("had restart ", w.Attempts), w.Detail
+		if detail != "" {
+			what += ", which failed"
+		}
+	case watchdog.EventPostponed:
+		what, detail = "waits", w.Detail
 	}
 	if detail != "" {
 		what += ": " + detail
 	}
-	return fmt.Sprintf("Target %s %s.", w.Target, what)
+	if w.Scope != "" {
+		what = "of user " + w.Scope + " " + what
+	}
+	return display.Printable(fmt.Sprintf("Target %s %s.", w.Target, what))
 }
 
 func restarts(count int) string {

@@ -21,8 +21,9 @@ const (
 
 // Queue hands events to a consumer until it accepts them or refuses them for good.
 type Queue struct {
-	send   func(context.Context, []*Event) error
-	logger *zap.Logger
+	send    func(context.Context, []*Event) error
+	settled func()
+	logger  *zap.Logger
 
 	mu      sync.Mutex
 	backlog backlog
@@ -31,15 +32,42 @@ type Queue struct {
 	cancel                context.CancelFunc
 }
 
-// NewQueue returns a running queue, which the caller must close.
-func NewQueue(send func(context.Context, []*Event) error, logger *zap.Logger) *Queue {
-	ctx, cancel := context.WithCancel(context.Background())
+// Pending is what a queue has yet to deliver, for another to carry on from.
+type Pending struct {
+	// Sequence is the last that was given out.
+	Sequence uint64  `json:"sequence"`
+	Events   []Event `json:"events,omitempty"`
+}
+
+// NewQueue returns a queue that holds some events, and delivers none until it is started.
+func NewQueue(pending Pending, logger *zap.Logger) *Queue {
 	q := &Queue{
-		send: send, logger: logger, backlog: backlog{capacity: capacity}, cancel: cancel,
+		logger: logger, backlog: backlog{capacity: capacity, sequence: pending.Sequence},
 		pushed: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
 	}
-	go q.run(ctx)
+	for i := range pending.Events {
+		q.backlog.events = append(q.backlog.events, &pending.Events[i])
+	}
 	return q
+}
+
+// Start begins to deliver. It calls settled after each batch has left the queue.
+func (q *Queue) Start(send func(context.Context, []*Event) error, settled func()) {
+	var ctx context.Context
+	ctx, q.cancel = context.WithCancel(context.Background())
+	q.send, q.settled = send, settled
+	go q.run(ctx)
+}
+
+// Pending returns a copy of what has yet to be delivered.
+func (q *Queue) Pending() Pending {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	pending := Pending{Sequence: q.backlog.sequence, Events: make([]Event, len(q.backlog.events))}
+	for i, e := range q.backlog.events {
+		pending.Events[i] = *e
+	}
+	return pending
 }
 
 // Push takes over an event. It never blocks.
@@ -62,17 +90,15 @@ func (q *Queue) Dropped() uint64 {
 
 // Close delivers what it can before the context ends.
 func (q *Queue) Close(ctx context.Context) {
+	if q.cancel == nil {
+		return
+	}
 	close(q.closing)
 	select {
 	case <-q.done:
 	case <-ctx.Done():
 	}
 	q.cancel()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if left := len(q.backlog.events); left > 0 {
-		q.logger.Error("Events were not delivered before shutdown", zap.Int("events", left))
-	}
 }
 
 func (q *Queue) run(ctx context.Context) {
@@ -123,6 +149,7 @@ func (q *Queue) settle(err error, waited time.Duration) time.Duration {
 	if err != nil {
 		q.logger.Error("The logs pipeline refused events for good; they are dropped", zap.Error(err))
 	}
+	defer q.settled()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.backlog.removeOffered(err != nil)

@@ -37,7 +37,8 @@ func withPipeline(t *testing.T, answer error, test func(*testing.T, *pipeline)) 
 	synctest.Test(t, func(t *testing.T) {
 		core, log := observer.New(zap.WarnLevel)
 		p := &pipeline{answer: answer, log: log}
-		p.Queue = NewQueue(p.consume, zap.New(core))
+		p.Queue = NewQueue(Pending{}, zap.New(core))
+		p.Start(p.consume, func() {})
 		test(t, p)
 	})
 }
@@ -111,11 +112,18 @@ func TestEventsRefusedForGoodAreCounted(t *testing.T) {
 	})
 }
 
-func TestCloseSaysWhatWasNotDelivered(t *testing.T) {
+func TestAnotherQueueCarriesOnWithWhatWasNotDelivered(t *testing.T) {
 	withPipeline(t, errors.New("busy"), func(t *testing.T, p *pipeline) {
 		p.Push(xid("13"))
 		p.close()
-		assert.Equal(t, 1, p.log.FilterMessage("Events were not delivered before shutdown").Len())
+
+		next := &pipeline{Queue: NewQueue(p.Pending(), zap.NewNop())}
+		next.Push(xid("13"))
+		next.Start(next.consume, func() {})
+		next.close()
+		require.Len(t, next.accepted, 2, "what may have been seen takes no more repeats")
+		assert.Equal(t, p.offered[0], next.accepted[0])
+		assert.EqualValues(t, 2, next.accepted[1].Sequence)
 	})
 }
 

@@ -100,7 +100,7 @@ func (h *History) gravestCondition() device.Reason {
 // unanswered returns the reason to give after a read that did not work. Losing
 // sight of a device that has failed does not mend it.
 func (h *History) unanswered(outage device.Reason) device.Reason {
-	if outage != device.ReasonNotRead {
+	if outage != device.ReasonNotRead && outage != device.ReasonPaused {
 		h.failedReads++
 	}
 	failed := func(reason device.Reason) bool { return verdicts[reason].state == device.StateFailed }

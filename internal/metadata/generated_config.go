@@ -1819,7 +1819,9 @@ type EventsConfig struct {
 	DeviceHealthWatchdogFault            EventConfig `mapstructure:"device_health.watchdog.fault"`
 	DeviceHealthWatchdogFinished         EventConfig `mapstructure:"device_health.watchdog.finished"`
 	DeviceHealthWatchdogPermanentFailure EventConfig `mapstructure:"device_health.watchdog.permanent_failure"`
+	DeviceHealthWatchdogPostponed        EventConfig `mapstructure:"device_health.watchdog.postponed"`
 	DeviceHealthWatchdogRecovery         EventConfig `mapstructure:"device_health.watchdog.recovery"`
+	DeviceHealthWatchdogRestart          EventConfig `mapstructure:"device_health.watchdog.restart"`
 }
 
 func DefaultEventsConfig() EventsConfig {
@@ -1842,7 +1844,13 @@ func DefaultEventsConfig() EventsConfig {
 		DeviceHealthWatchdogPermanentFailure: EventConfig{
 			Enabled: true,
 		},
+		DeviceHealthWatchdogPostponed: EventConfig{
+			Enabled: true,
+		},
 		DeviceHealthWatchdogRecovery: EventConfig{
+			Enabled: true,
+		},
+		DeviceHealthWatchdogRestart: EventConfig{
 			Enabled: true,
 		},
 	}

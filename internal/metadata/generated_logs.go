@@ -29,9 +29,33 @@ func WithDeviceHealthIncidentIDEventAttribute(deviceHealthIncidentIDAttributeVal
 	})
 }
 
+func WithDeviceHealthRestartErrorEventAttribute(deviceHealthRestartErrorAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("device_health.restart.error", deviceHealthRestartErrorAttributeValue)
+	})
+}
+
+func WithDeviceHealthRestartOutputEventAttribute(deviceHealthRestartOutputAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("device_health.restart.output", deviceHealthRestartOutputAttributeValue)
+	})
+}
+
 func WithInvolvedHwIDEventAttribute(involvedHwIDAttributeValue string) EventAttributeOption {
 	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
 		dp.Attributes().PutStr("hw.id", involvedHwIDAttributeValue)
+	})
+}
+
+func WithProcessExitCodeEventAttribute(processExitCodeAttributeValue int64) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutInt("process.exit.code", processExitCodeAttributeValue)
+	})
+}
+
+func WithUserIDEventAttribute(userIDAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("user.id", userIDAttributeValue)
 	})
 }
 
@@ -281,6 +305,46 @@ func newEventDeviceHealthWatchdogPermanentFailure(cfg EventConfig) eventDeviceHe
 	return e
 }
 
+type eventDeviceHealthWatchdogPostponed struct {
+	data   plog.LogRecordSlice // data buffer for generated log records.
+	config EventConfig         // event config provided by user.
+}
+
+func (e *eventDeviceHealthWatchdogPostponed) recordEvent(ctx context.Context, timestamp pcommon.Timestamp, deviceHealthTargetIDAttributeValue string, faultErrorTypeAttributeValue string, options ...EventAttributeOption) {
+	if !e.config.Enabled {
+		return
+	}
+	dp := e.data.AppendEmpty()
+	dp.SetEventName("device_health.watchdog.postponed")
+	dp.SetTimestamp(timestamp)
+
+	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
+		dp.SetTraceID(pcommon.TraceID(span.TraceID()))
+		dp.SetSpanID(pcommon.SpanID(span.SpanID()))
+	}
+	dp.Attributes().PutStr("device_health.target.id", deviceHealthTargetIDAttributeValue)
+	dp.Attributes().PutStr("error.type", faultErrorTypeAttributeValue)
+
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// emit appends recorded event data to a events slice and prepares it for recording another set of log records.
+func (e *eventDeviceHealthWatchdogPostponed) emit(lrs plog.LogRecordSlice) {
+	if e.config.Enabled && e.data.Len() > 0 {
+		e.data.MoveAndAppendTo(lrs)
+	}
+}
+
+func newEventDeviceHealthWatchdogPostponed(cfg EventConfig) eventDeviceHealthWatchdogPostponed {
+	e := eventDeviceHealthWatchdogPostponed{config: cfg}
+	if cfg.Enabled {
+		e.data = plog.NewLogRecordSlice()
+	}
+	return e
+}
+
 type eventDeviceHealthWatchdogRecovery struct {
 	data   plog.LogRecordSlice // data buffer for generated log records.
 	config EventConfig         // event config provided by user.
@@ -323,6 +387,48 @@ func newEventDeviceHealthWatchdogRecovery(cfg EventConfig) eventDeviceHealthWatc
 	return e
 }
 
+type eventDeviceHealthWatchdogRestart struct {
+	data   plog.LogRecordSlice // data buffer for generated log records.
+	config EventConfig         // event config provided by user.
+}
+
+func (e *eventDeviceHealthWatchdogRestart) recordEvent(ctx context.Context, timestamp pcommon.Timestamp, deviceHealthTargetIDAttributeValue string, faultErrorTypeAttributeValue string, deviceHealthRestartAttemptAttributeValue int64, deviceHealthRestartMaxAttemptsAttributeValue int64, options ...EventAttributeOption) {
+	if !e.config.Enabled {
+		return
+	}
+	dp := e.data.AppendEmpty()
+	dp.SetEventName("device_health.watchdog.restart")
+	dp.SetTimestamp(timestamp)
+
+	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
+		dp.SetTraceID(pcommon.TraceID(span.TraceID()))
+		dp.SetSpanID(pcommon.SpanID(span.SpanID()))
+	}
+	dp.Attributes().PutStr("device_health.target.id", deviceHealthTargetIDAttributeValue)
+	dp.Attributes().PutStr("error.type", faultErrorTypeAttributeValue)
+	dp.Attributes().PutInt("device_health.restart.attempt", deviceHealthRestartAttemptAttributeValue)
+	dp.Attributes().PutInt("device_health.restart.max_attempts", deviceHealthRestartMaxAttemptsAttributeValue)
+
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// emit appends recorded event data to a events slice and prepares it for recording another set of log records.
+func (e *eventDeviceHealthWatchdogRestart) emit(lrs plog.LogRecordSlice) {
+	if e.config.Enabled && e.data.Len() > 0 {
+		e.data.MoveAndAppendTo(lrs)
+	}
+}
+
+func newEventDeviceHealthWatchdogRestart(cfg EventConfig) eventDeviceHealthWatchdogRestart {
+	e := eventDeviceHealthWatchdogRestart{config: cfg}
+	if cfg.Enabled {
+		e.data = plog.NewLogRecordSlice()
+	}
+	return e
+}
+
 // LogsBuilder provides an interface for scrapers to report logs while taking care of all the transformations
 // required to produce log representation defined in metadata and user config.
 type LogsBuilder struct {
@@ -338,7 +444,9 @@ type LogsBuilder struct {
 	eventDeviceHealthWatchdogFault            eventDeviceHealthWatchdogFault
 	eventDeviceHealthWatchdogFinished         eventDeviceHealthWatchdogFinished
 	eventDeviceHealthWatchdogPermanentFailure eventDeviceHealthWatchdogPermanentFailure
+	eventDeviceHealthWatchdogPostponed        eventDeviceHealthWatchdogPostponed
 	eventDeviceHealthWatchdogRecovery         eventDeviceHealthWatchdogRecovery
+	eventDeviceHealthWatchdogRestart          eventDeviceHealthWatchdogRestart
 }
 
 // LogBuilderOption applies changes to default logs builder.
@@ -358,7 +466,9 @@ func NewLogsBuilder(lbc LogsBuilderConfig, settings receiver.Settings) *LogsBuil
 		eventDeviceHealthWatchdogFault:            newEventDeviceHealthWatchdogFault(lbc.Events.DeviceHealthWatchdogFault),
 		eventDeviceHealthWatchdogFinished:         newEventDeviceHealthWatchdogFinished(lbc.Events.DeviceHealthWatchdogFinished),
 		eventDeviceHealthWatchdogPermanentFailure: newEventDeviceHealthWatchdogPermanentFailure(lbc.Events.DeviceHealthWatchdogPermanentFailure),
+		eventDeviceHealthWatchdogPostponed:        newEventDeviceHealthWatchdogPostponed(lbc.Events.DeviceHealthWatchdogPostponed),
 		eventDeviceHealthWatchdogRecovery:         newEventDeviceHealthWatchdogRecovery(lbc.Events.DeviceHealthWatchdogRecovery),
+		eventDeviceHealthWatchdogRestart:          newEventDeviceHealthWatchdogRestart(lbc.Events.DeviceHealthWatchdogRestart),
 		resourceAttributeIncludeFilter:            make(map[string]filter.Filter),
 		resourceAttributeExcludeFilter:            make(map[string]filter.Filter),
 	}
@@ -436,7 +546,9 @@ func (lb *LogsBuilder) EmitForResource(options ...ResourceLogsOption) {
 	lb.eventDeviceHealthWatchdogFault.emit(ils.LogRecords())
 	lb.eventDeviceHealthWatchdogFinished.emit(ils.LogRecords())
 	lb.eventDeviceHealthWatchdogPermanentFailure.emit(ils.LogRecords())
+	lb.eventDeviceHealthWatchdogPostponed.emit(ils.LogRecords())
 	lb.eventDeviceHealthWatchdogRecovery.emit(ils.LogRecords())
+	lb.eventDeviceHealthWatchdogRestart.emit(ils.LogRecords())
 
 	for _, op := range options {
 		op.apply(rl)
@@ -503,7 +615,17 @@ func (lb *LogsBuilder) RecordDeviceHealthWatchdogPermanentFailureEvent(ctx conte
 	lb.eventDeviceHealthWatchdogPermanentFailure.recordEvent(ctx, timestamp, deviceHealthTargetIDAttributeValue, faultErrorTypeAttributeValue.String(), deviceHealthRestartAttemptsAttributeValue, deviceHealthFaultTotalAttributeValue, options...)
 }
 
+// RecordDeviceHealthWatchdogPostponedEvent adds a log record of device_health.watchdog.postponed event.
+func (lb *LogsBuilder) RecordDeviceHealthWatchdogPostponedEvent(ctx context.Context, timestamp pcommon.Timestamp, deviceHealthTargetIDAttributeValue string, faultErrorTypeAttributeValue AttributeFaultErrorType, options ...EventAttributeOption) {
+	lb.eventDeviceHealthWatchdogPostponed.recordEvent(ctx, timestamp, deviceHealthTargetIDAttributeValue, faultErrorTypeAttributeValue.String(), options...)
+}
+
 // RecordDeviceHealthWatchdogRecoveryEvent adds a log record of device_health.watchdog.recovery event.
 func (lb *LogsBuilder) RecordDeviceHealthWatchdogRecoveryEvent(ctx context.Context, timestamp pcommon.Timestamp, deviceHealthTargetIDAttributeValue string, faultErrorTypeAttributeValue AttributeFaultErrorType, deviceHealthRestartAttemptsAttributeValue int64, deviceHealthDowntimeAttributeValue float64, options ...EventAttributeOption) {
 	lb.eventDeviceHealthWatchdogRecovery.recordEvent(ctx, timestamp, deviceHealthTargetIDAttributeValue, faultErrorTypeAttributeValue.String(), deviceHealthRestartAttemptsAttributeValue, deviceHealthDowntimeAttributeValue, options...)
+}
+
+// RecordDeviceHealthWatchdogRestartEvent adds a log record of device_health.watchdog.restart event.
+func (lb *LogsBuilder) RecordDeviceHealthWatchdogRestartEvent(ctx context.Context, timestamp pcommon.Timestamp, deviceHealthTargetIDAttributeValue string, faultErrorTypeAttributeValue AttributeFaultErrorType, deviceHealthRestartAttemptAttributeValue int64, deviceHealthRestartMaxAttemptsAttributeValue int64, options ...EventAttributeOption) {
+	lb.eventDeviceHealthWatchdogRestart.recordEvent(ctx, timestamp, deviceHealthTargetIDAttributeValue, faultErrorTypeAttributeValue.String(), deviceHealthRestartAttemptAttributeValue, deviceHealthRestartMaxAttemptsAttributeValue, options...)
 }

@@ -909,31 +909,31 @@ var MetricsInfo = metricsInfo{
 	},
 	DeviceHealthWatchdogBreaker: metricInfo{
 		Name:       "device_health.watchdog.breaker",
-		Attributes: []string{"device_health.target.id", "device_health.breaker.state"},
+		Attributes: []string{"device_health.target.id", "user.id", "device_health.breaker.state"},
 	},
 	DeviceHealthWatchdogFaults: metricInfo{
 		Name:       "device_health.watchdog.faults",
-		Attributes: []string{"device_health.target.id"},
+		Attributes: []string{"device_health.target.id", "user.id"},
 	},
 	DeviceHealthWatchdogProgress: metricInfo{
 		Name:       "device_health.watchdog.progress",
-		Attributes: []string{"device_health.target.id"},
+		Attributes: []string{"device_health.target.id", "user.id"},
 	},
 	DeviceHealthWatchdogProgressAge: metricInfo{
 		Name:       "device_health.watchdog.progress.age",
-		Attributes: []string{"device_health.target.id"},
+		Attributes: []string{"device_health.target.id", "user.id"},
 	},
 	DeviceHealthWatchdogProgressLongestGap: metricInfo{
 		Name:       "device_health.watchdog.progress.longest_gap",
-		Attributes: []string{"device_health.target.id"},
+		Attributes: []string{"device_health.target.id", "user.id"},
 	},
 	DeviceHealthWatchdogRestarts: metricInfo{
 		Name:       "device_health.watchdog.restarts",
-		Attributes: []string{"device_health.target.id"},
+		Attributes: []string{"device_health.target.id", "user.id"},
 	},
 	DeviceHealthWatchdogState: metricInfo{
 		Name:       "device_health.watchdog.state",
-		Attributes: []string{"device_health.target.id", "device_health.target.state"},
+		Attributes: []string{"device_health.target.id", "user.id", "device_health.target.state"},
 	},
 	GoMemoryGcCycles: metricInfo{
 		Name:       "go.memory.gc.cycles",
@@ -1156,6 +1156,12 @@ func WithHwModelMetricAttribute(hwModelAttributeValue string) MetricAttributeOpt
 func WithHwVendorMetricAttribute(hwVendorAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("hw.vendor", hwVendorAttributeValue)
+	})
+}
+
+func WithUserIDMetricAttribute(userIDAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("user.id", userIDAttributeValue)
 	})
 }
 
@@ -3408,7 +3414,7 @@ func (m *metricDeviceHealthWatchdogBreaker) init() {
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
 }
 
-func (m *metricDeviceHealthWatchdogBreaker) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthBreakerStateAttributeValue string) {
+func (m *metricDeviceHealthWatchdogBreaker) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthBreakerStateAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -3418,6 +3424,9 @@ func (m *metricDeviceHealthWatchdogBreaker) recordDataPoint(start pcommon.Timest
 	dp.SetIntValue(val)
 	dp.Attributes().PutStr("device_health.target.id", deviceHealthTargetIDAttributeValue)
 	dp.Attributes().PutStr("device_health.breaker.state", deviceHealthBreakerStateAttributeValue)
+	for _, op := range options {
+		op.apply(dp)
+	}
 }
 
 // updateCapacity saves max length of data point slices that will be used for the slice capacity.
@@ -3463,7 +3472,7 @@ func (m *metricDeviceHealthWatchdogFaults) init() {
 	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
 }
 
-func (m *metricDeviceHealthWatchdogFaults) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string) {
+func (m *metricDeviceHealthWatchdogFaults) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -3472,6 +3481,9 @@ func (m *metricDeviceHealthWatchdogFaults) recordDataPoint(start pcommon.Timesta
 	dp.SetTimestamp(ts)
 	dp.SetIntValue(val)
 	dp.Attributes().PutStr("device_health.target.id", deviceHealthTargetIDAttributeValue)
+	for _, op := range options {
+		op.apply(dp)
+	}
 }
 
 // updateCapacity saves max length of data point slices that will be used for the slice capacity.
@@ -3517,7 +3529,7 @@ func (m *metricDeviceHealthWatchdogProgress) init() {
 	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
 }
 
-func (m *metricDeviceHealthWatchdogProgress) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string) {
+func (m *metricDeviceHealthWatchdogProgress) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -3526,6 +3538,9 @@ func (m *metricDeviceHealthWatchdogProgress) recordDataPoint(start pcommon.Times
 	dp.SetTimestamp(ts)
 	dp.SetIntValue(val)
 	dp.Attributes().PutStr("device_health.target.id", deviceHealthTargetIDAttributeValue)
+	for _, op := range options {
+		op.apply(dp)
+	}
 }
 
 // updateCapacity saves max length of data point slices that will be used for the slice capacity.
@@ -3569,7 +3584,7 @@ func (m *metricDeviceHealthWatchdogProgressAge) init() {
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
 }
 
-func (m *metricDeviceHealthWatchdogProgressAge) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, deviceHealthTargetIDAttributeValue string) {
+func (m *metricDeviceHealthWatchdogProgressAge) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -3578,6 +3593,9 @@ func (m *metricDeviceHealthWatchdogProgressAge) recordDataPoint(start pcommon.Ti
 	dp.SetTimestamp(ts)
 	dp.SetDoubleValue(val)
 	dp.Attributes().PutStr("device_health.target.id", deviceHealthTargetIDAttributeValue)
+	for _, op := range options {
+		op.apply(dp)
+	}
 }
 
 // updateCapacity saves max length of data point slices that will be used for the slice capacity.
@@ -3621,7 +3639,7 @@ func (m *metricDeviceHealthWatchdogProgressLongestGap) init() {
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
 }
 
-func (m *metricDeviceHealthWatchdogProgressLongestGap) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, deviceHealthTargetIDAttributeValue string) {
+func (m *metricDeviceHealthWatchdogProgressLongestGap) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -3630,6 +3648,9 @@ func (m *metricDeviceHealthWatchdogProgressLongestGap) recordDataPoint(start pco
 	dp.SetTimestamp(ts)
 	dp.SetDoubleValue(val)
 	dp.Attributes().PutStr("device_health.target.id", deviceHealthTargetIDAttributeValue)
+	for _, op := range options {
+		op.apply(dp)
+	}
 }
 
 // updateCapacity saves max length of data point slices that will be used for the slice capacity.
@@ -3675,7 +3696,7 @@ func (m *metricDeviceHealthWatchdogRestarts) init() {
 	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
 }
 
-func (m *metricDeviceHealthWatchdogRestarts) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string) {
+func (m *metricDeviceHealthWatchdogRestarts) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -3684,6 +3705,9 @@ func (m *metricDeviceHealthWatchdogRestarts) recordDataPoint(start pcommon.Times
 	dp.SetTimestamp(ts)
 	dp.SetIntValue(val)
 	dp.Attributes().PutStr("device_health.target.id", deviceHealthTargetIDAttributeValue)
+	for _, op := range options {
+		op.apply(dp)
+	}
 }
 
 // updateCapacity saves max length of data point slices that will be used for the slice capacity.
@@ -3727,7 +3751,7 @@ func (m *metricDeviceHealthWatchdogState) init() {
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
 }
 
-func (m *metricDeviceHealthWatchdogState) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthTargetStateAttributeValue string) {
+func (m *metricDeviceHealthWatchdogState) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthTargetStateAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -3737,6 +3761,9 @@ func (m *metricDeviceHealthWatchdogState) recordDataPoint(start pcommon.Timestam
 	dp.SetIntValue(val)
 	dp.Attributes().PutStr("device_health.target.id", deviceHealthTargetIDAttributeValue)
 	dp.Attributes().PutStr("device_health.target.state", deviceHealthTargetStateAttributeValue)
+	for _, op := range options {
+		op.apply(dp)
+	}
 }
 
 // updateCapacity saves max length of data point slices that will be used for the slice capacity.
@@ -5704,38 +5731,38 @@ func (mb *MetricsBuilder) RecordDeviceHealthWatchdogAllWatchedDataPoint(ts pcomm
 }
 
 // RecordDeviceHealthWatchdogBreakerDataPoint adds a data point to device_health.watchdog.breaker metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogBreakerDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthBreakerStateAttributeValue AttributeDeviceHealthBreakerState) {
-	mb.metricDeviceHealthWatchdogBreaker.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, deviceHealthBreakerStateAttributeValue.String())
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogBreakerDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthBreakerStateAttributeValue AttributeDeviceHealthBreakerState, options ...MetricAttributeOption) {
+	mb.metricDeviceHealthWatchdogBreaker.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, deviceHealthBreakerStateAttributeValue.String(), options...)
 }
 
 // RecordDeviceHealthWatchdogFaultsDataPoint adds a data point to device_health.watchdog.faults metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogFaultsDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string) {
-	mb.metricDeviceHealthWatchdogFaults.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue)
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogFaultsDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricDeviceHealthWatchdogFaults.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, options...)
 }
 
 // RecordDeviceHealthWatchdogProgressDataPoint adds a data point to device_health.watchdog.progress metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogProgressDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string) {
-	mb.metricDeviceHealthWatchdogProgress.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue)
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogProgressDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricDeviceHealthWatchdogProgress.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, options...)
 }
 
 // RecordDeviceHealthWatchdogProgressAgeDataPoint adds a data point to device_health.watchdog.progress.age metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogProgressAgeDataPoint(ts pcommon.Timestamp, val float64, deviceHealthTargetIDAttributeValue string) {
-	mb.metricDeviceHealthWatchdogProgressAge.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue)
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogProgressAgeDataPoint(ts pcommon.Timestamp, val float64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricDeviceHealthWatchdogProgressAge.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, options...)
 }
 
 // RecordDeviceHealthWatchdogProgressLongestGapDataPoint adds a data point to device_health.watchdog.progress.longest_gap metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogProgressLongestGapDataPoint(ts pcommon.Timestamp, val float64, deviceHealthTargetIDAttributeValue string) {
-	mb.metricDeviceHealthWatchdogProgressLongestGap.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue)
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogProgressLongestGapDataPoint(ts pcommon.Timestamp, val float64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricDeviceHealthWatchdogProgressLongestGap.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, options...)
 }
 
 // RecordDeviceHealthWatchdogRestartsDataPoint adds a data point to device_health.watchdog.restarts metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogRestartsDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string) {
-	mb.metricDeviceHealthWatchdogRestarts.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue)
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogRestartsDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricDeviceHealthWatchdogRestarts.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, options...)
 }
 
 // RecordDeviceHealthWatchdogStateDataPoint adds a data point to device_health.watchdog.state metric.
-func (mb *MetricsBuilder) RecordDeviceHealthWatchdogStateDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthTargetStateAttributeValue AttributeDeviceHealthTargetState) {
-	mb.metricDeviceHealthWatchdogState.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, deviceHealthTargetStateAttributeValue.String())
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogStateDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthTargetStateAttributeValue AttributeDeviceHealthTargetState, options ...MetricAttributeOption) {
+	mb.metricDeviceHealthWatchdogState.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, deviceHealthTargetStateAttributeValue.String(), options...)
 }
 
 // RecordGoMemoryGcCyclesDataPoint adds a data point to go.memory.gc.cycles metric.

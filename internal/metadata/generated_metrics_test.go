@@ -194,25 +194,25 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthWatchdogAllWatchedDataPoint(ts, 1)
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogBreakerDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthBreakerStateClosed)
+			mb.RecordDeviceHealthWatchdogBreakerDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthBreakerStateClosed, WithUserIDMetricAttribute("user.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogFaultsDataPoint(ts, 1, "device_health.target.id-val")
+			mb.RecordDeviceHealthWatchdogFaultsDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogProgressDataPoint(ts, 1, "device_health.target.id-val")
+			mb.RecordDeviceHealthWatchdogProgressDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogProgressAgeDataPoint(ts, 1, "device_health.target.id-val")
+			mb.RecordDeviceHealthWatchdogProgressAgeDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogProgressLongestGapDataPoint(ts, 1, "device_health.target.id-val")
+			mb.RecordDeviceHealthWatchdogProgressLongestGapDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogRestartsDataPoint(ts, 1, "device_health.target.id-val")
+			mb.RecordDeviceHealthWatchdogRestartsDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogStateDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthTargetStateStarting)
+			mb.RecordDeviceHealthWatchdogStateDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthTargetStateStarting, WithUserIDMetricAttribute("user.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordGoMemoryGcCyclesDataPoint(ts, 1, "hw.id-val")
@@ -1064,6 +1064,9 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthTargetIDAttrVal, ok := dp.Attributes().Get("device_health.target.id")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.target.id-val", deviceHealthTargetIDAttrVal.Str())
+					userIDAttrVal, ok := dp.Attributes().Get("user.id")
+					assert.True(t, ok)
+					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
 					deviceHealthBreakerStateAttrVal, ok := dp.Attributes().Get("device_health.breaker.state")
 					assert.True(t, ok)
 					assert.Equal(t, "closed", deviceHealthBreakerStateAttrVal.Str())
@@ -1084,6 +1087,9 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthTargetIDAttrVal, ok := dp.Attributes().Get("device_health.target.id")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.target.id-val", deviceHealthTargetIDAttrVal.Str())
+					userIDAttrVal, ok := dp.Attributes().Get("user.id")
+					assert.True(t, ok)
+					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
 				case "device_health.watchdog.progress":
 					assert.False(t, validatedMetrics["device_health.watchdog.progress"], "Found a duplicate in the metrics slice: device_health.watchdog.progress")
 					validatedMetrics["device_health.watchdog.progress"] = true
@@ -1101,6 +1107,9 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthTargetIDAttrVal, ok := dp.Attributes().Get("device_health.target.id")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.target.id-val", deviceHealthTargetIDAttrVal.Str())
+					userIDAttrVal, ok := dp.Attributes().Get("user.id")
+					assert.True(t, ok)
+					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
 				case "device_health.watchdog.progress.age":
 					assert.False(t, validatedMetrics["device_health.watchdog.progress.age"], "Found a duplicate in the metrics slice: device_health.watchdog.progress.age")
 					validatedMetrics["device_health.watchdog.progress.age"] = true
@@ -1116,6 +1125,9 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthTargetIDAttrVal, ok := dp.Attributes().Get("device_health.target.id")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.target.id-val", deviceHealthTargetIDAttrVal.Str())
+					userIDAttrVal, ok := dp.Attributes().Get("user.id")
+					assert.True(t, ok)
+					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
 				case "device_health.watchdog.progress.longest_gap":
 					assert.False(t, validatedMetrics["device_health.watchdog.progress.longest_gap"], "Found a duplicate in the metrics slice: device_health.watchdog.progress.longest_gap")
 					validatedMetrics["device_health.watchdog.progress.longest_gap"] = true
@@ -1131,6 +1143,9 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthTargetIDAttrVal, ok := dp.Attributes().Get("device_health.target.id")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.target.id-val", deviceHealthTargetIDAttrVal.Str())
+					userIDAttrVal, ok := dp.Attributes().Get("user.id")
+					assert.True(t, ok)
+					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
 				case "device_health.watchdog.restarts":
 					assert.False(t, validatedMetrics["device_health.watchdog.restarts"], "Found a duplicate in the metrics slice: device_health.watchdog.restarts")
 					validatedMetrics["device_health.watchdog.restarts"] = true
@@ -1148,6 +1163,9 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthTargetIDAttrVal, ok := dp.Attributes().Get("device_health.target.id")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.target.id-val", deviceHealthTargetIDAttrVal.Str())
+					userIDAttrVal, ok := dp.Attributes().Get("user.id")
+					assert.True(t, ok)
+					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
 				case "device_health.watchdog.state":
 					assert.False(t, validatedMetrics["device_health.watchdog.state"], "Found a duplicate in the metrics slice: device_health.watchdog.state")
 					validatedMetrics["device_health.watchdog.state"] = true
@@ -1163,6 +1181,9 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthTargetIDAttrVal, ok := dp.Attributes().Get("device_health.target.id")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.target.id-val", deviceHealthTargetIDAttrVal.Str())
+					userIDAttrVal, ok := dp.Attributes().Get("user.id")
+					assert.True(t, ok)
+					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
 					deviceHealthTargetStateAttrVal, ok := dp.Attributes().Get("device_health.target.state")
 					assert.True(t, ok)
 					assert.Equal(t, "starting", deviceHealthTargetStateAttrVal.Str())

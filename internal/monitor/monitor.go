@@ -43,6 +43,8 @@ type Collection struct {
 type BackendState struct {
 	Backend device.Backend
 	Up      bool
+	// Problem is why it is not up.
+	Problem device.Reason
 }
 
 // Monitor runs backends.
@@ -149,7 +151,7 @@ func (m *Monitor) Take() Collection {
 	for _, s := range m.sources {
 		collection.Snapshots = s.appendNews(collection.Snapshots)
 		if collection.Scheduled && s.presence != backend.Absent {
-			collection.Backends = append(collection.Backends, BackendState{Backend: s.name, Up: s.presence == backend.Up})
+			collection.Backends = append(collection.Backends, s.state())
 		}
 	}
 	return collection

@@ -141,12 +141,17 @@ func (s *source) assess(d *tracked, observation *backend.Observation) {
 func (s *source) setPresence(presence backend.Presence, problem backend.Outage) {
 	logger, name := s.monitor.settings.Logger, zap.Stringer("backend", s.name)
 	switch {
+	case problem.Reason == device.ReasonPaused:
 	case presence == backend.Down && (s.presence != presence || s.problem != problem.Reason):
 		logger.Warn("A backend cannot see its devices, and will keep trying", name, zap.String("problem", problem.Detail))
 	case presence == backend.Up && s.presence == backend.Down:
 		logger.Info("A backend sees its devices again", name)
 	}
 	s.presence, s.problem = presence, problem.Reason
+}
+
+func (s *source) state() BackendState {
+	return BackendState{Backend: s.name, Up: s.presence == backend.Up, Problem: s.problem}
 }
 
 func (s *source) hasNews() bool {

@@ -22,6 +22,14 @@ const exitPatience = 500 * time.Millisecond
 // the process, so that reloading the configuration does not forget them.
 var abandoned atomic.Int64
 
+// AllGone gives the probes that were killed a moment to go, and reports whether they have.
+func AllGone() bool {
+	for wait := time.Millisecond; abandoned.Load() > 0 && wait < 64*time.Millisecond; wait *= 2 {
+		time.Sleep(wait)
+	}
+	return abandoned.Load() == 0
+}
+
 // Command says how to start a probe.
 type Command struct {
 	Path string

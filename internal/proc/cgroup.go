@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"iter"
 	"math"
 	"os"
 	"path"
@@ -19,20 +20,50 @@ type Limits struct {
 // their roots, under cgroup v1, v2 or both.
 func (r Root) Limits(pid int32) Limits {
 	limits := Limits{CPUs: math.Inf(1), Memory: math.Inf(1)}
-	for line := range strings.Lines(readText(r.Path("proc", strconv.Itoa(int(pid)), "cgroup"))) {
-		parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
-		// A path that climbs out of our cgroup namespace names nothing that we can see.
-		if len(parts) < 3 || !path.IsAbs(parts[2]) || strings.HasPrefix(parts[2], "/..") {
-			continue
-		}
-		for group := parts[2]; ; group = path.Dir(group) {
-			limits.tighten(r.Path("sys/fs/cgroup", parts[1], group), parts[1])
+	for controllers, group := range r.cgroups(pid) {
+		for ; ; group = path.Dir(group) {
+			limits.tighten(r.Path("sys/fs/cgroup", controllers, group), controllers)
 			if group == "/" {
 				break
 			}
 		}
 	}
 	return limits
+}
+
+// cgroups yields a process's cgroup in each hierarchy, with that hierarchy's controllers.
+func (r Root) cgroups(pid int32) iter.Seq2[string, string] {
+	return func(yield func(controllers, group string) bool) {
+		for line := range strings.Lines(readText(r.Path("proc", strconv.Itoa(int(pid)), "cgroup"))) {
+			parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
+			// A path that climbs out of our cgroup namespace names nothing that we can see.
+			if len(parts) == 3 && path.IsAbs(parts[2]) && !strings.HasPrefix(parts[2], "/..") && !yield(parts[1], parts[2]) {
+				return
+			}
+		}
+	}
+}
+
+func (r Root) inCgroup(pid int32, wanted string) bool {
+	wanted = path.Clean(strings.TrimPrefix(wanted, "/sys/fs/cgroup")) + "/"
+	for _, group := range r.cgroups(pid) {
+		if strings.HasPrefix(group+"/", wanted) && wanted != "//" {
+			return true
+		}
+	}
+	return false
+}
+
+// frozen reports whether a process's cgroup is frozen, as a paused container's or a suspended job's is.
+func (r Root) frozen(pid int32) bool {
+	for controllers, group := range r.cgroups(pid) {
+		dir := r.Path("sys/fs/cgroup", controllers, group)
+		if (controllers == "" && strings.Contains(readText(dir+"/cgroup.events"), "frozen 1")) ||
+			(controllers == "freezer" && strings.HasPrefix(readText(dir+"/freezer.state"), "FR")) {
+			return true
+		}
+	}
+	return false
 }
 
 // tighten reads one cgroup. That of version 2 has no list of controllers.

@@ -72,9 +72,8 @@ func TestSelectors(t *testing.T) {
 	pid, ours := int32(child.Process.Pid), regexp.MustCompile(regexp.QuoteMeta(mark)+"$")
 	dir := telemetrytest.Tree(t, t.TempDir(), map[string]string{"job.pid": fmt.Sprintf(" %d\r\nmore\n", pid), "empty.pid": "", "bad.pid": "-1\n"})
 	require.NoError(t, syscall.Mkfifo(filepath.Join(dir, "fifo.pid"), 0o600))
-	ctx := Root("/").Context(t.Context())
 	require.Eventually(t, func() bool {
-		found, _ := (&Selector{Arguments: ours}).Find(ctx)
+		found, _ := Root("/").Find(t.Context(), &Selector{Arguments: ours})
 		return len(found) == 1
 	}, time.Minute, time.Millisecond)
 
@@ -94,7 +93,7 @@ func TestSelectors(t *testing.T) {
 		"bad pid file":    {selector: Selector{PIDFile: dir + "/bad.pid"}, err: "does not begin with a pid"},
 		"FIFO":            {selector: Selector{PIDFile: dir + "/fifo.pid"}, err: "not a regular file"},
 	} {
-		found, err := c.selector.Find(ctx)
+		found, err := Root("/").Find(t.Context(), &c.selector)
 		assert.Equal(t, c.want, found, name)
 		if c.err == "" {
 			assert.NoError(t, err, name)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/user"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 	"go.opentelemetry.io/collector/confmap"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 )
 
 // Selector picks the processes that match all that it gives.
@@ -27,6 +30,8 @@ type Selector struct {
 	Arguments *regexp.Regexp `mapstructure:"arguments"`
 	// User is the name or number of the user that started the process.
 	User User `mapstructure:"user"`
+	// Cgroup is a cgroup that the process is in or under, such as /system.slice/trainer.service.
+	Cgroup string `mapstructure:"cgroup"`
 }
 
 // User is a user's name or number.
@@ -34,12 +39,7 @@ type User string
 
 // UnmarshalScalar takes a number as well as a name.
 func (u *User) UnmarshalScalar(value confmap.ScalarValue) error {
-	var number uint32
-	if raw := value.GetRaw(); raw != nil && value.Unmarshal(&number) == nil {
-		*u = User(fmt.Sprint(raw))
-		return nil
-	}
-	return value.Unmarshal((*string)(u))
+	return check.NumberOrText(value, (*string)(u))
 }
 
 // ID returns the user's number.
@@ -67,26 +67,35 @@ func (u User) Validate() error {
 // Validate implements the Collector's configuration check.
 func (s *Selector) Validate() error {
 	if *s == (Selector{}) {
-		return errors.New("it selects nothing: give pid_file, executable, arguments or user")
+		return errors.New("it selects nothing: give pid_file, executable, arguments, user or cgroup")
+	}
+	if s.Cgroup != "" && (!path.IsAbs(s.Cgroup) || path.Clean(s.Cgroup) == "/") {
+		return fmt.Errorf("cgroup is %q: give a path below the root of the hierarchy, such as /system.slice/trainer.service", s.Cgroup)
 	}
 	return nil
 }
 
-// Find returns the pids that match, in rising order. The context comes from [Root.Context].
-func (s *Selector) Find(ctx context.Context) ([]int32, error) {
-	candidates, err := s.candidates(ctx)
+// Find returns the pids that match, in rising order.
+func (r Root) Find(ctx context.Context, s *Selector) ([]int32, error) {
+	candidates, err := s.candidates(r.Context(ctx))
 	if err != nil {
 		return nil, err
 	}
+	return r.matching(ctx, s, candidates...)
+}
+
+// matching returns those of some pids that match all but the selector's pid file.
+func (r Root) matching(ctx context.Context, s *Selector, candidates ...int32) (pids []int32, err error) {
+	ctx = r.Context(ctx)
 	var uid uint32
 	if s.User != "" {
 		if uid, err = s.User.ID(); err != nil {
 			return nil, err
 		}
 	}
-	var pids []int32
 	for _, pid := range candidates {
-		if p := (&process.Process{Pid: pid}); s.matchesProgram(ctx, p) && (s.User == "" || ownedBy(ctx, p, uid)) {
+		if p := (&process.Process{Pid: pid}); s.matchesProgram(ctx, p) &&
+			(s.User == "" || ownedBy(ctx, p, uid)) && (s.Cgroup == "" || r.inCgroup(pid, s.Cgroup)) {
 			pids = append(pids, pid)
 		}
 	}

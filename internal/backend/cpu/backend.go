@@ -24,7 +24,7 @@ func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sin
 	root := proc.Root(b.settings.RootPath)
 	ctx = root.Context(ctx)
 	host := newHost(ctx, root)
-	processes := newProcesses(b.config, root, b.settings.Logger)
+	processes := newProcesses(b.config, root, &b.settings)
 	read := func() backend.Report {
 		observation, capacity := host.read(ctx)
 		if observation.Outage != (backend.Outage{}) {

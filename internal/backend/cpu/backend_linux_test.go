@@ -72,7 +72,7 @@ func withMachine(t *testing.T, config Config, trees []files, test func(*testing.
 	synctest.Test(t, func(t *testing.T) {
 		core, log := observer.New(zap.WarnLevel)
 		m := &machine{t: t, root: root, due: make(chan struct{}), reports: make(chan backend.Report), log: log}
-		go New(config, backend.Settings{RootPath: root, Logger: zap.New(core)}).Run(t.Context(), m.due, m)
+		go New(config, backend.Settings{RootPath: root, Logger: zap.New(core), Watched: func() []int32 { return nil }}).Run(t.Context(), m.due, m)
 		synctest.Wait()
 		test(t, m)
 	})

@@ -14,18 +14,18 @@ import (
 
 // processes follows the selected processes from one read to the next.
 type processes struct {
-	config Config
-	root   proc.Root
-	self   int32
-	logger *zap.Logger
+	config   Config
+	root     proc.Root
+	self     int32
+	settings *backend.Settings
 
 	followed map[int32]*followed
 	// problem is the last that was logged.
 	problem string
 }
 
-func newProcesses(config Config, root proc.Root, logger *zap.Logger) *processes {
-	return &processes{config: config, root: root, self: root.Self(), logger: logger}
+func newProcesses(config Config, root proc.Root, settings *backend.Settings) *processes {
+	return &processes{config: config, root: root, self: root.Self(), settings: settings}
 }
 
 func (p *processes) read(ctx context.Context, host proc.Limits) []backend.Observation {
@@ -54,19 +54,20 @@ func (p *processes) selected(ctx context.Context) ([]int32, error) {
 	var pids []int32
 	var problems []error
 	for i := range p.config.Processes {
-		found, err := p.config.Processes[i].Find(ctx)
+		found, err := p.root.Find(ctx, &p.config.Processes[i])
 		pids, problems = append(pids, found...), append(problems, err)
 	}
 	slices.Sort(pids)
-	pids = slices.Compact(pids)
-	if limit := p.config.MaxProcesses; len(pids) > limit {
-		pids = pids[:limit]
-		problems = append(problems, fmt.Errorf("more than %d match: narrow the selectors or raise max_processes", limit))
+	pids, watched, limit := slices.Compact(pids), p.settings.Watched(), p.config.MaxProcesses
+	if len(pids) > limit || len(watched) > limit {
+		problems = append(problems, fmt.Errorf("more than %d are selected or watched: raise max_processes", limit))
 	}
-	if p.config.Self && !slices.Contains(pids, p.self) {
+	pids = append(pids[:min(limit, len(pids))], watched[:min(limit, len(watched))]...)
+	if p.config.Self {
 		pids = append(pids, p.self)
 	}
-	return pids, errors.Join(problems...)
+	slices.Sort(pids)
+	return slices.Compact(pids), errors.Join(problems...)
 }
 
 func (p *processes) follow(ctx context.Context, pid int32) (*followed, bool) {
@@ -90,7 +91,7 @@ func (p *processes) logOnce(err error) {
 		problem = err.Error()
 	}
 	if problem != "" && problem != p.problem {
-		p.logger.Warn("Some selected processes are not reported", zap.String("problem", problem))
+		p.settings.Logger.Warn("Some selected processes are not reported", zap.String("problem", problem))
 	}
 	p.problem = problem
 }

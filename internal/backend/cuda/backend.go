@@ -42,20 +42,28 @@ type Backend struct {
 	earlyReadAt time.Time
 
 	trial *trial
+	// census waits for the processes on each GPU, and counting for the read under way to bring them.
+	census, counting []chan<- map[string][]int32
+	paused           bool
 
-	restart                                     chan struct{}
-	deadline, startDue, earlyReadDue, trialsDue *time.Timer
+	// commands run on Run's goroutine.
+	commands chan func()
+	restart  chan struct{}
+
+	deadline, startDue, earlyReadDue, trialsDue, resumeDue *time.Timer
 }
 
 // New returns a backend that does nothing until it is run.
 func New(config Config, settings backend.Settings) *Backend {
-	return &Backend{config: config, settings: settings, restart: make(chan struct{}, 1)}
+	return &Backend{
+		config: config, settings: settings, commands: make(chan func()), restart: make(chan struct{}, 1),
+		deadline: stoppedTimer(), startDue: stoppedTimer(), earlyReadDue: stoppedTimer(), trialsDue: stoppedTimer(), resumeDue: stoppedTimer(),
+	}
 }
 
 // Run implements [backend.Backend].
 func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sink) {
 	b.sink = sink
-	b.deadline, b.startDue, b.earlyReadDue, b.trialsDue = stoppedTimer(), stoppedTimer(), stoppedTimer(), stoppedTimer()
 	defer b.close()
 	b.startProbe()
 	for {
@@ -67,6 +75,10 @@ func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sin
 			b.read()
 		case <-b.earlyReadDue.C:
 			b.readEarly()
+		case command := <-b.commands:
+			command()
+		case <-b.resumeDue.C:
+			b.resume()
 
 		case message, alive := <-b.probe.messages():
 			if alive {
@@ -93,13 +105,7 @@ func (b *Backend) close() {
 	if b.target != nil {
 		b.target.Unregister()
 	}
-	if p := b.probe; p != nil {
-		b.stopProbe()
-		p.Wait()
-	}
-	if b.trial != nil {
-		<-b.trial.outcomes()
-	}
+	b.letGo()
 }
 
 // read begins a read or, if it cannot, reports what is known so far.
@@ -108,12 +114,12 @@ func (b *Backend) read() {
 		b.report()
 		return
 	}
-	b.again = false
+	b.again, b.census, b.counting = false, nil, b.census
 	if b.awaited = b.inventory.readable(); len(b.awaited) == 0 {
 		b.readEnded()
 		return
 	}
-	b.probe.Send(&wire.Request{GPUs: b.awaited, Links: b.settings.Links, Alerts: true})
+	b.probe.Send(&wire.Request{GPUs: b.awaited, Links: b.settings.Links, Alerts: true, Processes: len(b.counting) > 0})
 	b.awaitNext()
 }
 
@@ -154,8 +160,11 @@ func (b *Backend) allow(limit time.Duration) {
 func (b *Backend) readEnded() {
 	b.deadline.Stop()
 	b.target.Activity(1)
+	b.answerCensus(b.inventory.occupants())
 	b.report()
-	if b.again {
+	if len(b.census) > 0 {
+		b.read()
+	} else if b.again {
 		b.readEarly()
 	}
 }

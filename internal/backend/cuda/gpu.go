@@ -19,6 +19,8 @@ type gpu struct {
 	// fresh is the sample that has yet to be reported.
 	fresh     *wire.Sample
 	sampledAt time.Time
+	// occupants is nil unless the last sample listed the GPU's processes.
+	occupants *wire.Processes
 
 	// driverErrors has been counted since alertsSince, which is zero if the driver announces none.
 	driverErrors uint64
@@ -40,7 +42,7 @@ func placeholder(id string, index int) *gpu {
 func (g *gpu) troubled() bool { return g.outage.Reason != device.ReasonNone }
 
 func (g *gpu) record(sample *wire.Sample, now time.Time) {
-	g.hidden, g.patient = sample.Hidden && !g.identified, false
+	g.hidden, g.patient, g.occupants = sample.Hidden && !g.identified, false, sample.Processes
 	if sample.Failure.Reason != device.ReasonNone && !g.hidden {
 		g.fail(sample.Failure, now, now)
 		return

@@ -114,3 +114,17 @@ func (inv *inventory) observations(now time.Time, driver backend.Outage) []backe
 	}
 	return observations
 }
+
+func (inv *inventory) occupants() map[string][]int32 {
+	var occupants map[string][]int32
+	for _, g := range inv.slots {
+		if g.occupants == nil || g.quarantined {
+			continue
+		}
+		if occupants == nil {
+			occupants = map[string][]int32{}
+		}
+		occupants[g.identity.ID] = g.occupants.PIDs
+	}
+	return occupants
+}

@@ -42,7 +42,7 @@ func (b *Backend) watchProbe() {
 	b.target, err = b.settings.Watchdog.Register(watchdog.Config{
 		ID:     TargetID,
 		Policy: policy,
-		Restart: func(context.Context, watchdog.Attempt) error {
+		Restart: func(context.Context, *watchdog.Attempt) error {
 			select {
 			case b.restart <- struct{}{}:
 			default:
@@ -56,7 +56,7 @@ func (b *Backend) watchProbe() {
 }
 
 func (b *Backend) startProbe() {
-	if b.probe != nil {
+	if b.probe != nil || b.paused {
 		return
 	}
 	b.startDue.Stop()
@@ -73,6 +73,7 @@ func (b *Backend) stopProbe() {
 		b.probe.Kill()
 	}
 	b.probe, b.ready, b.awaited = nil, false, nil
+	b.answerCensus(nil)
 	b.deadline.Stop()
 }
 

@@ -15,6 +15,7 @@ import (
 type trial struct {
 	gpu     *gpu
 	outcome chan trialOutcome
+	cancel  context.CancelFunc
 }
 
 type trialOutcome struct {
@@ -64,6 +65,7 @@ func (b *Backend) startTrial(ctx context.Context) {
 		return
 	}
 	t := &trial{gpu: g, outcome: make(chan trialOutcome, 1)}
+	ctx, t.cancel = context.WithCancel(ctx)
 	b.trial = t
 	index, count := slices.Index(b.inventory.slots, g), len(b.inventory.slots)
 	go func() { t.outcome <- runTrial(ctx, index, count, b.config.InitTimeout, b.settings.Timeout) }()
@@ -117,6 +119,7 @@ func runTrial(ctx context.Context, index, count int, initTimeout, timeout time.D
 
 func (b *Backend) trialEnded(outcome trialOutcome) {
 	g, now := b.trial.gpu, time.Now()
+	b.trial.cancel()
 	b.trial = nil
 	if !g.troubled() {
 		b.scheduleTrial()

@@ -162,7 +162,11 @@ all_set:
       enabled: true
     device_health.watchdog.permanent_failure:
       enabled: true
+    device_health.watchdog.postponed:
+      enabled: true
     device_health.watchdog.recovery:
+      enabled: true
+    device_health.watchdog.restart:
       enabled: true
   resource_attributes:
     host.name:
@@ -336,7 +340,11 @@ none_set:
       enabled: false
     device_health.watchdog.permanent_failure:
       enabled: false
+    device_health.watchdog.postponed:
+      enabled: false
     device_health.watchdog.recovery:
+      enabled: false
+    device_health.watchdog.restart:
       enabled: false
   resource_attributes:
     host.name:

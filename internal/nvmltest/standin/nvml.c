@@ -146,6 +146,16 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_
   return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_t *processes) {
+  ANSWER(INDEX(d), "GetComputeRunningProcesses", ANY, ANY);
+  const unsigned room = *count;
+  unsigned pid;
+  *count = 0;
+  for (int at = 0, length; sscanf(answer + at, "%u%n", &pid, &length) == 1; at += length, ++*count)
+    if (*count < room) processes[*count] = (nvmlProcessInfo_t){.pid = pid};
+  return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
+}
+
 struct sample {
   int gpu;
   double at;

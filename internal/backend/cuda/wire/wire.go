@@ -29,6 +29,8 @@ type Request struct {
 	Links bool
 	// Alerts asks for an [Alert] on each later error of these GPUs.
 	Alerts bool
+	// Processes asks what is running on them.
+	Processes bool
 }
 
 // Message holds one of the things that a probe says.
@@ -64,8 +66,17 @@ type Sample struct {
 	Readings Readings
 	Links    []device.Link
 	Failure  Failure
+	// Processes is nil unless it was asked for and the driver told.
+	Processes *Processes
 	// Hidden says that this process may not open the GPU, as under a job's device cgroup.
 	Hidden bool
+}
+
+// Processes lists what runs on a GPU. A pid is the host's, and may be nonsense.
+type Processes struct {
+	// Listed is always true: gob would send a pointer to nothing as nil.
+	Listed bool
+	PIDs   []int32
 }
 
 // Readings is [device.Readings] in columns, which gob copies far faster than it walks structs.

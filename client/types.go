@@ -1,0 +1,97 @@
+package client
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+// Duration is a length of time. In JSON it is text such as "90s", or a number of seconds.
+type Duration time.Duration
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	var seconds float64
+	if json.Unmarshal(data, &seconds) == nil && math.Abs(seconds) < 9e9 {
+		*d = Duration(seconds * float64(time.Second))
+		return nil
+	}
+	var text string
+	if json.Unmarshal(data, &text) == nil {
+		if parsed, err := time.ParseDuration(text); err == nil {
+			*d = Duration(parsed)
+			return nil
+		}
+	}
+	return fmt.Errorf(`%.40q is no duration: give text such as "90s", or a number of seconds`, data)
+}
+
+// Registration asks for a job to be watched. A timeout that is left out is off.
+type Registration struct {
+	StallTimeout     Duration `json:"stall_timeout,omitempty"`
+	HeartbeatTimeout Duration `json:"heartbeat_timeout,omitempty"`
+	// StartupGrace is 10 minutes if it is nil.
+	StartupGrace *Duration `json:"startup_grace,omitempty"`
+	// PID, if set, is a process of the caller's whose exit ends the job.
+	PID int32 `json:"pid,omitempty"`
+}
+
+// Heartbeat says that a target is alive. What is nil stays as it was.
+type Heartbeat struct {
+	// Progress is a running total, such as the step.
+	Progress *uint64 `json:"progress,omitempty"`
+	// Pending says whether there is work to do.
+	Pending *bool `json:"pending,omitempty"`
+	// QuietFor announces a pause, such as a checkpoint.
+	QuietFor *Duration `json:"quiet_for,omitempty"`
+	// Error reports a fault that the target has seen for itself.
+	Error *watchdog.FaultKind `json:"error,omitempty"`
+}
+
+// Finish says that a job has ended. Any status but 0 is a crash.
+type Finish struct {
+	ExitCode int `json:"exit_code"`
+}
+
+// Trip opens a target's circuit breaker until it is reset.
+type Trip struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+// Pause lets go of the GPUs, for 10 minutes if it does not say.
+type Pause struct {
+	For Duration `json:"for,omitempty"`
+}
+
+// BreakerAnswer is the answer to a heartbeat, a trip and a reset.
+type BreakerAnswer struct {
+	Breaker watchdog.Breaker `json:"breaker"`
+}
+
+// Devices is the latest snapshot of every device.
+type Devices struct {
+	Devices []device.Snapshot `json:"devices"`
+}
+
+// Targets describes the watchdog and each of its targets. The scope of a
+// registered target is the number of its user.
+type Targets struct {
+	Statistics watchdog.Stats         `json:"statistics"`
+	Targets    []watchdog.TargetStats `json:"targets"`
+}
+
+// Error is a request that the collector refused.
+type Error struct {
+	// Status is the HTTP status code.
+	Status  int    `json:"-"`
+	Message string `json:"error"`
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s (status %d)", e.Message, e.Status) }

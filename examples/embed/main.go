@@ -1,0 +1,96 @@
+// Command embed watches a child process with the watchdog package alone, with no
+// collector. Each line that the child prints is progress.
+//
+//	go run ./examples/embed -stall-timeout 30s -- python3 -u train.py
+package main
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os/exec"
+	"sync"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+// child is the command, one run at a time.
+type child struct {
+	line   []string
+	target *watchdog.Target
+	done   chan error
+
+	mu   sync.Mutex
+	kill context.CancelFunc
+}
+
+// start ends the run before, if there is one, and begins another.
+func (c *child) start(ctx context.Context, _ *watchdog.Attempt) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.kill != nil {
+		c.kill()
+	}
+	ctx, c.kill = context.WithCancel(ctx)
+	cmd := exec.CommandContext(ctx, c.line[0], c.line[1:]...)
+	output, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return err
+	}
+	go func() {
+		for lines := bufio.NewScanner(output); lines.Scan(); {
+			c.target.Activity(1)
+		}
+		switch err := cmd.Wait(); {
+		case ctx.Err() != nil: // A restart killed it.
+		case err != nil:
+			c.target.Fail(watchdog.Fault{Kind: watchdog.FaultCrash, Detail: err.Error()})
+		default:
+			c.done <- nil
+		}
+	}()
+	return nil
+}
+
+func main() {
+	stallTimeout := flag.Duration("stall-timeout", 30*time.Second, "how long the command may print nothing")
+	flag.Parse()
+	if flag.NArg() == 0 {
+		log.Fatal("give a command to watch")
+	}
+	if err := watch(flag.Args(), *stallTimeout); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func watch(line []string, stallTimeout time.Duration) (err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	c := &child{line: line, done: make(chan error, 2)}
+	dog := watchdog.New()
+	defer dog.Close()
+	dog.Subscribe(func(event watchdog.Event) {
+		fmt.Println(event.Kind, event.Fault.Kind)
+		if event.Kind == watchdog.EventPermanentFailure {
+			c.done <- fmt.Errorf("giving up after %d restarts", event.Attempts)
+		}
+	})
+	c.target, err = dog.Register(watchdog.Config{
+		ID:      line[0],
+		Restart: c.start,
+		Policy:  watchdog.Policy{StallTimeout: stallTimeout, HeartbeatTimeout: watchdog.Off, RestartDelay: stallTimeout / 10},
+	})
+	if err == nil {
+		err = c.start(ctx, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return <-c.done
+}

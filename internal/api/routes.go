@@ -1,0 +1,116 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+const (
+	maxReasonSize = 1024
+	defaultPause  = 10 * time.Minute
+)
+
+// Devices is the part of the monitor that the API serves.
+type Devices interface {
+	Latest() monitor.Collection
+	Pause(ctx context.Context, lasts time.Duration) error
+	Resume(ctx context.Context) error
+}
+
+// Service is what the API is a view of.
+type Service struct {
+	Devices   Devices
+	Workloads *workload.Registry
+	// Flush returns once the changes so far are stored.
+	Flush func()
+}
+
+type nothing struct{}
+
+func (s *Service) handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /v1/devices", route(anyone, s.devices))
+	mux.Handle("GET /v1/targets", route(anyone, s.targets))
+	mux.Handle("PUT /v1/targets/{id}", route(anyone, s.register))
+	mux.Handle("DELETE /v1/targets/{id}", route(anyone, s.finish))
+	mux.Handle("POST /v1/targets/{id}/heartbeat", route(anyone, s.heartbeat))
+	mux.Handle("POST /v1/targets/{id}/trip", route(controllers, s.trip))
+	mux.Handle("POST /v1/targets/{id}/reset", route(controllers, s.reset))
+	mux.Handle("POST /v1/pause", route(controllers, s.pause))
+	mux.Handle("POST /v1/resume", route(controllers, s.resume))
+	return mux
+}
+
+func (s *Service) devices(*request, *nothing) (client.Devices, error) {
+	return client.Devices{Devices: append([]device.Snapshot{}, s.Devices.Latest().Snapshots...)}, nil
+}
+
+func (s *Service) targets(*request, *nothing) (answer client.Targets, _ error) {
+	answer.Statistics, answer.Targets = s.Workloads.Watchdog.Stats()
+	return answer, nil
+}
+
+func (s *Service) register(r *request, body *client.Registration) (nothing, error) {
+	created, err := s.Workloads.Register(r.Context(), r.caller, r.target.ID, body)
+	if created {
+		r.status = http.StatusCreated
+	}
+	return nothing{}, err
+}
+
+func (s *Service) finish(r *request, body *client.Finish) (nothing, error) {
+	return nothing{}, s.Workloads.Finish(r.caller, r.target, body.ExitCode)
+}
+
+func (s *Service) heartbeat(r *request, body *client.Heartbeat) (answer client.BreakerAnswer, err error) {
+	answer.Breaker, err = s.Workloads.Heartbeat(r.caller, r.target, body)
+	return answer, err
+}
+
+func (s *Service) trip(r *request, body *client.Trip) (client.BreakerAnswer, error) {
+	if len(body.Reason) > maxReasonSize {
+		return client.BreakerAnswer{}, fmt.Errorf("reason has %d bytes: give at most %d", len(body.Reason), maxReasonSize)
+	}
+	return s.control(r, func(t *watchdog.Target) { t.Trip(cmp.Or(body.Reason, "it was tripped by hand")) })
+}
+
+func (s *Service) reset(r *request, _ *nothing) (client.BreakerAnswer, error) {
+	return s.control(r, (*watchdog.Target).Reset)
+}
+
+// control answers once the change is stored, since the operator is about to rely on it.
+func (s *Service) control(r *request, act func(*watchdog.Target)) (client.BreakerAnswer, error) {
+	target, err := s.Workloads.Controlled(r.caller, r.target)
+	if err != nil {
+		return client.BreakerAnswer{}, err
+	}
+	act(target)
+	s.Flush()
+	return client.BreakerAnswer{Breaker: target.Breaker()}, nil
+}
+
+func (s *Service) pause(r *request, body *client.Pause) (nothing, error) {
+	lasts := cmp.Or(time.Duration(body.For), defaultPause)
+	if err := check.Duration("for", lasts); err != nil {
+		return nothing{}, err
+	}
+	if err := s.Devices.Pause(r.Context(), lasts); err != nil {
+		return nothing{}, errors.Join(workload.ErrConflict, err)
+	}
+	return nothing{}, nil
+}
+
+func (s *Service) resume(r *request, _ *nothing) (nothing, error) {
+	return nothing{}, s.Devices.Resume(r.Context())
+}

@@ -1,0 +1,100 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+)
+
+// manyTargets registers targets that have nothing to say, to make the stored state large.
+func (s *site) manyTargets(count int) {
+	for i := range count {
+		require.NoError(s.tb, s.api.Register(s.tb.Context(), fmt.Sprint("job-", i), client.Registration{StallTimeout: client.Duration(time.Hour)}))
+	}
+}
+
+var noMetrics = receiverWith("{collection_interval: 1h, initial_delay: 1h}")
+
+// BenchmarkKillToEvent measures from a SIGKILL until the fault has been stored and has come over OTLP.
+func BenchmarkKillToEvent(b *testing.B) {
+	for _, others := range []int{0, 10_000} {
+		b.Run(fmt.Sprint(others, "OtherTargets"), func(b *testing.B) {
+			s := newSite(b)
+			s.startWorker()
+			s.watch("{id: t, process: {pid_file: DIR/pid}, poll_interval: 50ms, breaker: {failures: 1000}}", withStorage, noMetrics)
+			s.manyTargets(others)
+			var delays []time.Duration
+			for b.Loop() {
+				// The poll only finds each new worker. Its exit comes through the pidfd.
+				time.Sleep(100 * time.Millisecond)
+				began := time.Now()
+				s.signal(syscall.SIGKILL)
+				delays = append(delays, s.AwaitEvents("watchdog.fault", len(delays)+1)[len(delays)].Received.Sub(began))
+				s.startWorker()
+				s.AwaitEvents("watchdog.recovery", len(delays))
+			}
+			reportDelays(b, delays)
+		})
+	}
+}
+
+// BenchmarkStallToEvent measures from a stall's deadline until its event has come over OTLP.
+func BenchmarkStallToEvent(b *testing.B) {
+	const timeout = 200 * time.Millisecond
+	s := newSite(b)
+	s.watch(fmt.Sprintf("{id: t, progress: {api: }, stall_timeout: %v, startup_grace: 1s, breaker: {failures: 1000}}", timeout), withStorage, noMetrics)
+	s.AwaitEvents("watchdog.fault", 1)
+	var delays []time.Duration
+	for step := uint64(0); b.Loop(); {
+		var deadline time.Time
+		for range 2 {
+			step, deadline = step+1, time.Now().Add(timeout)
+			_, err := s.api.Heartbeat(b.Context(), "t", client.Heartbeat{Progress: &step})
+			require.NoError(b, err)
+		}
+		delays = append(delays, s.AwaitEvents("watchdog.fault", len(delays)+2)[len(delays)+1].Received.Sub(deadline))
+	}
+	reportDelays(b, delays)
+}
+
+// BenchmarkHeartbeats sends from the same two cores, with the least client that speaks HTTP.
+func BenchmarkHeartbeats(b *testing.B) {
+	s := newSite(b)
+	s.watch("", withStorage, noMetrics)
+	s.manyTargets(100)
+	var senders atomic.Int64
+	b.SetParallelism(8)
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		conn, err := net.Dial("unix", s.path("api.sock"))
+		if err != nil {
+			b.Error(err)
+			return
+		}
+		defer conn.Close()
+		id, answers := senders.Add(1)%100, bufio.NewReader(conn)
+		for step := 0; pb.Next(); step++ {
+			fmt.Fprintf(conn, "POST /v1/targets/job-%d/heartbeat HTTP/1.1\r\nHost: localhost\r\nContent-Length: 24\r\n\r\n{\"progress\": %10d}", id, step)
+			response, err := http.ReadResponse(answers, nil)
+			if err != nil || response.StatusCode != http.StatusOK {
+				b.Error(response, err)
+				return
+			}
+			_, _ = io.Copy(io.Discard, response.Body)
+			response.Body.Close()
+		}
+	})
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "heartbeats/s")
+}

@@ -1,0 +1,99 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+func (r Root) info(pid int32) (info, error) {
+	fs, err := procfs.NewFS(r.Path("proc"))
+	if err != nil {
+		return info{}, fmt.Errorf("processes cannot be read: %w", err)
+	}
+	var stat procfs.ProcStat
+	process, err := fs.Proc(int(pid))
+	if err == nil {
+		stat, err = process.Stat()
+	}
+	switch {
+	case errors.Is(err, os.ErrNotExist) && r.ownNamespace() && errors.Is(unix.Kill(int(pid), 0), unix.EPERM):
+		return info{}, fmt.Errorf("process %d is hidden from this user by the hidepid option of /proc", pid)
+	// A first thread that has exited is a zombie while the others run on.
+	case errors.Is(err, os.ErrNotExist), errors.Is(err, syscall.ESRCH), stat.State == "X", stat.State == "Z" && stat.NumThreads <= 1:
+		return info{}, errGone
+	case err != nil:
+		return info{}, err
+	}
+	return info{
+		Instance: Instance{PID: pid, Start: stat.Starttime},
+		parent:   int32(stat.PPID), group: int32(stat.PGRP), session: int32(stat.Session),
+		stopped: stat.State == "T" || stat.State == "t",
+	}, nil
+}
+
+// children uses the kernel's lists, which spare a search of every process, where it has them.
+func (r Root) children(ctx context.Context) func(pid int32) []int32 {
+	if _, err := os.Stat(r.Path("proc/thread-self/children")); err != nil {
+		return r.searchChildren(ctx)
+	}
+	return r.listedChildren
+}
+
+func (r Root) listedChildren(pid int32) []int32 {
+	tasks := r.Path("proc", strconv.Itoa(int(pid)), "task")
+	threads, _ := os.ReadDir(tasks)
+	var pids []int32
+	for _, thread := range threads {
+		for word := range strings.FieldsSeq(readText(tasks + "/" + thread.Name() + "/children")) {
+			if child, err := strconv.ParseInt(word, 10, 32); err == nil {
+				pids = append(pids, int32(child))
+			}
+		}
+	}
+	return pids
+}
+
+// ownNamespace reports whether the root's pids are the ones that system calls take.
+func (r Root) ownNamespace() bool { return int(r.Self()) == os.Getpid() }
+
+func (r Root) sharesNamespace(pid int32) bool {
+	ours, _ := os.Readlink("/proc/self/ns/pid")
+	theirs, err := os.Readlink(r.Path("proc", strconv.Itoa(int(pid)), "ns/pid"))
+	return err == nil && theirs == ours && r.ownNamespace()
+}
+
+// onExit calls a function the moment an instance exits, where a pidfd can be
+// had. Otherwise the exit is found by the next look.
+func (r Root) onExit(instance Instance, exited func()) (cancel func()) {
+	if !r.ownNamespace() {
+		return func() {}
+	}
+	fd, err := unix.PidfdOpen(int(instance.PID), 0)
+	if err != nil {
+		return func() {}
+	}
+	// The runtime polls only a descriptor that does not block.
+	_ = unix.SetNonblock(fd, true)
+	file := os.NewFile(uintptr(fd), "pidfd")
+	go func() {
+		conn, err := file.SyscallConn()
+		if err == nil {
+			err = conn.Read(func(uintptr) bool {
+				_, err := r.current(instance)
+				return errors.Is(err, errGone)
+			})
+		}
+		if err == nil {
+			exited()
+		}
+	}()
+	return func() { _ = file.Close() }
+}

@@ -1,0 +1,126 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+// lookMargin is the part of a look's time that is kept back from its sources, to answer in.
+const lookMargin = 500 * time.Millisecond
+
+// look is the watchdog's status callback.
+func (t *target) look(ctx context.Context) (watchdog.Status, error) {
+	<-t.registered
+	deadline, _ := ctx.Deadline()
+	reading, interrupt := context.WithDeadline(ctx, deadline.Add(-lookMargin))
+	defer interrupt()
+	t.interrupt.Store(&interrupt)
+	t.runner.Trim()
+
+	status := watchdog.Status{Silent: true, Work: watchdog.WorkAsSet}
+	if len(t.config.Devices) > 0 {
+		used, _ := usedBy(t.config.Devices, t.registry.Devices.Latest().Snapshots)
+		status.Device = involvedDevice(used)
+	}
+	err := t.lookAtLiveness(ctx, &status)
+	problem := err
+	if err == nil && status.Liveness == watchdog.Running {
+		problem = t.lookAtSources(reading, &status)
+	}
+	if !errors.Is(reading.Err(), context.Canceled) {
+		t.noteUnreadable(problem)
+	}
+	return status, err
+}
+
+func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) error {
+	var sighting proc.Sighting
+	if t.process != nil {
+		var err error
+		if sighting, err = t.process.Look(ctx); err != nil {
+			return err
+		}
+	}
+	if sighting.Exited.PID != 0 {
+		t.exit = fmt.Sprintf("process %d exited", sighting.Exited.PID)
+		t.end(nil)
+		// Its successor may be there already.
+		t.watched.Check()
+	}
+
+	t.mu.Lock()
+	if sighting.Instance.PID != 0 && sighting.Instance != t.lastSeen {
+		t.lastSeen, t.exitCode, t.exit = sighting.Instance, nil, ""
+	}
+	exitCode, endSeen, absent := t.exitCode, t.endSeen, t.config.Kind == KindJob && !t.running
+	t.mu.Unlock()
+	if t.process != nil {
+		absent = sighting.Instance.PID == 0
+		status.Instance = fmt.Sprint(sighting.Generation)
+	}
+
+	switch {
+	case exitCode != nil || absent:
+		status.Liveness, status.Detail = t.judgeEnd(exitCode)
+		if status.Liveness == watchdog.Finished && !endSeen {
+			status.Detail = ""
+		}
+	case sighting.Stopped:
+		status.Liveness = watchdog.Stopped
+	}
+	return nil
+}
+
+// judgeEnd says what it means that the target is not running. The kernel seldom
+// tells a bystander an exit status, so a job has failed only if it says so, or
+// if it was restarted and has yet to get going.
+func (t *target) judgeEnd(exitCode *int) (watchdog.Liveness, string) {
+	switch {
+	case exitCode != nil && *exitCode == 0:
+		return watchdog.Finished, "exit status 0"
+	case exitCode != nil:
+		return watchdog.Exited, fmt.Sprint("it reported exit status ", *exitCode)
+	case t.config.Kind == KindService || t.watched.Stats().Restarted:
+		return watchdog.Exited, t.exit
+	default:
+		return watchdog.Finished, cmp.Or(t.exit, "it ended") + ", with an unknown outcome"
+	}
+}
+
+func (t *target) lookAtSources(ctx context.Context, status *watchdog.Status) (problem error) {
+	t.health.start(ctx)
+	t.progress.start(ctx)
+	if t.health != nil {
+		status.Silent = t.health.await(ctx).err != nil
+	}
+	if t.progress == nil {
+		return nil
+	}
+	read := t.progress.await(ctx)
+	status.Progress, status.HasProgress, status.Work = read.Total, !errors.Is(read.err, errBlocked), read.Work
+	if read.err != nil {
+		status.Work = watchdog.WorkUnknown
+	}
+	return read.err
+}
+
+// noteUnreadable warns once that a target is out of sight. A target that is
+// starting has often yet to open its port or its log.
+func (t *target) noteUnreadable(problem error) {
+	switch {
+	case problem == nil:
+		t.unreadable, t.readAt = false, time.Now()
+	case !t.unreadable && time.Since(t.readAt) >= min(t.config.StartupGrace, time.Minute):
+		t.unreadable = true
+		t.registry.Logger.Warn("A target's source cannot be read, so it cannot be found at fault",
+			zap.String("target", t.key.ID), zap.String("problem", problem.Error()))
+	}
+}

@@ -1,0 +1,69 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+const (
+	// storePatience is how long an attempt waits to be stored before it is made anyway.
+	storePatience = 5 * time.Second
+	gpuPoll       = 250 * time.Millisecond
+)
+
+// restart is the watchdog's restart callback.
+func (t *target) restart(ctx context.Context, attempt *watchdog.Attempt) (err error) {
+	config := t.config.Restart.Get()
+	if why := unfit(t.config.Devices, t.registry.Devices.Latest()); why != "" {
+		return fmt.Errorf("%w: %s", watchdog.ErrPostponed, why)
+	}
+	// Stored first, so that a collector that dies of it does not try for ever.
+	t.registry.Store.Flush(storePatience)
+
+	if config.Stop {
+		pids, err := t.process.Stop(ctx, config.StopTimeout)
+		if err != nil {
+			return err
+		}
+		if err := t.awaitGPUsLeft(ctx, pids, config.Timeout); err != nil {
+			return err
+		}
+	}
+	if len(config.Command) > 0 {
+		attempt.Command, err = t.runner.Run(ctx, config.Command, config.Timeout)
+	}
+	return err
+}
+
+// awaitGPUsLeft waits until the driver has taken back what some dead processes
+// held, or their successor would run out of memory.
+func (t *target) awaitGPUsLeft(ctx context.Context, pids []int32, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for problem := error(nil); len(pids) > 0; {
+		occupants, err := t.registry.Devices.Occupants(ctx)
+		if err != nil {
+			// A driver that does not answer is no evidence that they are still there.
+			return problem
+		}
+		problem = nil
+		for id, held := range occupants {
+			if i := slices.IndexFunc(held, func(pid int32) bool { return slices.Contains(pids, pid) }); i >= 0 {
+				problem = fmt.Errorf("process %d has not left %s in %v", held[i], id, timeout)
+			}
+		}
+		if problem == nil {
+			return nil
+		}
+		select {
+		case <-time.After(gpuPoll):
+		case <-ctx.Done():
+			return problem
+		}
+	}
+	return nil
+}
