@@ -1,0 +1,76 @@
+package errorclass
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+)
+
+func summary(c Class) string {
+	return fmt.Sprint(c.Name, " ", c.Kind, c.State, c.Action, c.Clears)
+}
+
+func TestLookup(t *testing.T) {
+	table := NewTable(nil)
+	for want, codes := range map[string][]string{
+		"application_error application ok restart_workload at_once":        {"13", "31"},
+		"application_stopped application ok none at_once":                  {"43", "45"},
+		"contained_memory_error application ok restart_workload at_once":   {"94"},
+		"recovered_error uncorrected ok restart_workload at_once":          {"amd_ring_timeout", "intel_gpu_hang"},
+		"uncorrectable_memory_error uncorrected failed reset_device reset": {"48", "95", "140"},
+		"remap_failure uncorrected failed reset_device reset":              {"64"},
+		"reset_required uncorrected failed reset_device reset":             {"62", "119", "120"},
+		"reboot_required uncorrected failed reboot_node reset":             {"79"},
+		"notice informational ok none at_once":                             {"154"},
+		"unknown informational ok none at_once":                            {"9999", "", "no_such_word"},
+	} {
+		for _, code := range codes {
+			assert.Equal(t, want, summary(table.Lookup(code, false)), code)
+			assert.Equal(t, want, summary(table.Lookup(code, true)), code)
+		}
+	}
+}
+
+func TestOnlyAFatalLinkErrorFails(t *testing.T) {
+	table := NewTable(nil)
+	for _, code := range []string{"144", "145", "146", "147", "148", "149", "150", "sxid_20034"} {
+		assert.Equal(t, "link_error corrected ok none at_once", summary(table.Lookup(code, false)), code)
+		assert.Equal(t, "fatal_link_error uncorrected failed reset_device reset", summary(table.Lookup(code, true)), code)
+		assert.Contains(t, table.Lookup(code, true).Meaning, "NV", code)
+	}
+}
+
+func TestBuiltInClassesAreCoherent(t *testing.T) {
+	names, codes := map[string]bool{}, map[string]bool{}
+	for _, d := range definitions() {
+		assert.False(t, names[d.Name], "%s is defined twice", d.Name)
+		names[d.Name] = true
+		assert.NotEqual(t, device.StateUnknown, d.State, d.Name)
+		assert.Equal(t, d.State == device.StateOK, d.Clears == ClearingAtOnce, d.Name)
+		if d.State != device.StateOK {
+			assert.NotEqual(t, device.ActionNone, d.Action, d.Name)
+			assert.NotEqual(t, KindApplication, d.Kind, d.Name)
+		}
+		for code, meaning := range d.Meanings {
+			assert.False(t, codes[code], "%s is in two classes", code)
+			codes[code] = true
+			assert.Regexp(t, `^([1-9]\d*|[a-z]+(_[a-z]+)*|sxid_\*)$`, code)
+			assert.NotEmpty(t, meaning, code)
+		}
+	}
+}
+
+func TestMarkdown(t *testing.T) {
+	text := NewTable(nil).Markdown()
+	assert.Equal(t, 2+len(definitions()), strings.Count(text, "\n"))
+	assert.Contains(t, text, "| `uncorrectable_memory_error` | uncorrected | failed | reset_device | reset | `48`, `95`, `140`, `amd_ras_uncorrectable` |\n")
+	assert.Contains(t, text, "| `fatal_link_error` | uncorrected | failed | reset_device | reset | fatal `144`, ")
+	assert.True(t, strings.HasSuffix(text, "| `unknown` | informational | ok | none | at_once | any other |\n"))
+
+	changed := NewTable(Overrides{"48": {Action: new(device.ActionInspect)}}).Markdown()
+	assert.Contains(t, changed, "| `uncorrectable_memory_error` | uncorrected | failed | inspect | reset | `48` |\n")
+}
