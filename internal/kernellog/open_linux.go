@@ -1,0 +1,43 @@
+package kernellog
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+func openStream(path string) (stream, backlog, error) {
+	file, err := openFile(path)
+	if err != nil {
+		return nil, backlog{}, err
+	}
+	s, b, err := streamOf(file)
+	if err != nil {
+		_ = file.Close()
+		return nil, backlog{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return s, b, nil
+}
+
+// openFile does not wait for a FIFO's writer, and lets the runtime's poller do the waiting for records.
+func openFile(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+}
+
+func streamOf(file *os.File) (stream, backlog, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, backlog{}, err
+	}
+	switch info.Mode().Type() {
+	case fs.ModeDevice | fs.ModeCharDevice:
+		return deviceStream(file)
+	case fs.ModeNamedPipe:
+		return fifoStream(file)
+	case 0:
+		return newFollower(file), backlog{bytes: info.Size()}, nil
+	default:
+		return nil, backlog{}, errNotALog
+	}
+}

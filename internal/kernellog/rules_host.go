@@ -1,0 +1,45 @@
+package kernellog
+
+import "strconv"
+
+var host = family{
+	origin:   OriginHost,
+	prefixes: []string{"mce: ", "[Hardware Error]: ", "{", "EDAC "},
+	preamble: startsWith(`mce: |\{\d+\}`),
+	rules: []rule{
+		{pattern: startsWith(`\[Hardware Error\]: Machine check events logged`), code: "mce_logged"},
+		{pattern: startsWith(`\[Hardware Error\]: CPU \d+: Machine Check Exception: `), code: "mce_exception"},
+		{
+			pattern: startsWith(`\[Hardware Error\]: CPU \d+: Machine Check: \w+ Bank \d+: (?P<status>[[:xdigit:]]{16})`),
+			code:    "mce", refine: readBankStatus,
+		},
+		// On AMD processors a decoder prints these in place of the line above.
+		{pattern: startsWith(`\[Hardware Error\]: Corrected error, `), code: "mce"},
+		{pattern: startsWith(`\[Hardware Error\]: (?:Uncorrected, software|Deferred error|System Fatal error)`), code: "mce_uncorrected"},
+
+		{pattern: startsWith(`\[Hardware Error\]: Hardware error from APEI `), code: "apei", awaits: severityDetail},
+		{pattern: startsWith(`\[Hardware Error\]: event severity: corrected`), code: "apei_corrected", supplies: severityDetail},
+		{pattern: startsWith(`\[Hardware Error\]: event severity: (?:recoverable|fatal)`), code: "apei_uncorrected", supplies: severityDetail},
+
+		{pattern: startsWith(`EDAC MC\d+: (?P<count>[1-9]\d*) CE `), code: "edac_ce"},
+		{pattern: startsWith(`EDAC MC\d+: (?P<count>[1-9]\d*) UE `), code: "edac_ue"},
+	},
+}
+
+// readBankStatus tells an uncorrected error by the UC bit of the bank's status register.
+func readBankStatus(m *Message, c captures) {
+	const uncorrected = 1 << 61
+	if status, err := strconv.ParseUint(string(c.group("status")), 16, 64); err == nil && status&uncorrected != 0 {
+		m.Code = "mce_uncorrected"
+	}
+}
+
+var oom = family{
+	origin:   OriginOOM,
+	prefixes: []string{"Out of memory", "Memory cgroup out of memory", "Killed process "},
+	rules: []rule{{
+		// "Kill process" only names a candidate, whose child may die in its place.
+		pattern: startsWith(`(?:[^:]+: )?Killed process (?P<pid>[1-9]\d*)(?:, UID \d+,)? \((?P<name>.*?)\)(?: total-vm|$)`),
+		code:    "oom_kill",
+	}},
+}
