@@ -14,7 +14,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/recovery"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 )
 
@@ -30,13 +32,25 @@ type Config struct {
 	RootPath string `mapstructure:"root_path"`
 	// Backends is exactly the backends to run. If nil, they are those that the host has.
 	Backends *Backends             `mapstructure:"backends"`
-	Health   health.Config         `mapstructure:"health"`
+	Health   HealthConfig          `mapstructure:"health"`
 	Events   metadata.EventsConfig `mapstructure:"events"`
 	Watchdog workload.Config       `mapstructure:"watchdog"`
+	// KernelLog is on by default.
+	KernelLog configoptional.Optional[kernelwatch.Config] `mapstructure:"kernel_log"`
 	// API is off unless it is given.
 	API configoptional.Optional[api.Config] `mapstructure:"api"`
 	// Storage names the extension that keeps state and undelivered events through a restart.
 	Storage *component.ID `mapstructure:"storage"`
+
+	// prevent unkeyed literal initialization
+	_ struct{}
+}
+
+// HealthConfig is how devices are judged, and what is done about it.
+type HealthConfig struct {
+	Rules health.Config `mapstructure:",squash"`
+	// Recovery is off unless it is given.
+	Recovery configoptional.Optional[recovery.Config] `mapstructure:"recovery"`
 
 	// prevent unkeyed literal initialization
 	_ struct{}
@@ -49,7 +63,8 @@ func createDefaultConfig() component.Config {
 		ControllerConfig:     controller,
 		MetricsBuilderConfig: metadata.NewDefaultMetricsBuilderConfig(),
 		RootPath:             "/",
-		Health:               health.DefaultConfig(),
+		Health:               HealthConfig{Rules: health.DefaultConfig(), Recovery: configoptional.Default(recovery.DefaultConfig())},
+		KernelLog:            configoptional.Some(kernelwatch.Config{}),
 		Events:               metadata.DefaultEventsConfig(),
 		Watchdog:             workload.DefaultConfig(),
 		API:                  configoptional.Default(api.DefaultConfig()),

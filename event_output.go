@@ -53,7 +53,10 @@ func newEventOutput(config *Config, settings receiver.Settings, hostName string,
 	return o, nil
 }
 
-func (o *eventOutput) publish(e *event.Event) { o.store.Record(state.Key{}, nil, o.toQueue(e)...) }
+func (o *eventOutput) recordDevice(change state.DeviceChange) {
+	change.Events = o.toQueue(change.Events...)
+	o.store.RecordDevice(change)
+}
 
 // journal stores what the watchdog has decided, and queues its events, as one step.
 func (o *eventOutput) journal(entry watchdog.Entry) {
@@ -73,7 +76,7 @@ func (o *eventOutput) toQueue(events ...*event.Event) []*event.Event {
 	for _, e := range events {
 		switch {
 		case e.Error != nil:
-			// Errors come in storms, and hw.errors counts them.
+			// Errors come in storms. hw.errors counts them, and their verdicts are logged.
 		case e.Severity() == plog.SeverityNumberInfo || (e.State != nil && e.State.Fault.State == device.StateUnknown):
 			// What hides a device is usually its backend's problem, which has a warning of its own.
 			o.logger.Info("Device health event", zap.String("event", e.Sentence()))

@@ -18,8 +18,8 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
 )
 
-// quick makes a test short. The timeout stays long enough for a busy machine.
-const quick = "{collection_interval: 50ms, initial_delay: 0s, timeout: 5s, host_name: node-1}"
+// quick makes a test short, and keeps the machine's own errors out of it. The timeout stays long enough for a busy machine.
+const quick = "{collection_interval: 50ms, initial_delay: 0s, timeout: 5s, host_name: node-1, kernel_log: {enabled: false}}"
 
 // load reads layers of YAML, each on top of those before, as the Collector does.
 func load(tb testing.TB, layers ...string) (*Config, error) {

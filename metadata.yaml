@@ -28,6 +28,11 @@ resource_attributes:
 # No attribute is merely recommended: mdatagen would then hash every point to merge
 # those that differ only in it, and a sum over GPUs' temperatures means nothing.
 attributes:
+  cause.error.code:
+    name_override: device_health.error.code
+    description: The code of the error behind the verdict.
+    type: string
+    requirement_level: conditionally_required
   cpu.mode:
     description: Whose code ran.
     type: string
@@ -38,8 +43,21 @@ attributes:
     type: string
     enum: [none, restart_workload, reset_device, reboot_node, inspect]
     requirement_level: required
+  device_health.anomaly.baseline:
+    description: What is usual, the siblings' nearest, or for a stall the power limit.
+    type: double
+    requirement_level: required
+  device_health.anomaly.kind:
+    description: What deviates.
+    type: string
+    enum: [temperature, score, hotter_than_siblings, slower_than_siblings, suspected_stall]
+    requirement_level: required
+  device_health.anomaly.value:
+    description: "What was read: Celsius, a score, hertz, or for a stall watts."
+    type: double
+    requirement_level: required
   device_health.backend:
-    description: The source of readings.
+    description: The source of readings, or `kernel_log`.
     type: string
     requirement_level: required
   device_health.breaker.reason:
@@ -60,18 +78,26 @@ attributes:
     description: Seconds from the fault to the recovery.
     type: double
     requirement_level: required
+  device_health.error.class:
+    description: The class of the code; docs/health.md has the table.
+    type: string
+    requirement_level: required
   device_health.error.code:
-    description: "The vendor's code: `79` for Xid 79."
+    description: "`79` for Xid 79, or a word such as `amd_ring_timeout`."
     type: string
     requirement_level: required
   device_health.error.count:
     description: How many like errors the event stands for.
     type: int
     requirement_level: required
+  device_health.error.replayed:
+    description: True for an error from before the collector started.
+    type: bool
+    requirement_level: required
   device_health.error.source:
-    description: Who told of the error.
+    description: Who told of the error first, or which counter rose.
     type: string
-    enum: [nvml]
+    enum: [nvml, kernel_log, counter]
     requirement_level: required
   device_health.factor:
     description: The part of the score.
@@ -168,7 +194,7 @@ attributes:
     requirement_level: required
   hardware.error.type:
     name_override: error.type
-    description: ECC errors are `corrected` or `uncorrected`, and `driver` counts Xids.
+    description: ECC errors are `corrected` or `uncorrected`, and `driver` counts those that the driver or the kernel announced, such as Xids.
     type: string
     enum: [corrected, uncorrected, driver]
     requirement_level: required
@@ -217,6 +243,11 @@ attributes:
     name_override: hw.id
     description: The device involved, where that is known.
     type: string
+    requirement_level: conditionally_required
+  involved.process.pid:
+    name_override: process.pid
+    description: The process that the driver names, which may be whoever called it.
+    type: int
     requirement_level: conditionally_required
   memory.error.type:
     name_override: error.type
@@ -787,14 +818,18 @@ metrics:
 
 # Every event also has log.record.uid and device_health.event.sequence.
 events:
+  device_health.device.anomaly:
+    enabled: true
+    description: A GPU is unlike itself or its siblings. WARN.
+    attributes: [hw.id, device_health.anomaly.kind, device_health.anomaly.value, device_health.anomaly.baseline, device_health.incident.id]
   device_health.device.error:
     enabled: true
-    description: The driver announced an error. WARN.
-    attributes: [hw.id, device_health.error.code, device_health.error.count, device_health.error.source]
+    description: A device had an error. ERROR for one that fails it, INFO for a notice, and else WARN.
+    attributes: [hw.id, device_health.error.code, device_health.error.class, device_health.action, device_health.error.count, device_health.error.source, device_health.error.replayed, involved.process.pid]
   device_health.device.state:
     enabled: true
     description: The verdict on a device changed. ERROR for `failed`, INFO for `ok`, and else WARN.
-    attributes: [hw.id, new.hw.state, device_health.state.previous, device_health.reason, device_health.action, device_health.incident.id]
+    attributes: [hw.id, new.hw.state, device_health.state.previous, device_health.reason, device_health.action, cause.error.code, device_health.incident.id]
   device_health.watchdog.breaker:
     enabled: true
     description: A target's circuit breaker changed state. WARN for `open`, and else INFO.

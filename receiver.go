@@ -16,8 +16,10 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/recovery"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -52,7 +54,7 @@ type instance struct {
 // Start implements [component.Component].
 func (r *instance) Start(ctx context.Context, host component.Host) (err error) {
 	r.startOnce.Do(func() {
-		for _, start := range []func(context.Context, component.Host) error{r.startEvents, r.startWatching, r.startReading, r.startAPI} {
+		for _, start := range []func(context.Context, component.Host) error{r.startEvents, r.startWatching, r.startReacting, r.startKernelLog, r.startReading, r.startAPI} {
 			if err = start(ctx, host); err != nil {
 				return
 			}
@@ -102,12 +104,14 @@ func (r *instance) startEvents(ctx context.Context, host component.Host) (err er
 
 func (r *instance) startWatching(ctx context.Context, _ component.Host) error {
 	r.watchdog = watchdog.New(watchdog.WithJournal(r.events.journal))
+	remembered, _ := r.store.Devices()
 	r.devices = monitor.New(monitor.Settings{
 		Interval: r.config.CollectionInterval, InitialDelay: r.config.InitialDelay, Timeout: r.config.Timeout,
-		Assessor: health.NewAssessor(r.config.Health, r.boot.Time), Publish: r.events.publish, Logger: r.settings.Logger,
+		Assessor: health.NewAssessor(r.config.Health.Rules, r.boot.Time), Remembered: remembered, Record: r.events.recordDevice, Logger: r.settings.Logger,
 	})
 	r.workloads = workload.NewRegistry(&r.config.Watchdog, workload.Settings{
 		Root: r.root, Watchdog: r.watchdog, Store: r.store, Devices: r.devices, Logger: r.settings.Logger,
+		ReadsKernelLog: r.devices.ReadsKernelLog,
 	})
 	r.config.Backends.addTo(r.devices, backend.Settings{
 		Interval: r.config.CollectionInterval, Timeout: r.config.Timeout, RootPath: r.config.RootPath,
@@ -121,34 +125,79 @@ func (r *instance) startWatching(ctx context.Context, _ component.Host) error {
 	return r.workloads.Start(ctx)
 }
 
-func (r *instance) startReading(ctx context.Context, host component.Host) error {
+// background runs a function until Shutdown, which waits only a moment for it.
+func (r *instance) background(ctx context.Context, run func(context.Context)) {
 	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		r.devices.Run(running)
+		run(running)
 	}()
-	var metrics component.Component
-	r.onStop(func(ctx context.Context) (err error) {
-		// The reads are cancelled first, because the controller waits for its scrape.
-		if cancel(); metrics != nil {
-			err = metrics.Shutdown(ctx)
-		}
+	r.onStop(func(context.Context) error {
+		cancel()
 		select {
 		case <-stopped:
 		case <-time.After(stopPatience):
 		}
-		return err
-	})
-	if r.nextMetrics == nil {
 		return nil
+	})
+}
+
+// startReacting has the workloads, and any recovery, look again whenever a verdict changes.
+func (r *instance) startReacting(ctx context.Context, _ component.Host) error {
+	var recoveries *recovery.Manager
+	if config := r.config.Health.Recovery.Get(); config != nil {
+		recoveries = &recovery.Manager{Config: config, Monitor: r.devices, Watchdog: r.watchdog, Store: r.store, Logger: r.settings.Logger}
+		recoveries.Start()
 	}
-	output, err := r.newMetricsOutput(running)
-	if err != nil {
-		return err
+	r.background(ctx, func(ctx context.Context) {
+		if recoveries != nil {
+			defer recoveries.Close()
+		}
+		for {
+			select {
+			case <-r.devices.Verdicts():
+			case <-ctx.Done():
+				return
+			}
+			if r.workloads.Reconsider(); recoveries != nil {
+				recoveries.Reconsider()
+			}
+		}
+	})
+	return nil
+}
+
+func (r *instance) startKernelLog(ctx context.Context, _ component.Host) error {
+	if config := r.config.KernelLog.Get(); config != nil {
+		_, from := r.store.Devices()
+		watcher := &kernelwatch.Watcher{
+			Config: *config, Root: r.root, Boot: r.boot, Monitor: r.devices, From: from,
+			Killed: r.workloads.KilledForMemory, Retry: r.config.CollectionInterval, Logger: r.settings.Logger,
+		}
+		r.background(ctx, watcher.Start())
 	}
-	metrics = output
-	return metrics.Start(ctx, host)
+	return nil
+}
+
+func (r *instance) startReading(ctx context.Context, host component.Host) error {
+	if r.nextMetrics != nil {
+		scraping, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		metrics, err := r.newMetricsOutput(scraping)
+		if err == nil {
+			err = metrics.Start(ctx, host)
+		}
+		if err != nil {
+			cancel()
+			return err
+		}
+		r.onStop(func(ctx context.Context) error {
+			cancel()
+			return metrics.Shutdown(ctx)
+		})
+	}
+	r.background(ctx, r.devices.Run)
+	return nil
 }
 
 func (r *instance) startAPI(ctx context.Context, host component.Host) error {

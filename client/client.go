@@ -101,6 +101,12 @@ func (c *Client) Reset(ctx context.Context, id string) error {
 	return err
 }
 
+// Clear ends a device's latched faults. What a read still shows comes back.
+func (c *Client) Clear(ctx context.Context, deviceID string) error {
+	_, err := call[nothing](ctx, c, http.MethodPost, path("devices", deviceID, "/clear"), &nothing{})
+	return err
+}
+
 // Pause returns once the collector has let go of the GPUs.
 func (c *Client) Pause(ctx context.Context, lasts time.Duration) error {
 	_, err := call[nothing](ctx, c, http.MethodPost, "pause", &Pause{For: Duration(lasts)})

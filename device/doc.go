@@ -6,5 +6,5 @@
 // whether anything is wrong with the device, and load never changes it.
 package device
 
-//go:generate enumer -text -transform=snake -type=Kind,Backend,Availability,Status,Factor,State,Reason,Action -trimprefix=Kind,Backend,Availability,Status,Factor,State,Reason,Action -output=generated_enums.go
+//go:generate enumer -text -transform=snake -linecomment -type=Kind,Backend,Availability,Status,Factor,State,Reason,Action,Source,Deviation -trimprefix=Kind,Backend,Availability,Status,Factor,State,Reason,Action,Source,Deviation -output=generated_enums.go
 //go:generate enumer -text -transform=snake -linecomment -type=Sensor -output=generated_sensor.go

@@ -7,6 +7,10 @@ type Fault struct {
 	State  State  `json:"state"`
 	Reason Reason `json:"reason"`
 	Action Action `json:"action"`
+	// Code is that of the error behind [ReasonDeviceError], and Replayed says that
+	// it came before the collector did. Nothing is ever done about such a fault.
+	Code     string `json:"code,omitempty"`
+	Replayed bool   `json:"replayed,omitempty"`
 	// Since is when the verdict was first reached.
 	Since time.Time `json:"since,omitzero"`
 }
@@ -41,6 +45,14 @@ const (
 	ReasonRowRemapFailed
 	ReasonResetRequired
 	ReasonRebootRequired
+	ReasonNVLinkDown // nvlink_down
+	ReasonPCIeNarrow // pcie_narrow
+
+	// What errors show: one by its class, or many by their number.
+
+	ReasonDeviceError
+	ReasonCorrectedErrors
+	ReasonRepeatedErrors
 
 	// Why a device gives no readings.
 
@@ -70,14 +82,6 @@ const (
 	ActionRebootNode
 	ActionInspect
 )
-
-// Error is an error that a device's driver announced.
-type Error struct {
-	DeviceID string    `json:"device_id"`
-	Time     time.Time `json:"time"`
-	// Code is the vendor's own: "79" for NVIDIA's Xid 79.
-	Code string `json:"code"`
-}
 
 // StateChange is a device's move from one verdict to another.
 type StateChange struct {

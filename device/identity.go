@@ -19,6 +19,8 @@ type Backend uint8
 const (
 	BackendCUDA Backend = iota
 	BackendCPU
+	// BackendKernelLog has no devices of its own, and gives errors instead of readings.
+	BackendKernelLog
 )
 
 // Identity is what does not change about a device while it is attached.

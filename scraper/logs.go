@@ -33,6 +33,8 @@ func (l *Logs) Wants(e *event.Event) bool {
 		return l.enabled.DeviceHealthDeviceState.Enabled
 	case e.Error != nil:
 		return l.enabled.DeviceHealthDeviceError.Enabled
+	case e.Anomaly != nil:
+		return l.enabled.DeviceHealthDeviceAnomaly.Enabled
 	}
 	return map[watchdog.EventKind]metadata.EventConfig{
 		watchdog.EventFault:            l.enabled.DeviceHealthWatchdogFault,
@@ -79,11 +81,23 @@ func (l *Logs) record(ctx context.Context, e *event.Event) {
 	at := pcommon.NewTimestampFromTime(e.Time())
 	switch {
 	case e.Error != nil:
-		l.builder.RecordDeviceHealthDeviceErrorEvent(ctx, at, e.Error.DeviceID, e.Error.Code, int64(e.Count), metadata.AttributeDeviceHealthErrorSourceNvml)
+		var known []metadata.EventAttributeOption
+		if e.Error.PID > 0 {
+			known = append(known, metadata.WithInvolvedProcessPidEventAttribute(int64(e.Error.PID)))
+		}
+		l.builder.RecordDeviceHealthDeviceErrorEvent(ctx, at, e.Error.DeviceID, e.Error.Code, e.Error.Class, action(e.Error.Action), int64(e.Count),
+			metadata.MapAttributeDeviceHealthErrorSource[e.Error.Source.String()], e.Error.Replayed, known...)
+	case e.Anomaly != nil:
+		a := e.Anomaly
+		l.builder.RecordDeviceHealthDeviceAnomalyEvent(ctx, at, a.DeviceID, metadata.MapAttributeDeviceHealthAnomalyKind[a.Deviation.String()],
+			a.Value, a.Baseline, metadata.WithDeviceHealthIncidentIDEventAttribute(a.Incident))
 	case e.State != nil:
-		s := e.State
+		s, known := e.State, []metadata.EventAttributeOption{metadata.WithDeviceHealthIncidentIDEventAttribute(e.State.Incident)}
+		if s.Fault.Code != "" {
+			known = append(known, metadata.WithCauseErrorCodeEventAttribute(s.Fault.Code))
+		}
 		l.builder.RecordDeviceHealthDeviceStateEvent(ctx, at, s.Device.ID, s.Fault.State.String(), s.Previous.String(),
-			s.Fault.Reason.String(), action(s.Fault.Action), metadata.WithDeviceHealthIncidentIDEventAttribute(s.Incident))
+			s.Fault.Reason.String(), action(s.Fault.Action), known...)
 	default:
 		l.recordWatchdog(ctx, at, e.Watchdog)
 	}

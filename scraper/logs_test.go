@@ -46,8 +46,17 @@ func TestEveryEventKeepsItsPlaceAndSaysItsPart(t *testing.T) {
 			attributes{"device_health.breaker.state": "open", "device_health.breaker.reason": "why"},
 		},
 		{
-			&event.Event{Error: &device.Error{DeviceID: "GPU-1", Time: at, Code: "45"}, Count: 9}, "device.error", "WARN", "Device GPU-1 reported Xid 45, 9 times.",
-			attributes{"hw.id": "GPU-1", "device_health.error.code": "45", "device_health.error.count": "9", "device_health.error.source": "nvml"},
+			&event.Event{Error: &device.Error{DeviceID: "GPU-1", Time: at, Code: "45", Class: "c", Meaning: "m", PID: 7}, Count: 9},
+			"device.error", "WARN", "Device GPU-1 reported Xid 45, 9 times (m).",
+			attributes{
+				"hw.id": "GPU-1", "device_health.error.code": "45", "device_health.error.count": "9", "device_health.error.source": "nvml",
+				"device_health.error.class": "c", "process.pid": "7",
+			},
+		},
+		{
+			&event.Event{Anomaly: &device.Anomaly{DeviceID: "GPU-1", Time: at, Deviation: device.DeviationSlowerThanSiblings, Value: 9e8, Baseline: 198e7}},
+			"device.anomaly", "WARN", "Device GPU-1 runs at 900 MHz, and its equally loaded siblings at 1980 MHz or more.",
+			attributes{"hw.id": "GPU-1", "device_health.anomaly.kind": "slower_than_siblings", "device_health.anomaly.value": "900000000"},
 		},
 		{
 			of(watchdog.EventBreaker, watchdog.BreakerHalfOpen), "watchdog.breaker", "INFO", "Target job has its circuit breaker half_open: why.",

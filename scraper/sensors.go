@@ -94,6 +94,7 @@ var linkRows = rows{
 }
 
 var cpuRows = rows{
+	device.DriverErrors:              to2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeCPU, md.AttributeHardwareErrorTypeDriver),
 	device.Temperature:               to1((*mb).RecordHwTemperatureDataPoint, md.AttributeHwSensorLocationCore),
 	device.TemperatureOperatingLimit: to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationCore, md.AttributeHwLimitTypeMax),
 	device.TemperatureSlowdownLimit:  to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationCore, md.AttributeHwLimitTypeHighDegraded),

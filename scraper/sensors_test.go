@@ -34,6 +34,8 @@ func TestEnumsAgreeWithTheMetadata(t *testing.T) {
 	sameValues(t, device.FactorValues(), metadata.MapAttributeDeviceHealthFactor)
 	sameValues(t, device.ActionValues(), metadata.MapAttributeDeviceHealthAction)
 	sameValues(t, device.StateValues()[1:], metadata.MapAttributeHwState)
+	sameValues(t, device.SourceValues(), metadata.MapAttributeDeviceHealthErrorSource)
+	sameValues(t, device.DeviationValues(), metadata.MapAttributeDeviceHealthAnomalyKind)
 	sameValues(t, watchdog.StateValues(), metadata.MapAttributeDeviceHealthTargetState)
 	sameValues(t, watchdog.BreakerStateValues(), metadata.MapAttributeDeviceHealthBreakerState)
 	sameValues(t, watchdog.FaultKindValues(), metadata.MapAttributeFaultErrorType)

@@ -289,6 +289,9 @@ func (m *machine) looked(now instant, status *Status, err error) {
 			m.beginEpisode(now, Fault{Kind: FaultCrash, Detail: "a new instance has replaced it", Device: status.Device})
 		}
 		m.vitals.observe(now, status)
+		if status.Fault != nil && m.vitals.reported == nil {
+			m.vitals.report(now, *status.Fault)
+		}
 		if m.episode == nil {
 			m.vitals.outgoing = ""
 		}

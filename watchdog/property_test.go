@@ -109,6 +109,7 @@ var anyStatus = rapid.Custom(func(t *rapid.T) Status {
 	return Status{
 		Liveness:    rapid.SampledFrom([]Liveness{Running, Running, Exited, Exited, Stopped, Finished}).Draw(t, "liveness"),
 		Instance:    rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "instance"),
+		Fault:       rapid.SampledFrom([]*Fault{nil, nil, nil, {Kind: FaultDeviceError}}).Draw(t, "fault"),
 		Silent:      rapid.Bool().Draw(t, "silent"),
 		HasProgress: rapid.Bool().Draw(t, "has progress"),
 		Progress:    rapid.Uint64Max(2).Draw(t, "progress"),

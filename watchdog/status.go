@@ -65,6 +65,9 @@ type Status struct {
 	HasProgress bool
 	Work        Work
 
+	// Fault is one that the callback has found for itself. It stands as if given to [Target.Fail].
+	Fault *Fault
+
 	// Detail says how an exited or finished target ended, for people. Without it,
 	// a finished target that was never seen to run raises no event.
 	Detail string

@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 )
 
@@ -30,6 +31,7 @@ type request struct {
 
 var statuses = map[error]int{
 	workload.ErrNotFound:  http.StatusNotFound,
+	monitor.ErrNoDevice:   http.StatusNotFound,
 	workload.ErrForbidden: http.StatusForbidden,
 	workload.ErrConflict:  http.StatusConflict,
 	workload.ErrFull:      http.StatusTooManyRequests,

@@ -10,8 +10,10 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -24,8 +26,9 @@ const (
 // Devices is the part of the monitor that the API serves.
 type Devices interface {
 	Latest() monitor.Collection
-	Pause(ctx context.Context, lasts time.Duration) error
-	Resume(ctx context.Context) error
+	Clear(ctx context.Context, name string) (id string, err error)
+	Pause(ctx context.Context, who backend.Pauser, lasts time.Duration) error
+	Resume(ctx context.Context, who backend.Pauser) error
 }
 
 // Service is what the API is a view of.
@@ -47,6 +50,7 @@ func (s *Service) handler() http.Handler {
 	mux.Handle("POST /v1/targets/{id}/heartbeat", route(anyone, s.heartbeat))
 	mux.Handle("POST /v1/targets/{id}/trip", route(controllers, s.trip))
 	mux.Handle("POST /v1/targets/{id}/reset", route(controllers, s.reset))
+	mux.Handle("POST /v1/devices/{id}/clear", route(controllers, s.clear))
 	mux.Handle("POST /v1/pause", route(controllers, s.pause))
 	mux.Handle("POST /v1/resume", route(controllers, s.resume))
 	return mux
@@ -100,17 +104,27 @@ func (s *Service) control(r *request, act func(*watchdog.Target)) (client.Breake
 	return client.BreakerAnswer{Breaker: target.Breaker()}, nil
 }
 
+// clear also lets a recovery that has given up try again, should the fault come back.
+func (s *Service) clear(r *request, _ *nothing) (nothing, error) {
+	id, err := s.Devices.Clear(r.Context(), r.target.ID)
+	if recovery, ok := s.Workloads.Watchdog.Target("", state.RecoveryPrefix+id); ok && !recovery.Breaker().Tripped {
+		recovery.Reset()
+	}
+	s.Flush()
+	return nothing{}, err
+}
+
 func (s *Service) pause(r *request, body *client.Pause) (nothing, error) {
 	lasts := cmp.Or(time.Duration(body.For), defaultPause)
 	if err := check.Duration("for", lasts); err != nil {
 		return nothing{}, err
 	}
-	if err := s.Devices.Pause(r.Context(), lasts); err != nil {
+	if err := s.Devices.Pause(r.Context(), backend.Operator, lasts); err != nil {
 		return nothing{}, errors.Join(workload.ErrConflict, err)
 	}
 	return nothing{}, nil
 }
 
 func (s *Service) resume(r *request, _ *nothing) (nothing, error) {
-	return nothing{}, s.Devices.Resume(r.Context())
+	return nothing{}, s.Devices.Resume(r.Context(), backend.Operator)
 }

@@ -38,7 +38,10 @@ func newServer(t *testing.T) *server {
 	t.Helper()
 	ctx, logger, dog, devices := context.Background(), zap.NewNop(), watchdog.New(), monitor.New(monitor.Settings{})
 	store := state.Open(ctx, nil, component.MustNewIDWithName("test", rand.Text()), "", logger)
-	registry := workload.NewRegistry(new(workload.DefaultConfig()), workload.Settings{Root: "/", Watchdog: dog, Store: store, Devices: devices, Logger: logger})
+	registry := workload.NewRegistry(new(workload.DefaultConfig()), workload.Settings{
+		Root: "/", Watchdog: dog, Store: store, Devices: devices, Logger: logger,
+		ReadsKernelLog: func() bool { return false },
+	})
 	t.Cleanup(func() {
 		registry.Close()
 		dog.Close()
@@ -87,6 +90,7 @@ func TestBadRequestsGetAClearRefusal(t *testing.T) {
 		{"POST targets/job/heartbeat", `{"quiet_for": "-1s"}`, 400, "quiet_for is -1s"},
 		{"POST targets/job/trip", `{"reason": "` + strings.Repeat("a", 2000) + `"}`, 400, "reason has 2000 bytes"},
 		{"POST targets/none/heartbeat", "", 404, "no such target"},
+		{"POST devices/GPU-0/clear", "", 404, "no such device"},
 		{"POST pause", `{"for": "1ns"}`, 400, "for is 1ns"},
 		{"GET targets/job/trip", "", 405, "Method Not Allowed"},
 	} {

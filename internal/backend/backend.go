@@ -22,12 +22,23 @@ type Backend interface {
 // Holder is a backend that keeps its devices open.
 type Holder interface {
 	// Pause returns once the backend has let go of them. It takes them up again
-	// on Resume, or when the time is up.
-	Pause(ctx context.Context, lasts time.Duration) error
-	Resume(ctx context.Context) error
+	// when everyone who paused has resumed, or their time is up.
+	Pause(ctx context.Context, who Pauser, lasts time.Duration) error
+	Resume(ctx context.Context, who Pauser) error
+	// Forget stops reporting a device that has vanished.
+	Forget(ctx context.Context, id string) error
 	// Occupants returns the pids on each device that could be asked, by the device's id.
 	Occupants(ctx context.Context) (map[string][]int32, error)
 }
+
+// Pauser is who pauses a backend.
+type Pauser uint8
+
+// The pausers, neither of whom can end the other's pause.
+const (
+	Operator Pauser = iota
+	Recovery
+)
 
 // Sink takes what a backend finds. Its methods do not block.
 type Sink interface {
@@ -71,6 +82,8 @@ type Report struct {
 	Problem Outage
 	// Devices lists every device that the backend knows. Any other is forgotten.
 	Devices []Observation
+	// Complete says that the backend has accounted for all that there are.
+	Complete bool
 }
 
 // Observation is what a read found of one device.
@@ -80,6 +93,8 @@ type Observation struct {
 	Readings device.Readings
 	Links    []device.Link
 	Outage   Outage
+	// Announces says that the device's errors would be told of, so that none is a count of 0.
+	Announces bool
 	// Skipped says that the read did not get to this device.
 	Skipped bool
 }

@@ -86,7 +86,7 @@ func (p *program) end(signal syscall.Signal) time.Duration {
 // toOTLP is a whole configuration, with an endpoint left open.
 const toOTLP = `
 receivers:
-  device_health: {collection_interval: 100ms, initial_delay: 0s, host_name: node-1}
+  device_health: {collection_interval: 100ms, initial_delay: 0s, host_name: node-1, kernel_log: {enabled: false}}
 exporters:
   otlp_grpc: {endpoint: "%s", tls: {insecure: true}, sending_queue: {num_consumers: 1}}
 service:

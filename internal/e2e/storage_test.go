@@ -103,7 +103,7 @@ func TestEveryEventArrivesInOrderThroughAnOutageAndAKill(t *testing.T) {
 	endpoint := freeAddress(t)
 	start := func() *program {
 		command := exec.Command(binary, "--config", repository+"/examples/durable.yaml", "--config", repository+"/examples/training/receiver.yaml",
-			"--config", "yaml:service: {telemetry: {metrics: {level: none}}}")
+			"--config", "yaml:{service: {telemetry: {metrics: {level: none}}}, receivers: {device_health: {kernel_log: {enabled: false}}}}")
 		command.Env = append(os.Environ(), "STATE_DIR="+s.dir, "OTLP_ENDPOINT="+endpoint, "DEVICEHEALTH_SOCKET="+s.path("api.sock"))
 		return s.ready(run(t, command))
 	}

@@ -80,6 +80,7 @@
     121: The link between CPU and GPU reported errors that it survived
     amd_ras_correctable: The GPU corrected a hardware error
     apei_corrected: The firmware reported a corrected hardware error
+    ecc_corrected: The count of corrected memory errors rose
     edac_ce: An error in host memory was corrected
     intel_corrected_error: The GPU corrected a hardware error
     mce: The processor corrected a hardware error
@@ -125,6 +126,15 @@
     intel_reset: The driver began to reset the GPU
     intel_reset_succeeded: The driver reset the GPU
     mce_logged: The processor logged hardware events
+
+- name: memory_replaced
+  kind: informational
+  state: predicted_failure
+  action: none
+  clears: quiet
+  codes:
+    page_retired: A page of memory was taken out of use
+    row_remapped: A row of memory was given a spare
 
 - name: frequent_corrections
   kind: corrected
@@ -184,6 +194,7 @@
     95: A memory error may have reached every program on the GPU
     140: The driver could not deal with a memory error
     amd_ras_uncorrectable: The GPU had an error that it could not correct
+    ecc_uncorrected: The count of uncorrected memory errors rose
 
 - name: remap_failure
   kind: uncorrected

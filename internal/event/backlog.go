@@ -21,14 +21,24 @@ type backlog struct {
 	dropped  uint64
 }
 
-type errorKey struct{ device, code string }
+type errorKey struct {
+	device, code, class string
+	replayed, notice    bool
+}
 
-func keyOf(e *Event) errorKey { return errorKey{e.Error.DeviceID, e.Error.Code} }
+func keyOf(e *Event) errorKey {
+	return errorKey{e.Error.DeviceID, e.Error.Code, e.Error.Class, e.Error.Replayed, e.Error.Notice}
+}
 
 func (b *backlog) add(e *Event, now time.Time) {
+	e.Count = max(e.Count, 1)
 	if e.Error != nil {
 		if like := b.foldable[keyOf(e)]; like != nil {
-			like.Count++
+			if like.Count += e.Count; like.Error.PID != e.Error.PID {
+				// A copy, since the store may be writing the original.
+				several := *like.Error
+				several.PID, like.Error = 0, &several
+			}
 			return
 		}
 		if b.foldable == nil {
@@ -37,7 +47,9 @@ func (b *backlog) add(e *Event, now time.Time) {
 		b.foldable[keyOf(e)] = e
 	}
 	b.sequence++
-	e.UID, e.Sequence, e.Observed, e.Count = uuid.NewString(), b.sequence, now, 1
+	if e.Sequence, e.Observed = b.sequence, now; e.UID == "" {
+		e.UID = uuid.NewString()
+	}
 	if b.events = append(b.events, e); len(b.events) > b.capacity {
 		b.dropOne()
 	}

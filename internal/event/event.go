@@ -4,6 +4,7 @@ package event
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/plog"
@@ -19,7 +20,9 @@ type Event struct {
 	State    *device.StateChange `json:"state,omitempty"`
 	Error    *device.Error       `json:"error,omitempty"`
 
-	// The queue sets the rest. Count is how many like errors the event stands for.
+	Anomaly *device.Anomaly `json:"anomaly,omitempty"`
+
+	// The queue sets what is not set of the rest. Count is how many like errors the event stands for.
 	UID      string    `json:"uid"`
 	Sequence uint64    `json:"sequence"`
 	Observed time.Time `json:"observed"`
@@ -29,7 +32,7 @@ type Event struct {
 // Valid reports whether the event holds exactly one thing, as one from storage may not.
 func (e *Event) Valid() bool {
 	held := 0
-	for _, holds := range []bool{e.Watchdog != nil, e.State != nil, e.Error != nil} {
+	for _, holds := range []bool{e.Watchdog != nil, e.State != nil, e.Error != nil, e.Anomaly != nil} {
 		if holds {
 			held++
 		}
@@ -44,6 +47,8 @@ func (e *Event) Time() time.Time {
 		return e.Watchdog.Time
 	case e.State != nil:
 		return e.State.Fault.Since
+	case e.Anomaly != nil:
+		return e.Anomaly.Time
 	default:
 		return e.Error.Time
 	}
@@ -53,9 +58,9 @@ func (e *Event) Time() time.Time {
 func (e *Event) Severity() plog.SeverityNumber {
 	w, s := e.Watchdog, e.State
 	switch {
-	case e.permanentFailure(), s != nil && s.Fault.State == device.StateFailed:
+	case e.permanentFailure(), s != nil && s.Fault.State == device.StateFailed, e.Error != nil && e.Error.State == device.StateFailed:
 		return plog.SeverityNumberError
-	case s != nil && s.Fault.State == device.StateOK,
+	case s != nil && s.Fault.State == device.StateOK, e.Error != nil && e.Error.Notice,
 		w != nil && (w.Kind == watchdog.EventRecovery || w.Kind == watchdog.EventFinished),
 		w != nil && w.Kind == watchdog.EventRestart && w.Detail == "",
 		w != nil && w.Kind == watchdog.EventBreaker && w.Breaker != watchdog.BreakerOpen:
@@ -76,11 +81,36 @@ func (e *Event) Sentence() string {
 		return watchdogSentence(e.Watchdog)
 	case e.State != nil:
 		return fmt.Sprintf("Device %s is %s, was %s (%s).", e.State.Device.ID, e.State.Fault.State, e.State.Previous, e.State.Message)
-	case e.Count > 1:
-		return fmt.Sprintf("Device %s reported Xid %s, %d times.", e.Error.DeviceID, e.Error.Code, e.Count)
-	default:
-		return fmt.Sprintf("Device %s reported Xid %s.", e.Error.DeviceID, e.Error.Code)
+	case e.Anomaly != nil:
+		return anomalySentence(e.Anomaly)
 	}
+	what := e.Error.Code
+	if _, err := strconv.Atoi(what); err == nil {
+		what = "Xid " + what
+	}
+	if e.Count > 1 {
+		what += fmt.Sprintf(", %d times", e.Count)
+	}
+	if e.Error.Replayed {
+		what += ", before the collector started"
+	}
+	return display.Printable(fmt.Sprintf("Device %s reported %s (%s).", e.Error.DeviceID, what, e.Error.Meaning))
+}
+
+var anomalyWords = map[device.Deviation]struct {
+	format string
+	scale  float64
+}{
+	device.DeviationTemperature:        {"is at %.0f C, where %.0f C is usual at this load", 1},
+	device.DeviationScore:              {"scores %.3f, where %.3f is usual at this load", 1},
+	device.DeviationHotterThanSiblings: {"is at %.0f C, and its equally loaded siblings at %.0f C or less", 1},
+	device.DeviationSlowerThanSiblings: {"runs at %.0f MHz, and its equally loaded siblings at %.0f MHz or more", 1e-6},
+	device.DeviationSuspectedStall:     {"has a suspected stall: a process keeps it fully busy on %.0f W of %.0f W", 1},
+}
+
+func anomalySentence(a *device.Anomaly) string {
+	words := anomalyWords[a.Deviation]
+	return fmt.Sprintf("Device %s %s.", a.DeviceID, fmt.Sprintf(words.format, a.Value*words.scale, a.Baseline*words.scale))
 }
 
 var faultWords = map[watchdog.FaultKind]string{

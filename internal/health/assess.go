@@ -10,56 +10,83 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/errorclass"
 )
 
 // Assessor turns observations into snapshots.
 type Assessor struct {
 	config   Config
 	formulas map[device.Backend]formula
+	classes  *errorclass.Table
 	booted   time.Time
 }
 
 // NewAssessor returns an assessor for a host that booted at the given time.
 func NewAssessor(config Config, booted time.Time) *Assessor {
-	return &Assessor{config: config, formulas: formulas(&config), booted: booted}
+	return &Assessor{config: config, formulas: formulas(&config), classes: errorclass.NewTable(config.ErrorClasses), booted: booted}
 }
 
 // Assess takes over the observation's readings, and adds it to the history.
 func (a *Assessor) Assess(observation *backend.Observation, history *History) device.Snapshot {
 	s := device.Snapshot{
-		Identity:  observation.Identity,
-		Time:      observation.Time,
-		Readings:  history.vet(observation.Readings, wholeDevice, observation.Time, a.booted),
-		Links:     observation.Links,
-		LastError: history.LastError,
+		Identity: observation.Identity,
+		Time:     observation.Time,
+		Readings: history.vet(observation.Readings, wholeDevice, observation.Time, a.booted),
+		Links:    observation.Links,
 	}
 	for i, link := range s.Links {
 		s.Links[i].Readings = history.vet(link.Readings, link.Number, s.Time, a.booted)
 	}
+	if history.countedFrom.IsZero() {
+		history.countedFrom = s.Time
+	}
+	// The count is ours, so it is current even when the device is not, as after the error that took it off the bus.
+	if observation.Announces {
+		s.Readings = append(s.Readings, device.Reading{Sensor: device.DriverErrors, Value: float64(history.announced), Since: history.countedFrom})
+	}
 	derive(&s)
 
-	var reason device.Reason
-	outage := observation.Outage
-	if outage.Reason == device.ReasonUnresponsive && outage.Silence >= a.config.SilentAfter {
-		outage.Reason = device.ReasonSilent
+	history.outage = observation.Outage
+	if history.outage.Reason == device.ReasonUnresponsive && history.outage.Silence >= a.config.SilentAfter {
+		history.outage.Reason = device.ReasonSilent
 	}
-	if outage.Reason == device.ReasonNone {
-		s.Availability = device.AvailabilityOnline
-		if reason = history.answered(&s); reason == device.ReasonNone && !hasSensors(s.Readings) {
-			reason = device.ReasonNoSensors
-		}
+	if history.outage.Reason == device.ReasonNone {
+		history.answered(&s)
+		a.noteRises(&s, history)
+		history.confirmReplays(s.Readings)
 	} else {
-		reason = history.unanswered(outage.Reason)
-		if verdicts[outage.Reason].state != device.StateUnknown || history.offline != device.ReasonNone {
-			s.Availability = device.AvailabilityOffline
+		history.unanswered(history.outage.Reason)
+	}
+	a.Judge(&s, history, s.Time)
+	if a.config.Baselines.Enabled && s.Kind == device.KindGPU {
+		history.norms.observe(&a.config.Baselines, &s, &history.found)
+	}
+	return s
+}
+
+// Judge gives a snapshot the verdict and the score that follow from its readings
+// and the history. It can be done again when the history changes between reads.
+func (a *Assessor) Judge(s *device.Snapshot, history *History, now time.Time) {
+	fault := history.verdict(now)
+	switch outage := history.outage.Reason; {
+	case outage == device.ReasonNone:
+		s.Availability = device.AvailabilityOnline
+		if fault.Reason == device.ReasonNone && !hasSensors(s.Readings) {
+			fault = faultOf(device.ReasonNoSensors)
 		}
+	case verdicts[outage].state != device.StateUnknown || history.memory.Offline != device.ReasonNone:
+		s.Availability = device.AvailabilityOffline
+	default:
+		s.Availability = device.AvailabilityUnknown
 	}
-	if verdict := verdicts[reason]; history.fault.Reason != reason || history.fault.Since.IsZero() {
-		history.fault = device.Fault{State: verdict.state, Reason: reason, Action: verdict.action, Since: s.Time}
+	if fault.Since = history.fault.Since; fault != history.fault || fault.Since.IsZero() {
+		fault.Since = now
 	}
-	s.Fault, s.FailedReads, s.RejectedReadings = history.fault, history.failedReads, history.rejected
+	history.fault = fault
+	s.Fault, s.LastError, s.FailedReads, s.RejectedReadings = fault, history.lastError, history.failedReads, history.rejected
 
 	scored := a.formulas[s.Backend].apply(s.Readings)
+	s.Score, s.Factors, s.Status = 0, nil, device.StatusUnknown
 	switch {
 	case s.Availability == device.AvailabilityOffline:
 		s.Status = device.StatusOffline
@@ -67,8 +94,7 @@ func (a *Assessor) Assess(observation *backend.Observation, history *History) de
 		s.Score, s.Factors = min(scored.score, scoreCaps[s.Fault.State]), scored.factors
 		s.Status = a.config.Thresholds.status(s.Score)
 	}
-	s.Message = message(&s, outage, scored.causes)
-	return s
+	s.Message = a.message(s, history.outage, scored.causes)
 }
 
 // derive adds what follows from the readings.
@@ -93,7 +119,7 @@ func hasSensors(readings device.Readings) bool {
 	return slices.ContainsFunc(readings, func(r device.Reading) bool { return r.Sensor != device.DriverErrors })
 }
 
-func message(s *device.Snapshot, outage backend.Outage, causes []string) string {
+func (a *Assessor) message(s *device.Snapshot, outage backend.Outage, causes []string) string {
 	switch {
 	case s.Fault.Reason != device.ReasonNone:
 	case s.Status == device.StatusUnknown:
@@ -106,6 +132,10 @@ func message(s *device.Snapshot, outage backend.Outage, causes []string) string 
 	text, lasted := verdicts[s.Fault.Reason].words, s.Time.Sub(s.Fault.Since)
 	if s.Fault.Reason == device.ReasonUnresponsive || s.Fault.Reason == device.ReasonSilent {
 		lasted = max(lasted, outage.Silence)
+	}
+	if code := s.Fault.Code; code != "" {
+		text += " " + code
+		outage.Detail = a.classes.Lookup(code, false).Meaning
 	}
 	if lasted >= time.Second {
 		text += " for " + lasted.Round(time.Second).String()

@@ -8,7 +8,7 @@ type condition struct {
 	// reads is for how many running it must hold.
 	reads int
 	// test also says whether the readings can tell. If not, the condition stays as it was.
-	test func(*device.Snapshot) (holds, known bool)
+	test func(*device.Snapshot, *Memory) (holds, known bool)
 }
 
 // conditions is in order of gravity, and the first that holds is the verdict.
@@ -20,13 +20,15 @@ var conditions = [...]condition{
 	{device.ReasonOverheating, 3, overheating},
 	// The flag also shows for a moment while the clocks change.
 	{device.ReasonHardwareSlowdown, 3, flagged(device.HardwareSlowdown)},
+	{device.ReasonNVLinkDown, 1, linkDown},
+	{device.ReasonPCIeNarrow, 3, pcieNarrow},
 	{device.ReasonRecoveryRequested, 1, driverAsks(device.ReasonRecoveryRequested)},
 	{device.ReasonRowRemapPending, 1, flagged(device.RowRemapPending)},
 	{device.ReasonPageRetirementPending, 1, flagged(device.PageRetirementPending)},
 }
 
-func flagged(sensor device.Sensor) func(*device.Snapshot) (bool, bool) {
-	return func(s *device.Snapshot) (bool, bool) {
+func flagged(sensor device.Sensor) func(*device.Snapshot, *Memory) (bool, bool) {
+	return func(s *device.Snapshot, _ *Memory) (bool, bool) {
 		value, ok := s.Readings.Value(sensor)
 		return value > 0, ok
 	}
@@ -43,8 +45,8 @@ var recoveryActions = map[float64]device.Reason{
 	7: device.ReasonRebootRequired,
 }
 
-func driverAsks(wanted device.Reason) func(*device.Snapshot) (bool, bool) {
-	return func(s *device.Snapshot) (bool, bool) {
+func driverAsks(wanted device.Reason) func(*device.Snapshot, *Memory) (bool, bool) {
+	return func(s *device.Snapshot, _ *Memory) (bool, bool) {
 		action, ok := s.Readings.Value(device.RecoveryAction)
 		reason, listed := recoveryActions[action]
 		if !listed {
@@ -57,7 +59,7 @@ func driverAsks(wanted device.Reason) func(*device.Snapshot) (bool, bool) {
 // tooHotWithoutLimits is the core temperature that no GPU should stay above, in Celsius.
 const tooHotWithoutLimits = 85
 
-func overheating(s *device.Snapshot) (holds, known bool) {
+func overheating(s *device.Snapshot, _ *Memory) (holds, known bool) {
 	if flag, _ := s.Readings.Value(device.HardwareThermalSlowdown); flag > 0 {
 		return true, true
 	}
@@ -72,4 +74,21 @@ func overheating(s *device.Snapshot) (holds, known bool) {
 		}
 	}
 	return s.Kind == device.KindGPU && temperature > tooHotWithoutLimits, known
+}
+
+// linkDown passes over links that were never up, as those of a card with no bridge.
+func linkDown(s *device.Snapshot, memory *Memory) (holds, known bool) {
+	up, known := s.Readings.Value(device.NVLinksUp)
+	return up < memory.LinksUp, known
+}
+
+// loaded is the utilization from which a link has no power-saving reason to be narrow.
+const loaded = 0.5
+
+// pcieNarrow does not go by the width that the driver calls the maximum: sound
+// cards in eight-lane slots give sixteen for that.
+func pcieNarrow(s *device.Snapshot, memory *Memory) (holds, known bool) {
+	width, known := s.Readings.Value(device.PCIeWidth)
+	busy, _ := s.Readings.Value(device.ComputeUtilization)
+	return width < memory.Width, known && (width >= memory.Width || busy >= loaded)
 }

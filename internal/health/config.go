@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/errorclass"
 )
 
 // Config is the health section of the configuration.
@@ -15,6 +16,34 @@ type Config struct {
 	Thresholds Thresholds `mapstructure:"thresholds"`
 	// SilentAfter is how long an unresponsive device stays degraded before it has failed.
 	SilentAfter time.Duration `mapstructure:"silent_after"`
+	// ErrorClasses changes what is made of some error codes.
+	ErrorClasses errorclass.Overrides `mapstructure:"error_classes"`
+	Baselines    Baselines            `mapstructure:"baselines"`
+}
+
+// Baselines says what is an anomaly.
+type Baselines struct {
+	Enabled bool `mapstructure:"enabled"`
+	// Samples is how many reads at one load make a baseline.
+	Samples int `mapstructure:"samples"`
+	// Score and Temperature are the largest changes that are not anomalies.
+	Score       float64 `mapstructure:"score"`
+	Temperature float64 `mapstructure:"temperature"`
+	// Settle is how long a GPU takes to reach its temperature at a new load.
+	Settle time.Duration `mapstructure:"settle"`
+	// StallAfter is how long full utilization at idle power must last to be suspected.
+	StallAfter time.Duration `mapstructure:"stall_after"`
+}
+
+// Validate implements the Collector's configuration check.
+func (b *Baselines) Validate() error {
+	return errors.Join(
+		check.Range("samples", b.Samples, 2, 1000),
+		check.Range("score", b.Score, 0.01, 1),
+		check.Range("temperature", b.Temperature, 1, 100),
+		check.Duration("settle", b.Settle),
+		check.Duration("stall_after", b.StallAfter),
+	)
 }
 
 // Weights holds each GPU backend's weights.
@@ -72,6 +101,7 @@ func DefaultConfig() Config {
 		},
 		Thresholds:  Thresholds{Healthy: 0.9, Warning: 0.7, Critical: 0.5},
 		SilentAfter: 30 * time.Second,
+		Baselines:   Baselines{Enabled: true, Samples: 10, Score: 0.2, Temperature: 15, Settle: 5 * time.Minute, StallAfter: 5 * time.Minute},
 	}
 }
 

@@ -1,24 +1,39 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 )
 
 // History is what is remembered of one device between reads. Its zero value is ready for use.
 type History struct {
-	// LastError is for the caller to set.
-	LastError device.Error
+	memory Memory
+	// changed is true once the memory is worth storing again.
+	changed bool
 
-	fault device.Fault
-	// offline is a failure that no later outage can lessen: only an answer ends it.
-	offline     device.Reason
-	streaks     [len(conditions)]int
+	fault   device.Fault
+	outage  backend.Outage
+	streaks [len(conditions)]int
+
 	failedReads int
 	rejected    uint64
 	counters    map[counterKey]counter
+
+	lastError device.Error
+	// announced counts the errors that the driver or the kernel has told of, since countedFrom.
+	announced   uint64
+	countedFrom time.Time
+	recent      []tally
+	counted     [len(risingCounters)]*float64
+	// replays wait for a live read to agree with them.
+	replays []Latch
+
+	norms norms
+	found Findings
 }
 
 type counterKey struct {
@@ -73,11 +88,12 @@ func (h *History) count(reading *device.Reading, link int, now, booted time.Time
 	h.counters[key] = counter{value: reading.Value, since: reading.Since, readAt: now}
 }
 
-// answered returns the gravest condition that holds, after a read that worked.
-func (h *History) answered(snapshot *device.Snapshot) device.Reason {
-	h.offline, h.failedReads = device.ReasonNone, 0
+// answered takes a read that worked.
+func (h *History) answered(snapshot *device.Snapshot) {
+	h.failedReads = 0
+	h.remember(snapshot.Readings)
 	for i, condition := range conditions {
-		switch holds, known := condition.test(snapshot); {
+		switch holds, known := condition.test(snapshot, &h.memory); {
 		case !known:
 		case holds:
 			h.streaks[i]++
@@ -85,34 +101,37 @@ func (h *History) answered(snapshot *device.Snapshot) device.Reason {
 			h.streaks[i] = 0
 		}
 	}
-	return h.gravestCondition()
 }
 
-func (h *History) gravestCondition() device.Reason {
-	for i, condition := range conditions {
-		if h.streaks[i] >= condition.reads {
-			return condition.reason
-		}
-	}
-	return device.ReasonNone
-}
-
-// unanswered returns the reason to give after a read that did not work. Losing
-// sight of a device that has failed does not mend it.
-func (h *History) unanswered(outage device.Reason) device.Reason {
+// unanswered takes a read that did not work.
+func (h *History) unanswered(outage device.Reason) {
 	if outage != device.ReasonNotRead && outage != device.ReasonPaused {
 		h.failedReads++
 	}
-	failed := func(reason device.Reason) bool { return verdicts[reason].state == device.StateFailed }
-	if failed(outage) && (outage != device.ReasonSilent || h.offline == device.ReasonNone) {
-		h.offline = outage
+	if verdicts[outage].state == device.StateFailed && h.memory.Offline != outage && (outage != device.ReasonSilent || h.memory.Offline == device.ReasonNone) {
+		h.memory.Offline, h.changed = outage, true
 	}
-	// Silence says less than anything that the device said before it.
-	if condition := h.gravestCondition(); failed(condition) && (h.offline == device.ReasonNone || h.offline == device.ReasonSilent) {
-		return condition
+}
+
+// verdict is the gravest of all that holds. Losing sight of a device that has
+// failed does not mend it, and hides anything less.
+func (h *History) verdict(now time.Time) device.Fault {
+	found := faultOf(device.ReasonNone)
+	for i, condition := range conditions {
+		if h.streaks[i] >= condition.reads {
+			found = faultOf(condition.reason)
+			break
+		}
 	}
-	if h.offline != device.ReasonNone {
-		return h.offline
+	if byErrors := h.errorVerdict(now); graver(byErrors, found) {
+		found = byErrors
 	}
-	return outage
+	if h.outage.Reason == device.ReasonNone {
+		return found
+	}
+	unseen := faultOf(cmp.Or(h.memory.Offline, h.outage.Reason))
+	if found.State == device.StateFailed && graver(found, unseen) {
+		return found
+	}
+	return unseen
 }

@@ -1813,6 +1813,7 @@ func (ec *EventConfig) Unmarshal(parser *confmap.Conf) error {
 
 // EventsConfig provides config for device_health events.
 type EventsConfig struct {
+	DeviceHealthDeviceAnomaly            EventConfig `mapstructure:"device_health.device.anomaly"`
 	DeviceHealthDeviceError              EventConfig `mapstructure:"device_health.device.error"`
 	DeviceHealthDeviceState              EventConfig `mapstructure:"device_health.device.state"`
 	DeviceHealthWatchdogBreaker          EventConfig `mapstructure:"device_health.watchdog.breaker"`
@@ -1826,6 +1827,9 @@ type EventsConfig struct {
 
 func DefaultEventsConfig() EventsConfig {
 	return EventsConfig{
+		DeviceHealthDeviceAnomaly: EventConfig{
+			Enabled: true,
+		},
 		DeviceHealthDeviceError: EventConfig{
 			Enabled: true,
 		},

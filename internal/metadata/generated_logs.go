@@ -23,6 +23,12 @@ func (eaof eventAttributeOptionFunc) apply(lr plog.LogRecord) {
 	eaof(lr)
 }
 
+func WithCauseErrorCodeEventAttribute(causeErrorCodeAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("device_health.error.code", causeErrorCodeAttributeValue)
+	})
+}
+
 func WithDeviceHealthIncidentIDEventAttribute(deviceHealthIncidentIDAttributeValue string) EventAttributeOption {
 	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
 		dp.Attributes().PutStr("device_health.incident.id", deviceHealthIncidentIDAttributeValue)
@@ -47,6 +53,12 @@ func WithInvolvedHwIDEventAttribute(involvedHwIDAttributeValue string) EventAttr
 	})
 }
 
+func WithInvolvedProcessPidEventAttribute(involvedProcessPidAttributeValue int64) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutInt("process.pid", involvedProcessPidAttributeValue)
+	})
+}
+
 func WithProcessExitCodeEventAttribute(processExitCodeAttributeValue int64) EventAttributeOption {
 	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
 		dp.Attributes().PutInt("process.exit.code", processExitCodeAttributeValue)
@@ -59,12 +71,54 @@ func WithUserIDEventAttribute(userIDAttributeValue string) EventAttributeOption 
 	})
 }
 
+type eventDeviceHealthDeviceAnomaly struct {
+	data   plog.LogRecordSlice // data buffer for generated log records.
+	config EventConfig         // event config provided by user.
+}
+
+func (e *eventDeviceHealthDeviceAnomaly) recordEvent(ctx context.Context, timestamp pcommon.Timestamp, hwIDAttributeValue string, deviceHealthAnomalyKindAttributeValue string, deviceHealthAnomalyValueAttributeValue float64, deviceHealthAnomalyBaselineAttributeValue float64, options ...EventAttributeOption) {
+	if !e.config.Enabled {
+		return
+	}
+	dp := e.data.AppendEmpty()
+	dp.SetEventName("device_health.device.anomaly")
+	dp.SetTimestamp(timestamp)
+
+	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
+		dp.SetTraceID(pcommon.TraceID(span.TraceID()))
+		dp.SetSpanID(pcommon.SpanID(span.SpanID()))
+	}
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("device_health.anomaly.kind", deviceHealthAnomalyKindAttributeValue)
+	dp.Attributes().PutDouble("device_health.anomaly.value", deviceHealthAnomalyValueAttributeValue)
+	dp.Attributes().PutDouble("device_health.anomaly.baseline", deviceHealthAnomalyBaselineAttributeValue)
+
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// emit appends recorded event data to a events slice and prepares it for recording another set of log records.
+func (e *eventDeviceHealthDeviceAnomaly) emit(lrs plog.LogRecordSlice) {
+	if e.config.Enabled && e.data.Len() > 0 {
+		e.data.MoveAndAppendTo(lrs)
+	}
+}
+
+func newEventDeviceHealthDeviceAnomaly(cfg EventConfig) eventDeviceHealthDeviceAnomaly {
+	e := eventDeviceHealthDeviceAnomaly{config: cfg}
+	if cfg.Enabled {
+		e.data = plog.NewLogRecordSlice()
+	}
+	return e
+}
+
 type eventDeviceHealthDeviceError struct {
 	data   plog.LogRecordSlice // data buffer for generated log records.
 	config EventConfig         // event config provided by user.
 }
 
-func (e *eventDeviceHealthDeviceError) recordEvent(ctx context.Context, timestamp pcommon.Timestamp, hwIDAttributeValue string, deviceHealthErrorCodeAttributeValue string, deviceHealthErrorCountAttributeValue int64, deviceHealthErrorSourceAttributeValue string) {
+func (e *eventDeviceHealthDeviceError) recordEvent(ctx context.Context, timestamp pcommon.Timestamp, hwIDAttributeValue string, deviceHealthErrorCodeAttributeValue string, deviceHealthErrorClassAttributeValue string, deviceHealthActionAttributeValue string, deviceHealthErrorCountAttributeValue int64, deviceHealthErrorSourceAttributeValue string, deviceHealthErrorReplayedAttributeValue bool, options ...EventAttributeOption) {
 	if !e.config.Enabled {
 		return
 	}
@@ -78,9 +132,15 @@ func (e *eventDeviceHealthDeviceError) recordEvent(ctx context.Context, timestam
 	}
 	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
 	dp.Attributes().PutStr("device_health.error.code", deviceHealthErrorCodeAttributeValue)
+	dp.Attributes().PutStr("device_health.error.class", deviceHealthErrorClassAttributeValue)
+	dp.Attributes().PutStr("device_health.action", deviceHealthActionAttributeValue)
 	dp.Attributes().PutInt("device_health.error.count", deviceHealthErrorCountAttributeValue)
 	dp.Attributes().PutStr("device_health.error.source", deviceHealthErrorSourceAttributeValue)
+	dp.Attributes().PutBool("device_health.error.replayed", deviceHealthErrorReplayedAttributeValue)
 
+	for _, op := range options {
+		op.apply(dp)
+	}
 }
 
 // emit appends recorded event data to a events slice and prepares it for recording another set of log records.
@@ -438,6 +498,7 @@ type LogsBuilder struct {
 	buildInfo                                 component.BuildInfo // contains version information.
 	resourceAttributeIncludeFilter            map[string]filter.Filter
 	resourceAttributeExcludeFilter            map[string]filter.Filter
+	eventDeviceHealthDeviceAnomaly            eventDeviceHealthDeviceAnomaly
 	eventDeviceHealthDeviceError              eventDeviceHealthDeviceError
 	eventDeviceHealthDeviceState              eventDeviceHealthDeviceState
 	eventDeviceHealthWatchdogBreaker          eventDeviceHealthWatchdogBreaker
@@ -460,6 +521,7 @@ func NewLogsBuilder(lbc LogsBuilderConfig, settings receiver.Settings) *LogsBuil
 		logsBuffer:                                plog.NewLogs(),
 		logRecordsBuffer:                          plog.NewLogRecordSlice(),
 		buildInfo:                                 settings.BuildInfo,
+		eventDeviceHealthDeviceAnomaly:            newEventDeviceHealthDeviceAnomaly(lbc.Events.DeviceHealthDeviceAnomaly),
 		eventDeviceHealthDeviceError:              newEventDeviceHealthDeviceError(lbc.Events.DeviceHealthDeviceError),
 		eventDeviceHealthDeviceState:              newEventDeviceHealthDeviceState(lbc.Events.DeviceHealthDeviceState),
 		eventDeviceHealthWatchdogBreaker:          newEventDeviceHealthWatchdogBreaker(lbc.Events.DeviceHealthWatchdogBreaker),
@@ -540,6 +602,7 @@ func (lb *LogsBuilder) EmitForResource(options ...ResourceLogsOption) {
 	ils := rl.ScopeLogs().AppendEmpty()
 	ils.Scope().SetName(ScopeName)
 	ils.Scope().SetVersion(lb.buildInfo.Version)
+	lb.eventDeviceHealthDeviceAnomaly.emit(ils.LogRecords())
 	lb.eventDeviceHealthDeviceError.emit(ils.LogRecords())
 	lb.eventDeviceHealthDeviceState.emit(ils.LogRecords())
 	lb.eventDeviceHealthWatchdogBreaker.emit(ils.LogRecords())
@@ -585,9 +648,14 @@ func (lb *LogsBuilder) Emit(options ...ResourceLogsOption) plog.Logs {
 	return logs
 }
 
+// RecordDeviceHealthDeviceAnomalyEvent adds a log record of device_health.device.anomaly event.
+func (lb *LogsBuilder) RecordDeviceHealthDeviceAnomalyEvent(ctx context.Context, timestamp pcommon.Timestamp, hwIDAttributeValue string, deviceHealthAnomalyKindAttributeValue AttributeDeviceHealthAnomalyKind, deviceHealthAnomalyValueAttributeValue float64, deviceHealthAnomalyBaselineAttributeValue float64, options ...EventAttributeOption) {
+	lb.eventDeviceHealthDeviceAnomaly.recordEvent(ctx, timestamp, hwIDAttributeValue, deviceHealthAnomalyKindAttributeValue.String(), deviceHealthAnomalyValueAttributeValue, deviceHealthAnomalyBaselineAttributeValue, options...)
+}
+
 // RecordDeviceHealthDeviceErrorEvent adds a log record of device_health.device.error event.
-func (lb *LogsBuilder) RecordDeviceHealthDeviceErrorEvent(ctx context.Context, timestamp pcommon.Timestamp, hwIDAttributeValue string, deviceHealthErrorCodeAttributeValue string, deviceHealthErrorCountAttributeValue int64, deviceHealthErrorSourceAttributeValue AttributeDeviceHealthErrorSource) {
-	lb.eventDeviceHealthDeviceError.recordEvent(ctx, timestamp, hwIDAttributeValue, deviceHealthErrorCodeAttributeValue, deviceHealthErrorCountAttributeValue, deviceHealthErrorSourceAttributeValue.String())
+func (lb *LogsBuilder) RecordDeviceHealthDeviceErrorEvent(ctx context.Context, timestamp pcommon.Timestamp, hwIDAttributeValue string, deviceHealthErrorCodeAttributeValue string, deviceHealthErrorClassAttributeValue string, deviceHealthActionAttributeValue AttributeDeviceHealthAction, deviceHealthErrorCountAttributeValue int64, deviceHealthErrorSourceAttributeValue AttributeDeviceHealthErrorSource, deviceHealthErrorReplayedAttributeValue bool, options ...EventAttributeOption) {
+	lb.eventDeviceHealthDeviceError.recordEvent(ctx, timestamp, hwIDAttributeValue, deviceHealthErrorCodeAttributeValue, deviceHealthErrorClassAttributeValue, deviceHealthActionAttributeValue.String(), deviceHealthErrorCountAttributeValue, deviceHealthErrorSourceAttributeValue.String(), deviceHealthErrorReplayedAttributeValue, options...)
 }
 
 // RecordDeviceHealthDeviceStateEvent adds a log record of device_health.device.state event.

@@ -131,10 +131,13 @@ func TestLogsBuilder(t *testing.T) {
 			allEventsCount := 0
 			defaultEventsCount++
 			allEventsCount++
-			lb.RecordDeviceHealthDeviceErrorEvent(ctx, timestamp, "hw.id-val", "device_health.error.code-val", 25, AttributeDeviceHealthErrorSourceNvml)
+			lb.RecordDeviceHealthDeviceAnomalyEvent(ctx, timestamp, "hw.id-val", AttributeDeviceHealthAnomalyKindTemperature, 27.100000, 30.100000, WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
 			defaultEventsCount++
 			allEventsCount++
-			lb.RecordDeviceHealthDeviceStateEvent(ctx, timestamp, "hw.id-val", "new.hw.state-val", "device_health.state.previous-val", "device_health.reason-val", AttributeDeviceHealthActionNone, WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
+			lb.RecordDeviceHealthDeviceErrorEvent(ctx, timestamp, "hw.id-val", "device_health.error.code-val", "device_health.error.class-val", AttributeDeviceHealthActionNone, 25, AttributeDeviceHealthErrorSourceNvml, true, WithInvolvedProcessPidEventAttribute(20))
+			defaultEventsCount++
+			allEventsCount++
+			lb.RecordDeviceHealthDeviceStateEvent(ctx, timestamp, "hw.id-val", "new.hw.state-val", "device_health.state.previous-val", "device_health.reason-val", AttributeDeviceHealthActionNone, WithCauseErrorCodeEventAttribute("cause.error.code-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
 			defaultEventsCount++
 			allEventsCount++
 			lb.RecordDeviceHealthWatchdogBreakerEvent(ctx, timestamp, "device_health.target.id-val", AttributeDeviceHealthBreakerStateClosed, "device_health.breaker.reason-val", WithUserIDEventAttribute("user.id-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
@@ -184,6 +187,28 @@ func TestLogsBuilder(t *testing.T) {
 			validatedEvents := make(map[string]bool)
 			for i := 0; i < lrs.Len(); i++ {
 				switch lrs.At(i).EventName() {
+				case "device_health.device.anomaly":
+					assert.False(t, validatedEvents["device_health.device.anomaly"], "Found a duplicate in the events slice: device_health.device.anomaly")
+					validatedEvents["device_health.device.anomaly"] = true
+					lr := lrs.At(i)
+					assert.Equal(t, timestamp, lr.Timestamp())
+					assert.Equal(t, pcommon.TraceID(traceID), lr.TraceID())
+					assert.Equal(t, pcommon.SpanID(spanID), lr.SpanID())
+					attrVal, ok := lr.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", attrVal.Str())
+					attrVal, ok = lr.Attributes().Get("device_health.anomaly.kind")
+					assert.True(t, ok)
+					assert.Equal(t, "temperature", attrVal.Str())
+					attrVal, ok = lr.Attributes().Get("device_health.anomaly.value")
+					assert.True(t, ok)
+					assert.Equal(t, 27.100000, attrVal.Double())
+					attrVal, ok = lr.Attributes().Get("device_health.anomaly.baseline")
+					assert.True(t, ok)
+					assert.Equal(t, 30.100000, attrVal.Double())
+					attrVal, ok = lr.Attributes().Get("device_health.incident.id")
+					assert.True(t, ok)
+					assert.Equal(t, "device_health.incident.id-val", attrVal.Str())
 				case "device_health.device.error":
 					assert.False(t, validatedEvents["device_health.device.error"], "Found a duplicate in the events slice: device_health.device.error")
 					validatedEvents["device_health.device.error"] = true
@@ -197,12 +222,24 @@ func TestLogsBuilder(t *testing.T) {
 					attrVal, ok = lr.Attributes().Get("device_health.error.code")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.error.code-val", attrVal.Str())
+					attrVal, ok = lr.Attributes().Get("device_health.error.class")
+					assert.True(t, ok)
+					assert.Equal(t, "device_health.error.class-val", attrVal.Str())
+					attrVal, ok = lr.Attributes().Get("device_health.action")
+					assert.True(t, ok)
+					assert.Equal(t, "none", attrVal.Str())
 					attrVal, ok = lr.Attributes().Get("device_health.error.count")
 					assert.True(t, ok)
 					assert.EqualValues(t, 25, attrVal.Int())
 					attrVal, ok = lr.Attributes().Get("device_health.error.source")
 					assert.True(t, ok)
 					assert.Equal(t, "nvml", attrVal.Str())
+					attrVal, ok = lr.Attributes().Get("device_health.error.replayed")
+					assert.True(t, ok)
+					assert.True(t, attrVal.Bool())
+					attrVal, ok = lr.Attributes().Get("process.pid")
+					assert.True(t, ok)
+					assert.EqualValues(t, 20, attrVal.Int())
 				case "device_health.device.state":
 					assert.False(t, validatedEvents["device_health.device.state"], "Found a duplicate in the events slice: device_health.device.state")
 					validatedEvents["device_health.device.state"] = true
@@ -225,6 +262,9 @@ func TestLogsBuilder(t *testing.T) {
 					attrVal, ok = lr.Attributes().Get("device_health.action")
 					assert.True(t, ok)
 					assert.Equal(t, "none", attrVal.Str())
+					attrVal, ok = lr.Attributes().Get("device_health.error.code")
+					assert.True(t, ok)
+					assert.Equal(t, "cause.error.code-val", attrVal.Str())
 					attrVal, ok = lr.Attributes().Get("device_health.incident.id")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.incident.id-val", attrVal.Str())

@@ -83,6 +83,44 @@ var MapAttributeDeviceHealthAction = map[string]AttributeDeviceHealthAction{
 	"inspect":          AttributeDeviceHealthActionInspect,
 }
 
+// AttributeDeviceHealthAnomalyKind specifies the value device_health.anomaly.kind attribute.
+type AttributeDeviceHealthAnomalyKind int
+
+const (
+	_ AttributeDeviceHealthAnomalyKind = iota
+	AttributeDeviceHealthAnomalyKindTemperature
+	AttributeDeviceHealthAnomalyKindScore
+	AttributeDeviceHealthAnomalyKindHotterThanSiblings
+	AttributeDeviceHealthAnomalyKindSlowerThanSiblings
+	AttributeDeviceHealthAnomalyKindSuspectedStall
+)
+
+// String returns the string representation of the AttributeDeviceHealthAnomalyKind.
+func (av AttributeDeviceHealthAnomalyKind) String() string {
+	switch av {
+	case AttributeDeviceHealthAnomalyKindTemperature:
+		return "temperature"
+	case AttributeDeviceHealthAnomalyKindScore:
+		return "score"
+	case AttributeDeviceHealthAnomalyKindHotterThanSiblings:
+		return "hotter_than_siblings"
+	case AttributeDeviceHealthAnomalyKindSlowerThanSiblings:
+		return "slower_than_siblings"
+	case AttributeDeviceHealthAnomalyKindSuspectedStall:
+		return "suspected_stall"
+	}
+	return ""
+}
+
+// MapAttributeDeviceHealthAnomalyKind is a helper map of string to AttributeDeviceHealthAnomalyKind attribute value.
+var MapAttributeDeviceHealthAnomalyKind = map[string]AttributeDeviceHealthAnomalyKind{
+	"temperature":          AttributeDeviceHealthAnomalyKindTemperature,
+	"score":                AttributeDeviceHealthAnomalyKindScore,
+	"hotter_than_siblings": AttributeDeviceHealthAnomalyKindHotterThanSiblings,
+	"slower_than_siblings": AttributeDeviceHealthAnomalyKindSlowerThanSiblings,
+	"suspected_stall":      AttributeDeviceHealthAnomalyKindSuspectedStall,
+}
+
 // AttributeDeviceHealthBreakerState specifies the value device_health.breaker.state attribute.
 type AttributeDeviceHealthBreakerState int
 
@@ -145,6 +183,8 @@ type AttributeDeviceHealthErrorSource int
 const (
 	_ AttributeDeviceHealthErrorSource = iota
 	AttributeDeviceHealthErrorSourceNvml
+	AttributeDeviceHealthErrorSourceKernelLog
+	AttributeDeviceHealthErrorSourceCounter
 )
 
 // String returns the string representation of the AttributeDeviceHealthErrorSource.
@@ -152,13 +192,19 @@ func (av AttributeDeviceHealthErrorSource) String() string {
 	switch av {
 	case AttributeDeviceHealthErrorSourceNvml:
 		return "nvml"
+	case AttributeDeviceHealthErrorSourceKernelLog:
+		return "kernel_log"
+	case AttributeDeviceHealthErrorSourceCounter:
+		return "counter"
 	}
 	return ""
 }
 
 // MapAttributeDeviceHealthErrorSource is a helper map of string to AttributeDeviceHealthErrorSource attribute value.
 var MapAttributeDeviceHealthErrorSource = map[string]AttributeDeviceHealthErrorSource{
-	"nvml": AttributeDeviceHealthErrorSourceNvml,
+	"nvml":       AttributeDeviceHealthErrorSourceNvml,
+	"kernel_log": AttributeDeviceHealthErrorSourceKernelLog,
+	"counter":    AttributeDeviceHealthErrorSourceCounter,
 }
 
 // AttributeDeviceHealthFactor specifies the value device_health.factor attribute.

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"strings"
 	"time"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
 
 // Latest returns every device's latest snapshot, taken or not, and the state of each backend.
@@ -20,11 +23,71 @@ func (m *Monitor) Latest() Collection {
 				latest.Snapshots = append(latest.Snapshots, d.snapshot)
 			}
 		}
+	}
+	latest.Backends = m.backendStates()
+	return latest
+}
+
+func (m *Monitor) backendStates() (states []BackendState) {
+	for _, s := range m.sources {
 		if s.presence != backend.Absent {
-			latest.Backends = append(latest.Backends, s.state())
+			states = append(states, BackendState{Backend: s.name, Up: s.presence == backend.Up, Problem: s.problem})
 		}
 	}
-	return latest
+	if m.kernel != backend.Absent {
+		states = append(states, BackendState{Backend: device.BackendKernelLog, Up: m.kernel == backend.Up})
+	}
+	return states
+}
+
+// Verdicts signals after a verdict has changed.
+func (m *Monitor) Verdicts() <-chan struct{} { return m.verdicts }
+
+// find takes an id or a PCI address, in either case.
+func (m *Monitor) find(name string) *tracked {
+	for _, s := range m.sources {
+		if d := s.byID[name]; d != nil {
+			return d
+		}
+		for _, d := range s.devices {
+			if strings.EqualFold(d.snapshot.ID, name) || (d.snapshot.PCIAddress != "" && strings.EqualFold(d.snapshot.PCIAddress, name)) {
+				return d
+			}
+		}
+	}
+	return nil
+}
+
+// ErrNoDevice says that no device has an id.
+var ErrNoDevice = errors.New("there is no such device")
+
+// Clear ends a device's latched faults, and returns its id. One that has vanished is forgotten.
+func (m *Monitor) Clear(ctx context.Context, name string) (id string, err error) {
+	m.mu.Lock()
+	d := m.find(name)
+	if d == nil {
+		m.mu.Unlock()
+		return "", ErrNoDevice
+	}
+	id, vanished := d.snapshot.ID, d.outage.Reason == device.ReasonVanished
+	delete(m.settings.Remembered, id)
+	d.history.Clear()
+	d.rejudge(state.DeviceChange{})
+	m.mu.Unlock()
+	if vanished {
+		err = m.eachHolder(func(h backend.Holder) error { return h.Forget(ctx, id) })
+	}
+	return id, err
+}
+
+// NoteReset takes evidence that a device has been reset.
+func (m *Monitor) NoteReset(name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if d := m.find(name); d != nil {
+		d.history.Reset()
+		d.rejudge(state.DeviceChange{})
+	}
 }
 
 func (m *Monitor) eachHolder(do func(backend.Holder) error) error {
@@ -38,13 +101,13 @@ func (m *Monitor) eachHolder(do func(backend.Holder) error) error {
 }
 
 // Pause lets go of the GPUs, until Resume or for a time.
-func (m *Monitor) Pause(ctx context.Context, lasts time.Duration) error {
-	return m.eachHolder(func(h backend.Holder) error { return h.Pause(ctx, lasts) })
+func (m *Monitor) Pause(ctx context.Context, who backend.Pauser, lasts time.Duration) error {
+	return m.eachHolder(func(h backend.Holder) error { return h.Pause(ctx, who, lasts) })
 }
 
 // Resume ends a pause.
-func (m *Monitor) Resume(ctx context.Context) error {
-	return m.eachHolder(func(h backend.Holder) error { return h.Resume(ctx) })
+func (m *Monitor) Resume(ctx context.Context, who backend.Pauser) error {
+	return m.eachHolder(func(h backend.Holder) error { return h.Resume(ctx, who) })
 }
 
 // Occupants returns the pids on each GPU that could be asked, by the GPU's id.

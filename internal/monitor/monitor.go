@@ -12,8 +12,8 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
 
 // maxWindow is the longest that one backend's snapshots wait for another's, so
@@ -25,9 +25,11 @@ type Settings struct {
 	Interval, InitialDelay, Timeout time.Duration
 
 	Assessor *health.Assessor
-	// Publish must not block.
-	Publish func(*event.Event)
-	Logger  *zap.Logger
+	// Remembered is what was stored of each device.
+	Remembered map[string]state.Device
+	// Record stores a change and sends its events. It must not block.
+	Record func(state.DeviceChange)
+	Logger *zap.Logger
 }
 
 // Collection is what has been read since the last one was taken.
@@ -58,11 +60,23 @@ type Monitor struct {
 	window    *time.Timer
 	gathering bool
 	scheduled bool
+	// kernel is the kernel log's presence.
+	kernel backend.Presence
+	bursts map[burstKey]*burst
+	// known is closed once every backend has said what devices it has.
+	known chan struct{}
+
+	verdicts chan struct{}
+	// running is the context of Run, for the work that the monitor begins itself.
+	running context.Context
 }
 
 // New returns a monitor with no backends.
 func New(settings Settings) *Monitor {
-	return &Monitor{settings: settings, ready: make(chan time.Time, 1)}
+	return &Monitor{
+		settings: settings, ready: make(chan time.Time, 1), bursts: map[burstKey]*burst{},
+		known: make(chan struct{}), verdicts: make(chan struct{}, 1),
+	}
 }
 
 // Add gives the monitor a backend. It must come before Run.
@@ -75,6 +89,10 @@ func (m *Monitor) Ready() <-chan time.Time { return m.ready }
 
 // Run reads the backends until the context ends, and returns when they have stopped.
 func (m *Monitor) Run(ctx context.Context) {
+	m.mu.Lock()
+	m.running = ctx
+	m.noteKnown()
+	m.mu.Unlock()
 	var backends sync.WaitGroup
 	defer backends.Wait()
 	for _, s := range m.sources {
@@ -150,9 +168,9 @@ func (m *Monitor) Take() Collection {
 	m.scheduled = false
 	for _, s := range m.sources {
 		collection.Snapshots = s.appendNews(collection.Snapshots)
-		if collection.Scheduled && s.presence != backend.Absent {
-			collection.Backends = append(collection.Backends, s.state())
-		}
+	}
+	if collection.Scheduled {
+		collection.Backends = m.backendStates()
 	}
 	return collection
 }

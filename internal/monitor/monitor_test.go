@@ -13,8 +13,8 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
 
 // paced is a backend of one device, whose reads take the given times. The last repeats.
@@ -47,7 +47,7 @@ func collections(t *testing.T, during time.Duration, takes ...time.Duration) (li
 	synctest.Test(t, func(t *testing.T) {
 		m := New(Settings{
 			Interval: 10 * time.Second, InitialDelay: time.Second, Timeout: 5 * time.Second,
-			Assessor: health.NewAssessor(health.DefaultConfig(), time.Now()), Publish: func(*event.Event) {}, Logger: zap.NewNop(),
+			Assessor: health.NewAssessor(health.DefaultConfig(), time.Now()), Record: func(state.DeviceChange) {}, Logger: zap.NewNop(),
 		})
 		m.Add(device.BackendCPU, &paced{id: "quick", takes: []time.Duration{time.Millisecond}})
 		m.Add(device.BackendCUDA, &paced{id: "other", takes: takes})

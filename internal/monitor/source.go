@@ -2,7 +2,6 @@ package monitor
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"time"
@@ -11,8 +10,8 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
 
 // source is one backend and its devices. The monitor's lock guards it.
@@ -29,31 +28,19 @@ type source struct {
 	// readAt is when any of the devices last gave readings.
 	readAt time.Time
 
+	// listed is true once the backend has said what devices it has, or why it cannot.
+	listed   bool
 	presence backend.Presence
 	problem  device.Reason
 	devices  []*tracked
 	byID     map[string]*tracked
 }
 
-// tracked is one device.
-type tracked struct {
-	history  health.History
-	snapshot device.Snapshot
-	// news is true until the snapshot is taken.
-	news bool
-	// outage is the last that the backend gave.
-	outage   backend.Outage
-	incident string
-}
-
 // ask asks for a read. A backend that is still busy with the last is not waited for.
 func (s *source) ask(now time.Time) {
 	if s.awaited = s.askedAt.IsZero(); s.awaited {
 		s.askedAt = now
-		select {
-		case s.due <- struct{}{}:
-		default:
-		}
+		signal(s.due)
 		return
 	}
 	for _, d := range s.devices {
@@ -76,7 +63,8 @@ func (s *source) missed(d *tracked, now time.Time) {
 		return
 	}
 	outage := cmp.Or(d.outage, backend.Outage{Reason: device.ReasonNotRead, Detail: "its backend is starting or blocked"})
-	s.assess(d, &backend.Observation{Identity: d.snapshot.Identity, Time: now, Outage: outage})
+	d.assess(&backend.Observation{Identity: d.snapshot.Identity, Time: now, Outage: outage})
+	d.publish(state.DeviceChange{})
 }
 
 // Report implements [backend.Sink].
@@ -93,49 +81,66 @@ func (s *source) Report(report backend.Report) {
 
 	known := s.byID
 	s.devices, s.byID = s.devices[:0], make(map[string]*tracked, len(report.Devices))
-	for i := range report.Devices {
-		observation := &report.Devices[i]
+	var read []health.Sibling
+	all := s.withRemembered(report)
+	for i := range all {
+		observation := &all[i]
 		d := known[observation.ID]
 		if d == nil || !d.snapshot.Started.Equal(observation.Started) {
-			d = &tracked{snapshot: device.Snapshot{Identity: observation.Identity}}
+			d = s.track(observation.Identity)
 		}
+		delete(known, observation.ID)
 		s.devices, s.byID[observation.ID] = append(s.devices, d), d
 		if observation.Skipped {
 			s.missed(d, observation.Time)
 			continue
 		}
 		d.outage = observation.Outage
-		s.assess(d, observation)
+		if d.assess(observation); d.snapshot.Kind == device.KindGPU && d.outage.Reason == device.ReasonNone {
+			read = append(read, health.Sibling{Snapshot: &d.snapshot, History: &d.history})
+		}
 	}
+	s.monitor.settings.Assessor.Compare(read)
+	for _, d := range s.devices {
+		d.publish(state.DeviceChange{})
+	}
+	for _, d := range known {
+		d.forget()
+	}
+	s.listed = s.listed || report.Complete || report.Problem.Reason != device.ReasonNone
+	s.monitor.noteKnown()
 	s.askedAt, s.awaited = time.Time{}, false
 	s.monitor.release()
 }
 
-// Error implements [backend.Sink].
-func (s *source) Error(err device.Error) {
-	s.monitor.mu.Lock()
-	defer s.monitor.mu.Unlock()
-	if d := s.byID[err.DeviceID]; d != nil {
-		d.history.LastError = err
+// withRemembered adds the devices that had failed before the collector started and
+// are no longer there to say so. Restarting the collector mends nothing.
+func (s *source) withRemembered(report backend.Report) []backend.Observation {
+	all := report.Devices
+	for _, kept := range s.monitor.settings.Remembered {
+		identity := kept.Identity
+		listed := slices.ContainsFunc(report.Devices, func(o backend.Observation) bool {
+			return o.ID == identity.ID || (o.PCIAddress != "" && o.PCIAddress == identity.PCIAddress)
+		})
+		// Without an address it was only a stand-in for a GPU that had no name.
+		if listed || identity.Backend != s.name || identity.PCIAddress == "" || !kept.Memory.Failed() {
+			continue
+		}
+		observation := backend.Observation{Identity: identity, Time: time.Now(), Outage: report.Problem}
+		if report.Complete {
+			observation.Outage = backend.Outage{Reason: device.ReasonVanished, Detail: "it had failed, and the driver no longer lists it"}
+		}
+		observation.Skipped = observation.Outage.Reason == device.ReasonNone
+		all = append(all, observation)
 	}
-	s.monitor.settings.Publish(&event.Event{Error: &err})
+	return all
 }
 
-func (s *source) assess(d *tracked, observation *backend.Observation) {
-	before := d.snapshot.Fault
-	d.snapshot, d.news = s.monitor.settings.Assessor.Assess(observation, &d.history), true
-
-	// A first verdict of ok has the same reason as no verdict, and is no news.
-	after := d.snapshot.Fault
-	if after.Reason == before.Reason || observation.Kind == device.KindProcess {
-		return
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
 	}
-	if before.Reason == device.ReasonNone {
-		d.incident = rand.Text()
-	}
-	s.monitor.settings.Publish(&event.Event{State: &device.StateChange{
-		Device: observation.Identity, Previous: before.State, Fault: after, Message: d.snapshot.Message, Incident: d.incident,
-	}})
 }
 
 func (s *source) setPresence(presence backend.Presence, problem backend.Outage) {
@@ -148,10 +153,6 @@ func (s *source) setPresence(presence backend.Presence, problem backend.Outage) 
 		logger.Info("A backend sees its devices again", name)
 	}
 	s.presence, s.problem = presence, problem.Reason
-}
-
-func (s *source) state() BackendState {
-	return BackendState{Backend: s.name, Up: s.presence == backend.Up, Problem: s.problem}
 }
 
 func (s *source) hasNews() bool {

@@ -10,9 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -27,7 +30,22 @@ type Document struct {
 	BootID  string `json:"boot_id"`
 	event.Pending
 	Targets []Target `json:"targets,omitempty"`
+	// Devices is by id. KernelLog is the sequence number after the last record that was handled.
+	Devices   map[string]Device `json:"devices,omitempty"`
+	KernelLog uint64            `json:"kernel_log,omitempty"`
 }
+
+// Device is what is kept of one device.
+type Device struct {
+	Identity device.Identity `json:"identity"`
+	Memory   health.Memory   `json:"memory"`
+	// Announced is the verdict that was last an event, and Incident its episode.
+	Announced device.Fault `json:"announced,omitzero"`
+	Incident  string       `json:"incident,omitempty"`
+}
+
+// RecoveryPrefix begins the id of the target that recovers a device.
+const RecoveryPrefix = "device/"
 
 // Key names a target. The scope of a registered one is its user's number.
 type Key struct {
@@ -76,9 +94,10 @@ func decode(stored []byte) (*Document, error) {
 	return document, nil
 }
 
-// reboot drops what a reboot has ended: every job, and with them the meaning of every pid.
+// reboot drops what a reboot has ended: every job, the meaning of every pid, and every device's fault.
 func (d *Document) reboot() {
-	d.Targets = slices.DeleteFunc(d.Targets, func(t Target) bool { return t.Registration != nil })
+	d.Targets = slices.DeleteFunc(d.Targets, func(t Target) bool { return t.Registration != nil || strings.HasPrefix(t.ID, RecoveryPrefix) })
+	d.Devices, d.KernelLog = nil, 0
 	for i := range d.Targets {
 		d.Targets[i].Running = false
 	}

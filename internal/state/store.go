@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -24,8 +25,10 @@ type Store struct {
 	writable bool
 	queue    *event.Queue
 
-	mu      sync.Mutex
-	targets map[Key]*Target
+	mu        sync.Mutex
+	targets   map[Key]*Target
+	devices   map[string]Device
+	kernelLog uint64
 	// nextWrite is closed once a write has ended that holds every change so far. It is nil if one has.
 	nextWrite, lastWrite chan struct{}
 
@@ -51,6 +54,8 @@ func Open(ctx context.Context, storage Storage, receiver component.ID, bootID st
 	for i := range document.Targets {
 		s.targets[document.Targets[i].Key] = &document.Targets[i]
 	}
+	s.devices, s.kernelLog = map[string]Device{}, document.KernelLog
+	maps.Copy(s.devices, document.Devices)
 	s.queue = event.NewQueue(document.Pending, logger)
 	go s.run()
 	return s
@@ -83,10 +88,43 @@ func (s *Store) Delete(key Key) { s.change(func() { delete(s.targets, key) }) }
 // Record changes a target, if it is one that is kept, and queues some events, as one step.
 func (s *Store) Record(key Key, update func(*Target), events ...*event.Event) {
 	s.change(func() {
-		if target := s.targets[key]; target != nil && update != nil {
+		if target := s.targets[key]; target != nil {
 			update(target)
 		}
 		for _, e := range events {
+			s.queue.Push(e)
+		}
+	})
+}
+
+// Devices returns what is kept of each device, and where the kernel log was left.
+func (s *Store) Devices() (devices map[string]Device, kernelLog uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.devices), s.kernelLog
+}
+
+// DeviceChange is one step of the devices' story.
+type DeviceChange struct {
+	// Kept replaces what is kept of the device ID, unless it is nil. Forget drops that.
+	ID     string
+	Kept   *Device
+	Forget bool
+	// KernelLog, unless it is 0, is the sequence number after the record behind the change.
+	KernelLog uint64
+	Events    []*event.Event
+}
+
+// RecordDevice stores a change and queues its events, as one step.
+func (s *Store) RecordDevice(change DeviceChange) {
+	s.change(func() {
+		if change.Forget {
+			delete(s.devices, change.ID)
+		} else if change.Kept != nil {
+			s.devices[change.ID] = *change.Kept
+		}
+		s.kernelLog = cmp.Or(change.KernelLog, s.kernelLog)
+		for _, e := range change.Events {
 			s.queue.Push(e)
 		}
 	})
@@ -143,7 +181,7 @@ func (s *Store) run() {
 }
 
 func (s *Store) document() *Document {
-	return &Document{Version: version, BootID: s.bootID, Pending: s.queue.Pending(), Targets: s.copyTargets()}
+	return &Document{Version: version, BootID: s.bootID, Pending: s.queue.Pending(), Targets: s.copyTargets(), Devices: maps.Clone(s.devices), KernelLog: s.kernelLog}
 }
 
 func (s *Store) write(document *Document) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/command"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/source"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
 
 const defaultGrace = 10 * time.Minute
@@ -159,7 +160,7 @@ func (c *TargetConfig) Validate() error {
 		broken bool
 		mend   string
 	}{
-		{strings.HasPrefix(c.ID, "probe/") || strings.HasPrefix(c.ID, "device/"), "ids that begin with probe/ or device/ are the receiver's own: choose another"},
+		{strings.HasPrefix(c.ID, "probe/") || strings.HasPrefix(c.ID, state.RecoveryPrefix), "ids that begin with probe/ or device/ are the receiver's own: choose another"},
 		{process == nil && !c.HTTP.HasValue() && !c.Progress.HasValue() && c.HeartbeatTimeout == 0, "there is nothing to watch: give process, http, progress or heartbeat_timeout"},
 		{c.Progress.HasValue() && c.StallTimeout == 0, "progress needs stall_timeout: no default is safe, so give one longer than the longest pause"},
 		{!c.Progress.HasValue() && c.StallTimeout > 0, "stall_timeout needs progress: give a file, prometheus or api"},

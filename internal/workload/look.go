@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -26,14 +27,16 @@ func (t *target) look(ctx context.Context) (watchdog.Status, error) {
 	t.runner.Trim()
 
 	status := watchdog.Status{Silent: true, Work: watchdog.WorkAsSet}
+	var used []*device.Snapshot
 	if len(t.config.Devices) > 0 {
-		used, _ := usedBy(t.config.Devices, t.registry.Devices.Latest().Snapshots)
+		used, _ = usedBy(t.config.Devices, t.registry.Devices.Latest().Snapshots)
 		status.Device = involvedDevice(used)
 	}
 	err := t.lookAtLiveness(ctx, &status)
 	problem := err
 	if err == nil && status.Liveness == watchdog.Running {
 		problem = t.lookAtSources(reading, &status)
+		status.Fault = t.deviceFault(used)
 	}
 	if !errors.Is(reading.Err(), context.Canceled) {
 		t.noteUnreadable(problem)
@@ -51,14 +54,19 @@ func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) er
 	}
 	if sighting.Exited.PID != 0 {
 		t.exit = fmt.Sprintf("process %d exited", sighting.Exited.PID)
+		if t.registry.killedForMemory(sighting.Exited.PID) {
+			status.Fault = outOfMemory(sighting.Exited.PID)
+		}
 		t.end(nil)
 		// Its successor may be there already.
 		t.watched.Check()
 	}
 
 	t.mu.Lock()
-	if sighting.Instance.PID != 0 && sighting.Instance != t.lastSeen {
-		t.lastSeen, t.exitCode, t.exit = sighting.Instance, nil, ""
+	if sighting.Exited.PID != 0 {
+		t.exitSeenAt = time.Now()
+	} else if sighting.Instance.PID != 0 && sighting.Instance != t.lastSeen {
+		t.lastSeen, t.exitSeenAt, t.exitCode, t.exit = sighting.Instance, time.Time{}, nil, ""
 	}
 	exitCode, endSeen, absent := t.exitCode, t.endSeen, t.config.Kind == KindJob && !t.running
 	t.mu.Unlock()
@@ -93,6 +101,20 @@ func (t *target) judgeEnd(exitCode *int) (watchdog.Liveness, string) {
 	default:
 		return watchdog.Finished, cmp.Or(t.exit, "it ended") + ", with an unknown outcome"
 	}
+}
+
+// deviceFault tells a running target, once, of each failure of a device that it
+// uses. Silence is not one, since real drivers block and come back.
+func (t *target) deviceFault(used []*device.Snapshot) *watchdog.Fault {
+	for _, s := range used {
+		if s.Fault.State != device.StateFailed {
+			delete(t.toldOf, s.ID)
+		} else if s.Fault.Reason != device.ReasonSilent && !s.Fault.Replayed && !t.toldOf[s.ID] {
+			t.toldOf[s.ID] = true
+			return &watchdog.Fault{Kind: watchdog.FaultDeviceError, Detail: s.Message, Device: s.ID}
+		}
+	}
+	return nil
 }
 
 func (t *target) lookAtSources(ctx context.Context, status *watchdog.Status) (problem error) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,6 +26,8 @@ type Settings struct {
 	Store    *state.Store
 	Devices  Devices
 	Logger   *zap.Logger
+	// ReadsKernelLog reports whether [Registry.KilledForMemory] can be expected.
+	ReadsKernelLog func() bool
 }
 
 // Registry holds the workloads.
@@ -40,6 +43,7 @@ type Registry struct {
 	registered int
 	// feeders holds the one other user who may feed a configured target.
 	feeders map[string]uint32
+	kills   kills
 }
 
 // NewRegistry returns a registry with no targets until it is started.
@@ -65,6 +69,9 @@ func (r *Registry) Start(ctx context.Context) error {
 		}
 	}
 	for key, kept := range stored {
+		if key.Scope == "" && strings.HasPrefix(key.ID, state.RecoveryPrefix) {
+			continue
+		}
 		if kept.Registration == nil || key.Scope == "" || r.addRegistered(ctx, &kept) != nil {
 			r.Store.Delete(key)
 		}
@@ -132,6 +139,17 @@ func (r *Registry) remove(t *target) {
 	r.registered--
 	if delete(r.scopes[t.key.Scope], t.key.ID); len(r.scopes[t.key.Scope]) == 0 {
 		delete(r.scopes, t.key.Scope)
+	}
+}
+
+// Reconsider has each target that names its devices look again, after a verdict has changed.
+func (r *Registry) Reconsider() {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, t := range r.scopes[""] {
+		if len(t.config.Devices) > 0 {
+			t.watched.Check()
+		}
 	}
 }
 

@@ -42,18 +42,21 @@ type target struct {
 	exitCode *int
 	// lastSeen is the process that it would have been said of.
 	lastSeen proc.Instance
-	expiry   *time.Timer
+	// exitSeenAt is when that process was found to have exited, and zero while it runs.
+	exitSeenAt time.Time
+	expiry     *time.Timer
 
 	// Only looks, which come one at a time, use these.
 	exit       string
 	unreadable bool
+	toldOf     map[string]bool
 	readAt     time.Time
 }
 
 func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, kept *state.Target) (*target, error) {
 	t := &target{
 		registry: r, key: kept.Key, config: config, registration: kept.Registration,
-		registered: make(chan struct{}), running: kept.Running, endedAt: kept.Ended, exitCode: kept.ExitCode, readAt: time.Now(),
+		registered: make(chan struct{}), running: kept.Running, endedAt: kept.Ended, exitCode: kept.ExitCode, readAt: time.Now(), toldOf: map[string]bool{},
 	}
 	if err := t.openSources(ctx); err != nil {
 		return nil, err

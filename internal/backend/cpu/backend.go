@@ -30,7 +30,7 @@ func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sin
 		if observation.Outage != (backend.Outage{}) {
 			return backend.Report{Presence: backend.Down, Problem: observation.Outage, Devices: []backend.Observation{observation}}
 		}
-		return backend.Report{Presence: backend.Up, Devices: append([]backend.Observation{observation}, processes.read(ctx, capacity)...)}
+		return backend.Report{Presence: backend.Up, Complete: true, Devices: append([]backend.Observation{observation}, processes.read(ctx, capacity)...)}
 	}
 	// Utilization is a difference, and this gives the first collection something to take it from.
 	read()

@@ -44,7 +44,9 @@ type Backend struct {
 	trial *trial
 	// census waits for the processes on each GPU, and counting for the read under way to bring them.
 	census, counting []chan<- map[string][]int32
-	paused           bool
+	pauses           map[backend.Pauser]time.Time
+	// surveyDue asks for the PCI bus to be compared with the driver's list, and surveying is true meanwhile.
+	surveyDue, surveying bool
 
 	// commands run on Run's goroutine.
 	commands chan func()
@@ -56,7 +58,7 @@ type Backend struct {
 // New returns a backend that does nothing until it is run.
 func New(config Config, settings backend.Settings) *Backend {
 	return &Backend{
-		config: config, settings: settings, commands: make(chan func()), restart: make(chan struct{}, 1),
+		config: config, settings: settings, pauses: map[backend.Pauser]time.Time{}, commands: make(chan func()), restart: make(chan struct{}, 1),
 		deadline: stoppedTimer(), startDue: stoppedTimer(), earlyReadDue: stoppedTimer(), trialsDue: stoppedTimer(), resumeDue: stoppedTimer(),
 	}
 }
@@ -67,6 +69,9 @@ func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sin
 	defer b.close()
 	b.startProbe()
 	for {
+		if b.surveyDue && b.ready && b.inventory.asked() {
+			b.startSurvey(ctx)
+		}
 		select {
 		case <-ctx.Done():
 			return
@@ -170,10 +175,11 @@ func (b *Backend) readEnded() {
 }
 
 func (b *Backend) report() {
-	if b.ready {
+	complete := b.ready && b.inventory.asked()
+	if complete {
 		b.inventory.expect(b.config.ExpectedCount)
 	}
-	b.sink.Report(backend.Report{Presence: b.presence, Problem: b.problem, Devices: b.inventory.observations(time.Now(), b.problem)})
+	b.sink.Report(backend.Report{Presence: b.presence, Problem: b.problem, Devices: b.inventory.observations(time.Now(), b.problem), Complete: complete})
 	b.scheduleTrial()
 }
 

@@ -22,9 +22,7 @@ type gpu struct {
 	// occupants is nil unless the last sample listed the GPU's processes.
 	occupants *wire.Processes
 
-	// driverErrors has been counted since alertsSince, which is zero if the driver announces none.
-	driverErrors uint64
-	alertsSince  time.Time
+	announces bool
 
 	outage       backend.Outage
 	troubleSince time.Time
@@ -67,7 +65,7 @@ func (g *gpu) quarantine(detail string, began, ended time.Time) {
 
 // observe hands over the news of the GPU. The driver's outage, if there is one, is also the GPU's.
 func (g *gpu) observe(now time.Time, driver backend.Outage) backend.Observation {
-	observation := backend.Observation{Identity: g.identity, Time: now, Outage: cmp.Or(driver, g.outage)}
+	observation := backend.Observation{Identity: g.identity, Time: now, Outage: cmp.Or(driver, g.outage), Announces: g.announces}
 	sample := g.fresh
 	g.fresh = nil
 	switch {
@@ -77,11 +75,6 @@ func (g *gpu) observe(now time.Time, driver backend.Outage) backend.Observation 
 		return observation
 	default:
 		observation.Time, observation.Readings, observation.Links = g.sampledAt, sample.Readings.Unpack(), sample.Links
-	}
-	// The count is ours, so it is current even when the GPU is not, as after the error that took it off the bus.
-	if !g.alertsSince.IsZero() {
-		errors := device.Reading{Sensor: device.DriverErrors, Value: float64(g.driverErrors), Since: g.alertsSince}
-		observation.Readings = append(observation.Readings, errors)
 	}
 	return observation
 }

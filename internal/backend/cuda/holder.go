@@ -3,6 +3,7 @@ package cuda
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -26,11 +27,11 @@ func (b *Backend) do(ctx context.Context, command func()) error {
 
 // Pause implements [backend.Holder]. An open NVML handle blocks a reset, a change
 // of MIG layout and the unloading of the driver.
-func (b *Backend) Pause(ctx context.Context, lasts time.Duration) error {
+func (b *Backend) Pause(ctx context.Context, who backend.Pauser, lasts time.Duration) error {
 	var gone bool
 	err := b.do(ctx, func() {
-		b.paused, gone = true, b.letGo()
-		b.resumeDue.Reset(lasts)
+		b.pauses[who], gone = time.Now().Add(lasts), b.letGo()
+		b.resume()
 		b.problem = backend.Outage{Reason: device.ReasonPaused}
 		if b.presence == backend.Up {
 			b.presence = backend.Down
@@ -59,14 +60,31 @@ func (b *Backend) letGo() bool {
 }
 
 // Resume implements [backend.Holder].
-func (b *Backend) Resume(ctx context.Context) error { return b.do(ctx, b.resume) }
+func (b *Backend) Resume(ctx context.Context, who backend.Pauser) error {
+	return b.do(ctx, func() {
+		if _, paused := b.pauses[who]; paused {
+			delete(b.pauses, who)
+			b.resume()
+		}
+	})
+}
 
+// resume starts a probe if no pause is left, and otherwise waits for one to run out.
 func (b *Backend) resume() {
-	if b.paused {
-		b.paused = false
-		b.resumeDue.Stop()
-		b.startProbe()
+	maps.DeleteFunc(b.pauses, func(_ backend.Pauser, until time.Time) bool { return time.Until(until) <= 0 })
+	b.resumeDue.Stop()
+	for _, until := range b.pauses {
+		b.resumeDue.Reset(time.Until(until))
 	}
+	b.startProbe()
+}
+
+// Forget implements [backend.Holder].
+func (b *Backend) Forget(ctx context.Context, id string) error {
+	return b.do(ctx, func() {
+		b.inventory.forget(id)
+		b.readIfWanted()
+	})
 }
 
 // Occupants implements [backend.Holder], with a read of its own.

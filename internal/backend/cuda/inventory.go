@@ -18,13 +18,17 @@ type inventory struct {
 	slots []*gpu
 	// unplaced holds the known GPUs that have no index now.
 	unplaced []*gpu
+	// unlisted holds the cards that the bus has and the driver does not list, by their PCI addresses.
+	unlisted []*gpu
 	// missing stands in for the expected GPUs that have never been seen.
 	missing []*gpu
 }
 
 func emptySlot(index int) *gpu { return placeholder(fmt.Sprint("nvidia-", index), index) }
 
-func (inv *inventory) all() []*gpu { return slices.Concat(inv.slots, inv.unplaced, inv.missing) }
+func (inv *inventory) all() []*gpu {
+	return slices.Concat(inv.slots, inv.unplaced, inv.unlisted, inv.missing)
+}
 
 func (inv *inventory) find(id string) *gpu {
 	for _, g := range inv.all() {
@@ -57,7 +61,7 @@ func (inv *inventory) vacate(index int) {
 }
 
 // identify takes the probe's word for which GPU is at an index.
-func (inv *inventory) identify(attached *wire.Attached, now time.Time) {
+func (inv *inventory) identify(attached *wire.Attached) {
 	index := attached.Identity.Index
 	g := cmp.Or(inv.find(attached.Identity.ID), &gpu{identified: true})
 	if former := slices.Index(inv.slots, g); former >= 0 {
@@ -68,9 +72,8 @@ func (inv *inventory) identify(attached *wire.Attached, now time.Time) {
 	inv.slots[index] = g
 
 	g.identity, g.quarantined, g.patient = attached.Identity, false, false
-	if attached.Alerts {
-		g.alertsSince = cmp.Or(g.alertsSince, now)
-	}
+	g.announces = attached.Alerts
+	inv.unlisted = slices.DeleteFunc(inv.unlisted, func(card *gpu) bool { return card.identity.ID == g.identity.PCIAddress })
 }
 
 // readable returns the indexes that the long-lived probe may read.
@@ -84,17 +87,23 @@ func (inv *inventory) readable() []int {
 	return indexes
 }
 
-// expect accounts for the GPUs that the driver does not list, once it has been
-// asked about all that it does.
+// asked reports whether the driver has been asked about every GPU that it lists.
+func (inv *inventory) asked() bool {
+	return !slices.ContainsFunc(inv.slots, func(g *gpu) bool { return !g.identified && !g.hidden && !g.troubled() })
+}
+
+func (inv *inventory) forget(id string) {
+	named := func(g *gpu) bool { return g.identity.ID == id }
+	inv.unplaced, inv.unlisted = slices.DeleteFunc(inv.unplaced, named), slices.DeleteFunc(inv.unlisted, named)
+}
+
+// expect accounts for the GPUs that the driver does not list, once it has been asked.
 func (inv *inventory) expect(count int) {
-	if slices.ContainsFunc(inv.slots, func(g *gpu) bool { return !g.identified && !g.hidden && !g.troubled() }) {
-		return
-	}
 	now := time.Now()
 	for _, g := range inv.unplaced {
 		g.fail(wire.Failure{Reason: device.ReasonVanished, Detail: "the driver no longer lists it"}, now, now)
 	}
-	short := max(0, count-len(inv.slots)-len(inv.unplaced))
+	short := max(0, count-len(inv.slots)-len(inv.unplaced)-len(inv.unlisted))
 	inv.missing = inv.missing[:min(short, len(inv.missing))]
 	for len(inv.missing) < short {
 		g := placeholder(fmt.Sprint("nvidia-missing-", len(inv.missing)+1), -1)

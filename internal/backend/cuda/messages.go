@@ -14,7 +14,7 @@ func (b *Backend) receive(message *wire.Message) {
 	case message.Hello != nil:
 		b.hello(message.Hello)
 	case message.Attached != nil:
-		b.inventory.identify(message.Attached, time.Now())
+		b.inventory.identify(message.Attached)
 		b.awaitNext()
 	case message.Sample != nil:
 		b.sample(message.Sample)
@@ -37,6 +37,7 @@ func (b *Backend) hello(hello *wire.Hello) {
 		b.watchProbe()
 		b.ready, b.presence, b.problem, b.troubleSince = true, backend.Up, backend.Outage{}, time.Time{}
 		b.inventory.enumerate(hello.GPUs)
+		b.surveyDue = true
 		b.readIfWanted()
 	}
 }
@@ -56,8 +57,7 @@ func (b *Backend) sample(sample *wire.Sample) {
 }
 
 func (b *Backend) alert(alert *wire.Alert) {
-	if g := b.inventory.find(alert.DeviceID); g != nil {
-		g.driverErrors++
+	if alert.DeviceID != "" {
 		b.sink.Error(device.Error{DeviceID: alert.DeviceID, Time: time.Now(), Code: strconv.FormatUint(alert.Xid, 10)})
 	}
 	b.readEarly()

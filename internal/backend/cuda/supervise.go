@@ -56,7 +56,7 @@ func (b *Backend) watchProbe() {
 }
 
 func (b *Backend) startProbe() {
-	if b.probe != nil || b.paused {
+	if b.probe != nil || len(b.pauses) > 0 {
 		return
 	}
 	b.startDue.Stop()
@@ -82,7 +82,7 @@ func (b *Backend) refused(failure wire.Failure) {
 	b.stopProbe()
 	b.troubleSince = cmp.Or(b.troubleSince, time.Now())
 	b.problem = backend.Outage{Reason: failure.Reason, Detail: failure.Detail}
-	if b.presence != backend.Absent || b.settings.Named || failure.Reason == device.ReasonDriverMismatch || hasGPU(b.settings.RootPath) {
+	if b.presence != backend.Absent || b.settings.Named || failure.Reason == device.ReasonDriverMismatch || len(listCards(b.settings.RootPath)) > 0 {
 		b.presence = backend.Down
 	}
 	b.startDue.Reset(retryDelay(b.troubleSince, b.settings.Interval))

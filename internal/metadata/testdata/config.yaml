@@ -150,6 +150,8 @@ all_set:
     system.memory.utilization:
       enabled: true
   events:
+    device_health.device.anomaly:
+      enabled: true
     device_health.device.error:
       enabled: true
     device_health.device.state:
@@ -328,6 +330,8 @@ none_set:
     system.memory.utilization:
       enabled: false
   events:
+    device_health.device.anomaly:
+      enabled: false
     device_health.device.error:
       enabled: false
     device_health.device.state:

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package cuda
+
+func mayOpen(string) bool { return false }

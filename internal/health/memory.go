@@ -1,0 +1,108 @@
+package health
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+)
+
+// Memory is the part of a history that holds until the host reboots, and so must
+// outlive the collector.
+type Memory struct {
+	Latches []Latch `json:"latches,omitempty"`
+	// Offline is a failure that no later outage can lessen: only an answer ends it.
+	Offline device.Reason `json:"offline,omitempty"`
+	// Marks holds the last readings of the sensors whose fall shows a reset.
+	Marks map[device.Sensor]float64 `json:"marks,omitempty"`
+	// LinksUp and Width are the most NVLinks and PCIe lanes that the device should have.
+	LinksUp float64 `json:"links_up,omitempty"`
+	Width   float64 `json:"width,omitempty"`
+}
+
+// Latch is a verdict that an error gave, and that outlasts it.
+type Latch struct {
+	Fault device.Fault `json:"fault"`
+	// Until is when it ends by itself. If it is zero, only a reset ends it.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Failed reports whether the memory holds a failure.
+func (m *Memory) Failed() bool {
+	return m.Offline != device.ReasonNone || slices.ContainsFunc(m.Latches, func(l Latch) bool { return l.Fault.State == device.StateFailed })
+}
+
+// resetMarks are the sensors that a reset sets back, and nothing else does.
+var resetMarks = []device.Sensor{
+	device.Energy, device.CorrectedErrors, device.UncorrectedErrors, device.RecoveryAction, device.RowRemapPending, device.PageRetirementPending,
+}
+
+// Recall returns a history that carries on from a memory.
+func Recall(memory Memory) History { return History{memory: memory.clone()} }
+
+func (m *Memory) clone() Memory {
+	clone := *m
+	clone.Latches, clone.Marks = slices.Clone(m.Latches), maps.Clone(m.Marks)
+	return clone
+}
+
+// TakeMemory returns the memory if it has changed since it was last taken.
+func (h *History) TakeMemory() (Memory, bool) {
+	if !h.changed {
+		return Memory{}, false
+	}
+	h.changed = false
+	return h.memory.clone(), true
+}
+
+// remember looks for evidence of a reset in a read that worked.
+func (h *History) remember(readings device.Readings) {
+	m := &h.memory
+	// A device that was off the bus, or refused every read, has been reset if it answers.
+	reset := m.Offline != device.ReasonNone && m.Offline != device.ReasonSilent
+	h.changed = h.changed || m.Offline != device.ReasonNone
+	m.Offline = device.ReasonNone
+
+	for _, sensor := range resetMarks {
+		value, ok := readings.Value(sensor)
+		mark, marked := m.Marks[sensor]
+		if !ok || (marked && value == mark) {
+			continue
+		}
+		if sensor == device.RecoveryAction {
+			reset = reset || (value == 0 && verdicts[recoveryActions[mark]].state == device.StateFailed)
+		} else {
+			reset = reset || value < mark
+		}
+		if m.Marks == nil {
+			m.Marks = map[device.Sensor]float64{}
+		}
+		// Energy rises with every read. An older mark of it still shows a reset.
+		m.Marks[sensor], h.changed = value, h.changed || sensor != device.Energy
+	}
+	if reset {
+		h.Reset()
+	}
+
+	up, _ := readings.Value(device.NVLinksUp)
+	width, _ := readings.Value(device.PCIeWidth)
+	if up > m.LinksUp || width > m.Width {
+		m.LinksUp, m.Width, h.changed = max(m.LinksUp, up), max(m.Width, width), true
+	}
+}
+
+// Reset takes evidence that the device has been reset, which ends what its errors had shown.
+func (h *History) Reset() {
+	h.memory.Latches, h.recent, h.replays, h.changed = nil, nil, nil, true
+}
+
+// Clear is the operator's word that the device is sound as it is. What a read
+// still shows comes back with the next.
+func (h *History) Clear() {
+	h.Reset()
+	h.memory, h.streaks = Memory{Marks: h.memory.Marks}, [len(conditions)]int{}
+}
+
+// Touch has the memory taken again, as when something that is stored with it has changed.
+func (h *History) Touch() { h.changed = true }
