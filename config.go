@@ -16,7 +16,6 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/recovery"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 )
 
@@ -32,7 +31,7 @@ type Config struct {
 	RootPath string `mapstructure:"root_path"`
 	// Backends is exactly the backends to run. If nil, they are those that the host has.
 	Backends *Backends             `mapstructure:"backends"`
-	Health   HealthConfig          `mapstructure:"health"`
+	Health   health.Config         `mapstructure:"health"`
 	Events   metadata.EventsConfig `mapstructure:"events"`
 	Watchdog workload.Config       `mapstructure:"watchdog"`
 	// KernelLog is on by default.
@@ -46,16 +45,6 @@ type Config struct {
 	_ struct{}
 }
 
-// HealthConfig is how devices are judged, and what is done about it.
-type HealthConfig struct {
-	Rules health.Config `mapstructure:",squash"`
-	// Recovery is off unless it is given.
-	Recovery configoptional.Optional[recovery.Config] `mapstructure:"recovery"`
-
-	// prevent unkeyed literal initialization
-	_ struct{}
-}
-
 func createDefaultConfig() component.Config {
 	controller := scraperhelper.NewDefaultControllerConfig()
 	controller.CollectionInterval, controller.Timeout = 10*time.Second, 5*time.Second
@@ -63,7 +52,7 @@ func createDefaultConfig() component.Config {
 		ControllerConfig:     controller,
 		MetricsBuilderConfig: metadata.NewDefaultMetricsBuilderConfig(),
 		RootPath:             "/",
-		Health:               HealthConfig{Rules: health.DefaultConfig(), Recovery: configoptional.Default(recovery.DefaultConfig())},
+		Health:               health.DefaultConfig(),
 		KernelLog:            configoptional.Some(kernelwatch.Config{}),
 		Events:               metadata.DefaultEventsConfig(),
 		Watchdog:             workload.DefaultConfig(),

@@ -34,9 +34,9 @@ func TestWhatIsNotSetKeepsItsDefault(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []time.Duration{10 * time.Second, 5 * time.Second, time.Minute},
 		[]time.Duration{config.CollectionInterval, config.Timeout, config.Backends.CUDA.Get().InitTimeout})
-	assert.InDelta(t, 0.3, config.Health.Rules.Weights.CUDA.Temperature, 0)
-	require.Len(t, config.Health.Rules.Steps.Temperature, 1, "a list replaces the default")
-	assert.Nil(t, config.Health.Rules.Steps.Temperature[0].From)
+	assert.InDelta(t, 0.3, config.Health.Weights.CUDA.Temperature, 0)
+	require.Len(t, config.Health.Steps.Temperature, 1, "a list replaces the default")
+	assert.Nil(t, config.Health.Steps.Temperature[0].From)
 }
 
 func TestMistakesAreNamed(t *testing.T) {

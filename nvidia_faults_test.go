@@ -39,14 +39,6 @@ func longestGap(history []telemetrytest.Device) (gap time.Duration) {
 	return gap
 }
 
-// emptyHost is a root with no PCI device, so that the machine's own do not count.
-func emptyHost(t *testing.T, files map[string]string) string {
-	t.Helper()
-	root := telemetrytest.Tree(t, t.TempDir(), files)
-	require.NoError(t, os.Symlink("/proc", root+"/proc"))
-	return "root_path: " + root
-}
-
 func TestOneGPUOfEightCostsOnlyItself(t *testing.T) {
 	for fault, kind := range map[string]string{"3 * !hang": "heartbeat_failure", "3 GetUtilizationRates !crash": "crash"} {
 		t.Run(kind, func(t *testing.T) {
@@ -169,17 +161,17 @@ func TestKilledProbeIsNoGPUsFault(t *testing.T) {
 }
 
 func TestHostWithoutAGPUIsQuiet(t *testing.T) {
-	for name, uevent := range map[string]string{
-		"no library":     "",
-		"no module":      "DRIVER=ast\nPCI_CLASS=30000\nPCI_ID=1A03:2000\n",
-		"passed through": "DRIVER=vfio-pci\nPCI_CLASS=30200\nPCI_ID=10DE:2330\n",
+	for name, cards := range map[string][]card{
+		"no library":     nil,
+		"no module":      {{address: "0000:03:00.0", vendor: "0x1a03", driver: "ast"}},
+		"passed through": {{address: "0000:03:00.0", driver: "vfio-pci"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			driver := nvmltest.New(t, append(nvmltest.H100s(1), "- Init !9"))
-			if uevent == "" {
+			if cards == nil {
 				driver.Uninstall()
 			}
-			r := start(t, emptyHost(t, map[string]string{"sys/bus/pci/devices/0000:03:00.0/uevent": uevent}))
+			r := start(t, hostWith(t, cards...))
 			host := r.Next(telemetrytest.Host, 15)
 			assertAbsent(t, host, cudaUp, "device_health.watchdog.state")
 			assertValues(t, host, map[string]float64{"device_health.backend.up{cpu}": 1})
@@ -194,8 +186,7 @@ func TestHostWithoutAGPUIsQuiet(t *testing.T) {
 }
 
 func TestAbsentDriverIsOneWarningAndIsRetried(t *testing.T) {
-	withGPU := map[string]string{"sys/bus/pci/devices/0000:03:00.0/uevent": "PCI_CLASS=30200\nPCI_ID=10DE:2330\n"}
-	for name, config := range map[string]string{"named": cudaOnly, "on the bus": emptyHost(t, withGPU)} {
+	for name, config := range map[string]string{"named": cudaOnly, "on the bus": hostWith(t, card{address: "0000:1a:00.0"})} {
 		t.Run(name, func(t *testing.T) {
 			driver := nvmltest.New(t, nvmltest.H100s(1))
 			driver.Uninstall()
@@ -248,7 +239,7 @@ func TestGPUOffTheBus(t *testing.T) {
 	r.AwaitValue(gpu0, "hw.errors{driver,gpu}", 1)
 	waits := len(slices.DeleteFunc(calls(), func(call string) bool { return !strings.HasSuffix(call, "EventSetWait") }))
 	assert.Less(t, waits, 15+int(time.Since(began).Seconds()), "the wait backs off")
-	assert.Equal(t, []string{"1 failed lost"}, r.changes())
+	assert.Equal(t, []string{"1 failed device_error", "1 failed lost"}, r.changes(), "the error does not wait for the read")
 	assert.Empty(t, r.warnings())
 
 	driver.Remove("1 * !15", "- EventSetWait !15")

@@ -107,7 +107,7 @@ func (r *instance) startWatching(ctx context.Context, _ component.Host) error {
 	remembered, _ := r.store.Devices()
 	r.devices = monitor.New(monitor.Settings{
 		Interval: r.config.CollectionInterval, InitialDelay: r.config.InitialDelay, Timeout: r.config.Timeout,
-		Assessor: health.NewAssessor(r.config.Health.Rules, r.boot.Time), Remembered: remembered, Record: r.events.recordDevice, Logger: r.settings.Logger,
+		Assessor: health.NewAssessor(r.config.Health, r.boot.Time), Remembered: remembered, Record: r.events.recordDevice, Logger: r.settings.Logger,
 	})
 	r.workloads = workload.NewRegistry(&r.config.Watchdog, workload.Settings{
 		Root: r.root, Watchdog: r.watchdog, Store: r.store, Devices: r.devices, Logger: r.settings.Logger,
@@ -147,7 +147,9 @@ func (r *instance) background(ctx context.Context, run func(context.Context)) {
 func (r *instance) startReacting(ctx context.Context, _ component.Host) error {
 	var recoveries *recovery.Manager
 	if config := r.config.Health.Recovery.Get(); config != nil {
-		recoveries = &recovery.Manager{Config: config, Monitor: r.devices, Watchdog: r.watchdog, Store: r.store, Logger: r.settings.Logger}
+		recoveries = &recovery.Manager{
+			Config: config, Monitor: r.devices, Watchdog: r.watchdog, Store: r.store, Logger: r.settings.Logger, RootPath: r.config.RootPath,
+		}
 		recoveries.Start()
 	}
 	r.background(ctx, func(ctx context.Context) {

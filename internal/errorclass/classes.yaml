@@ -130,7 +130,7 @@
 - name: memory_replaced
   kind: informational
   state: predicted_failure
-  action: none
+  action: inspect
   clears: quiet
   codes:
     page_retired: A page of memory was taken out of use

@@ -67,7 +67,7 @@ func TestBuiltInClassesAreCoherent(t *testing.T) {
 func TestMarkdown(t *testing.T) {
 	text := NewTable(nil).Markdown()
 	assert.Equal(t, 2+len(definitions()), strings.Count(text, "\n"))
-	assert.Contains(t, text, "| `uncorrectable_memory_error` | uncorrected | failed | reset_device | reset | `48`, `95`, `140`, `amd_ras_uncorrectable` |\n")
+	assert.Contains(t, text, "| `uncorrectable_memory_error` | uncorrected | failed | reset_device | reset | `48`, `95`, `140`, `amd_ras_uncorrectable`, `ecc_uncorrected` |\n")
 	assert.Contains(t, text, "| `fatal_link_error` | uncorrected | failed | reset_device | reset | fatal `144`, ")
 	assert.True(t, strings.HasSuffix(text, "| `unknown` | informational | ok | none | at_once | any other |\n"))
 

@@ -57,6 +57,7 @@ func (a *Assessor) Assess(observation *backend.Observation, history *History) de
 	} else {
 		history.unanswered(history.outage.Reason)
 	}
+	history.memory.age()
 	a.Judge(&s, history, s.Time)
 	if a.config.Baselines.Enabled && s.Kind == device.KindGPU {
 		history.norms.observe(&a.config.Baselines, &s, &history.found)

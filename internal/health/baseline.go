@@ -100,8 +100,10 @@ func (n *norms) compare(s *device.Snapshot, found *Findings, deviation device.De
 }
 
 func (n *norms) announce(s *device.Snapshot, found *Findings, deviation device.Deviation, value, baseline float64) {
-	if !n.open[deviation] {
-		n.open[deviation] = true
+	// Heat lowers the score and sets a GPU apart from its siblings, which is all one episode.
+	explained := n.open[device.DeviationTemperature] && (deviation == device.DeviationScore || deviation == device.DeviationHotterThanSiblings)
+	wasOpen := n.open[deviation]
+	if n.open[deviation] = true; !wasOpen && !explained {
 		found.Anomalies = append(found.Anomalies, device.Anomaly{DeviceID: s.ID, Time: s.Time, Deviation: deviation, Value: value, Baseline: baseline})
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"go.opentelemetry.io/collector/config/configoptional"
+
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/errorclass"
 )
@@ -19,6 +21,8 @@ type Config struct {
 	// ErrorClasses changes what is made of some error codes.
 	ErrorClasses errorclass.Overrides `mapstructure:"error_classes"`
 	Baselines    Baselines            `mapstructure:"baselines"`
+	// Recovery is off unless it is given.
+	Recovery configoptional.Optional[Recovery] `mapstructure:"recovery"`
 }
 
 // Baselines says what is an anomaly.
@@ -100,6 +104,7 @@ func DefaultConfig() Config {
 			Threads:        Steps{above(100, 0.9)},
 		},
 		Thresholds:  Thresholds{Healthy: 0.9, Warning: 0.7, Critical: 0.5},
+		Recovery:    configoptional.Default(Recovery{Timeout: 5 * time.Minute, Delay: 10 * time.Second}),
 		SilentAfter: 30 * time.Second,
 		Baselines:   Baselines{Enabled: true, Samples: 10, Score: 0.2, Temperature: 15, Settle: 5 * time.Minute, StallAfter: 5 * time.Minute},
 	}

@@ -67,6 +67,7 @@ func (a *Assessor) Record(o *Occurrence, history *History) {
 	if o.Source != device.SourceCounter {
 		history.announced += uint64(o.Count)
 	}
+	latch.fresh = true
 	if class.Clears == errorclass.ClearingQuiet {
 		latch.Until = o.Time.Add(window)
 	}

@@ -19,6 +19,8 @@ type Memory struct {
 	// LinksUp and Width are the most NVLinks and PCIe lanes that the device should have.
 	LinksUp float64 `json:"links_up,omitempty"`
 	Width   float64 `json:"width,omitempty"`
+	// OwnSlot is the operator's word that its link may be narrower than its siblings'.
+	OwnSlot bool `json:"own_slot,omitempty"`
 }
 
 // Latch is a verdict that an error gave, and that outlasts it.
@@ -26,6 +28,8 @@ type Latch struct {
 	Fault device.Fault `json:"fault"`
 	// Until is when it ends by itself. If it is zero, only a reset ends it.
 	Until time.Time `json:"until,omitzero"`
+	// fresh is true from the error until the next read, which cannot tell whether a reset came before it.
+	fresh bool
 }
 
 // Failed reports whether the memory holds a failure.
@@ -82,13 +86,19 @@ func (h *History) remember(readings device.Readings) {
 		m.Marks[sensor], h.changed = value, h.changed || sensor != device.Energy
 	}
 	if reset {
-		h.Reset()
+		m.Latches, h.recent, h.changed = slices.DeleteFunc(m.Latches, func(l Latch) bool { return !l.fresh }), nil, true
 	}
 
 	up, _ := readings.Value(device.NVLinksUp)
 	width, _ := readings.Value(device.PCIeWidth)
 	if up > m.LinksUp || width > m.Width {
 		m.LinksUp, m.Width, h.changed = max(m.LinksUp, up), max(m.Width, width), true
+	}
+}
+
+func (m *Memory) age() {
+	for i := range m.Latches {
+		m.Latches[i].fresh = false
 	}
 }
 
@@ -101,7 +111,7 @@ func (h *History) Reset() {
 // still shows comes back with the next.
 func (h *History) Clear() {
 	h.Reset()
-	h.memory, h.streaks = Memory{Marks: h.memory.Marks}, [len(conditions)]int{}
+	h.memory, h.streaks = Memory{Marks: h.memory.Marks, OwnSlot: true}, [len(conditions)]int{}
 }
 
 // Touch has the memory taken again, as when something that is stored with it has changed.

@@ -81,7 +81,7 @@ func (a *Assessor) Compare(gpus []Sibling) {
 				slowest.take(other.clock, math.Min)
 			}
 		}
-		if memory := &gpu.History.memory; narrowest.count >= fewestForWidth && narrowest.value > memory.Width {
+		if memory := &gpu.History.memory; !memory.OwnSlot && narrowest.count >= fewestForWidth && narrowest.value > memory.Width {
 			// Unless the driver knows that its slot has no more.
 			if most, _ := gpu.Snapshot.Readings.Value(device.PCIeMaxWidth); most >= narrowest.value {
 				memory.Width, gpu.History.changed = narrowest.value, true

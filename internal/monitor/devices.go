@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 	"time"
@@ -67,7 +68,7 @@ func (m *Monitor) Clear(ctx context.Context, name string) (id string, err error)
 	d := m.find(name)
 	if d == nil {
 		m.mu.Unlock()
-		return "", ErrNoDevice
+		return "", fmt.Errorf("%w: %q", ErrNoDevice, name)
 	}
 	id, vanished := d.snapshot.ID, d.outage.Reason == device.ReasonVanished
 	delete(m.settings.Remembered, id)

@@ -3,6 +3,7 @@ package monitor
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -105,6 +106,7 @@ func (m *Monitor) record(o *health.Occurrence, uid string, next uint64) {
 		change.Events = []*event.Event{{Error: &o.Error, Count: o.Count, UID: uid}}
 	}
 	if history == nil {
+		m.keepUnclaimed(o)
 		m.settings.Record(change)
 		return
 	}
@@ -113,6 +115,27 @@ func (m *Monitor) record(o *health.Occurrence, uid string, next uint64) {
 		signal(d.source.due)
 	}
 	d.rejudge(change)
+}
+
+func (m *Monitor) keepUnclaimed(o *health.Occurrence) {
+	same := func(kept health.Occurrence) bool {
+		return kept.DeviceID == o.DeviceID && kept.Code == o.Code && kept.Replayed == o.Replayed && kept.Fatal == o.Fatal
+	}
+	if o.State != device.StateOK && !m.allListed() && !slices.ContainsFunc(m.unclaimed, same) {
+		m.unclaimed = append(m.unclaimed, *o)
+	}
+}
+
+// claim gives a device the errors that came before it was known. They have been events already.
+func (m *Monitor) claim(identity *device.Identity, history *health.History) {
+	m.unclaimed = slices.DeleteFunc(m.unclaimed, func(o health.Occurrence) bool {
+		if !strings.EqualFold(o.DeviceID, identity.PCIAddress) {
+			return false
+		}
+		o.DeviceID = identity.ID
+		m.settings.Assessor.Record(&o, history)
+		return true
+	})
 }
 
 // OutOfMemory is the code of a kill for want of memory, which is an event and no error of the hardware's.
@@ -132,10 +155,14 @@ func (m *Monitor) noteKnown() {
 	select {
 	case <-m.known:
 	default:
-		if !slices.ContainsFunc(m.sources, func(s *source) bool { return !s.listed }) {
+		if m.allListed() {
 			close(m.known)
 		}
 	}
+}
+
+func (m *Monitor) allListed() bool {
+	return !slices.ContainsFunc(m.sources, func(s *source) bool { return !s.listed })
 }
 
 // ReadsKernelLog reports whether the kernel log is being read.

@@ -63,6 +63,8 @@ type Monitor struct {
 	// kernel is the kernel log's presence.
 	kernel backend.Presence
 	bursts map[burstKey]*burst
+	// unclaimed is the grave errors of devices that a slow backend has yet to name, one of each.
+	unclaimed []health.Occurrence
 	// known is closed once every backend has said what devices it has.
 	known chan struct{}
 

@@ -36,7 +36,7 @@ func (p *paced) Run(ctx context.Context, due <-chan struct{}, sink backend.Sink)
 			return
 		}
 		sink.Report(backend.Report{Presence: backend.Up, Devices: []backend.Observation{{
-			Identity: device.Identity{ID: p.id}, Time: time.Now(), Readings: device.Readings{{Sensor: device.Temperature, Value: 40}},
+			Identity: device.Identity{ID: p.id, PCIAddress: "0000:1a:00.0"}, Time: time.Now(), Readings: device.Readings{{Sensor: device.Temperature, Value: 40}},
 		}}})
 	}
 }
@@ -88,4 +88,21 @@ func TestBlockedBackendsDevicesBecomeUnknown(t *testing.T) {
 		"1.1s quick:ok other:ok", "11.5s quick:ok", "21.001s quick:ok",
 		"31.001s quick:ok other:unknown", "41.001s quick:ok other:unknown down", "45s other:ok", "51.1s quick:ok other:ok",
 	}, collections(t, time.Minute, 100*time.Millisecond, 34*time.Second, 100*time.Millisecond))
+}
+
+func TestErrorReachesAGPUThatIsSlowToAppear(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := New(Settings{
+			Interval: 10 * time.Second, Timeout: 5 * time.Second,
+			Assessor: health.NewAssessor(health.DefaultConfig(), time.Now()), Record: func(state.DeviceChange) {}, Logger: zap.NewNop(),
+		})
+		m.Add(device.BackendCUDA, &paced{id: "slow", takes: []time.Duration{40 * time.Second, time.Millisecond}})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		time.AfterFunc(20*time.Second, func() {
+			m.RecordKernelError(&KernelError{Occurrence: health.Occurrence{Error: device.Error{DeviceID: "0000:1a:00.0", Code: "119"}, Count: 1}})
+		})
+		m.Run(ctx)
+		assert.Equal(t, "119", m.Latest().Snapshots[0].Fault.Code)
+	})
 }

@@ -37,6 +37,7 @@ func (s *source) track(identity device.Identity) *tracked {
 
 func (d *tracked) assess(observation *backend.Observation) {
 	m := d.source.monitor
+	m.claim(&observation.Identity, &d.history)
 	observation.Announces = observation.Announces || (m.kernel == backend.Up && observation.Kind != device.KindProcess)
 	d.snapshot, d.news = m.settings.Assessor.Assess(observation, &d.history), true
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/command"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -23,11 +24,13 @@ const forgetAfter = time.Hour
 
 // Manager recovers the devices of one monitor.
 type Manager struct {
-	Config   *Config
+	Config   *health.Recovery
 	Monitor  *monitor.Monitor
 	Watchdog *watchdog.Watchdog
 	Store    *state.Store
 	Logger   *zap.Logger
+	// RootPath is where the host's /sys is.
+	RootPath string
 
 	// acting lets one step run at a time, since each lets go of every GPU.
 	acting sync.Mutex

@@ -9,6 +9,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/command"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -37,6 +38,8 @@ func (m *Manager) attempt(ctx context.Context, id string, attempt *watchdog.Atte
 	m.acting.Lock()
 	defer m.acting.Unlock()
 	step := m.steps()[attempt.Number-1]
+	// This can take a while, so it goes before the checks that must be fresh.
+	m.Store.Flush(storePatience)
 	// Another device's step may have had to go first, and may have mended this one too.
 	if s := m.snapshot(id); s == nil || !needsReset(s) {
 		return fmt.Errorf("%w: the %s step is no longer called for", watchdog.ErrPostponed, step.name)
@@ -44,7 +47,6 @@ func (m *Manager) attempt(ctx context.Context, id string, attempt *watchdog.Atte
 	if why := m.inUse(ctx, id, step); why != "" {
 		return fmt.Errorf("%w: the %s step waits because %s", watchdog.ErrPostponed, step.name, why)
 	}
-	m.Store.Flush(storePatience)
 
 	err := m.perform(ctx, id, step, attempt)
 	if ctx.Err() == nil {
@@ -61,8 +63,16 @@ func (m *Manager) inUse(ctx context.Context, id string, step step) string {
 	if len(step.command) == 0 {
 		return ""
 	}
+	snapshots := m.Monitor.Latest().Snapshots
+	if step.wholeNode {
+		for _, address := range cuda.DriversCards(m.RootPath) {
+			if !slices.ContainsFunc(snapshots, func(s device.Snapshot) bool { return s.PCIAddress == address }) {
+				return "the GPU at " + address + " is hidden from the collector"
+			}
+		}
+	}
 	occupants, _ := m.Monitor.Occupants(ctx)
-	for _, s := range m.Monitor.Latest().Snapshots {
+	for _, s := range snapshots {
 		gone := s.Fault.Reason == device.ReasonLost || s.Fault.Reason == device.ReasonVanished
 		if s.Kind != device.KindGPU || (s.ID != id && (!step.wholeNode || gone)) {
 			continue

@@ -42,6 +42,16 @@ func listCards(rootPath string) []card {
 	return cards
 }
 
+// DriversCards returns the PCI addresses of the GPUs that the driver has, including those hidden from this process.
+func DriversCards(rootPath string) (addresses []string) {
+	for _, c := range listCards(rootPath) {
+		if c.bound {
+			addresses = append(addresses, c.address)
+		}
+	}
+	return addresses
+}
+
 var (
 	minorLine    = regexp.MustCompile(`(?m)^Device Minor:\s*(\d+)`)
 	excludedLine = regexp.MustCompile(`(?m)^GPU Excluded:\s*Yes`)

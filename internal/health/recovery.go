@@ -1,4 +1,4 @@
-package recovery
+package health
 
 import (
 	"errors"
@@ -8,8 +8,8 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/command"
 )
 
-// Config is the recovery section of health.
-type Config struct {
+// Recovery is what is done about a device that needs a reset.
+type Recovery struct {
 	// Hard resets one device, and Full reloads the driver. Each gets the device's id as its last argument.
 	Hard command.Line `mapstructure:"hard"`
 	Full command.Line `mapstructure:"full"`
@@ -19,10 +19,7 @@ type Config struct {
 	Delay time.Duration `mapstructure:"delay"`
 }
 
-// DefaultConfig returns the defaults.
-func DefaultConfig() Config { return Config{Timeout: 5 * time.Minute, Delay: 10 * time.Second} }
-
 // Validate implements the Collector's configuration check.
-func (c *Config) Validate() error {
+func (c *Recovery) Validate() error {
 	return errors.Join(command.CheckGate(), check.Duration("timeout", c.Timeout), check.Duration("delay", c.Delay))
 }
