@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -78,4 +79,31 @@ func TestFourthCardThatTheDriverDoesNotList(t *testing.T) {
 			assert.Equal(t, []string{fourth + " failed vanished"}, r.changes())
 		})
 	}
+}
+
+func TestSleepingCardIsNotWoken(t *testing.T) {
+	const power = "sys/bus/pci/devices/0000:1a:00.0/power/"
+	calls := nvmltest.New(t, nvmltest.H100s(1)).Trace()
+	host := hostWith(t, card{address: "0000:1a:00.0", driver: "nvidia"})
+	set := func(status string) {
+		telemetrytest.Tree(t, strings.TrimPrefix(host, "root_path: "), map[string]string{power + "control": "auto", power + "runtime_status": status})
+	}
+	reads := func() int { return strings.Count(strings.Join(calls(), " "), "GetTemperature") }
+
+	set("suspended")
+	r := start(t, cudaOnly, host)
+	r.Next(telemetrytest.Host, 5)
+	assert.Empty(t, calls())
+	set("active")
+	r.AwaitState(gpu0, "ok")
+
+	set("suspended")
+	assert.Equal(t, "none,suspended", r.AwaitState(gpu0, "unknown").Verdict())
+	before := reads()
+	assertValues(t, r.Next(gpu0, 5), map[string]float64{"device_health.consecutive_failures": 0})
+	assert.Equal(t, before, reads())
+	set("active")
+	r.AwaitState(gpu0, "ok")
+	assert.Greater(t, reads(), before)
+	assert.Empty(t, r.warnings())
 }

@@ -66,6 +66,7 @@ const (
 	ReasonNoSensors
 	ReasonNotRead
 	ReasonPaused
+	ReasonSuspended
 	ReasonAccessLost
 	ReasonDriverAbsent
 	ReasonDriverMismatch

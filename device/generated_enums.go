@@ -573,11 +573,11 @@ func (i *State) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdevice_errorcorrected_errorsrepeated_errorsunresponsivesilentlostvanishedno_sensorsnot_readpausedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdevice_errorcorrected_errorsrepeated_errorsunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
-var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 180, 196, 211, 223, 229, 233, 241, 251, 259, 265, 276, 289, 304}
+var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 180, 196, 211, 223, 229, 233, 241, 251, 259, 265, 274, 285, 298, 313}
 
-const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdevice_errorcorrected_errorsrepeated_errorsunresponsivesilentlostvanishedno_sensorsnot_readpausedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdevice_errorcorrected_errorsrepeated_errorsunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
 func (i Reason) String() string {
 	if i >= Reason(len(_ReasonIndex)-1) {
@@ -612,12 +612,13 @@ func _ReasonNoOp() {
 	_ = x[ReasonNoSensors-(19)]
 	_ = x[ReasonNotRead-(20)]
 	_ = x[ReasonPaused-(21)]
-	_ = x[ReasonAccessLost-(22)]
-	_ = x[ReasonDriverAbsent-(23)]
-	_ = x[ReasonDriverMismatch-(24)]
+	_ = x[ReasonSuspended-(22)]
+	_ = x[ReasonAccessLost-(23)]
+	_ = x[ReasonDriverAbsent-(24)]
+	_ = x[ReasonDriverMismatch-(25)]
 }
 
-var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
+var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
 
 var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[0:4]:     ReasonNone,
@@ -642,9 +643,10 @@ var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[241:251]: ReasonNoSensors,
 	_ReasonName[251:259]: ReasonNotRead,
 	_ReasonName[259:265]: ReasonPaused,
-	_ReasonName[265:276]: ReasonAccessLost,
-	_ReasonName[276:289]: ReasonDriverAbsent,
-	_ReasonName[289:304]: ReasonDriverMismatch,
+	_ReasonName[265:274]: ReasonSuspended,
+	_ReasonName[274:285]: ReasonAccessLost,
+	_ReasonName[285:298]: ReasonDriverAbsent,
+	_ReasonName[298:313]: ReasonDriverMismatch,
 }
 
 var _ReasonLowerNameToValueMap = map[string]Reason{
@@ -670,9 +672,10 @@ var _ReasonLowerNameToValueMap = map[string]Reason{
 	_ReasonLowerName[241:251]: ReasonNoSensors,
 	_ReasonLowerName[251:259]: ReasonNotRead,
 	_ReasonLowerName[259:265]: ReasonPaused,
-	_ReasonLowerName[265:276]: ReasonAccessLost,
-	_ReasonLowerName[276:289]: ReasonDriverAbsent,
-	_ReasonLowerName[289:304]: ReasonDriverMismatch,
+	_ReasonLowerName[265:274]: ReasonSuspended,
+	_ReasonLowerName[274:285]: ReasonAccessLost,
+	_ReasonLowerName[285:298]: ReasonDriverAbsent,
+	_ReasonLowerName[298:313]: ReasonDriverMismatch,
 }
 
 var _ReasonNames = []string{
@@ -698,9 +701,10 @@ var _ReasonNames = []string{
 	_ReasonName[241:251],
 	_ReasonName[251:259],
 	_ReasonName[259:265],
-	_ReasonName[265:276],
-	_ReasonName[276:289],
-	_ReasonName[289:304],
+	_ReasonName[265:274],
+	_ReasonName[274:285],
+	_ReasonName[285:298],
+	_ReasonName[298:313],
 }
 
 // ReasonString retrieves an enum value from the enum constants string name.

@@ -95,7 +95,7 @@ func (h *History) latch(latch Latch) {
 	latches := h.memory.Latches
 	switch i := slices.IndexFunc(latches, func(l Latch) bool { return l.Fault.Code == latch.Fault.Code && l.Fault.State == latch.Fault.State }); {
 	case i < 0:
-		h.memory.Latches, h.changed = append(latches, latch), true
+		h.memory.Latches, h.changed = append(h.memory.Latches, latch), true
 	case latches[i] != latch && !latch.Fault.Replayed:
 		latches[i], h.changed = latch, true
 	}

@@ -105,7 +105,7 @@ func (h *History) answered(snapshot *device.Snapshot) {
 
 // unanswered takes a read that did not work.
 func (h *History) unanswered(outage device.Reason) {
-	if outage != device.ReasonNotRead && outage != device.ReasonPaused {
+	if outage != device.ReasonNotRead && outage != device.ReasonPaused && outage != device.ReasonSuspended {
 		h.failedReads++
 	}
 	if verdicts[outage].state == device.StateFailed && h.memory.Offline != outage && (outage != device.ReasonSilent || h.memory.Offline == device.ReasonNone) {

@@ -36,6 +36,7 @@ var verdicts = map[device.Reason]verdict{
 	device.ReasonNoSensors:      {words: "No sensors"},
 	device.ReasonNotRead:        {words: "Not read"},
 	device.ReasonPaused:         {words: "Paused"},
+	device.ReasonSuspended:      {words: "Asleep"},
 	device.ReasonAccessLost:     {words: "No access"},
 	device.ReasonDriverAbsent:   {words: "No driver"},
 	device.ReasonDriverMismatch: {words: "Driver mismatch"},

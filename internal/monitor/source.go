@@ -146,7 +146,7 @@ func signal(to chan<- struct{}) {
 func (s *source) setPresence(presence backend.Presence, problem backend.Outage) {
 	logger, name := s.monitor.settings.Logger, zap.Stringer("backend", s.name)
 	switch {
-	case problem.Reason == device.ReasonPaused:
+	case problem.Reason == device.ReasonPaused, problem.Reason == device.ReasonSuspended:
 	case presence == backend.Down && (s.presence != presence || s.problem != problem.Reason):
 		logger.Warn("A backend cannot see its devices, and will keep trying", name, zap.String("problem", problem.Detail))
 	case presence == backend.Up && s.presence == backend.Down:

@@ -120,7 +120,7 @@ func (b *Backend) read() {
 		return
 	}
 	b.again, b.census, b.counting = false, nil, b.census
-	if b.awaited = b.inventory.readable(); len(b.awaited) == 0 {
+	if b.awaited = b.leaveAsleep(b.inventory.readable()); len(b.awaited) == 0 {
 		b.readEnded()
 		return
 	}

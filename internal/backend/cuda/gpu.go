@@ -22,7 +22,7 @@ type gpu struct {
 	// occupants is nil unless the last sample listed the GPU's processes.
 	occupants *wire.Processes
 
-	announces bool
+	announces, maySleep bool
 
 	outage       backend.Outage
 	troubleSince time.Time

@@ -8,6 +8,8 @@ import (
 	"strings"
 )
 
+const pciDevices = "sys/bus/pci/devices"
+
 // card is an NVIDIA GPU on the PCI bus that NVML ought to know of.
 type card struct {
 	address, model string
@@ -22,7 +24,7 @@ func readText(path ...string) string {
 // listCards leaves out a card that another driver holds or is meant to, as
 // vfio-pci does for a guest. None of these files wakes a card that is asleep.
 func listCards(rootPath string) []card {
-	devices := filepath.Join(rootPath, "sys/bus/pci/devices")
+	devices := filepath.Join(rootPath, pciDevices)
 	entries, _ := os.ReadDir(devices)
 	var cards []card
 	for _, entry := range entries {

@@ -56,7 +56,7 @@ func (b *Backend) watchProbe() {
 }
 
 func (b *Backend) startProbe() {
-	if b.probe != nil || len(b.pauses) > 0 {
+	if b.probe != nil || len(b.pauses) > 0 || b.waitsForWaking() {
 		return
 	}
 	b.startDue.Stop()
