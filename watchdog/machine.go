@@ -160,7 +160,7 @@ func (m *machine) nextDecision() (due instant, patience time.Duration) {
 		return troubleAt, 0
 	case e.phase == restarting || v.unseen():
 		return never, 0
-	case e.phase == verifying && v.liveness == Running && v.work == WorkUnknown && kind != FaultHeartbeatFailure:
+	case e.phase == verifying && v.liveness == Running && v.work == WorkUnknown && troubleAt == never:
 		return never, 0
 	case e.phase == verifying:
 		return m.verifiedBy(troubleAt), faultPatience
@@ -170,7 +170,7 @@ func (m *machine) nextDecision() (due instant, patience time.Duration) {
 	due = max(e.dueAt, troubleAt, m.breaker.changedAt)
 	if kind == FaultHeartbeatFailure {
 		// It may have lost its voice and still be working.
-		due = max(due, v.advancedAt+m.policy.HeartbeatTimeout)
+		due = max(due, v.advancedAt+v.longestPause())
 	}
 	return due, m.policy.lookTimeout()
 }

@@ -110,9 +110,38 @@ func TestSilentTargetThatAdvancesIsNotRestarted(t *testing.T) {
 	withRig(t, rigOptions{polled: true, restarted: true, status: Status{Silent: true, HasProgress: true}}, func(_ *testing.T, r *rig) {
 		r.every(59, func() { r.set(func() { r.status.Progress++ }) })
 		r.expect("10s fault heartbeat_failure")
-		r.pass(15 * time.Second)
-		r.expect("1m10s restart 1")
+		for range 3 {
+			r.pass(20 * time.Second)
+			r.set(func() { r.status.Progress++ })
+		}
+		r.expect()
+		r.pass(35 * time.Second)
+		r.expect("2m30s restart 1")
 	})
+}
+
+func TestSilentTargetWhoseProgressIsNotPolledIsRestartedWithoutAStall(t *testing.T) {
+	withRig(t, rigOptions{restarted: true}, func(_ *testing.T, r *rig) {
+		r.pass(15 * time.Second)
+		r.expect("10s fault heartbeat_failure", "12s restart 1")
+	})
+}
+
+func TestRestartedTargetWithUnreadableProgressIsLeftAlone(t *testing.T) {
+	for _, policy := range []Policy{{}, noHeartbeat} {
+		withRig(t, rigOptions{polled: true, restarted: true, Policy: policy}, func(_ *testing.T, r *rig) {
+			r.onRestart = func(status *Status) error {
+				*status = Status{Work: WorkUnknown}
+				return nil
+			}
+			r.crash()
+			r.pass(time.Hour)
+			r.expect("0s fault crash", "2s restart 1")
+			r.set(func() { r.status.Work = WorkNone })
+			r.Check()
+			r.expect("1h0m0s recovery crash")
+		})
+	}
 }
 
 func TestPostponedRestartSpendsNoAttempt(t *testing.T) {

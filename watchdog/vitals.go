@@ -192,6 +192,15 @@ func (v *vitals) deadline(from instant, timeout time.Duration) instant {
 	return max(from+timeout, v.graceUntil, v.quietUntil)
 }
 
+// longestPause is how long a silent target that works may go without advancing.
+// Progress that it sends itself is a heartbeat too, so only polled progress can outlast its voice.
+func (v *vitals) longestPause() time.Duration {
+	if v.polled && v.work == WorkPending {
+		return max(v.policy.HeartbeatTimeout, v.policy.StallTimeout)
+	}
+	return v.policy.HeartbeatTimeout
+}
+
 // fault describes the trouble that has come.
 func (v *vitals) fault(now instant) Fault {
 	var fault Fault
