@@ -266,6 +266,10 @@ func (m *machine) restarted(now instant, attempt *Attempt, err error) {
 	reported := v.reported
 	v.renew(now)
 	v.outgoing = v.instance
+	if v.liveness == Finished {
+		// That was the run that failed. Only a look can say that the new one has finished.
+		v.liveness = Exited
+	}
 	if reported != e.mending {
 		// Reported meanwhile, so it is the new instance's.
 		v.reported = reported
@@ -275,6 +279,16 @@ func (m *machine) restarted(now instant, attempt *Attempt, err error) {
 }
 
 func (m *machine) lookNow(now instant) { m.looks.nextAt = min(m.looks.nextAt, now) }
+
+// fail takes a fault from between two looks. Progress that came before it and has
+// yet to be polled is no recovery, so the count starts again from a fresh look.
+func (m *machine) fail(now instant, fault Fault) {
+	m.vitals.report(now, fault)
+	if m.vitals.polled {
+		m.vitals.hasTotal = false
+		m.lookNow(now)
+	}
+}
 
 // looked takes the status callback's result.
 func (m *machine) looked(now instant, status *Status, err error) {
@@ -289,6 +303,10 @@ func (m *machine) looked(now instant, status *Status, err error) {
 			m.beginEpisode(now, Fault{Kind: FaultCrash, Detail: "a new instance has replaced it", Device: status.Device})
 		}
 		m.vitals.observe(now, status)
+		if v := &m.vitals; v.polled && v.reported != nil && m.looks.beganAt < v.reportedAt {
+			// This total may have been read before the fault.
+			v.hasTotal = false
+		}
 		if status.Fault != nil && m.vitals.reported == nil {
 			m.vitals.report(now, *status.Fault)
 		}

@@ -69,7 +69,7 @@ func (o *model) actions() map[string]func(*rapid.T) {
 		},
 		"heartbeat": func(*rapid.T) { v.answer(o.now) },
 		"progress":  func(*rapid.T) { v.advance(o.now, 1) },
-		"fail":      func(*rapid.T) { v.report(o.now, Fault{Kind: FaultDeviceError}) },
+		"fail":      func(*rapid.T) { o.m.fail(o.now, Fault{Kind: FaultDeviceError}) },
 		"process restarts": func(*rapid.T) {
 			if o.restarting {
 				o.attemptsRunning++

@@ -240,3 +240,30 @@ func TestTripHoldsUntilReset(t *testing.T) {
 		r.expect("0s breaker open", "0s fault crash", "1h0m0s breaker closed", "1h0m0s restart 1", "1h0m0s recovery crash")
 	})
 }
+
+func TestOnlyProgressAfterAReportedFaultIsARecovery(t *testing.T) {
+	for later, want := range map[uint64]string{0: "5s restart 1", 1: "5s recovery out_of_memory"} {
+		withRig(t, rigOptions{polled: true, restarted: true, status: Status{HasProgress: true}}, func(_ *testing.T, r *rig) {
+			r.pass(3 * time.Second)
+			r.set(func() { r.status.Progress++ })
+			r.Fail(Fault{Kind: FaultOutOfMemory})
+			r.pass(time.Second)
+			r.set(func() { r.status.Progress += later })
+			r.pass(2 * time.Second)
+			r.expect("3s fault out_of_memory", want)
+		})
+	}
+}
+
+func TestOnlySuccessEndsAReportedFaultOfAFinishedTarget(t *testing.T) {
+	for succeeded, want := range map[bool]string{true: "2s finished", false: "2s restart 1"} {
+		withRig(t, rigOptions{polled: true, restarted: true}, func(_ *testing.T, r *rig) {
+			r.onRestart = comeBack
+			r.Fail(Fault{Kind: FaultOutOfMemory})
+			r.pass(time.Second)
+			r.set(func() { r.status = Status{Liveness: Finished, Succeeded: succeeded} })
+			r.pass(5 * time.Second)
+			r.expect("0s fault out_of_memory", want)
+		})
+	}
+}

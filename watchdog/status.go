@@ -68,6 +68,8 @@ type Status struct {
 	// Fault is one that the callback has found for itself. It stands as if given to [Target.Fail].
 	Fault *Fault
 
+	// Succeeded says that a finished target did its work, which ends any fault that was reported of it.
+	Succeeded bool
 	// Detail says how an exited or finished target ended, for people. Without it,
 	// a finished target that was never seen to run raises no event.
 	Detail string

@@ -71,7 +71,7 @@ func (t *Target) QuietFor(pause time.Duration) {
 // Fail reports a fault that the caller has seen for itself. An exit that the
 // restart callback caused is not one.
 func (t *Target) Fail(fault Fault) {
-	t.update(func(m *machine, now instant) { m.vitals.report(now, fault) })
+	t.update(func(m *machine, now instant) { m.fail(now, fault) })
 }
 
 // Check calls the status callback now, for a caller who knows that something changed.

@@ -143,6 +143,9 @@ func (v *vitals) observe(now instant, status *Status) {
 		}
 		v.liveness, v.detail, v.blind = status.Liveness, status.Detail, false
 		v.appeared = v.appeared && !v.leaving()
+		if status.Liveness == Finished && status.Succeeded {
+			v.reported = nil
+		}
 		return
 	}
 	if v.liveness >= Exited || v.replacedBy(status) {

@@ -78,6 +78,7 @@ func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) er
 	switch {
 	case exitCode != nil || absent:
 		status.Liveness, status.Detail = t.judgeEnd(exitCode)
+		status.Succeeded = exitCode != nil && *exitCode == 0
 		if status.Liveness == watchdog.Finished && !endSeen {
 			status.Detail = ""
 		}
