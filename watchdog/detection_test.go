@@ -168,3 +168,53 @@ func TestWatchdogsOwnAbsenceIsNotHeldAgainstTheTarget(t *testing.T) {
 		r.expect("1m30s fault heartbeat_failure")
 	})
 }
+
+var excuses = map[string]func(*rig){
+	"quiet": func(r *rig) { r.QuietFor(time.Hour) },
+	"idle":  func(r *rig) { r.SetPending(false) },
+}
+
+func TestAnnouncementBelongsToTheInstanceThatMadeIt(t *testing.T) {
+	for name, announce := range excuses {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, rigOptions{polled: true, status: Status{Liveness: Finished}}, func(_ *testing.T, r *rig) {
+				become := func(liveness Liveness) {
+					r.set(func() { r.status = Status{Liveness: liveness, Work: WorkAsSet} })
+					r.Check()
+					r.pass(time.Minute)
+				}
+				announce(r)
+				r.pass(time.Minute)
+				become(Running)
+				r.expect()
+				announce(r)
+				become(Finished)
+				become(Running)
+				r.expect("2m0s finished", "3m30s fault stall")
+			})
+		})
+	}
+}
+
+func TestAnnouncementDuringARestartIsTheNewInstances(t *testing.T) {
+	withRig(t, rigOptions{restarted: true}, func(_ *testing.T, r *rig) {
+		r.onRestart = func(*Status) error {
+			r.QuietFor(time.Hour)
+			return nil
+		}
+		r.pass(time.Hour)
+		r.expect("10s fault heartbeat_failure", "12s restart 1")
+	})
+}
+
+func TestSuccessorHasItsOwnGraceAndIsNoCrash(t *testing.T) {
+	options := rigOptions{polled: true, status: Status{Instance: "1"}, Policy: Policy{StartupGrace: time.Minute}}
+	withRig(t, options, func(_ *testing.T, r *rig) {
+		r.every(99, r.work)
+		r.set(func() { r.status.Successor = true })
+		r.pass(2 * time.Second)
+		r.set(func() { r.status.Successor = false })
+		r.pass(time.Hour)
+		r.expect("2m40s fault stall")
+	})
+}

@@ -204,6 +204,7 @@ func (m *machine) decide(now instant) *Attempt {
 		m.announce(now, Event{Kind: EventPermanentFailure, Attempts: m.attempts, Detail: e.failure})
 	default:
 		e.phase, e.mending, m.looks.void = restarting, v.reported, true
+		v.attribute()
 		return &Attempt{Fault: e.fault, Number: m.attempts + 1}
 	}
 	return nil
@@ -279,6 +280,15 @@ func (m *machine) restarted(now instant, attempt *Attempt, err error) {
 }
 
 func (m *machine) lookNow(now instant) { m.looks.nextAt = min(m.looks.nextAt, now) }
+
+// started takes the caller's word that the target runs, which outdates any look under way.
+func (m *machine) started(now instant) {
+	if m.vitals.liveness >= Exited {
+		m.vitals.observe(now, &Status{Silent: true, Work: WorkAsSet})
+	}
+	m.looks.void = true
+	m.lookNow(now)
+}
 
 // fail takes a fault from between two looks. Progress that came before it and has
 // yet to be polled is no recovery, so the count starts again from a fresh look.

@@ -70,6 +70,8 @@ func (o *model) actions() map[string]func(*rapid.T) {
 		"heartbeat": func(*rapid.T) { v.answer(o.now) },
 		"progress":  func(*rapid.T) { v.advance(o.now, 1) },
 		"fail":      func(*rapid.T) { o.m.fail(o.now, Fault{Kind: FaultDeviceError}) },
+		"started":   func(*rapid.T) { o.m.started(o.now) },
+		"pending":   func(t *rapid.T) { v.announceWork(o.now, rapid.Bool().Draw(t, "pending")) },
 		"process restarts": func(*rapid.T) {
 			if o.restarting {
 				o.attemptsRunning++
@@ -110,6 +112,8 @@ var anyStatus = rapid.Custom(func(t *rapid.T) Status {
 		Liveness:    rapid.SampledFrom([]Liveness{Running, Running, Exited, Exited, Stopped, Finished}).Draw(t, "liveness"),
 		Instance:    rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "instance"),
 		Fault:       rapid.SampledFrom([]*Fault{nil, nil, nil, {Kind: FaultDeviceError}}).Draw(t, "fault"),
+		Successor:   rapid.Bool().Draw(t, "successor"),
+		Succeeded:   rapid.Bool().Draw(t, "succeeded"),
 		Silent:      rapid.Bool().Draw(t, "silent"),
 		HasProgress: rapid.Bool().Draw(t, "has progress"),
 		Progress:    rapid.Uint64Max(2).Draw(t, "progress"),

@@ -55,6 +55,9 @@ type Status struct {
 	// Instance tells one run of the target from the next, as a pid and start
 	// time do. A change is a crash that something else has already restarted.
 	Instance string
+	// Successor marks the first look at an instance that has taken over from another.
+	// It gets its own grace, and is no crash unless Instance has changed.
+	Successor bool
 	// Silent keeps this look from counting as a heartbeat: the target is there,
 	// but has not itself answered.
 	Silent bool

@@ -55,17 +55,13 @@ func (t *Target) Heartbeat() { t.Activity(0) }
 // SetPending says whether the target has work to do, for one whose status
 // callback does not. Until then each instance always has.
 func (t *Target) SetPending(pending bool) {
-	work := WorkNone
-	if pending {
-		work = WorkPending
-	}
-	t.update(func(m *machine, now instant) { m.vitals.setWork(now, work) })
+	t.update(func(m *machine, now instant) { m.vitals.announceWork(now, pending) })
 }
 
 // QuietFor announces a pause, such as a checkpoint or a compile, inside which
 // there is no stall or heartbeat fault. It replaces any earlier announcement.
 func (t *Target) QuietFor(pause time.Duration) {
-	t.update(func(m *machine, now instant) { m.vitals.quietUntil = now + min(pause, longest) })
+	t.update(func(m *machine, now instant) { m.vitals.announceQuiet(now + min(pause, longest)) })
 }
 
 // Fail reports a fault that the caller has seen for itself. An exit that the
@@ -76,6 +72,10 @@ func (t *Target) Fail(fault Fault) {
 
 // Check calls the status callback now, for a caller who knows that something changed.
 func (t *Target) Check() { t.update((*machine).lookNow) }
+
+// Started is [Target.Check] for a caller who knows that an ended target runs
+// again. What is reported once it returns belongs to the new run.
+func (t *Target) Started() { t.update((*machine).started) }
 
 // Trip opens the circuit breaker until [Target.Reset], as for maintenance.
 // Faults are still reported.

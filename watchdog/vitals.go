@@ -39,6 +39,12 @@ type vitals struct {
 	settledAt              instant
 	graceUntil, quietUntil instant
 
+	// idle is the target's own word that it has no work.
+	idle bool
+	// These say what it has announced since the last instance was seen, or seen to
+	// end. A new instance can speak before a look finds it.
+	freshWork, freshQuiet bool
+
 	// What has happened since forget was last called.
 	advanced, answered, renewed bool
 
@@ -80,8 +86,28 @@ func (v *vitals) renew(now instant) {
 	v.settle(now)
 	v.forget()
 	v.renewed, v.appeared, v.hasTotal, v.reported = true, false, false, nil
-	v.stallFrom, v.silenceFrom, v.work = now, now, WorkPending
-	v.graceUntil, v.quietUntil = now+v.policy.StartupGrace, 0
+	v.stallFrom, v.silenceFrom, v.graceUntil = now, now, now+v.policy.StartupGrace
+	v.setIdle(now, v.idle && v.freshWork)
+	if !v.freshQuiet {
+		v.quietUntil = 0
+	}
+}
+
+// attribute puts what has been announced so far down to the present instance, so that it ends with it.
+func (v *vitals) attribute() { v.freshWork, v.freshQuiet = false, false }
+
+func (v *vitals) announceWork(now instant, pending bool) {
+	v.setIdle(now, !pending)
+	v.freshWork = true
+}
+
+func (v *vitals) announceQuiet(until instant) { v.quietUntil, v.freshQuiet = until, true }
+
+func (v *vitals) setIdle(now instant, idle bool) {
+	v.settle(now)
+	if v.idle, v.work = idle, WorkPending; idle {
+		v.work = WorkNone
+	}
 }
 
 func (v *vitals) answer(now instant) {
@@ -138,6 +164,9 @@ func (v *vitals) observe(now instant, status *Status) {
 	v.settle(now)
 	v.device = cmp.Or(status.Device, v.device)
 	if status.Liveness >= Exited {
+		if v.liveness < Exited {
+			v.attribute()
+		}
 		if v.liveness != status.Liveness {
 			v.exitedAt = now
 		}
@@ -148,9 +177,13 @@ func (v *vitals) observe(now instant, status *Status) {
 		}
 		return
 	}
-	if v.liveness >= Exited || v.replacedBy(status) {
+	if v.liveness >= Exited || v.replacedBy(status) || status.Successor {
 		v.renew(now)
 	}
+	if status.Successor {
+		v.outgoing = ""
+	}
+	v.attribute()
 	v.liveness, v.blind, v.appeared = status.Liveness, false, true
 	v.instance = cmp.Or(status.Instance, v.instance)
 	if status.Work != WorkAsSet {

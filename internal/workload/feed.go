@@ -46,7 +46,7 @@ func (t *target) begin() {
 	t.mu.Unlock()
 	if !was {
 		t.registry.Store.Record(t.key, func(kept *state.Target) { kept.Running, kept.ExitCode = true, nil })
-		t.watched.Check()
+		t.watched.Started()
 	}
 }
 

@@ -66,6 +66,7 @@ func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) er
 	if sighting.Exited.PID != 0 {
 		t.exitSeenAt = time.Now()
 	} else if sighting.Instance.PID != 0 && sighting.Instance != t.lastSeen {
+		status.Successor = t.lastSeen.PID != 0
 		t.lastSeen, t.exitSeenAt, t.exitCode, t.exit = sighting.Instance, time.Time{}, nil, ""
 	}
 	exitCode, endSeen, absent := t.exitCode, t.endSeen, t.config.Kind == KindJob && !t.running
