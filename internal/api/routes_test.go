@@ -126,6 +126,17 @@ func TestControllerMustSayWhoseTargetItMeans(t *testing.T) {
 	assert.Contains(t, s.do(alice, "POST", "targets/job/heartbeat", "").Body.String(), `"state":"closed"`)
 }
 
+func TestFeedingNeverFallsThroughToAnotherUsersTarget(t *testing.T) {
+	s := newServer(t)
+	s.do(alice, "PUT", "targets/job", "")
+	for _, caller := range []workload.Caller{bob, root} {
+		assert.Equal(t, http.StatusNotFound, s.do(caller, "POST", "targets/job/heartbeat", "").Code)
+		assert.Equal(t, http.StatusNotFound, s.do(caller, "DELETE", "targets/job", "").Code)
+	}
+	assert.Equal(t, http.StatusForbidden, s.do(bob, "POST", "targets/job/heartbeat?user=1001", "").Code)
+	assert.Equal(t, http.StatusOK, s.do(root, "POST", "targets/job/heartbeat?user=1001", "").Code)
+}
+
 func TestRegistrationsAreBounded(t *testing.T) {
 	s := newServer(t)
 	fill := func(caller workload.Caller) (count int, refusal *httptest.ResponseRecorder) {

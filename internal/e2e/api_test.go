@@ -71,11 +71,14 @@ func TestPeersUIDDecides(t *testing.T) {
 	require.NoError(t, alice.Register(ctx, "hers", client.Registration{}))
 	require.NoError(t, beat(alice, "hers"))
 	require.NoError(t, beat(alice, "served"))
-	require.NoError(t, beat(s.api, "hers"))
+	require.NoError(t, beat(s.api, "served"))
+	for _, err := range []error{beat(s.api, "hers"), beat(bob, "hers"), bob.Finish(ctx, "hers", 1)} {
+		assert.Equal(t, http.StatusNotFound, status(err), "the id is another user's")
+	}
 	_, err := bob.Devices(ctx)
 	require.NoError(t, err)
 	for what, err := range map[string]error{
-		"feed": beat(bob, "hers"), "feed a configured target": beat(bob, "served"), "finish": bob.Finish(ctx, "hers", 1),
+		"feed a configured target": beat(bob, "served"), "finish one": bob.Finish(ctx, "served", 1),
 		"trip": bob.Trip(ctx, "hers", ""), "reset": bob.Reset(ctx, "served"), "trip one's own": alice.Trip(ctx, "hers", ""),
 		"pause": bob.Pause(ctx, time.Minute), "resume": bob.Resume(ctx),
 		"follow another's process": bob.Register(ctx, "spy", client.Registration{PID: int32(os.Getpid())}),

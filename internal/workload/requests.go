@@ -47,22 +47,29 @@ type Caller struct {
 
 func (c Caller) scope() string { return strconv.FormatUint(uint64(c.UID), 10) }
 
-// Ref is how a request names a target. The owner is needed only to tell apart other users' targets.
+// Ref is how a request names a target. The owner is needed only for other users' targets.
 type Ref struct{ ID, Owner string }
 
-// find looks among the caller's targets, then the configured ones, then everyone's.
-func (r *Registry) find(caller Caller, ref Ref) (*target, error) {
+// find looks among the named owner's targets, or else the caller's and then the configured ones.
+func (r *Registry) find(caller Caller, ref Ref) *target {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if ref.Owner != "" {
-		if t := r.scopes[ref.Owner][ref.ID]; t != nil {
-			return t, nil
-		}
-		return nil, ErrNotFound
+		return r.scopes[ref.Owner][ref.ID]
 	}
-	if t := cmp.Or(r.scopes[caller.scope()][ref.ID], r.scopes[""][ref.ID]); t != nil {
+	return cmp.Or(r.scopes[caller.scope()][ref.ID], r.scopes[""][ref.ID])
+}
+
+// findToControl goes on to everyone's targets.
+func (r *Registry) findToControl(caller Caller, ref Ref) (*target, error) {
+	if t := r.find(caller, ref); t != nil {
 		return t, nil
 	}
+	if ref.Owner != "" {
+		return nil, ErrNotFound
+	}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	var found *target
 	for _, scope := range r.scopes {
 		if t := scope[ref.ID]; t != nil && found != nil && caller.Controls {
@@ -77,10 +84,11 @@ func (r *Registry) find(caller Caller, ref Ref) (*target, error) {
 	return found, nil
 }
 
+// findToFeed does not guess at another user's target: a job whose own has gone must be told to register again.
 func (r *Registry) findToFeed(caller Caller, ref Ref) (*target, error) {
-	t, err := r.find(caller, ref)
-	if err != nil {
-		return nil, err
+	t := r.find(caller, ref)
+	if t == nil {
+		return nil, ErrNotFound
 	}
 	feeder, hasFeeder := r.feeders[t.key.ID]
 	if caller.Controls || t.key.Scope == caller.scope() || (t.registration == nil && hasFeeder && feeder == caller.UID) {
@@ -125,7 +133,7 @@ func (r *Registry) Finish(caller Caller, ref Ref, exitCode int) error {
 
 // Controlled returns a target for a caller who controls to trip or reset.
 func (r *Registry) Controlled(caller Caller, ref Ref) (*watchdog.Target, error) {
-	t, err := r.find(caller, ref)
+	t, err := r.findToControl(caller, ref)
 	if err == nil {
 		return t.watched, nil
 	}
