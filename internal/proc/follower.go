@@ -156,7 +156,7 @@ func (f *Follower) find(ctx context.Context) error {
 	}
 	head := heads[0]
 	if head.Instance != f.pinned.Instance {
-		if file != nil && f.startedAfter(ctx, head.PID, file) {
+		if file != nil && f.startedAfter(head.Instance, file) {
 			return fmt.Errorf("process %d began after %s was written, so it may only have the same pid", head.PID, f.selector.PIDFile)
 		}
 		// A predecessor that is still there, and its children, are no longer this workload.
@@ -200,10 +200,10 @@ func (f *Follower) heads(ctx context.Context) ([]info, error) {
 
 // startedAfter is only a doubt, since a step of the wall clock looks the same. A
 // match on the program settles it.
-func (f *Follower) startedAfter(ctx context.Context, pid int32, file os.FileInfo) bool {
+func (f *Follower) startedAfter(instance Instance, file os.FileInfo) bool {
 	if f.selector.Executable != "" || f.selector.Arguments != nil || f.selector.Cgroup != "" {
 		return false
 	}
-	started, err := (&process.Process{Pid: pid}).CreateTimeWithContext(f.root.Context(ctx))
-	return err == nil && time.UnixMilli(started).Sub(file.ModTime()) > pidFileSlack
+	started, err := f.root.startedAt(instance)
+	return err == nil && started.Sub(file.ModTime()) > pidFileSlack
 }

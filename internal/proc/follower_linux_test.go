@@ -61,6 +61,22 @@ func TestReusedPidIsNotTheSameProcess(t *testing.T) {
 	assert.EqualValues(t, 8, look().Exited.PID)
 }
 
+func TestPidFileIsJudgedByTheClockAsItIsNow(t *testing.T) {
+	dir := telemetrytest.Tree(t, t.TempDir(), fakeProcess(7, 6000, "S"))
+	require.NoError(t, os.Symlink("2", dir+"/proc/self"))
+	look := func(boot, written int64) error {
+		telemetrytest.Tree(t, dir, map[string]string{"proc/stat": fmt.Sprintln("btime", boot), "job.pid": "7\n"})
+		require.NoError(t, os.Chtimes(dir+"/job.pid", time.Time{}, time.Unix(written, 0)))
+		f := Root(dir).Follow(&Selector{PIDFile: dir + "/job.pid"}, false, nil)
+		defer f.Close()
+		_, err := f.Look(t.Context())
+		return err
+	}
+	require.NoError(t, look(9000, 9060))
+	require.NoError(t, look(5000, 5060), "the clock was set back")
+	require.ErrorContains(t, look(5000, 5030), "may only have the same pid")
+}
+
 // This asks the check alone, so that a fault in it could signal nobody.
 func TestStopIsRefusedForInitAndOurAncestors(t *testing.T) {
 	for pid, want := range map[int]string{1: "is the system's init", os.Getppid(): "is the collector, or what started it"} {

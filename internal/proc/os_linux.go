@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -37,6 +38,21 @@ func (r Root) info(pid int32) (info, error) {
 		parent:   int32(stat.PPID), group: int32(stat.PGRP), session: int32(stat.Session),
 		stopped: stat.State == "T" || stat.State == "t",
 	}, nil
+}
+
+// startedAt is by the wall clock as it is now. The boot time moves with each
+// step of that clock, so gopsutil's cached one will not do.
+func (r Root) startedAt(instance Instance) (time.Time, error) {
+	fs, err := procfs.NewFS(r.Path("proc"))
+	if err != nil {
+		return time.Time{}, err
+	}
+	stat, err := fs.Stat()
+	if err != nil {
+		return time.Time{}, err
+	}
+	const ticksPerSecond = 100
+	return time.Unix(int64(stat.BootTime+instance.Start/ticksPerSecond), 0), nil
 }
 
 // children uses the kernel's lists, which spare a search of every process, where it has them.

@@ -5,6 +5,7 @@ package proc
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
 )
@@ -24,6 +25,10 @@ func (Root) info(pid int32) (info, error) {
 	}
 	parent, _ := p.Ppid()
 	return info{Instance: Instance{PID: pid, Start: uint64(start)}, parent: parent, stopped: slices.Contains(status, process.Stop)}, nil
+}
+
+func (Root) startedAt(instance Instance) (time.Time, error) {
+	return time.UnixMilli(int64(instance.Start)), nil
 }
 
 func (r Root) children(ctx context.Context) func(pid int32) []int32 { return r.searchChildren(ctx) }
