@@ -3,14 +3,18 @@ package watchdog
 import "time"
 
 // Memory is what should outlive the process about one target: what has been
-// decided, and none of the evidence. A target that carries on from it is looked
-// at afresh, with its grace, so an old fault is never acted on.
+// decided or announced, and none of the evidence. A target that carries on from
+// it is looked at afresh, with its grace, so an old fault is never acted on.
 type Memory struct {
 	Attempts  int    `json:"attempts,omitempty"`
 	Faults    uint64 `json:"faults,omitempty"`
 	Permanent bool   `json:"permanent,omitempty"`
 	// Episode is the one that has yet to end.
 	Episode *Episode `json:"episode,omitempty"`
+
+	// Idle and QuietUntil are what the target has announced, and may not say again.
+	Idle       bool      `json:"idle,omitempty"`
+	QuietUntil time.Time `json:"quiet_until,omitzero"`
 
 	Breaker        Breaker     `json:"breaker,omitzero"`
 	BreakerChanged time.Time   `json:"breaker_changed,omitzero"`
@@ -47,11 +51,25 @@ func (m *machine) attemptsBegun() int {
 	return m.attempts
 }
 
+// revision differs whenever the memory has changed with no event to show it.
+type revision struct {
+	attempts, faults int
+	idle             bool
+	quietUntil       instant
+}
+
+func (m *machine) revision() revision {
+	return revision{m.attemptsBegun(), len(m.breaker.faults), m.vitals.idle, m.vitals.quietUntil}
+}
+
 func (m *machine) memory(now instant, wall time.Time) Memory {
 	date := func(at instant) time.Time { return wall.Add(at - now).Round(0) }
 	memory := Memory{Attempts: m.attemptsBegun(), Faults: m.earlierFaults + m.faults, Permanent: m.permanent, Breaker: m.breaker.Breaker}
 	if e := m.episode; e != nil {
 		memory.Episode = &Episode{Incident: e.id, Fault: e.fault, Began: date(e.beganAt), Attempts: e.attempts + memory.Attempts - m.attempts}
+	}
+	if memory.Idle = m.vitals.idle; m.vitals.quietUntil > now {
+		memory.QuietUntil = date(m.vitals.quietUntil)
 	}
 	if m.breaker.State != BreakerClosed {
 		memory.BreakerChanged = date(m.breaker.changedAt)
@@ -70,6 +88,10 @@ func (m *machine) recall(now instant, wall time.Time, memory *Memory) {
 		m.episode = &episode{id: e.Incident, fault: e.Fault, beganAt: place(e.Began), attempts: e.Attempts}
 		m.permanent = memory.Permanent
 		m.scheduleAttempt(now)
+	}
+	m.vitals.setIdle(now, memory.Idle)
+	if left := memory.QuietUntil.Sub(wall); left > 0 {
+		m.vitals.quietUntil = now + min(left, longest)
 	}
 	m.breaker.Breaker, m.breaker.changedAt = memory.Breaker, place(memory.BreakerChanged)
 	for _, date := range memory.RecentFaults {

@@ -47,3 +47,25 @@ func TestOpenBreakerIsNotProlongedByAClockSetBack(t *testing.T) {
 		r.expect("30s breaker half_open", "30s breaker closed")
 	})
 }
+
+func TestAnnouncementsOutliveTheWatchdogButNotTheInstance(t *testing.T) {
+	for name, announce := range excuses {
+		t.Run(name, func(t *testing.T) {
+			options := rigOptions{polled: true, status: Status{Work: WorkAsSet}}
+			withRig(t, options, func(_ *testing.T, r *rig) {
+				announce(r)
+				options.memory = *r.memory.Load()
+			})
+			withRig(t, options, func(_ *testing.T, r *rig) {
+				r.pass(59 * time.Minute)
+				r.expect()
+			})
+			options.status.Successor = true
+			withRig(t, options, func(_ *testing.T, r *rig) {
+				r.set(func() { r.status.Successor = false })
+				r.pass(time.Minute)
+				r.expect("30s fault stall")
+			})
+		})
+	}
+}

@@ -144,12 +144,12 @@ func (t *Target) update(tell func(m *machine, now instant)) {
 	if now >= t.wakeAt {
 		t.wakeAt = never
 	}
-	attempts, faults := m.attemptsBegun(), len(m.breaker.faults)
+	before := m.revision()
 	tell(m, now)
 	orders := m.step(now)
 	t.checkedAt = now
 
-	if len(m.events) > 0 || attempts != m.attemptsBegun() || faults != len(m.breaker.faults) {
+	if len(m.events) > 0 || before != m.revision() {
 		t.publish(now)
 	}
 	if orders.look {

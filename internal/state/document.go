@@ -62,8 +62,10 @@ type Target struct {
 	// Running is true for a job that has said so and has not ended, and Ended is when one did.
 	Running bool      `json:"running,omitempty"`
 	Ended   time.Time `json:"ended,omitzero"`
-	// ExitCode is what such a job said of its end.
+	// ExitCode is what a job said of its end.
 	ExitCode *int `json:"exit_code,omitempty"`
+	// Process is the last that a configured target was seen with. What was said of it does not hold for another.
+	Process proc.Instance `json:"process,omitzero"`
 }
 
 // Registration is how a target was registered.
@@ -99,6 +101,7 @@ func (d *Document) reboot() {
 	d.Targets = slices.DeleteFunc(d.Targets, func(t Target) bool { return t.Registration != nil || strings.HasPrefix(t.ID, RecoveryPrefix) })
 	d.Devices, d.KernelLog = nil, 0
 	for i := range d.Targets {
-		d.Targets[i].Running = false
+		t := &d.Targets[i]
+		t.Running, t.Process, t.Memory.Idle, t.Memory.QuietUntil = false, proc.Instance{}, false, time.Time{}
 	}
 }

@@ -83,6 +83,14 @@ func TestRebootEndsTheJobsAndKeepsTheDecisions(t *testing.T) {
 	assert.Len(t, s.Queue().Pending().Events, 2)
 }
 
+func TestRebootEndsWhatAProcessAnnounced(t *testing.T) {
+	stored := `{"version": 1, "boot_id": "boot-a", "targets": [
+		{"id": "job", "process": {"pid": 7, "start": 1}, "memory": {"idle": true, "quiet_until": "2100-01-01T00:00:00Z"}}]}`
+	s, _ := open(t, holding([]byte(stored)), "boot-b")
+	defer s.Close(t.Context(), time.Minute)
+	assert.Equal(t, []Target{{Key: Key{ID: "job"}}}, s.Targets())
+}
+
 func TestUnusableStateIsSetAsideAndNotOverwritten(t *testing.T) {
 	for stored, problem := range map[string]string{
 		`{"version": 1, "targ`:                 "it is corrupt",

@@ -61,14 +61,12 @@ func (t *target) end(exitCode *int) {
 		t.endedAt = time.Now()
 		t.expireIn(afterlife)
 	}
-	if t.registration != nil || t.process == nil {
-		t.registry.Store.Record(t.key, func(kept *state.Target) {
-			// The id may have been registered again meanwhile.
-			if kept.Registration == t.registration {
-				kept.Running, kept.Ended, kept.ExitCode = false, t.endedAt, t.exitCode
-			}
-		})
-	}
+	t.registry.Store.Record(t.key, func(kept *state.Target) {
+		// The id may have been registered again meanwhile.
+		if kept.Registration == t.registration {
+			kept.Running, kept.Ended, kept.ExitCode = false, t.endedAt, t.exitCode
+		}
+	})
 }
 
 // finish takes a job's word that it has ended.

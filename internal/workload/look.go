@@ -11,6 +11,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -68,6 +69,9 @@ func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) er
 	} else if sighting.Instance.PID != 0 && sighting.Instance != t.lastSeen {
 		status.Successor = t.lastSeen.PID != 0
 		t.lastSeen, t.exitSeenAt, t.exitCode, t.exit = sighting.Instance, time.Time{}, nil, ""
+		if t.registration == nil {
+			t.registry.Store.Record(t.key, func(kept *state.Target) { kept.Process, kept.ExitCode = sighting.Instance, nil })
+		}
 	}
 	exitCode, endSeen, absent := t.exitCode, t.endSeen, t.config.Kind == KindJob && !t.running
 	t.mu.Unlock()

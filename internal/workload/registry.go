@@ -62,7 +62,10 @@ func (r *Registry) Start(ctx context.Context) error {
 	for i := range r.config.Targets {
 		config := &r.config.Targets[i]
 		key := state.Key{ID: config.ID}
-		kept := state.Target{Key: key, Memory: stored[key].Memory, Running: stored[key].Running, ExitCode: stored[key].ExitCode}
+		kept := state.Target{Key: key, Memory: stored[key].Memory, Running: stored[key].Running, Process: stored[key].Process}
+		if config.Kind == KindJob {
+			kept.ExitCode = stored[key].ExitCode
+		}
 		delete(stored, key)
 		if err := r.addConfigured(ctx, config, &kept); err != nil {
 			return fmt.Errorf("watchdog target %q: %w", config.ID, err)

@@ -56,7 +56,8 @@ type target struct {
 func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, kept *state.Target) (*target, error) {
 	t := &target{
 		registry: r, key: kept.Key, config: config, registration: kept.Registration,
-		registered: make(chan struct{}), running: kept.Running, endedAt: kept.Ended, exitCode: kept.ExitCode, readAt: time.Now(), toldOf: map[string]bool{},
+		registered: make(chan struct{}), running: kept.Running, endedAt: kept.Ended, exitCode: kept.ExitCode, lastSeen: kept.Process,
+		readAt: time.Now(), toldOf: map[string]bool{},
 	}
 	if err := t.openSources(ctx); err != nil {
 		return nil, err
