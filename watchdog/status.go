@@ -44,7 +44,7 @@ type Command struct {
 	Output   string `json:"output,omitempty"`
 }
 
-// ErrPostponed is how a restart callback says that it did nothing because now
+// ErrPostponed is how a restart callback says that it started nothing because now
 // is a bad time. No attempt is spent, and it is asked again after a poll interval.
 var ErrPostponed = errors.New("restart postponed")
 

@@ -64,6 +64,8 @@ type Target struct {
 	Ended   time.Time `json:"ended,omitzero"`
 	// ExitCode is what a job said of its end.
 	ExitCode *int `json:"exit_code,omitempty"`
+	// Halted is true for a job that was stopped for a restart that was then postponed.
+	Halted bool `json:"halted,omitempty"`
 	// Process is the last that a configured target was seen with. What was said of it does not hold for another.
 	Process proc.Instance `json:"process,omitzero"`
 }

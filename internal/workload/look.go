@@ -68,9 +68,9 @@ func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) er
 		t.exitSeenAt = time.Now()
 	} else if sighting.Instance.PID != 0 && sighting.Instance != t.lastSeen {
 		status.Successor = t.lastSeen.PID != 0
-		t.lastSeen, t.exitSeenAt, t.exitCode, t.exit = sighting.Instance, time.Time{}, nil, ""
+		t.lastSeen, t.exitSeenAt, t.exitCode, t.exit, t.halted = sighting.Instance, time.Time{}, nil, "", false
 		if t.registration == nil {
-			t.registry.Store.Record(t.key, func(kept *state.Target) { kept.Process, kept.ExitCode = sighting.Instance, nil })
+			t.registry.Store.Record(t.key, func(kept *state.Target) { kept.Process, kept.ExitCode, kept.Halted = sighting.Instance, nil, false })
 		}
 	}
 	exitCode, endSeen, absent := t.exitCode, t.endSeen, t.config.Kind == KindJob && !t.running
@@ -95,14 +95,17 @@ func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) er
 
 // judgeEnd says what it means that the target is not running. The kernel seldom
 // tells a bystander an exit status, so a job has failed only if it says so, or
-// if it was restarted and has yet to get going.
+// if it was stopped or restarted and has yet to get going.
 func (t *target) judgeEnd(exitCode *int) (watchdog.Liveness, string) {
+	t.mu.Lock()
+	halted := t.halted
+	t.mu.Unlock()
 	switch {
 	case exitCode != nil && *exitCode == 0:
 		return watchdog.Finished, "exit status 0"
 	case exitCode != nil:
 		return watchdog.Exited, fmt.Sprint("it reported exit status ", *exitCode)
-	case t.config.Kind == KindService || t.watched.Stats().Restarted:
+	case t.config.Kind == KindService || halted || t.watched.Stats().Restarted:
 		return watchdog.Exited, t.exit
 	default:
 		return watchdog.Finished, cmp.Or(t.exit, "it ended") + ", with an unknown outcome"

@@ -64,7 +64,7 @@ func (r *Registry) Start(ctx context.Context) error {
 		key := state.Key{ID: config.ID}
 		kept := state.Target{Key: key, Memory: stored[key].Memory, Running: stored[key].Running, Process: stored[key].Process}
 		if config.Kind == KindJob {
-			kept.ExitCode = stored[key].ExitCode
+			kept.ExitCode, kept.Halted = stored[key].ExitCode, stored[key].Halted
 		}
 		delete(stored, key)
 		if err := r.addConfigured(ctx, config, &kept); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -18,18 +19,24 @@ const (
 // restart is the watchdog's restart callback.
 func (t *target) restart(ctx context.Context, attempt *watchdog.Attempt) (err error) {
 	config := t.config.Restart.Get()
-	if why := unfit(t.config.Devices, t.registry.Devices.Latest()); why != "" {
-		return fmt.Errorf("%w: %s", watchdog.ErrPostponed, why)
-	}
 	// Stored first, so that a collector that dies of it does not try for ever.
 	t.registry.Store.Flush(storePatience)
+	if held := t.holdBack(); held != nil {
+		return held
+	}
 
 	if config.Stop {
 		pids, err := t.process.Stop(ctx, config.StopTimeout)
 		if err != nil {
 			return err
 		}
-		if err := t.awaitGPUsLeft(ctx, pids, config.Timeout); err != nil {
+		err = t.awaitGPUsLeft(ctx, pids, config.Timeout)
+		// All that can take minutes.
+		if held := t.holdBack(); held != nil && len(config.Command) > 0 {
+			t.noteHalted()
+			return held
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -37,6 +44,24 @@ func (t *target) restart(ctx context.Context, attempt *watchdog.Attempt) (err er
 		attempt.Command, err = t.runner.Run(ctx, config.Command, config.Timeout)
 	}
 	return err
+}
+
+// holdBack postpones a restart that must not go on now.
+func (t *target) holdBack() error {
+	if t.watched.Breaker().State == watchdog.BreakerOpen {
+		return fmt.Errorf("%w: the breaker is open", watchdog.ErrPostponed)
+	}
+	if why := unfit(t.config.Devices, t.registry.Devices.Latest()); why != "" {
+		return fmt.Errorf("%w: %s", watchdog.ErrPostponed, why)
+	}
+	return nil
+}
+
+func (t *target) noteHalted() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.halted = true
+	t.registry.Store.Record(t.key, func(kept *state.Target) { kept.Halted = true })
 }
 
 // awaitGPUsLeft waits until the driver has taken back what some dead processes

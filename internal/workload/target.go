@@ -40,6 +40,8 @@ type target struct {
 	endSeen bool
 	// exitCode is what a job said of its end. It stands until the job runs again.
 	exitCode *int
+	// halted is true from a stop whose command was postponed until the next process. A job has not finished then.
+	halted bool
 	// lastSeen is the process that it would have been said of.
 	lastSeen proc.Instance
 	// exitSeenAt is when that process was found to have exited, and zero while it runs.
@@ -57,7 +59,7 @@ func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, kept *st
 	t := &target{
 		registry: r, key: kept.Key, config: config, registration: kept.Registration,
 		registered: make(chan struct{}), running: kept.Running, endedAt: kept.Ended, exitCode: kept.ExitCode, lastSeen: kept.Process,
-		readAt: time.Now(), toldOf: map[string]bool{},
+		halted: kept.Halted, readAt: time.Now(), toldOf: map[string]bool{},
 	}
 	if err := t.openSources(ctx); err != nil {
 		return nil, err
