@@ -172,6 +172,9 @@ func (m *machine) nextDecision() (due instant, patience time.Duration) {
 		// It may have lost its voice and still be working.
 		due = max(due, v.advancedAt+v.longestPause())
 	}
+	if v.outlived() {
+		due = max(due, v.advancedAt+m.policy.StallTimeout)
+	}
 	return due, m.policy.lookTimeout()
 }
 

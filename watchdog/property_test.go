@@ -113,6 +113,7 @@ var anyStatus = rapid.Custom(func(t *rapid.T) Status {
 		Instance:    rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "instance"),
 		Fault:       rapid.SampledFrom([]*Fault{nil, nil, nil, {Kind: FaultDeviceError}}).Draw(t, "fault"),
 		Successor:   rapid.Bool().Draw(t, "successor"),
+		Remains:     rapid.Bool().Draw(t, "remains"),
 		Succeeded:   rapid.Bool().Draw(t, "succeeded"),
 		Silent:      rapid.Bool().Draw(t, "silent"),
 		HasProgress: rapid.Bool().Draw(t, "has progress"),

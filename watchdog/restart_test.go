@@ -267,3 +267,17 @@ func TestOnlySuccessEndsAReportedFaultOfAFinishedTarget(t *testing.T) {
 		})
 	}
 }
+
+func TestRestartWaitsWhileWhatRemainsAdvances(t *testing.T) {
+	for seconds, want := range map[int]string{0: "2s restart 1", 60: "1m32s restart 1"} {
+		withRig(t, rigOptions{polled: true, restarted: true, status: Status{HasProgress: true}}, func(_ *testing.T, r *rig) {
+			r.onRestart = comeBack
+			r.set(func() { r.status.Progress, r.status.Remains = 1, true })
+			r.crash()
+			r.pass(time.Millisecond)
+			r.every(seconds, func() { r.set(func() { r.status.Progress++ }) })
+			r.pass(35 * time.Second)
+			r.expect("0s fault crash", want)
+		})
+	}
+}

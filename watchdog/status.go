@@ -71,6 +71,9 @@ type Status struct {
 	// Fault is one that the callback has found for itself. It stands as if given to [Target.Fail].
 	Fault *Fault
 
+	// Remains says that an exited target has left something behind that may be doing
+	// its work, as a daemon does. It is not restarted while that advances.
+	Remains bool
 	// Succeeded says that a finished target did its work, which ends any fault that was reported of it.
 	Succeeded bool
 	// Detail says how an exited or finished target ended, for people. Without it,

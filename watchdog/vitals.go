@@ -25,6 +25,8 @@ type vitals struct {
 	instance string
 	// outgoing is the instance that was last restarted, whose exit is expected.
 	outgoing string
+	// remains is true while something that an exited instance left behind is there.
+	remains bool
 	// appeared is false until the present instance has been seen running.
 	appeared bool
 	blind    bool
@@ -166,12 +168,17 @@ func (v *vitals) observe(now instant, status *Status) {
 	if status.Liveness >= Exited {
 		if v.liveness < Exited {
 			v.attribute()
+			// Progress from before the exit is not that of what remains.
+			v.hasTotal = v.hasTotal && !v.polled
 		}
 		if v.liveness != status.Liveness {
 			v.exitedAt = now
 		}
 		v.liveness, v.detail, v.blind = status.Liveness, status.Detail, false
 		v.appeared = v.appeared && !v.leaving()
+		if v.remains = status.Remains; v.remains && status.HasProgress {
+			v.advanceTo(now, status.Progress)
+		}
 		if status.Liveness == Finished && status.Succeeded {
 			v.reported = nil
 		}
@@ -226,6 +233,11 @@ func (v *vitals) deadline(from instant, timeout time.Duration) instant {
 		return never
 	}
 	return max(from+timeout, v.graceUntil, v.quietUntil)
+}
+
+// outlived reports whether what an exited instance left behind has advanced without it.
+func (v *vitals) outlived() bool {
+	return v.liveness == Exited && v.remains && v.advancedAt > v.exitedAt
 }
 
 // longestPause is how long a silent target that works may go without advancing.

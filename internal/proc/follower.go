@@ -27,6 +27,8 @@ type Sighting struct {
 	Stopped bool
 	// Exited is the process that this look is the first to miss.
 	Exited Instance
+	// Remains says that there is no process, but some that the last one left behind still match.
+	Remains bool
 }
 
 // Follower keeps track of the process that a selector picks, from one instance to the next.
@@ -44,6 +46,8 @@ type Follower struct {
 	closed bool
 	family family
 	exits  int
+	// remains is true if this look's search passed over a match as left behind.
+	remains bool
 	// deadLeader has exited, and its group has yet to be searched.
 	deadLeader Instance
 	// checked is why the pinned process, or the last, may not be stopped.
@@ -109,6 +113,7 @@ func (f *Follower) Look(ctx context.Context) (Sighting, error) {
 		f.pinned = now
 	}
 	f.adoptOrphans(ctx)
+	f.remains = false
 	// A pid file is read even so: a service may hand over to a successor before it exits.
 	if f.selector != nil && (f.pinned.PID == 0 || f.selector.PIDFile != "") {
 		if err := f.find(ctx); err != nil && f.pinned.PID == 0 {
@@ -119,7 +124,7 @@ func (f *Follower) Look(ctx context.Context) (Sighting, error) {
 		f.family.refresh(ctx, f.root)
 	}
 	if f.pinned.PID == 0 {
-		return Sighting{}, nil
+		return Sighting{Remains: f.remains}, nil
 	}
 	return Sighting{Instance: f.pinned.Instance, Generation: f.exits, Stopped: f.pinned.stopped || f.root.frozen(f.pinned.PID)}, nil
 }
@@ -192,6 +197,8 @@ func (f *Follower) heads(ctx context.Context) ([]info, error) {
 		leftOver := kin && found.Instance != f.pinned.Instance
 		if f.selector.PIDFile != "" || (!leftOver && pid != f.root.Self() && !slices.Contains(pids, found.parent)) {
 			heads = append(heads, found)
+		} else if leftOver {
+			f.remains = true
 		}
 	}
 	slices.SortStableFunc(heads, func(a, b info) int { return cmp.Compare(a.Start, b.Start) })

@@ -38,6 +38,8 @@ func (t *target) look(ctx context.Context) (watchdog.Status, error) {
 	if err == nil && status.Liveness == watchdog.Running {
 		problem = t.lookAtSources(reading, &status)
 		status.Fault = t.deviceFault(used)
+	} else if status.Remains {
+		problem = t.lookAtSources(reading, &status)
 	}
 	if !errors.Is(reading.Err(), context.Canceled) {
 		t.noteUnreadable(problem)
@@ -83,6 +85,7 @@ func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) er
 	switch {
 	case exitCode != nil || absent:
 		status.Liveness, status.Detail = t.judgeEnd(exitCode)
+		status.Remains = sighting.Remains && exitCode == nil && status.Liveness == watchdog.Exited
 		status.Succeeded = exitCode != nil && *exitCode == 0
 		if status.Liveness == watchdog.Finished && !endSeen {
 			status.Detail = ""

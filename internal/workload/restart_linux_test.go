@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -70,4 +71,29 @@ func TestCommandWaitsForWhatCameUpDuringTheStop(t *testing.T) {
 			assert.NotContains(t, r.events(), "finished")
 		})
 	}
+}
+
+func TestDaemonThatAdvancesIsNotRestarted(t *testing.T) {
+	withFakeHost(t, func(t *testing.T, r *rig) {
+		r.target.Kind = KindService
+		r.target.Process = configoptional.Some(proc.Selector{Arguments: regexp.MustCompile("train")})
+		r.target.Progress = configoptional.Some(ProgressConfig{File: r.dir + "/log"})
+		r.target.Restart = configoptional.Some(RestartConfig{Delay: 2 * time.Second})
+		r.write("log", "")
+		r.fork(7, 1)
+		r.fork(8, 7)
+		r.start()
+		r.pass(time.Second / 2)
+		r.exit(7)
+		r.fork(8, 1)
+		for step := range 100 {
+			r.write("log", strings.Repeat(".", step))
+			r.pass(time.Second)
+		}
+		assert.Equal(t, "fault", r.events())
+		assert.Zero(t, r.find(controller, theJob).watched.Stats().Restarts)
+		r.exit(8)
+		r.pass(10 * time.Second)
+		assert.EqualValues(t, 1, r.find(controller, theJob).watched.Stats().Restarts)
+	})
 }
