@@ -198,10 +198,12 @@ func TestAnnouncementBelongsToTheInstanceThatMadeIt(t *testing.T) {
 
 func TestAnnouncementDuringARestartIsTheNewInstances(t *testing.T) {
 	withRig(t, rigOptions{restarted: true}, func(_ *testing.T, r *rig) {
-		r.onRestart = func(*Status) error {
-			r.QuietFor(time.Hour)
-			return nil
-		}
+		r.set(func() {
+			r.onRestart = func(*Status) error {
+				r.QuietFor(time.Hour)
+				return nil
+			}
+		})
 		r.pass(time.Hour)
 		r.expect("10s fault heartbeat_failure", "12s restart 1")
 	})

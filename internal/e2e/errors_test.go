@@ -166,7 +166,10 @@ func TestFailedGPUIsAFaultOfItsWorkloadAlone(t *testing.T) {
 
 	driver.Add("1 Xid 48")
 	assert.Subset(t, s.AwaitEvents("watchdog.fault", 1)[0].Attributes, map[string]string{"hw.id": gpu1})
-	assert.Equal(t, "fault device_error", s.story()[0])
+	s.expect("fault device_error", "recovery device_error")
+
+	s.startWorker()
+	s.expect("fault device_error", "recovery device_error", "fault device_error", "recovery device_error")
 }
 
 func TestKillForMemoryIsNoCrash(t *testing.T) {

@@ -70,6 +70,7 @@ func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) er
 		t.exitSeenAt = time.Now()
 	} else if sighting.Instance.PID != 0 && sighting.Instance != t.lastSeen {
 		status.Successor = t.lastSeen.PID != 0
+		clear(t.toldOf)
 		t.lastSeen, t.exitSeenAt, t.exitCode, t.exit, t.halted = sighting.Instance, time.Time{}, nil, "", false
 		if t.registration == nil {
 			t.registry.Store.Record(t.key, func(kept *state.Target) { kept.Process, kept.ExitCode, kept.Halted = sighting.Instance, nil, false })
@@ -115,7 +116,7 @@ func (t *target) judgeEnd(exitCode *int) (watchdog.Liveness, string) {
 	}
 }
 
-// deviceFault tells a running target, once, of each failure of a device that it
+// deviceFault tells each process of a target, once, of each failure of a device that it
 // uses. Silence is not one, since real drivers block and come back.
 func (t *target) deviceFault(used []*device.Snapshot) *watchdog.Fault {
 	for _, s := range used {
