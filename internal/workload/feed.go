@@ -31,7 +31,32 @@ func (t *target) heartbeat(beat *client.Heartbeat) {
 		t.watched.Heartbeat()
 	}
 	if beat.Error != nil {
-		t.watched.Fail(watchdog.Fault{Kind: *beat.Error, Detail: "it said so itself"})
+		fault := watchdog.Fault{Kind: *beat.Error, Detail: "it said so itself"}
+		t.keepIfUnseen(earlyWord{fault: &fault})
+		t.watched.Fail(fault)
+	}
+}
+
+// earlyWord is what a target said while no process of it was known. If the next
+// look finds one, that process said it before a poll had come round.
+type earlyWord struct {
+	fault    *watchdog.Fault
+	exitCode *int
+}
+
+func (t *target) keepIfUnseen(word earlyWord) {
+	// During a restart it may well be a wrapper's last word on the process that was stopped.
+	if t.process == nil || t.watched.Stats().State == watchdog.StateRestarting {
+		return
+	}
+	t.mu.Lock()
+	unseen := t.lastSeen.PID == 0 || !t.exitSeenAt.IsZero()
+	if unseen {
+		t.early = word
+	}
+	t.mu.Unlock()
+	if unseen {
+		t.watched.Check()
 	}
 }
 
@@ -72,10 +97,15 @@ func (t *target) end(exitCode *int) {
 // finish takes a job's word that it has ended.
 func (t *target) finish(exitCode int) {
 	t.end(&exitCode)
+	word := earlyWord{exitCode: &exitCode}
 	if exitCode != 0 {
 		// A look would give a job that is new, or seen to have ended, its grace first.
 		_, detail := t.judgeEnd(&exitCode)
-		t.watched.Fail(watchdog.Fault{Kind: watchdog.FaultCrash, Detail: detail})
+		word.fault = &watchdog.Fault{Kind: watchdog.FaultCrash, Detail: detail}
+	}
+	t.keepIfUnseen(word)
+	if word.fault != nil {
+		t.watched.Fail(*word.fault)
 	}
 	t.watched.Check()
 }

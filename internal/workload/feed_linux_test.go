@@ -71,6 +71,30 @@ func TestExitStatusHoldsThroughAReloadUntilTheNextProcess(t *testing.T) {
 	}
 }
 
+func TestWordOfAProcessThatNoPollHasSeenCounts(t *testing.T) {
+	for name, c := range map[string]struct {
+		say  func(*rig) error
+		want watchdog.State
+	}{
+		"an error": {func(r *rig) error {
+			_, err := r.Heartbeat(controller, theJob, &client.Heartbeat{Error: new(watchdog.FaultOutOfMemory)})
+			return err
+		}, watchdog.StateFaulted},
+		"a failure": {func(r *rig) error { return r.Finish(controller, theJob, 1) }, watchdog.StateFaulted},
+		"a success": {func(r *rig) error { return r.Finish(controller, theJob, 0) }, watchdog.StateFinished},
+	} {
+		withFakeHost(t, func(t *testing.T, r *rig) {
+			r.start()
+			r.pass(time.Second)
+			r.run(7)
+			require.NoError(t, c.say(r))
+			r.pass(time.Minute)
+			assert.Equal(t, c.want, r.state(), name)
+			assert.NotContains(t, r.events(), "recovery", name)
+		})
+	}
+}
+
 func TestJobThatReportsAnErrorAndThenSucceedsIsFinished(t *testing.T) {
 	withFakeHost(t, func(t *testing.T, r *rig) {
 		r.run(7)

@@ -37,7 +37,9 @@ func (t *target) look(ctx context.Context) (watchdog.Status, error) {
 	problem := err
 	if err == nil && status.Liveness == watchdog.Running {
 		problem = t.lookAtSources(reading, &status)
-		status.Fault = t.deviceFault(used)
+		if status.Fault == nil {
+			status.Fault = t.deviceFault(used)
+		}
 	} else if status.Remains {
 		problem = t.lookAtSources(reading, &status)
 	}
@@ -48,6 +50,11 @@ func (t *target) look(ctx context.Context) (watchdog.Status, error) {
 }
 
 func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) error {
+	t.mu.Lock()
+	early := t.early
+	t.early = earlyWord{}
+	t.mu.Unlock()
+
 	var sighting proc.Sighting
 	if t.process != nil {
 		var err error
@@ -75,6 +82,10 @@ func (t *target) lookAtLiveness(ctx context.Context, status *watchdog.Status) er
 		if t.registration == nil {
 			t.registry.Store.Record(t.key, func(kept *state.Target) { kept.Process, kept.ExitCode, kept.Halted = sighting.Instance, nil, false })
 		}
+	}
+	if sighting.Instance.PID != 0 && early != (earlyWord{}) {
+		status.Fault, t.exitCode = early.fault, early.exitCode
+		t.registry.Store.Record(t.key, func(kept *state.Target) { kept.ExitCode = early.exitCode })
 	}
 	exitCode, endSeen, absent := t.exitCode, t.endSeen, t.config.Kind == KindJob && !t.running
 	t.mu.Unlock()

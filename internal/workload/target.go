@@ -46,6 +46,7 @@ type target struct {
 	lastSeen proc.Instance
 	// exitSeenAt is when that process was found to have exited, and zero while it runs.
 	exitSeenAt time.Time
+	early      earlyWord
 	expiry     *time.Timer
 
 	// Only looks, which come one at a time, use these.
