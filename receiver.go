@@ -104,10 +104,9 @@ func (r *instance) startEvents(ctx context.Context, host component.Host) (err er
 
 func (r *instance) startWatching(ctx context.Context, _ component.Host) error {
 	r.watchdog = watchdog.New(watchdog.WithJournal(r.events.journal))
-	remembered, _ := r.store.Devices()
 	r.devices = monitor.New(monitor.Settings{
 		Interval: r.config.CollectionInterval, InitialDelay: r.config.InitialDelay, Timeout: r.config.Timeout,
-		Assessor: health.NewAssessor(r.config.Health, r.boot.Time), Remembered: remembered, Record: r.events.recordDevice, Logger: r.settings.Logger,
+		Assessor: health.NewAssessor(r.config.Health, r.boot.Time), Remembered: r.store.Devices(), Record: r.events.recordDevice, Logger: r.settings.Logger,
 	})
 	r.workloads = workload.NewRegistry(&r.config.Watchdog, workload.Settings{
 		Root: r.root, Watchdog: r.watchdog, Store: r.store, Devices: r.devices, Logger: r.settings.Logger,
@@ -172,9 +171,8 @@ func (r *instance) startReacting(ctx context.Context, _ component.Host) error {
 
 func (r *instance) startKernelLog(ctx context.Context, _ component.Host) error {
 	if config := r.config.KernelLog.Get(); config != nil {
-		_, from := r.store.Devices()
 		watcher := &kernelwatch.Watcher{
-			Config: *config, Root: r.root, Boot: r.boot, Monitor: r.devices, From: from,
+			Config: *config, Root: r.root, Boot: r.boot, Monitor: r.devices, From: r.store.KernelLog(),
 			Killed: r.workloads.KilledForMemory, Retry: r.config.CollectionInterval, Logger: r.settings.Logger,
 		}
 		r.background(ctx, watcher.Start())

@@ -16,7 +16,7 @@ type Boot struct {
 
 // Boot returns the present one. Where it has no id, its time stands for one.
 func (r Root) Boot(ctx context.Context) Boot {
-	boot := Boot{ID: readText(r.Path("proc/sys/kernel/random/boot_id")), Time: time.Now()}
+	boot := Boot{ID: ReadText(r.Path("proc/sys/kernel/random/boot_id")), Time: time.Now()}
 	if seconds, err := host.BootTimeWithContext(r.Context(ctx)); err == nil {
 		boot.Time = time.Unix(int64(seconds), 0)
 	}

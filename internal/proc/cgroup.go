@@ -3,7 +3,6 @@ package proc
 import (
 	"iter"
 	"math"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -34,7 +33,7 @@ func (r Root) Limits(pid int32) Limits {
 // cgroups yields a process's cgroup in each hierarchy, with that hierarchy's controllers.
 func (r Root) cgroups(pid int32) iter.Seq2[string, string] {
 	return func(yield func(controllers, group string) bool) {
-		for line := range strings.Lines(readText(r.Path("proc", strconv.Itoa(int(pid)), "cgroup"))) {
+		for line := range strings.Lines(ReadText(r.Path("proc", strconv.Itoa(int(pid)), "cgroup"))) {
 			parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
 			// A path that climbs out of our cgroup namespace names nothing that we can see.
 			if len(parts) == 3 && path.IsAbs(parts[2]) && !strings.HasPrefix(parts[2], "/..") && !yield(parts[1], parts[2]) {
@@ -58,8 +57,8 @@ func (r Root) inCgroup(pid int32, wanted string) bool {
 func (r Root) frozen(pid int32) bool {
 	for controllers, group := range r.cgroups(pid) {
 		dir := r.Path("sys/fs/cgroup", controllers, group)
-		if (controllers == "" && strings.Contains(readText(dir+"/cgroup.events"), "frozen 1")) ||
-			(controllers == "freezer" && strings.HasPrefix(readText(dir+"/freezer.state"), "FR")) {
+		if (controllers == "" && strings.Contains(ReadText(dir+"/cgroup.events"), "frozen 1")) ||
+			(controllers == "freezer" && strings.HasPrefix(ReadText(dir+"/freezer.state"), "FR")) {
 			return true
 		}
 	}
@@ -68,7 +67,7 @@ func (r Root) frozen(pid int32) bool {
 
 // tighten reads one cgroup. That of version 2 has no list of controllers.
 func (l *Limits) tighten(dir, controllers string) {
-	read := func(name string) string { return readText(path.Join(dir, name)) }
+	read := func(name string) string { return ReadText(path.Join(dir, name)) }
 	switch v1 := strings.Split(controllers, ","); {
 	case controllers == "":
 		quota, period, _ := strings.Cut(read("cpu.max"), " ")
@@ -111,9 +110,4 @@ func countCPUs(list string) float64 {
 		count += max(to-from, 0) + 1
 	}
 	return float64(count)
-}
-
-func readText(file string) string {
-	content, _ := os.ReadFile(file)
-	return strings.TrimSpace(string(content))
 }

@@ -133,5 +133,5 @@ func TestChildBornAfterTheLastLookIsStillStopped(t *testing.T) {
 	}
 	stopped, err := f.Stop(t.Context(), time.Minute)
 	require.NoError(t, err)
-	assert.Contains(t, fmt.Sprint(stopped), readText(dir+"/orphan"))
+	assert.Contains(t, fmt.Sprint(stopped), ReadText(dir+"/orphan"))
 }

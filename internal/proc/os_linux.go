@@ -68,7 +68,7 @@ func (r Root) listedChildren(pid int32) []int32 {
 	threads, _ := os.ReadDir(tasks)
 	var pids []int32
 	for _, thread := range threads {
-		for word := range strings.FieldsSeq(readText(tasks + "/" + thread.Name() + "/children")) {
+		for word := range strings.FieldsSeq(ReadText(tasks + "/" + thread.Name() + "/children")) {
 			if child, err := strconv.ParseInt(word, 10, 32); err == nil {
 				pids = append(pids, int32(child))
 			}

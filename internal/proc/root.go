@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/shirou/gopsutil/v4/common"
@@ -18,6 +19,12 @@ type Root string
 // Path returns where one of the host's files is.
 func (r Root) Path(elements ...string) string {
 	return filepath.Join(append([]string{string(r)}, elements...)...)
+}
+
+// ReadText returns one of the kernel's small files, trimmed, or nothing if it cannot be read.
+func ReadText(elements ...string) string {
+	content, _ := os.ReadFile(filepath.Join(elements...))
+	return strings.TrimSpace(string(content))
 }
 
 // Context points gopsutil at the root.

@@ -12,13 +12,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/command"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-const (
-	storePatience = 5 * time.Second
-	readPoll      = 50 * time.Millisecond
-)
+const readPoll = 50 * time.Millisecond
 
 // step is one rung of the escalation. The first has no command: it only attaches with a fresh probe.
 type step struct {
@@ -39,7 +37,7 @@ func (m *Manager) attempt(ctx context.Context, id string, attempt *watchdog.Atte
 	defer m.acting.Unlock()
 	step := m.steps()[attempt.Number-1]
 	// This can take a while, so it goes before the checks that must be fresh.
-	m.Store.Flush(storePatience)
+	m.Store.Flush(state.AttemptPatience)
 	// Another device's step may have had to go first, and may have mended this one too.
 	if s := m.snapshot(id); s == nil || !needsReset(s) {
 		return fmt.Errorf("%w: the %s step is no longer called for", watchdog.ErrPostponed, step.name)

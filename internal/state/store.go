@@ -97,11 +97,18 @@ func (s *Store) Record(key Key, update func(*Target), events ...*event.Event) {
 	})
 }
 
-// Devices returns what is kept of each device, and where the kernel log was left.
-func (s *Store) Devices() (devices map[string]Device, kernelLog uint64) {
+// Devices returns what is kept of each device.
+func (s *Store) Devices() map[string]Device {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return maps.Clone(s.devices), s.kernelLog
+	return maps.Clone(s.devices)
+}
+
+// KernelLog returns where the kernel log was left.
+func (s *Store) KernelLog() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.kernelLog
 }
 
 // DeviceChange is one step of the devices' story.
@@ -142,6 +149,9 @@ func (s *Store) change(apply func()) {
 		s.changed <- struct{}{}
 	}
 }
+
+// AttemptPatience is how long a restart or a recovery step waits to be stored before it is made anyway.
+const AttemptPatience = 5 * time.Second
 
 // Flush waits until every change so far is stored, but no longer than it is told:
 // a disk that hangs must not keep a fault from being reported.

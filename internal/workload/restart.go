@@ -10,17 +10,13 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-const (
-	// storePatience is how long an attempt waits to be stored before it is made anyway.
-	storePatience = 5 * time.Second
-	gpuPoll       = 250 * time.Millisecond
-)
+const gpuPoll = 250 * time.Millisecond
 
 // restart is the watchdog's restart callback.
 func (t *target) restart(ctx context.Context, attempt *watchdog.Attempt) (err error) {
 	config := t.config.Restart.Get()
 	// Stored first, so that a collector that dies of it does not try for ever.
-	t.registry.Store.Flush(storePatience)
+	t.registry.Store.Flush(state.AttemptPatience)
 	if held := t.holdBack(); held != nil {
 		return held
 	}

@@ -31,7 +31,7 @@ type sensors struct {
 func findSensors(root proc.Root) sensors {
 	s := sensors{cpuinfo: root.Path("proc/cpuinfo")}
 	for _, chip := range entries(root.Path("sys/class/hwmon")) {
-		if name, _ := os.ReadFile(filepath.Join(chip, "name")); slices.Contains(cpuChips, strings.TrimSpace(string(name))) {
+		if slices.Contains(cpuChips, proc.ReadText(chip, "name")) {
 			s.addChip(chip)
 		}
 	}
@@ -55,7 +55,7 @@ func findSensors(root proc.Root) sensors {
 // the die's beside a control temperature that is offset from it.
 func (s *sensors) addChip(chip string) {
 	sensor := filepath.Join(chip, "temp1")
-	if label, _ := os.ReadFile(filepath.Join(chip, "temp2_label")); strings.TrimSpace(string(label)) == "Tdie" {
+	if proc.ReadText(chip, "temp2_label") == "Tdie" {
 		sensor = filepath.Join(chip, "temp2")
 	}
 	s.temperatures = append(s.temperatures, sensor+"_input")

@@ -1,17 +1,17 @@
 package cuda
 
 import (
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
 )
 
 func powerFile(rootPath, address, name string) string {
-	return readText(filepath.Join(rootPath, pciDevices, address, "power", name))
+	return proc.ReadText(rootPath, pciDevices, address, "power", name)
 }
 
 // maySleep reports whether the kernel is allowed to suspend a card that is idle, as on a laptop.
