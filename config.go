@@ -16,8 +16,12 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/roster"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 )
+
+// Backends names the backends to run, each with its settings.
+type Backends = roster.Config
 
 // Config is the receiver's configuration, which docs/configuration.md describes.
 type Config struct {

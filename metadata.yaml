@@ -8,8 +8,28 @@ status:
     alpha: [metrics, logs]
 
 resource_attributes:
+  container.id:
+    description: The container that the process is in, from its cgroup.
+    type: string
+    enabled: true
   host.name:
     description: The host, from `host_name` or else the operating system.
+    type: string
+    enabled: true
+  k8s.container.name:
+    description: The name of that container.
+    type: string
+    enabled: true
+  k8s.namespace.name:
+    description: The namespace of the one container that the process's GPU is allocated to.
+    type: string
+    enabled: true
+  k8s.pod.name:
+    description: The pod of that container.
+    type: string
+    enabled: true
+  k8s.pod.uid:
+    description: The pod that the process is in, from its cgroup.
     type: string
     enabled: true
   process.creation.time:
@@ -24,10 +44,29 @@ resource_attributes:
     description: The id of the process.
     type: int
     enabled: true
+  slurm.job.id:
+    description: The Slurm job that the process is in, from its cgroup.
+    type: string
+    enabled: true
 
 # No attribute is merely recommended: mdatagen would then hash every point to merge
 # those that differ only in it, and a sum over GPUs' temperatures means nothing.
 attributes:
+  allocated.container:
+    name_override: k8s.container.name
+    description: The container in that pod.
+    type: string
+    requirement_level: required
+  allocated.namespace:
+    name_override: k8s.namespace.name
+    description: The namespace of the pod.
+    type: string
+    requirement_level: required
+  allocated.pod:
+    name_override: k8s.pod.name
+    description: The pod that the kubelet gave the device to.
+    type: string
+    requirement_level: required
   cause.error.code:
     name_override: device_health.error.code
     description: The code of the error behind the verdict.
@@ -102,11 +141,16 @@ attributes:
   device_health.factor:
     description: The part of the score.
     type: string
-    enum: [temperature, throttling, utilization, memory, power, threads]
+    enum: [temperature, throttling, utilization, memory, power, threads, errors, thermal, driver, compiler]
     requirement_level: required
   device_health.fault.total:
     description: The number of the target's faults so far.
     type: int
+    requirement_level: required
+  device_health.gpu.unit:
+    description: The part of the GPU.
+    type: string
+    enum: [sm, tensor, fp16, fp32, fp64, dram, renderer, tiler]
     requirement_level: required
   device_health.incident.id:
     description: Shared by the events of one episode.
@@ -124,6 +168,16 @@ attributes:
     description: The state of the links.
     type: string
     enum: [up, down]
+    requirement_level: required
+  device_health.omission.reason:
+    description: "`limit` is past `workloads.max_processes`, and `unidentified` is a pid that is nonsense or not visible here."
+    type: string
+    enum: [limit, unidentified]
+    requirement_level: required
+  device_health.opencl.memory.kind:
+    description: Which size it is.
+    type: string
+    enum: [global, local, largest_allocation]
     requirement_level: required
   device_health.pci.address:
     description: The PCI address, as sysfs writes it.
@@ -194,9 +248,9 @@ attributes:
     requirement_level: required
   hardware.error.type:
     name_override: error.type
-    description: ECC errors are `corrected` or `uncorrected`, and `driver` counts those that the driver or the kernel announced, such as Xids.
+    description: ECC errors are `corrected` or `uncorrected`, `driver` counts those that the driver or the kernel announced, such as Xids, and `restart` the times that macOS restarted the GPU.
     type: string
-    enum: [corrected, uncorrected, driver]
+    enum: [corrected, uncorrected, driver, restart]
     requirement_level: required
   hw.driver_version:
     description: The driver's version.
@@ -208,7 +262,7 @@ attributes:
     enum: [general, encoder, decoder]
     requirement_level: required
   hw.id:
-    description: "The device: `GPU-<uuid>`, `cpu`, or `process-<pid>`."
+    description: "The device: `GPU-<uuid>`, `MIG-<uuid>`, a PCI address, `cpu`, `process-<pid>`, or a name from its backend."
     type: string
     requirement_level: required
   hw.limit_type:
@@ -220,10 +274,14 @@ attributes:
     description: The model.
     type: string
     requirement_level: conditionally_required
+  hw.parent:
+    description: The GPU that a MIG instance is part of.
+    type: string
+    requirement_level: conditionally_required
   hw.sensor_location:
     description: Where the sensor is.
     type: string
-    enum: [core, memory]
+    enum: [core, memory, hotspot]
     requirement_level: required
   hw.state:
     description: The verdict.
@@ -286,6 +344,13 @@ attributes:
     requirement_level: conditionally_required
 
 metrics:
+  device_health.allocation:
+    enabled: true
+    stability: development
+    description: 1 for each container that the kubelet has given the device to.
+    unit: "{allocation}"
+    gauge: {value_type: int}
+    attributes: [hw.id, allocated.namespace, allocated.pod, allocated.container]
   device_health.available:
     enabled: true
     stability: development
@@ -315,6 +380,14 @@ metrics:
     description: Events that were refused for good or did not fit the queue.
     unit: "{event}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
+  device_health.gpu.activity:
+    enabled: true
+    stability: development
+    description: Share of the interval for which the unit was busy.
+    extended_documentation: For `dram` it is the share of its bandwidth. NVIDIA Hopper and later have all but `renderer` and `tiler`, which are Apple's.
+    unit: "1"
+    gauge: {value_type: double}
+    attributes: [hw.id, device_health.gpu.unit]
   device_health.gpu.clock:
     enabled: true
     stability: development
@@ -328,6 +401,14 @@ metrics:
     description: Share of time for which memory was read or written.
     unit: "1"
     gauge: {value_type: double}
+    attributes: [hw.id]
+  device_health.gpu.memory.allocated:
+    enabled: true
+    stability: development
+    description: GPU memory that is allocated, in use or not.
+    extended_documentation: Apple silicon only.
+    unit: By
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id]
   device_health.gpu.memory.free:
     enabled: true
@@ -357,6 +438,13 @@ metrics:
     unit: "{page}"
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id, memory.error.type]
+  device_health.gpu.occupancy:
+    enabled: true
+    stability: development
+    description: Share of the warps that could have been resident, over the interval.
+    unit: "1"
+    gauge: {value_type: double}
+    attributes: [hw.id]
   device_health.gpu.recovery_action:
     enabled: false
     stability: development
@@ -365,13 +453,35 @@ metrics:
     unit: "{action}"
     gauge: {value_type: int}
     attributes: [hw.id]
+  device_health.gpu.shared_memory.free:
+    enabled: true
+    stability: development
+    description: Memory of the host that is still free.
+    extended_documentation: Metal only.
+    unit: By
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id]
+  device_health.gpu.shared_memory.limit:
+    enabled: true
+    stability: development
+    description: Memory of the host that the GPU may use.
+    unit: By
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id]
+  device_health.gpu.shared_memory.usage:
+    enabled: true
+    stability: development
+    description: Memory of the host that the GPU uses.
+    unit: By
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id]
   device_health.info:
     enabled: true
     stability: development
     description: 1, with what the device is.
     unit: "{device}"
     gauge: {value_type: int}
-    attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.driver_version, device_health.pci.address, device_health.index]
+    attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.driver_version, device_health.pci.address, device_health.index, hw.parent]
   device_health.nvlink.errors:
     enabled: true
     stability: development
@@ -414,6 +524,48 @@ metrics:
     unit: "{link}"
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id, device_health.nvlink.state]
+  device_health.opencl.available:
+    enabled: true
+    stability: development
+    description: 1 if OpenCL can use the device.
+    unit: "{status}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
+  device_health.opencl.clock.limit:
+    enabled: true
+    stability: development
+    description: Highest clock, as OpenCL gives it.
+    unit: Hz
+    gauge: {value_type: int}
+    attributes: [hw.id]
+  device_health.opencl.compiler:
+    enabled: true
+    stability: development
+    description: 1 if OpenCL can compile for the device.
+    unit: "{status}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
+  device_health.opencl.compute_units:
+    enabled: true
+    stability: development
+    description: Compute units.
+    unit: "{unit}"
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id]
+  device_health.opencl.estimated_flops:
+    enabled: true
+    stability: development
+    description: An estimate of peak single-precision speed.
+    unit: "{flop}/s"
+    gauge: {value_type: double}
+    attributes: [hw.id]
+  device_health.opencl.memory.limit:
+    enabled: true
+    stability: development
+    description: Memory that OpenCL offers.
+    unit: By
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id, device_health.opencl.memory.kind]
   device_health.pcie.generation:
     enabled: true
     stability: development
@@ -457,6 +609,22 @@ metrics:
     unit: W
     gauge: {value_type: double}
     attributes: [hw.id]
+  device_health.process.gpu.memory.usage:
+    enabled: true
+    stability: development
+    description: GPU memory that the process holds.
+    extended_documentation: On the process's resource. `hw.id` is the GPU or MIG instance.
+    unit: By
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id]
+  device_health.process.gpu.utilization:
+    enabled: true
+    stability: development
+    description: The process's share of the GPU's time.
+    extended_documentation: On the process's resource. The shares on one GPU add up to no more than its `hw.gpu.utilization`.
+    unit: "1"
+    gauge: {value_type: double}
+    attributes: [hw.id]
   device_health.process.memory.heap:
     enabled: true
     stability: development
@@ -472,6 +640,14 @@ metrics:
     unit: By
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id]
+  device_health.processes.omitted:
+    enabled: true
+    stability: development
+    description: Processes on the GPU that have no series of their own.
+    extended_documentation: Absent while there are none.
+    unit: "{process}"
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id, device_health.omission.reason]
   device_health.rejected_readings:
     enabled: true
     stability: development
@@ -515,6 +691,13 @@ metrics:
     unit: Cel
     gauge: {value_type: double}
     attributes: [hw.id, hw.limit_type]
+  device_health.thermal_pressure:
+    enabled: true
+    stability: development
+    description: The thermal pressure of a Mac, from 0 (nominal) to 4.
+    unit: "{level}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
   device_health.throttling:
     enabled: true
     stability: development
@@ -666,6 +849,14 @@ metrics:
     unit: "{error}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
     attributes: [hw.id, hw.type, hardware.error.type]
+  hw.fan.speed:
+    enabled: true
+    stability: development
+    description: Fan speed.
+    extended_documentation: It is sent with the conventional unit, `rpm`. 0 is normal for a card that is idle.
+    unit: "{rpm}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
   hw.fan.speed_ratio:
     enabled: true
     stability: development

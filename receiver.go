@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/receiver"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
@@ -112,8 +113,9 @@ func (r *instance) startWatching(ctx context.Context, _ component.Host) error {
 		Root: r.root, Watchdog: r.watchdog, Store: r.store, Devices: r.devices, Logger: r.settings.Logger,
 		ReadsKernelLog: r.devices.ReadsKernelLog,
 	})
-	r.config.Backends.addTo(r.devices, backend.Settings{
+	r.config.Backends.AddTo(r.devices, backend.Settings{
 		Interval: r.config.CollectionInterval, Timeout: r.config.Timeout, RootPath: r.config.RootPath,
+		Named: r.config.Backends != nil, Wanted: func(*device.Identity) bool { return true },
 		Links: r.config.wantsLinks(), Watched: r.workloads.PIDs, Logger: r.settings.Logger, Watchdog: r.watchdog,
 	})
 	r.onStop(func(context.Context) error {

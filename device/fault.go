@@ -56,6 +56,7 @@ const (
 
 	// Why a device gives no readings.
 
+	ReasonUnavailable
 	ReasonUnresponsive
 	ReasonSilent
 	ReasonLost

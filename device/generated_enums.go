@@ -96,11 +96,11 @@ func (i *Kind) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _BackendName = "cudacpukernel_log"
+const _BackendName = "cudadrmmetalopenclcpukernel_log"
 
-var _BackendIndex = [...]uint8{0, 4, 7, 17}
+var _BackendIndex = [...]uint8{0, 4, 7, 12, 18, 21, 31}
 
-const _BackendLowerName = "cudacpukernel_log"
+const _BackendLowerName = "cudadrmmetalopenclcpukernel_log"
 
 func (i Backend) String() string {
 	if i >= Backend(len(_BackendIndex)-1) {
@@ -114,28 +114,40 @@ func (i Backend) String() string {
 func _BackendNoOp() {
 	var x [1]struct{}
 	_ = x[BackendCUDA-(0)]
-	_ = x[BackendCPU-(1)]
-	_ = x[BackendKernelLog-(2)]
+	_ = x[BackendDRM-(1)]
+	_ = x[BackendMetal-(2)]
+	_ = x[BackendOpenCL-(3)]
+	_ = x[BackendCPU-(4)]
+	_ = x[BackendKernelLog-(5)]
 }
 
-var _BackendValues = []Backend{BackendCUDA, BackendCPU, BackendKernelLog}
+var _BackendValues = []Backend{BackendCUDA, BackendDRM, BackendMetal, BackendOpenCL, BackendCPU, BackendKernelLog}
 
 var _BackendNameToValueMap = map[string]Backend{
-	_BackendName[0:4]:  BackendCUDA,
-	_BackendName[4:7]:  BackendCPU,
-	_BackendName[7:17]: BackendKernelLog,
+	_BackendName[0:4]:   BackendCUDA,
+	_BackendName[4:7]:   BackendDRM,
+	_BackendName[7:12]:  BackendMetal,
+	_BackendName[12:18]: BackendOpenCL,
+	_BackendName[18:21]: BackendCPU,
+	_BackendName[21:31]: BackendKernelLog,
 }
 
 var _BackendLowerNameToValueMap = map[string]Backend{
-	_BackendLowerName[0:4]:  BackendCUDA,
-	_BackendLowerName[4:7]:  BackendCPU,
-	_BackendLowerName[7:17]: BackendKernelLog,
+	_BackendLowerName[0:4]:   BackendCUDA,
+	_BackendLowerName[4:7]:   BackendDRM,
+	_BackendLowerName[7:12]:  BackendMetal,
+	_BackendLowerName[12:18]: BackendOpenCL,
+	_BackendLowerName[18:21]: BackendCPU,
+	_BackendLowerName[21:31]: BackendKernelLog,
 }
 
 var _BackendNames = []string{
 	_BackendName[0:4],
 	_BackendName[4:7],
-	_BackendName[7:17],
+	_BackendName[7:12],
+	_BackendName[12:18],
+	_BackendName[18:21],
+	_BackendName[21:31],
 }
 
 // BackendString retrieves an enum value from the enum constants string name.
@@ -375,11 +387,11 @@ func (i *Status) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _FactorName = "temperaturethrottlingutilizationmemorypowerthreads"
+const _FactorName = "temperaturethrottlingutilizationmemorypowerthreadserrorsthermaldrivercompiler"
 
-var _FactorIndex = [...]uint8{0, 11, 21, 32, 38, 43, 50}
+var _FactorIndex = [...]uint8{0, 11, 21, 32, 38, 43, 50, 56, 63, 69, 77}
 
-const _FactorLowerName = "temperaturethrottlingutilizationmemorypowerthreads"
+const _FactorLowerName = "temperaturethrottlingutilizationmemorypowerthreadserrorsthermaldrivercompiler"
 
 func (i Factor) String() string {
 	if i >= Factor(len(_FactorIndex)-1) {
@@ -398,9 +410,13 @@ func _FactorNoOp() {
 	_ = x[FactorMemory-(3)]
 	_ = x[FactorPower-(4)]
 	_ = x[FactorThreads-(5)]
+	_ = x[FactorErrors-(6)]
+	_ = x[FactorThermal-(7)]
+	_ = x[FactorDriver-(8)]
+	_ = x[FactorCompiler-(9)]
 }
 
-var _FactorValues = []Factor{FactorTemperature, FactorThrottling, FactorUtilization, FactorMemory, FactorPower, FactorThreads}
+var _FactorValues = []Factor{FactorTemperature, FactorThrottling, FactorUtilization, FactorMemory, FactorPower, FactorThreads, FactorErrors, FactorThermal, FactorDriver, FactorCompiler}
 
 var _FactorNameToValueMap = map[string]Factor{
 	_FactorName[0:11]:  FactorTemperature,
@@ -409,6 +425,10 @@ var _FactorNameToValueMap = map[string]Factor{
 	_FactorName[32:38]: FactorMemory,
 	_FactorName[38:43]: FactorPower,
 	_FactorName[43:50]: FactorThreads,
+	_FactorName[50:56]: FactorErrors,
+	_FactorName[56:63]: FactorThermal,
+	_FactorName[63:69]: FactorDriver,
+	_FactorName[69:77]: FactorCompiler,
 }
 
 var _FactorLowerNameToValueMap = map[string]Factor{
@@ -418,6 +438,10 @@ var _FactorLowerNameToValueMap = map[string]Factor{
 	_FactorLowerName[32:38]: FactorMemory,
 	_FactorLowerName[38:43]: FactorPower,
 	_FactorLowerName[43:50]: FactorThreads,
+	_FactorLowerName[50:56]: FactorErrors,
+	_FactorLowerName[56:63]: FactorThermal,
+	_FactorLowerName[63:69]: FactorDriver,
+	_FactorLowerName[69:77]: FactorCompiler,
 }
 
 var _FactorNames = []string{
@@ -427,6 +451,10 @@ var _FactorNames = []string{
 	_FactorName[32:38],
 	_FactorName[38:43],
 	_FactorName[43:50],
+	_FactorName[50:56],
+	_FactorName[56:63],
+	_FactorName[63:69],
+	_FactorName[69:77],
 }
 
 // FactorString retrieves an enum value from the enum constants string name.
@@ -573,11 +601,11 @@ func (i *State) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdevice_errorcorrected_errorsrepeated_errorsunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
-var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 180, 196, 211, 223, 229, 233, 241, 251, 259, 265, 274, 285, 298, 313}
+var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 180, 196, 211, 222, 234, 240, 244, 252, 262, 270, 276, 285, 296, 309, 324}
 
-const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdevice_errorcorrected_errorsrepeated_errorsunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
 func (i Reason) String() string {
 	if i >= Reason(len(_ReasonIndex)-1) {
@@ -605,20 +633,21 @@ func _ReasonNoOp() {
 	_ = x[ReasonDeviceError-(12)]
 	_ = x[ReasonCorrectedErrors-(13)]
 	_ = x[ReasonRepeatedErrors-(14)]
-	_ = x[ReasonUnresponsive-(15)]
-	_ = x[ReasonSilent-(16)]
-	_ = x[ReasonLost-(17)]
-	_ = x[ReasonVanished-(18)]
-	_ = x[ReasonNoSensors-(19)]
-	_ = x[ReasonNotRead-(20)]
-	_ = x[ReasonPaused-(21)]
-	_ = x[ReasonSuspended-(22)]
-	_ = x[ReasonAccessLost-(23)]
-	_ = x[ReasonDriverAbsent-(24)]
-	_ = x[ReasonDriverMismatch-(25)]
+	_ = x[ReasonUnavailable-(15)]
+	_ = x[ReasonUnresponsive-(16)]
+	_ = x[ReasonSilent-(17)]
+	_ = x[ReasonLost-(18)]
+	_ = x[ReasonVanished-(19)]
+	_ = x[ReasonNoSensors-(20)]
+	_ = x[ReasonNotRead-(21)]
+	_ = x[ReasonPaused-(22)]
+	_ = x[ReasonSuspended-(23)]
+	_ = x[ReasonAccessLost-(24)]
+	_ = x[ReasonDriverAbsent-(25)]
+	_ = x[ReasonDriverMismatch-(26)]
 }
 
-var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
+var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnavailable, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
 
 var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[0:4]:     ReasonNone,
@@ -636,17 +665,18 @@ var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[168:180]: ReasonDeviceError,
 	_ReasonName[180:196]: ReasonCorrectedErrors,
 	_ReasonName[196:211]: ReasonRepeatedErrors,
-	_ReasonName[211:223]: ReasonUnresponsive,
-	_ReasonName[223:229]: ReasonSilent,
-	_ReasonName[229:233]: ReasonLost,
-	_ReasonName[233:241]: ReasonVanished,
-	_ReasonName[241:251]: ReasonNoSensors,
-	_ReasonName[251:259]: ReasonNotRead,
-	_ReasonName[259:265]: ReasonPaused,
-	_ReasonName[265:274]: ReasonSuspended,
-	_ReasonName[274:285]: ReasonAccessLost,
-	_ReasonName[285:298]: ReasonDriverAbsent,
-	_ReasonName[298:313]: ReasonDriverMismatch,
+	_ReasonName[211:222]: ReasonUnavailable,
+	_ReasonName[222:234]: ReasonUnresponsive,
+	_ReasonName[234:240]: ReasonSilent,
+	_ReasonName[240:244]: ReasonLost,
+	_ReasonName[244:252]: ReasonVanished,
+	_ReasonName[252:262]: ReasonNoSensors,
+	_ReasonName[262:270]: ReasonNotRead,
+	_ReasonName[270:276]: ReasonPaused,
+	_ReasonName[276:285]: ReasonSuspended,
+	_ReasonName[285:296]: ReasonAccessLost,
+	_ReasonName[296:309]: ReasonDriverAbsent,
+	_ReasonName[309:324]: ReasonDriverMismatch,
 }
 
 var _ReasonLowerNameToValueMap = map[string]Reason{
@@ -665,17 +695,18 @@ var _ReasonLowerNameToValueMap = map[string]Reason{
 	_ReasonLowerName[168:180]: ReasonDeviceError,
 	_ReasonLowerName[180:196]: ReasonCorrectedErrors,
 	_ReasonLowerName[196:211]: ReasonRepeatedErrors,
-	_ReasonLowerName[211:223]: ReasonUnresponsive,
-	_ReasonLowerName[223:229]: ReasonSilent,
-	_ReasonLowerName[229:233]: ReasonLost,
-	_ReasonLowerName[233:241]: ReasonVanished,
-	_ReasonLowerName[241:251]: ReasonNoSensors,
-	_ReasonLowerName[251:259]: ReasonNotRead,
-	_ReasonLowerName[259:265]: ReasonPaused,
-	_ReasonLowerName[265:274]: ReasonSuspended,
-	_ReasonLowerName[274:285]: ReasonAccessLost,
-	_ReasonLowerName[285:298]: ReasonDriverAbsent,
-	_ReasonLowerName[298:313]: ReasonDriverMismatch,
+	_ReasonLowerName[211:222]: ReasonUnavailable,
+	_ReasonLowerName[222:234]: ReasonUnresponsive,
+	_ReasonLowerName[234:240]: ReasonSilent,
+	_ReasonLowerName[240:244]: ReasonLost,
+	_ReasonLowerName[244:252]: ReasonVanished,
+	_ReasonLowerName[252:262]: ReasonNoSensors,
+	_ReasonLowerName[262:270]: ReasonNotRead,
+	_ReasonLowerName[270:276]: ReasonPaused,
+	_ReasonLowerName[276:285]: ReasonSuspended,
+	_ReasonLowerName[285:296]: ReasonAccessLost,
+	_ReasonLowerName[296:309]: ReasonDriverAbsent,
+	_ReasonLowerName[309:324]: ReasonDriverMismatch,
 }
 
 var _ReasonNames = []string{
@@ -694,17 +725,18 @@ var _ReasonNames = []string{
 	_ReasonName[168:180],
 	_ReasonName[180:196],
 	_ReasonName[196:211],
-	_ReasonName[211:223],
-	_ReasonName[223:229],
-	_ReasonName[229:233],
-	_ReasonName[233:241],
-	_ReasonName[241:251],
-	_ReasonName[251:259],
-	_ReasonName[259:265],
-	_ReasonName[265:274],
-	_ReasonName[274:285],
-	_ReasonName[285:298],
-	_ReasonName[298:313],
+	_ReasonName[211:222],
+	_ReasonName[222:234],
+	_ReasonName[234:240],
+	_ReasonName[240:244],
+	_ReasonName[244:252],
+	_ReasonName[252:262],
+	_ReasonName[262:270],
+	_ReasonName[270:276],
+	_ReasonName[276:285],
+	_ReasonName[285:296],
+	_ReasonName[296:309],
+	_ReasonName[309:324],
 }
 
 // ReasonString retrieves an enum value from the enum constants string name.

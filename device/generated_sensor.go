@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limittemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationmemory_utilizationmemory_activitymemory_usedmemory_freememory_totalfan_speedgraphics_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationsm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
-var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 160, 182, 203, 224, 234, 245, 251, 270, 289, 308, 326, 341, 352, 363, 375, 384, 398, 410, 425, 444, 454, 468, 481, 493, 505, 523, 539, 548, 562, 572, 587, 612, 642, 667, 697, 708, 724, 741, 757, 775, 788, 811, 836, 853, 869, 892, 917, 940, 955, 965, 977, 992, 1006, 1026, 1048, 1065, 1086, 1095, 1110, 1130, 1152, 1165, 1180, 1194, 1208, 1215, 1224, 1228}
+var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 403, 414, 420, 439, 458, 477, 488, 500, 515, 528, 541, 554, 567, 584, 598, 616, 631, 642, 653, 665, 681, 699, 717, 736, 745, 752, 766, 778, 793, 812, 822, 836, 849, 861, 873, 891, 907, 916, 930, 940, 955, 980, 1010, 1035, 1065, 1076, 1092, 1109, 1125, 1143, 1156, 1164, 1187, 1212, 1229, 1245, 1268, 1293, 1316, 1331, 1341, 1353, 1368, 1382, 1402, 1424, 1441, 1462, 1478, 1493, 1513, 1532, 1557, 1575, 1595, 1617, 1626, 1641, 1661, 1683, 1696, 1711, 1725, 1739, 1746, 1755, 1759}
 
-const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limittemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationmemory_utilizationmemory_activitymemory_usedmemory_freememory_totalfan_speedgraphics_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationsm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
 func (i Sensor) String() string {
 	if i >= Sensor(len(_SensorIndex)-1) {
@@ -30,77 +30,106 @@ func _SensorNoOp() {
 	_ = x[TemperatureShutdownLimit-(3)]
 	_ = x[MemoryTemperature-(4)]
 	_ = x[MemoryTemperatureOperatingLimit-(5)]
-	_ = x[TemperatureMargin-(6)]
-	_ = x[MarginOperatingLimit-(7)]
-	_ = x[MarginSlowdownLimit-(8)]
-	_ = x[MarginShutdownLimit-(9)]
-	_ = x[PowerDraw-(10)]
-	_ = x[PowerLimit-(11)]
-	_ = x[Energy-(12)]
-	_ = x[ComputeUtilization-(13)]
-	_ = x[EncoderUtilization-(14)]
-	_ = x[DecoderUtilization-(15)]
-	_ = x[MemoryUtilization-(16)]
-	_ = x[MemoryActivity-(17)]
-	_ = x[MemoryUsed-(18)]
-	_ = x[MemoryFree-(19)]
-	_ = x[MemoryTotal-(20)]
-	_ = x[FanSpeed-(21)]
-	_ = x[GraphicsClock-(22)]
-	_ = x[MemoryClock-(23)]
-	_ = x[PCIeGeneration-(24)]
-	_ = x[PCIeMaxGeneration-(25)]
-	_ = x[PCIeWidth-(26)]
-	_ = x[PCIeMaxWidth-(27)]
-	_ = x[PCIeTransmit-(28)]
-	_ = x[PCIeReceive-(29)]
-	_ = x[PCIeReplays-(30)]
-	_ = x[ThermalThrottling-(31)]
-	_ = x[PowerThrottling-(32)]
-	_ = x[PowerCap-(33)]
-	_ = x[PowerCapTime-(34)]
-	_ = x[SyncBoost-(35)]
-	_ = x[SyncBoostTime-(36)]
-	_ = x[SoftwareThermalSlowdown-(37)]
-	_ = x[SoftwareThermalSlowdownTime-(38)]
-	_ = x[HardwareThermalSlowdown-(39)]
-	_ = x[HardwareThermalSlowdownTime-(40)]
-	_ = x[PowerBrake-(41)]
-	_ = x[PowerBrakeTime-(42)]
-	_ = x[HardwareSlowdown-(43)]
-	_ = x[CorrectedErrors-(44)]
-	_ = x[UncorrectedErrors-(45)]
-	_ = x[DriverErrors-(46)]
-	_ = x[RowsRemappedCorrected-(47)]
-	_ = x[RowsRemappedUncorrected-(48)]
-	_ = x[RowRemapPending-(49)]
-	_ = x[RowRemapFailed-(50)]
-	_ = x[PagesRetiredCorrected-(51)]
-	_ = x[PagesRetiredUncorrected-(52)]
-	_ = x[PageRetirementPending-(53)]
-	_ = x[RecoveryAction-(54)]
-	_ = x[NVLinksUp-(55)]
-	_ = x[NVLinksDown-(56)]
-	_ = x[NVLinkTransmit-(57)]
-	_ = x[NVLinkReceive-(58)]
-	_ = x[NVLinkReplayErrors-(59)]
-	_ = x[NVLinkRecoveryErrors-(60)]
-	_ = x[NVLinkCRCErrors-(61)]
-	_ = x[NVLinkReceiveErrors-(62)]
-	_ = x[CPUClock-(63)]
-	_ = x[CPUClockLimit-(64)]
-	_ = x[CPUUserUtilization-(65)]
-	_ = x[CPUSystemUtilization-(66)]
-	_ = x[CPUUserTime-(67)]
-	_ = x[CPUSystemTime-(68)]
-	_ = x[MemoryPrivate-(69)]
-	_ = x[MemoryVirtual-(70)]
-	_ = x[Threads-(71)]
-	_ = x[GCCycles-(72)]
-	_ = x[Heap-(73)]
+	_ = x[MemoryTemperatureSlowdownLimit-(6)]
+	_ = x[MemoryTemperatureShutdownLimit-(7)]
+	_ = x[HotspotTemperature-(8)]
+	_ = x[HotspotTemperatureSlowdownLimit-(9)]
+	_ = x[HotspotTemperatureShutdownLimit-(10)]
+	_ = x[ThermalPressure-(11)]
+	_ = x[TemperatureMargin-(12)]
+	_ = x[MarginOperatingLimit-(13)]
+	_ = x[MarginSlowdownLimit-(14)]
+	_ = x[MarginShutdownLimit-(15)]
+	_ = x[PowerDraw-(16)]
+	_ = x[PowerLimit-(17)]
+	_ = x[Energy-(18)]
+	_ = x[ComputeUtilization-(19)]
+	_ = x[EncoderUtilization-(20)]
+	_ = x[DecoderUtilization-(21)]
+	_ = x[SMActivity-(22)]
+	_ = x[SMOccupancy-(23)]
+	_ = x[TensorActivity-(24)]
+	_ = x[FP16Activity-(25)]
+	_ = x[FP32Activity-(26)]
+	_ = x[FP64Activity-(27)]
+	_ = x[DRAMActivity-(28)]
+	_ = x[RendererActivity-(29)]
+	_ = x[TilerActivity-(30)]
+	_ = x[MemoryUtilization-(31)]
+	_ = x[MemoryActivity-(32)]
+	_ = x[MemoryUsed-(33)]
+	_ = x[MemoryFree-(34)]
+	_ = x[MemoryTotal-(35)]
+	_ = x[MemoryAllocated-(36)]
+	_ = x[SharedMemoryUsed-(37)]
+	_ = x[SharedMemoryFree-(38)]
+	_ = x[SharedMemoryTotal-(39)]
+	_ = x[FanSpeed-(40)]
+	_ = x[FanRPM-(41)]
+	_ = x[GraphicsClock-(42)]
+	_ = x[MemoryClock-(43)]
+	_ = x[PCIeGeneration-(44)]
+	_ = x[PCIeMaxGeneration-(45)]
+	_ = x[PCIeWidth-(46)]
+	_ = x[PCIeMaxWidth-(47)]
+	_ = x[PCIeTransmit-(48)]
+	_ = x[PCIeReceive-(49)]
+	_ = x[PCIeReplays-(50)]
+	_ = x[ThermalThrottling-(51)]
+	_ = x[PowerThrottling-(52)]
+	_ = x[PowerCap-(53)]
+	_ = x[PowerCapTime-(54)]
+	_ = x[SyncBoost-(55)]
+	_ = x[SyncBoostTime-(56)]
+	_ = x[SoftwareThermalSlowdown-(57)]
+	_ = x[SoftwareThermalSlowdownTime-(58)]
+	_ = x[HardwareThermalSlowdown-(59)]
+	_ = x[HardwareThermalSlowdownTime-(60)]
+	_ = x[PowerBrake-(61)]
+	_ = x[PowerBrakeTime-(62)]
+	_ = x[HardwareSlowdown-(63)]
+	_ = x[CorrectedErrors-(64)]
+	_ = x[UncorrectedErrors-(65)]
+	_ = x[DriverErrors-(66)]
+	_ = x[Restarts-(67)]
+	_ = x[RowsRemappedCorrected-(68)]
+	_ = x[RowsRemappedUncorrected-(69)]
+	_ = x[RowRemapPending-(70)]
+	_ = x[RowRemapFailed-(71)]
+	_ = x[PagesRetiredCorrected-(72)]
+	_ = x[PagesRetiredUncorrected-(73)]
+	_ = x[PageRetirementPending-(74)]
+	_ = x[RecoveryAction-(75)]
+	_ = x[NVLinksUp-(76)]
+	_ = x[NVLinksDown-(77)]
+	_ = x[NVLinkTransmit-(78)]
+	_ = x[NVLinkReceive-(79)]
+	_ = x[NVLinkReplayErrors-(80)]
+	_ = x[NVLinkRecoveryErrors-(81)]
+	_ = x[NVLinkCRCErrors-(82)]
+	_ = x[NVLinkReceiveErrors-(83)]
+	_ = x[OpenCLAvailable-(84)]
+	_ = x[OpenCLCompiler-(85)]
+	_ = x[OpenCLGlobalMemory-(86)]
+	_ = x[OpenCLLocalMemory-(87)]
+	_ = x[OpenCLLargestAllocation-(88)]
+	_ = x[OpenCLClockLimit-(89)]
+	_ = x[OpenCLComputeUnits-(90)]
+	_ = x[OpenCLEstimatedFLOPS-(91)]
+	_ = x[CPUClock-(92)]
+	_ = x[CPUClockLimit-(93)]
+	_ = x[CPUUserUtilization-(94)]
+	_ = x[CPUSystemUtilization-(95)]
+	_ = x[CPUUserTime-(96)]
+	_ = x[CPUSystemTime-(97)]
+	_ = x[MemoryPrivate-(98)]
+	_ = x[MemoryVirtual-(99)]
+	_ = x[Threads-(100)]
+	_ = x[GCCycles-(101)]
+	_ = x[Heap-(102)]
 }
 
-var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, FanSpeed, GraphicsClock, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
+var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
 
 var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[0:11]:      Temperature,
@@ -109,74 +138,103 @@ var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[64:90]:     TemperatureShutdownLimit,
 	_SensorName[90:108]:    MemoryTemperature,
 	_SensorName[108:142]:   MemoryTemperatureOperatingLimit,
-	_SensorName[142:160]:   TemperatureMargin,
-	_SensorName[160:182]:   MarginOperatingLimit,
-	_SensorName[182:203]:   MarginSlowdownLimit,
-	_SensorName[203:224]:   MarginShutdownLimit,
-	_SensorName[224:234]:   PowerDraw,
-	_SensorName[234:245]:   PowerLimit,
-	_SensorName[245:251]:   Energy,
-	_SensorName[251:270]:   ComputeUtilization,
-	_SensorName[270:289]:   EncoderUtilization,
-	_SensorName[289:308]:   DecoderUtilization,
-	_SensorName[308:326]:   MemoryUtilization,
-	_SensorName[326:341]:   MemoryActivity,
-	_SensorName[341:352]:   MemoryUsed,
-	_SensorName[352:363]:   MemoryFree,
-	_SensorName[363:375]:   MemoryTotal,
-	_SensorName[375:384]:   FanSpeed,
-	_SensorName[384:398]:   GraphicsClock,
-	_SensorName[398:410]:   MemoryClock,
-	_SensorName[410:425]:   PCIeGeneration,
-	_SensorName[425:444]:   PCIeMaxGeneration,
-	_SensorName[444:454]:   PCIeWidth,
-	_SensorName[454:468]:   PCIeMaxWidth,
-	_SensorName[468:481]:   PCIeTransmit,
-	_SensorName[481:493]:   PCIeReceive,
-	_SensorName[493:505]:   PCIeReplays,
-	_SensorName[505:523]:   ThermalThrottling,
-	_SensorName[523:539]:   PowerThrottling,
-	_SensorName[539:548]:   PowerCap,
-	_SensorName[548:562]:   PowerCapTime,
-	_SensorName[562:572]:   SyncBoost,
-	_SensorName[572:587]:   SyncBoostTime,
-	_SensorName[587:612]:   SoftwareThermalSlowdown,
-	_SensorName[612:642]:   SoftwareThermalSlowdownTime,
-	_SensorName[642:667]:   HardwareThermalSlowdown,
-	_SensorName[667:697]:   HardwareThermalSlowdownTime,
-	_SensorName[697:708]:   PowerBrake,
-	_SensorName[708:724]:   PowerBrakeTime,
-	_SensorName[724:741]:   HardwareSlowdown,
-	_SensorName[741:757]:   CorrectedErrors,
-	_SensorName[757:775]:   UncorrectedErrors,
-	_SensorName[775:788]:   DriverErrors,
-	_SensorName[788:811]:   RowsRemappedCorrected,
-	_SensorName[811:836]:   RowsRemappedUncorrected,
-	_SensorName[836:853]:   RowRemapPending,
-	_SensorName[853:869]:   RowRemapFailed,
-	_SensorName[869:892]:   PagesRetiredCorrected,
-	_SensorName[892:917]:   PagesRetiredUncorrected,
-	_SensorName[917:940]:   PageRetirementPending,
-	_SensorName[940:955]:   RecoveryAction,
-	_SensorName[955:965]:   NVLinksUp,
-	_SensorName[965:977]:   NVLinksDown,
-	_SensorName[977:992]:   NVLinkTransmit,
-	_SensorName[992:1006]:  NVLinkReceive,
-	_SensorName[1006:1026]: NVLinkReplayErrors,
-	_SensorName[1026:1048]: NVLinkRecoveryErrors,
-	_SensorName[1048:1065]: NVLinkCRCErrors,
-	_SensorName[1065:1086]: NVLinkReceiveErrors,
-	_SensorName[1086:1095]: CPUClock,
-	_SensorName[1095:1110]: CPUClockLimit,
-	_SensorName[1110:1130]: CPUUserUtilization,
-	_SensorName[1130:1152]: CPUSystemUtilization,
-	_SensorName[1152:1165]: CPUUserTime,
-	_SensorName[1165:1180]: CPUSystemTime,
-	_SensorName[1180:1194]: MemoryPrivate,
-	_SensorName[1194:1208]: MemoryVirtual,
-	_SensorName[1208:1215]: Threads,
-	_SensorName[1215:1224]: GCCycles,
-	_SensorName[1224:1228]: Heap,
+	_SensorName[142:175]:   MemoryTemperatureSlowdownLimit,
+	_SensorName[175:208]:   MemoryTemperatureShutdownLimit,
+	_SensorName[208:227]:   HotspotTemperature,
+	_SensorName[227:261]:   HotspotTemperatureSlowdownLimit,
+	_SensorName[261:295]:   HotspotTemperatureShutdownLimit,
+	_SensorName[295:311]:   ThermalPressure,
+	_SensorName[311:329]:   TemperatureMargin,
+	_SensorName[329:351]:   MarginOperatingLimit,
+	_SensorName[351:372]:   MarginSlowdownLimit,
+	_SensorName[372:393]:   MarginShutdownLimit,
+	_SensorName[393:403]:   PowerDraw,
+	_SensorName[403:414]:   PowerLimit,
+	_SensorName[414:420]:   Energy,
+	_SensorName[420:439]:   ComputeUtilization,
+	_SensorName[439:458]:   EncoderUtilization,
+	_SensorName[458:477]:   DecoderUtilization,
+	_SensorName[477:488]:   SMActivity,
+	_SensorName[488:500]:   SMOccupancy,
+	_SensorName[500:515]:   TensorActivity,
+	_SensorName[515:528]:   FP16Activity,
+	_SensorName[528:541]:   FP32Activity,
+	_SensorName[541:554]:   FP64Activity,
+	_SensorName[554:567]:   DRAMActivity,
+	_SensorName[567:584]:   RendererActivity,
+	_SensorName[584:598]:   TilerActivity,
+	_SensorName[598:616]:   MemoryUtilization,
+	_SensorName[616:631]:   MemoryActivity,
+	_SensorName[631:642]:   MemoryUsed,
+	_SensorName[642:653]:   MemoryFree,
+	_SensorName[653:665]:   MemoryTotal,
+	_SensorName[665:681]:   MemoryAllocated,
+	_SensorName[681:699]:   SharedMemoryUsed,
+	_SensorName[699:717]:   SharedMemoryFree,
+	_SensorName[717:736]:   SharedMemoryTotal,
+	_SensorName[736:745]:   FanSpeed,
+	_SensorName[745:752]:   FanRPM,
+	_SensorName[752:766]:   GraphicsClock,
+	_SensorName[766:778]:   MemoryClock,
+	_SensorName[778:793]:   PCIeGeneration,
+	_SensorName[793:812]:   PCIeMaxGeneration,
+	_SensorName[812:822]:   PCIeWidth,
+	_SensorName[822:836]:   PCIeMaxWidth,
+	_SensorName[836:849]:   PCIeTransmit,
+	_SensorName[849:861]:   PCIeReceive,
+	_SensorName[861:873]:   PCIeReplays,
+	_SensorName[873:891]:   ThermalThrottling,
+	_SensorName[891:907]:   PowerThrottling,
+	_SensorName[907:916]:   PowerCap,
+	_SensorName[916:930]:   PowerCapTime,
+	_SensorName[930:940]:   SyncBoost,
+	_SensorName[940:955]:   SyncBoostTime,
+	_SensorName[955:980]:   SoftwareThermalSlowdown,
+	_SensorName[980:1010]:  SoftwareThermalSlowdownTime,
+	_SensorName[1010:1035]: HardwareThermalSlowdown,
+	_SensorName[1035:1065]: HardwareThermalSlowdownTime,
+	_SensorName[1065:1076]: PowerBrake,
+	_SensorName[1076:1092]: PowerBrakeTime,
+	_SensorName[1092:1109]: HardwareSlowdown,
+	_SensorName[1109:1125]: CorrectedErrors,
+	_SensorName[1125:1143]: UncorrectedErrors,
+	_SensorName[1143:1156]: DriverErrors,
+	_SensorName[1156:1164]: Restarts,
+	_SensorName[1164:1187]: RowsRemappedCorrected,
+	_SensorName[1187:1212]: RowsRemappedUncorrected,
+	_SensorName[1212:1229]: RowRemapPending,
+	_SensorName[1229:1245]: RowRemapFailed,
+	_SensorName[1245:1268]: PagesRetiredCorrected,
+	_SensorName[1268:1293]: PagesRetiredUncorrected,
+	_SensorName[1293:1316]: PageRetirementPending,
+	_SensorName[1316:1331]: RecoveryAction,
+	_SensorName[1331:1341]: NVLinksUp,
+	_SensorName[1341:1353]: NVLinksDown,
+	_SensorName[1353:1368]: NVLinkTransmit,
+	_SensorName[1368:1382]: NVLinkReceive,
+	_SensorName[1382:1402]: NVLinkReplayErrors,
+	_SensorName[1402:1424]: NVLinkRecoveryErrors,
+	_SensorName[1424:1441]: NVLinkCRCErrors,
+	_SensorName[1441:1462]: NVLinkReceiveErrors,
+	_SensorName[1462:1478]: OpenCLAvailable,
+	_SensorName[1478:1493]: OpenCLCompiler,
+	_SensorName[1493:1513]: OpenCLGlobalMemory,
+	_SensorName[1513:1532]: OpenCLLocalMemory,
+	_SensorName[1532:1557]: OpenCLLargestAllocation,
+	_SensorName[1557:1575]: OpenCLClockLimit,
+	_SensorName[1575:1595]: OpenCLComputeUnits,
+	_SensorName[1595:1617]: OpenCLEstimatedFLOPS,
+	_SensorName[1617:1626]: CPUClock,
+	_SensorName[1626:1641]: CPUClockLimit,
+	_SensorName[1641:1661]: CPUUserUtilization,
+	_SensorName[1661:1683]: CPUSystemUtilization,
+	_SensorName[1683:1696]: CPUUserTime,
+	_SensorName[1696:1711]: CPUSystemTime,
+	_SensorName[1711:1725]: MemoryPrivate,
+	_SensorName[1725:1739]: MemoryVirtual,
+	_SensorName[1739:1746]: Threads,
+	_SensorName[1746:1755]: GCCycles,
+	_SensorName[1755:1759]: Heap,
 }
 
 var _SensorLowerNameToValueMap = map[string]Sensor{
@@ -186,74 +244,103 @@ var _SensorLowerNameToValueMap = map[string]Sensor{
 	_SensorLowerName[64:90]:     TemperatureShutdownLimit,
 	_SensorLowerName[90:108]:    MemoryTemperature,
 	_SensorLowerName[108:142]:   MemoryTemperatureOperatingLimit,
-	_SensorLowerName[142:160]:   TemperatureMargin,
-	_SensorLowerName[160:182]:   MarginOperatingLimit,
-	_SensorLowerName[182:203]:   MarginSlowdownLimit,
-	_SensorLowerName[203:224]:   MarginShutdownLimit,
-	_SensorLowerName[224:234]:   PowerDraw,
-	_SensorLowerName[234:245]:   PowerLimit,
-	_SensorLowerName[245:251]:   Energy,
-	_SensorLowerName[251:270]:   ComputeUtilization,
-	_SensorLowerName[270:289]:   EncoderUtilization,
-	_SensorLowerName[289:308]:   DecoderUtilization,
-	_SensorLowerName[308:326]:   MemoryUtilization,
-	_SensorLowerName[326:341]:   MemoryActivity,
-	_SensorLowerName[341:352]:   MemoryUsed,
-	_SensorLowerName[352:363]:   MemoryFree,
-	_SensorLowerName[363:375]:   MemoryTotal,
-	_SensorLowerName[375:384]:   FanSpeed,
-	_SensorLowerName[384:398]:   GraphicsClock,
-	_SensorLowerName[398:410]:   MemoryClock,
-	_SensorLowerName[410:425]:   PCIeGeneration,
-	_SensorLowerName[425:444]:   PCIeMaxGeneration,
-	_SensorLowerName[444:454]:   PCIeWidth,
-	_SensorLowerName[454:468]:   PCIeMaxWidth,
-	_SensorLowerName[468:481]:   PCIeTransmit,
-	_SensorLowerName[481:493]:   PCIeReceive,
-	_SensorLowerName[493:505]:   PCIeReplays,
-	_SensorLowerName[505:523]:   ThermalThrottling,
-	_SensorLowerName[523:539]:   PowerThrottling,
-	_SensorLowerName[539:548]:   PowerCap,
-	_SensorLowerName[548:562]:   PowerCapTime,
-	_SensorLowerName[562:572]:   SyncBoost,
-	_SensorLowerName[572:587]:   SyncBoostTime,
-	_SensorLowerName[587:612]:   SoftwareThermalSlowdown,
-	_SensorLowerName[612:642]:   SoftwareThermalSlowdownTime,
-	_SensorLowerName[642:667]:   HardwareThermalSlowdown,
-	_SensorLowerName[667:697]:   HardwareThermalSlowdownTime,
-	_SensorLowerName[697:708]:   PowerBrake,
-	_SensorLowerName[708:724]:   PowerBrakeTime,
-	_SensorLowerName[724:741]:   HardwareSlowdown,
-	_SensorLowerName[741:757]:   CorrectedErrors,
-	_SensorLowerName[757:775]:   UncorrectedErrors,
-	_SensorLowerName[775:788]:   DriverErrors,
-	_SensorLowerName[788:811]:   RowsRemappedCorrected,
-	_SensorLowerName[811:836]:   RowsRemappedUncorrected,
-	_SensorLowerName[836:853]:   RowRemapPending,
-	_SensorLowerName[853:869]:   RowRemapFailed,
-	_SensorLowerName[869:892]:   PagesRetiredCorrected,
-	_SensorLowerName[892:917]:   PagesRetiredUncorrected,
-	_SensorLowerName[917:940]:   PageRetirementPending,
-	_SensorLowerName[940:955]:   RecoveryAction,
-	_SensorLowerName[955:965]:   NVLinksUp,
-	_SensorLowerName[965:977]:   NVLinksDown,
-	_SensorLowerName[977:992]:   NVLinkTransmit,
-	_SensorLowerName[992:1006]:  NVLinkReceive,
-	_SensorLowerName[1006:1026]: NVLinkReplayErrors,
-	_SensorLowerName[1026:1048]: NVLinkRecoveryErrors,
-	_SensorLowerName[1048:1065]: NVLinkCRCErrors,
-	_SensorLowerName[1065:1086]: NVLinkReceiveErrors,
-	_SensorLowerName[1086:1095]: CPUClock,
-	_SensorLowerName[1095:1110]: CPUClockLimit,
-	_SensorLowerName[1110:1130]: CPUUserUtilization,
-	_SensorLowerName[1130:1152]: CPUSystemUtilization,
-	_SensorLowerName[1152:1165]: CPUUserTime,
-	_SensorLowerName[1165:1180]: CPUSystemTime,
-	_SensorLowerName[1180:1194]: MemoryPrivate,
-	_SensorLowerName[1194:1208]: MemoryVirtual,
-	_SensorLowerName[1208:1215]: Threads,
-	_SensorLowerName[1215:1224]: GCCycles,
-	_SensorLowerName[1224:1228]: Heap,
+	_SensorLowerName[142:175]:   MemoryTemperatureSlowdownLimit,
+	_SensorLowerName[175:208]:   MemoryTemperatureShutdownLimit,
+	_SensorLowerName[208:227]:   HotspotTemperature,
+	_SensorLowerName[227:261]:   HotspotTemperatureSlowdownLimit,
+	_SensorLowerName[261:295]:   HotspotTemperatureShutdownLimit,
+	_SensorLowerName[295:311]:   ThermalPressure,
+	_SensorLowerName[311:329]:   TemperatureMargin,
+	_SensorLowerName[329:351]:   MarginOperatingLimit,
+	_SensorLowerName[351:372]:   MarginSlowdownLimit,
+	_SensorLowerName[372:393]:   MarginShutdownLimit,
+	_SensorLowerName[393:403]:   PowerDraw,
+	_SensorLowerName[403:414]:   PowerLimit,
+	_SensorLowerName[414:420]:   Energy,
+	_SensorLowerName[420:439]:   ComputeUtilization,
+	_SensorLowerName[439:458]:   EncoderUtilization,
+	_SensorLowerName[458:477]:   DecoderUtilization,
+	_SensorLowerName[477:488]:   SMActivity,
+	_SensorLowerName[488:500]:   SMOccupancy,
+	_SensorLowerName[500:515]:   TensorActivity,
+	_SensorLowerName[515:528]:   FP16Activity,
+	_SensorLowerName[528:541]:   FP32Activity,
+	_SensorLowerName[541:554]:   FP64Activity,
+	_SensorLowerName[554:567]:   DRAMActivity,
+	_SensorLowerName[567:584]:   RendererActivity,
+	_SensorLowerName[584:598]:   TilerActivity,
+	_SensorLowerName[598:616]:   MemoryUtilization,
+	_SensorLowerName[616:631]:   MemoryActivity,
+	_SensorLowerName[631:642]:   MemoryUsed,
+	_SensorLowerName[642:653]:   MemoryFree,
+	_SensorLowerName[653:665]:   MemoryTotal,
+	_SensorLowerName[665:681]:   MemoryAllocated,
+	_SensorLowerName[681:699]:   SharedMemoryUsed,
+	_SensorLowerName[699:717]:   SharedMemoryFree,
+	_SensorLowerName[717:736]:   SharedMemoryTotal,
+	_SensorLowerName[736:745]:   FanSpeed,
+	_SensorLowerName[745:752]:   FanRPM,
+	_SensorLowerName[752:766]:   GraphicsClock,
+	_SensorLowerName[766:778]:   MemoryClock,
+	_SensorLowerName[778:793]:   PCIeGeneration,
+	_SensorLowerName[793:812]:   PCIeMaxGeneration,
+	_SensorLowerName[812:822]:   PCIeWidth,
+	_SensorLowerName[822:836]:   PCIeMaxWidth,
+	_SensorLowerName[836:849]:   PCIeTransmit,
+	_SensorLowerName[849:861]:   PCIeReceive,
+	_SensorLowerName[861:873]:   PCIeReplays,
+	_SensorLowerName[873:891]:   ThermalThrottling,
+	_SensorLowerName[891:907]:   PowerThrottling,
+	_SensorLowerName[907:916]:   PowerCap,
+	_SensorLowerName[916:930]:   PowerCapTime,
+	_SensorLowerName[930:940]:   SyncBoost,
+	_SensorLowerName[940:955]:   SyncBoostTime,
+	_SensorLowerName[955:980]:   SoftwareThermalSlowdown,
+	_SensorLowerName[980:1010]:  SoftwareThermalSlowdownTime,
+	_SensorLowerName[1010:1035]: HardwareThermalSlowdown,
+	_SensorLowerName[1035:1065]: HardwareThermalSlowdownTime,
+	_SensorLowerName[1065:1076]: PowerBrake,
+	_SensorLowerName[1076:1092]: PowerBrakeTime,
+	_SensorLowerName[1092:1109]: HardwareSlowdown,
+	_SensorLowerName[1109:1125]: CorrectedErrors,
+	_SensorLowerName[1125:1143]: UncorrectedErrors,
+	_SensorLowerName[1143:1156]: DriverErrors,
+	_SensorLowerName[1156:1164]: Restarts,
+	_SensorLowerName[1164:1187]: RowsRemappedCorrected,
+	_SensorLowerName[1187:1212]: RowsRemappedUncorrected,
+	_SensorLowerName[1212:1229]: RowRemapPending,
+	_SensorLowerName[1229:1245]: RowRemapFailed,
+	_SensorLowerName[1245:1268]: PagesRetiredCorrected,
+	_SensorLowerName[1268:1293]: PagesRetiredUncorrected,
+	_SensorLowerName[1293:1316]: PageRetirementPending,
+	_SensorLowerName[1316:1331]: RecoveryAction,
+	_SensorLowerName[1331:1341]: NVLinksUp,
+	_SensorLowerName[1341:1353]: NVLinksDown,
+	_SensorLowerName[1353:1368]: NVLinkTransmit,
+	_SensorLowerName[1368:1382]: NVLinkReceive,
+	_SensorLowerName[1382:1402]: NVLinkReplayErrors,
+	_SensorLowerName[1402:1424]: NVLinkRecoveryErrors,
+	_SensorLowerName[1424:1441]: NVLinkCRCErrors,
+	_SensorLowerName[1441:1462]: NVLinkReceiveErrors,
+	_SensorLowerName[1462:1478]: OpenCLAvailable,
+	_SensorLowerName[1478:1493]: OpenCLCompiler,
+	_SensorLowerName[1493:1513]: OpenCLGlobalMemory,
+	_SensorLowerName[1513:1532]: OpenCLLocalMemory,
+	_SensorLowerName[1532:1557]: OpenCLLargestAllocation,
+	_SensorLowerName[1557:1575]: OpenCLClockLimit,
+	_SensorLowerName[1575:1595]: OpenCLComputeUnits,
+	_SensorLowerName[1595:1617]: OpenCLEstimatedFLOPS,
+	_SensorLowerName[1617:1626]: CPUClock,
+	_SensorLowerName[1626:1641]: CPUClockLimit,
+	_SensorLowerName[1641:1661]: CPUUserUtilization,
+	_SensorLowerName[1661:1683]: CPUSystemUtilization,
+	_SensorLowerName[1683:1696]: CPUUserTime,
+	_SensorLowerName[1696:1711]: CPUSystemTime,
+	_SensorLowerName[1711:1725]: MemoryPrivate,
+	_SensorLowerName[1725:1739]: MemoryVirtual,
+	_SensorLowerName[1739:1746]: Threads,
+	_SensorLowerName[1746:1755]: GCCycles,
+	_SensorLowerName[1755:1759]: Heap,
 }
 
 var _SensorNames = []string{
@@ -263,74 +350,103 @@ var _SensorNames = []string{
 	_SensorName[64:90],
 	_SensorName[90:108],
 	_SensorName[108:142],
-	_SensorName[142:160],
-	_SensorName[160:182],
-	_SensorName[182:203],
-	_SensorName[203:224],
-	_SensorName[224:234],
-	_SensorName[234:245],
-	_SensorName[245:251],
-	_SensorName[251:270],
-	_SensorName[270:289],
-	_SensorName[289:308],
-	_SensorName[308:326],
-	_SensorName[326:341],
-	_SensorName[341:352],
-	_SensorName[352:363],
-	_SensorName[363:375],
-	_SensorName[375:384],
-	_SensorName[384:398],
-	_SensorName[398:410],
-	_SensorName[410:425],
-	_SensorName[425:444],
-	_SensorName[444:454],
-	_SensorName[454:468],
-	_SensorName[468:481],
-	_SensorName[481:493],
-	_SensorName[493:505],
-	_SensorName[505:523],
-	_SensorName[523:539],
-	_SensorName[539:548],
-	_SensorName[548:562],
-	_SensorName[562:572],
-	_SensorName[572:587],
-	_SensorName[587:612],
-	_SensorName[612:642],
-	_SensorName[642:667],
-	_SensorName[667:697],
-	_SensorName[697:708],
-	_SensorName[708:724],
-	_SensorName[724:741],
-	_SensorName[741:757],
-	_SensorName[757:775],
-	_SensorName[775:788],
-	_SensorName[788:811],
-	_SensorName[811:836],
-	_SensorName[836:853],
-	_SensorName[853:869],
-	_SensorName[869:892],
-	_SensorName[892:917],
-	_SensorName[917:940],
+	_SensorName[142:175],
+	_SensorName[175:208],
+	_SensorName[208:227],
+	_SensorName[227:261],
+	_SensorName[261:295],
+	_SensorName[295:311],
+	_SensorName[311:329],
+	_SensorName[329:351],
+	_SensorName[351:372],
+	_SensorName[372:393],
+	_SensorName[393:403],
+	_SensorName[403:414],
+	_SensorName[414:420],
+	_SensorName[420:439],
+	_SensorName[439:458],
+	_SensorName[458:477],
+	_SensorName[477:488],
+	_SensorName[488:500],
+	_SensorName[500:515],
+	_SensorName[515:528],
+	_SensorName[528:541],
+	_SensorName[541:554],
+	_SensorName[554:567],
+	_SensorName[567:584],
+	_SensorName[584:598],
+	_SensorName[598:616],
+	_SensorName[616:631],
+	_SensorName[631:642],
+	_SensorName[642:653],
+	_SensorName[653:665],
+	_SensorName[665:681],
+	_SensorName[681:699],
+	_SensorName[699:717],
+	_SensorName[717:736],
+	_SensorName[736:745],
+	_SensorName[745:752],
+	_SensorName[752:766],
+	_SensorName[766:778],
+	_SensorName[778:793],
+	_SensorName[793:812],
+	_SensorName[812:822],
+	_SensorName[822:836],
+	_SensorName[836:849],
+	_SensorName[849:861],
+	_SensorName[861:873],
+	_SensorName[873:891],
+	_SensorName[891:907],
+	_SensorName[907:916],
+	_SensorName[916:930],
+	_SensorName[930:940],
 	_SensorName[940:955],
-	_SensorName[955:965],
-	_SensorName[965:977],
-	_SensorName[977:992],
-	_SensorName[992:1006],
-	_SensorName[1006:1026],
-	_SensorName[1026:1048],
-	_SensorName[1048:1065],
-	_SensorName[1065:1086],
-	_SensorName[1086:1095],
-	_SensorName[1095:1110],
-	_SensorName[1110:1130],
-	_SensorName[1130:1152],
-	_SensorName[1152:1165],
-	_SensorName[1165:1180],
-	_SensorName[1180:1194],
-	_SensorName[1194:1208],
-	_SensorName[1208:1215],
-	_SensorName[1215:1224],
-	_SensorName[1224:1228],
+	_SensorName[955:980],
+	_SensorName[980:1010],
+	_SensorName[1010:1035],
+	_SensorName[1035:1065],
+	_SensorName[1065:1076],
+	_SensorName[1076:1092],
+	_SensorName[1092:1109],
+	_SensorName[1109:1125],
+	_SensorName[1125:1143],
+	_SensorName[1143:1156],
+	_SensorName[1156:1164],
+	_SensorName[1164:1187],
+	_SensorName[1187:1212],
+	_SensorName[1212:1229],
+	_SensorName[1229:1245],
+	_SensorName[1245:1268],
+	_SensorName[1268:1293],
+	_SensorName[1293:1316],
+	_SensorName[1316:1331],
+	_SensorName[1331:1341],
+	_SensorName[1341:1353],
+	_SensorName[1353:1368],
+	_SensorName[1368:1382],
+	_SensorName[1382:1402],
+	_SensorName[1402:1424],
+	_SensorName[1424:1441],
+	_SensorName[1441:1462],
+	_SensorName[1462:1478],
+	_SensorName[1478:1493],
+	_SensorName[1493:1513],
+	_SensorName[1513:1532],
+	_SensorName[1532:1557],
+	_SensorName[1557:1575],
+	_SensorName[1575:1595],
+	_SensorName[1595:1617],
+	_SensorName[1617:1626],
+	_SensorName[1626:1641],
+	_SensorName[1641:1661],
+	_SensorName[1661:1683],
+	_SensorName[1683:1696],
+	_SensorName[1696:1711],
+	_SensorName[1711:1725],
+	_SensorName[1725:1739],
+	_SensorName[1739:1746],
+	_SensorName[1746:1755],
+	_SensorName[1755:1759],
 }
 
 // SensorString retrieves an enum value from the enum constants string name.

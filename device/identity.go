@@ -1,6 +1,10 @@
 package device
 
-import "time"
+import (
+	"strconv"
+	"strings"
+	"time"
+)
 
 // Kind is the sort of thing that a snapshot describes.
 type Kind uint8
@@ -18,6 +22,9 @@ type Backend uint8
 // The backends.
 const (
 	BackendCUDA Backend = iota
+	BackendDRM
+	BackendMetal
+	BackendOpenCL // opencl
 	BackendCPU
 	// BackendKernelLog has no devices of its own, and gives errors instead of readings.
 	BackendKernelLog
@@ -25,8 +32,8 @@ const (
 
 // Identity is what does not change about a device while it is attached.
 type Identity struct {
-	// ID is stable across restarts and re-enumeration: "GPU-<uuid>" for an
-	// NVIDIA GPU, "cpu" for the host's processors, "process-<pid>" for a process.
+	// ID is stable across restarts and re-enumeration: "GPU-<uuid>" or "MIG-<uuid>"
+	// for NVIDIA, else the PCI address, "cpu" for the host's processors, "process-<pid>" for a process.
 	ID      string  `json:"id"`
 	Kind    Kind    `json:"kind"`
 	Backend Backend `json:"backend"`
@@ -35,10 +42,28 @@ type Identity struct {
 	Vendor     string `json:"vendor,omitempty"`
 	Driver     string `json:"driver,omitempty"`
 	PCIAddress string `json:"pci_address,omitempty"`
-	// Index is the backend's present numbering, which a reboot may change.
+	// Index is the backend's present numbering, which a reboot may change, or -1.
 	Index int `json:"index"`
+	// Parent is the id of the GPU that a MIG instance is part of.
+	Parent string `json:"parent,omitempty"`
+	// Integrated is true for a GPU that shares its package, and so its heat, with the processor.
+	Integrated bool `json:"integrated,omitempty"`
 
 	// PID and Started identify a process.
 	PID     int       `json:"pid,omitempty"`
 	Started time.Time `json:"started,omitzero"`
+}
+
+// Is reports whether people could mean this device by a name: its id, its PCI
+// address, or an NVIDIA GPU's index, in either letter case.
+func (i *Identity) Is(name string) bool {
+	if strings.EqualFold(name, i.ID) {
+		return true
+	}
+	if i.Backend == BackendCUDA && i.Index >= 0 && name == strconv.Itoa(i.Index) {
+		return true
+	}
+	// nvidia-smi writes the domain with eight digits, and lspci leaves out one that is 0.
+	address := i.PCIAddress
+	return address != "" && (strings.EqualFold(name, address) || strings.EqualFold(name, "0000"+address) || strings.EqualFold("0000:"+name, address))
 }

@@ -18,6 +18,13 @@ const (
 	TemperatureShutdownLimit
 	MemoryTemperature
 	MemoryTemperatureOperatingLimit
+	MemoryTemperatureSlowdownLimit
+	MemoryTemperatureShutdownLimit
+	HotspotTemperature
+	HotspotTemperatureSlowdownLimit
+	HotspotTemperatureShutdownLimit
+	// ThermalPressure is a whole Mac's, from 0 (nominal) to 4.
+	ThermalPressure
 
 	// TemperatureMargin is the number of degrees left, so it falls as the device
 	// heats. Ada and later GPUs give their limits on this scale alone.
@@ -34,6 +41,17 @@ const (
 	EncoderUtilization
 	DecoderUtilization
 
+	// SMActivity and those after it are the shares of the whole interval for which a unit was busy.
+	SMActivity  // sm_activity
+	SMOccupancy // sm_occupancy
+	TensorActivity
+	FP16Activity // fp16_activity
+	FP32Activity // fp32_activity
+	FP64Activity // fp64_activity
+	DRAMActivity // dram_activity
+	RendererActivity
+	TilerActivity
+
 	// MemoryUtilization is how full the memory is, and MemoryActivity is the
 	// share of time for which it was being read or written.
 	MemoryUtilization
@@ -41,8 +59,15 @@ const (
 	MemoryUsed
 	MemoryFree
 	MemoryTotal
+	MemoryAllocated
+
+	// SharedMemoryUsed and the two after it are of the host's memory, as a GPU sees it.
+	SharedMemoryUsed
+	SharedMemoryFree
+	SharedMemoryTotal
 
 	FanSpeed
+	FanRPM // fan_rpm
 	GraphicsClock
 	MemoryClock
 
@@ -78,6 +103,8 @@ const (
 	CorrectedErrors
 	UncorrectedErrors
 	DriverErrors
+	// Restarts counts the times that macOS has restarted the GPU.
+	Restarts
 
 	RowsRemappedCorrected
 	RowsRemappedUncorrected
@@ -98,6 +125,16 @@ const (
 	NVLinkRecoveryErrors // nvlink_recovery_errors
 	NVLinkCRCErrors      // nvlink_crc_errors
 	NVLinkReceiveErrors  // nvlink_receive_errors
+
+	// OpenCLAvailable and those after it are what OpenCL says that a device offers.
+	OpenCLAvailable         // opencl_available
+	OpenCLCompiler          // opencl_compiler
+	OpenCLGlobalMemory      // opencl_global_memory
+	OpenCLLocalMemory       // opencl_local_memory
+	OpenCLLargestAllocation // opencl_largest_allocation
+	OpenCLClockLimit        // opencl_clock_limit
+	OpenCLComputeUnits      // opencl_compute_units
+	OpenCLEstimatedFLOPS    // opencl_estimated_flops
 
 	CPUClock
 	CPUClockLimit

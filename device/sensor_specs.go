@@ -15,6 +15,7 @@ var (
 	flag         = sensorSpec{max: 1}
 	severity     = sensorSpec{max: 2}
 	size         = sensorSpec{max: 1 << 56}
+	capacity     = sensorSpec{min: 1, max: size.max}
 	hertz        = sensorSpec{max: 100e9}
 	generation   = sensorSpec{min: 1, max: 10}
 	lanes        = sensorSpec{min: 1, max: 32}
@@ -34,6 +35,12 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	TemperatureShutdownLimit:        celsiusLimit,
 	MemoryTemperature:               celsius,
 	MemoryTemperatureOperatingLimit: celsiusLimit,
+	MemoryTemperatureSlowdownLimit:  celsiusLimit,
+	MemoryTemperatureShutdownLimit:  celsiusLimit,
+	HotspotTemperature:              celsius,
+	HotspotTemperatureSlowdownLimit: celsiusLimit,
+	HotspotTemperatureShutdownLimit: celsiusLimit,
+	ThermalPressure:                 {max: 4},
 	TemperatureMargin:               margin,
 	MarginOperatingLimit:            margin,
 	MarginSlowdownLimit:             margin,
@@ -46,14 +53,29 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	ComputeUtilization: ratio,
 	EncoderUtilization: ratio,
 	DecoderUtilization: ratio,
-	MemoryUtilization:  ratio,
-	MemoryActivity:     ratio,
-	MemoryUsed:         size,
-	MemoryFree:         size,
-	MemoryTotal:        {min: 1, max: size.max},
+	SMActivity:         ratio,
+	SMOccupancy:        ratio,
+	TensorActivity:     ratio,
+	FP16Activity:       ratio,
+	FP32Activity:       ratio,
+	FP64Activity:       ratio,
+	DRAMActivity:       ratio,
+	RendererActivity:   ratio,
+	TilerActivity:      ratio,
+
+	MemoryUtilization: ratio,
+	MemoryActivity:    ratio,
+	MemoryUsed:        size,
+	MemoryFree:        size,
+	MemoryTotal:       capacity,
+	MemoryAllocated:   size,
+	SharedMemoryUsed:  size,
+	SharedMemoryFree:  size,
+	SharedMemoryTotal: capacity,
 
 	// NVIDIA's 100% is the loudest tolerable speed, which a fan can exceed.
 	FanSpeed:      {max: 2},
+	FanRPM:        {max: 50e3},
 	GraphicsClock: hertz,
 	MemoryClock:   hertz,
 
@@ -82,6 +104,7 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	CorrectedErrors:         totalCount,
 	UncorrectedErrors:       totalCount,
 	DriverErrors:            totalCount,
+	Restarts:                totalCount,
 	RowsRemappedCorrected:   count,
 	RowsRemappedUncorrected: count,
 	RowRemapPending:         flag,
@@ -100,6 +123,15 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	NVLinkCRCErrors:      totalCount,
 	NVLinkReceiveErrors:  totalCount,
 
+	OpenCLAvailable:         flag,
+	OpenCLCompiler:          flag,
+	OpenCLGlobalMemory:      capacity,
+	OpenCLLocalMemory:       size,
+	OpenCLLargestAllocation: capacity,
+	OpenCLClockLimit:        {min: 1, max: hertz.max},
+	OpenCLComputeUnits:      {min: 1, max: count.max},
+	OpenCLEstimatedFLOPS:    {min: 1, max: 1e18},
+
 	CPUClock:             {min: 1, max: hertz.max},
 	CPUClockLimit:        {min: 1, max: hertz.max},
 	CPUUserUtilization:   cpuShare,
@@ -115,12 +147,14 @@ var sensorSpecs = [sensorCount]sensorSpec{
 
 // sensorLimits lists the sensors that hold another sensor's limits.
 var sensorLimits = map[Sensor][]Sensor{
-	Temperature:       {TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit},
-	MemoryTemperature: {MemoryTemperatureOperatingLimit},
-	TemperatureMargin: {MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit},
-	PowerDraw:         {PowerLimit},
-	MemoryUsed:        {MemoryTotal},
-	PCIeGeneration:    {PCIeMaxGeneration},
-	PCIeWidth:         {PCIeMaxWidth},
-	CPUClock:          {CPUClockLimit},
+	Temperature:        {TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit},
+	MemoryTemperature:  {MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit},
+	HotspotTemperature: {HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit},
+	SharedMemoryUsed:   {SharedMemoryTotal},
+	TemperatureMargin:  {MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit},
+	PowerDraw:          {PowerLimit},
+	MemoryUsed:         {MemoryTotal},
+	PCIeGeneration:     {PCIeMaxGeneration},
+	PCIeWidth:          {PCIeMaxWidth},
+	CPUClock:           {CPUClockLimit},
 }

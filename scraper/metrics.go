@@ -68,7 +68,19 @@ func (m *Metrics) ScrapeMetrics(context.Context) (pmetric.Metrics, error) {
 		m.builder.RecordDeviceHealthEventsDroppedDataPoint(now, int64(m.source.DroppedEvents()))
 		m.recordWatchdog(now)
 	}
-	return m.builder.Emit(metadata.WithResource(m.resource().Emit())), nil
+	return withConventionalUnits(m.builder.Emit(metadata.WithResource(m.resource().Emit()))), nil
+}
+
+// withConventionalUnits gives the fan the unit that the conventions ask for, which is not UCUM and so is refused by mdatagen.
+func withConventionalUnits(metrics pmetric.Metrics) pmetric.Metrics {
+	for _, resource := range metrics.ResourceMetrics().All() {
+		for _, metric := range resource.ScopeMetrics().At(0).Metrics().All() {
+			if metric.Unit() == "{rpm}" {
+				metric.SetUnit("rpm")
+			}
+		}
+	}
+	return metrics
 }
 
 func (m *Metrics) resource() *metadata.ResourceBuilder {

@@ -1,6 +1,8 @@
 package scraper
 
 import (
+	"maps"
+
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -21,6 +23,12 @@ type point struct {
 type row func(p point, value float64)
 
 type rows map[device.Sensor]row
+
+func (r rows) and(more rows) rows {
+	all := maps.Clone(r)
+	maps.Copy(all, more)
+	return all
+}
 
 type number interface{ int64 | float64 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 // sensorRows says which metric each sensor becomes, for each kind of device.
-var sensorRows = map[device.Kind]rows{device.KindGPU: gpuRows, device.KindCPU: cpuRows, device.KindProcess: processRows}
+var sensorRows = map[device.Kind]rows{device.KindGPU: gpuRows.and(openCLRows), device.KindCPU: cpuRows.and(openCLRows), device.KindProcess: processRows}
 
 var gpuRows = rows{
 	device.Temperature:                     to1((*mb).RecordHwTemperatureDataPoint, md.AttributeHwSensorLocationCore),
@@ -15,6 +15,12 @@ var gpuRows = rows{
 	device.TemperatureShutdownLimit:        to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationCore, md.AttributeHwLimitTypeHighCritical),
 	device.MemoryTemperature:               to1((*mb).RecordHwTemperatureDataPoint, md.AttributeHwSensorLocationMemory),
 	device.MemoryTemperatureOperatingLimit: to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationMemory, md.AttributeHwLimitTypeMax),
+	device.MemoryTemperatureSlowdownLimit:  to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationMemory, md.AttributeHwLimitTypeHighDegraded),
+	device.MemoryTemperatureShutdownLimit:  to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationMemory, md.AttributeHwLimitTypeHighCritical),
+	device.HotspotTemperature:              to1((*mb).RecordHwTemperatureDataPoint, md.AttributeHwSensorLocationHotspot),
+	device.HotspotTemperatureSlowdownLimit: to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationHotspot, md.AttributeHwLimitTypeHighDegraded),
+	device.HotspotTemperatureShutdownLimit: to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationHotspot, md.AttributeHwLimitTypeHighCritical),
+	device.ThermalPressure:                 to((*mb).RecordDeviceHealthThermalPressureDataPoint),
 	device.TemperatureMargin:               to((*mb).RecordDeviceHealthTemperatureMarginDataPoint),
 	device.MarginOperatingLimit:            to1((*mb).RecordDeviceHealthTemperatureMarginLimitDataPoint, md.AttributeHwLimitTypeMax),
 	device.MarginSlowdownLimit:             to1((*mb).RecordDeviceHealthTemperatureMarginLimitDataPoint, md.AttributeHwLimitTypeHighDegraded),
@@ -24,6 +30,7 @@ var gpuRows = rows{
 	device.PowerLimit: to((*mb).RecordDeviceHealthPowerLimitDataPoint),
 	device.Energy:     to1((*mb).RecordHwEnergyDataPoint, md.AttributeHwTypeGpu),
 	device.FanSpeed:   to((*mb).RecordHwFanSpeedRatioDataPoint),
+	device.FanRPM:     to((*mb).RecordHwFanSpeedDataPoint),
 
 	device.ComputeUtilization: to1((*mb).RecordHwGpuUtilizationDataPoint, md.AttributeHwGpuTaskGeneral),
 	device.EncoderUtilization: to1((*mb).RecordHwGpuUtilizationDataPoint, md.AttributeHwGpuTaskEncoder),
@@ -31,11 +38,25 @@ var gpuRows = rows{
 	device.GraphicsClock:      to1((*mb).RecordDeviceHealthGpuClockDataPoint, md.AttributeDeviceHealthClockDomainGraphics),
 	device.MemoryClock:        to1((*mb).RecordDeviceHealthGpuClockDataPoint, md.AttributeDeviceHealthClockDomainMemory),
 
+	device.SMActivity:       to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitSm),
+	device.TensorActivity:   to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitTensor),
+	device.FP16Activity:     to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitFp16),
+	device.FP32Activity:     to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitFp32),
+	device.FP64Activity:     to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitFp64),
+	device.DRAMActivity:     to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitDram),
+	device.RendererActivity: to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitRenderer),
+	device.TilerActivity:    to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitTiler),
+	device.SMOccupancy:      to((*mb).RecordDeviceHealthGpuOccupancyDataPoint),
+
 	device.MemoryUtilization: to((*mb).RecordHwGpuMemoryUtilizationDataPoint),
 	device.MemoryActivity:    to((*mb).RecordDeviceHealthGpuMemoryActivityDataPoint),
 	device.MemoryUsed:        to((*mb).RecordHwGpuMemoryUsageDataPoint),
 	device.MemoryFree:        to((*mb).RecordDeviceHealthGpuMemoryFreeDataPoint),
 	device.MemoryTotal:       to((*mb).RecordHwGpuMemoryLimitDataPoint),
+	device.MemoryAllocated:   to((*mb).RecordDeviceHealthGpuMemoryAllocatedDataPoint),
+	device.SharedMemoryUsed:  to((*mb).RecordDeviceHealthGpuSharedMemoryUsageDataPoint),
+	device.SharedMemoryFree:  to((*mb).RecordDeviceHealthGpuSharedMemoryFreeDataPoint),
+	device.SharedMemoryTotal: to((*mb).RecordDeviceHealthGpuSharedMemoryLimitDataPoint),
 
 	device.PCIeGeneration:    to((*mb).RecordDeviceHealthPcieGenerationDataPoint),
 	device.PCIeMaxGeneration: to((*mb).RecordDeviceHealthPcieGenerationLimitDataPoint),
@@ -62,6 +83,7 @@ var gpuRows = rows{
 	device.CorrectedErrors:         to2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeGpu, md.AttributeHardwareErrorTypeCorrected),
 	device.UncorrectedErrors:       to2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeGpu, md.AttributeHardwareErrorTypeUncorrected),
 	device.DriverErrors:            to2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeGpu, md.AttributeHardwareErrorTypeDriver),
+	device.Restarts:                to2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeGpu, md.AttributeHardwareErrorTypeRestart),
 	device.RowsRemappedCorrected:   to1((*mb).RecordDeviceHealthGpuMemoryRemappedRowsDataPoint, md.AttributeMemoryErrorTypeCorrected),
 	device.RowsRemappedUncorrected: to1((*mb).RecordDeviceHealthGpuMemoryRemappedRowsDataPoint, md.AttributeMemoryErrorTypeUncorrected),
 	device.PagesRetiredCorrected:   to1((*mb).RecordDeviceHealthGpuMemoryRetiredPagesDataPoint, md.AttributeMemoryErrorTypeCorrected),
@@ -79,6 +101,24 @@ var gpuRows = rows{
 	device.NVLinkRecoveryErrors: to1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeRecovery),
 	device.NVLinkCRCErrors:      to1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeCrc),
 	device.NVLinkReceiveErrors:  to1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeReceive),
+}
+
+// openCLRows are for a GPU or a processor, whichever backend reports it.
+var openCLRows = rows{
+	device.OpenCLAvailable:         to((*mb).RecordDeviceHealthOpenclAvailableDataPoint),
+	device.OpenCLCompiler:          to((*mb).RecordDeviceHealthOpenclCompilerDataPoint),
+	device.OpenCLGlobalMemory:      to1((*mb).RecordDeviceHealthOpenclMemoryLimitDataPoint, md.AttributeDeviceHealthOpenclMemoryKindGlobal),
+	device.OpenCLLocalMemory:       to1((*mb).RecordDeviceHealthOpenclMemoryLimitDataPoint, md.AttributeDeviceHealthOpenclMemoryKindLocal),
+	device.OpenCLLargestAllocation: to1((*mb).RecordDeviceHealthOpenclMemoryLimitDataPoint, md.AttributeDeviceHealthOpenclMemoryKindLargestAllocation),
+	device.OpenCLClockLimit:        to((*mb).RecordDeviceHealthOpenclClockLimitDataPoint),
+	device.OpenCLComputeUnits:      to((*mb).RecordDeviceHealthOpenclComputeUnitsDataPoint),
+	device.OpenCLEstimatedFLOPS:    to((*mb).RecordDeviceHealthOpenclEstimatedFlopsDataPoint),
+}
+
+// shareRows are for one process's share of a GPU.
+var shareRows = rows{
+	device.MemoryUsed:         to((*mb).RecordDeviceHealthProcessGpuMemoryUsageDataPoint),
+	device.ComputeUtilization: to((*mb).RecordDeviceHealthProcessGpuUtilizationDataPoint),
 }
 
 var linkRows = rows{

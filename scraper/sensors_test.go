@@ -15,7 +15,7 @@ import (
 
 func TestEverySensorBecomesAMetric(t *testing.T) {
 	for _, sensor := range device.SensorValues() {
-		assert.True(t, gpuRows[sensor] != nil || cpuRows[sensor] != nil || processRows[sensor] != nil, sensor)
+		assert.True(t, gpuRows[sensor] != nil || openCLRows[sensor] != nil || cpuRows[sensor] != nil || processRows[sensor] != nil, sensor)
 	}
 }
 

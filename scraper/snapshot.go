@@ -72,6 +72,7 @@ func (m *Metrics) recordInfo(at pcommon.Timestamp, identity *device.Identity) {
 	add(identity.Name, metadata.WithHwModelMetricAttribute)
 	add(identity.Driver, metadata.WithHwDriverVersionMetricAttribute)
 	add(identity.PCIAddress, metadata.WithDeviceHealthPciAddressMetricAttribute)
+	add(identity.Parent, metadata.WithHwParentMetricAttribute)
 	if identity.Kind == device.KindGPU && identity.Index >= 0 {
 		known = append(known, metadata.WithDeviceHealthIndexMetricAttribute(int64(identity.Index)))
 	}

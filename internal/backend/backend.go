@@ -57,6 +57,10 @@ type Settings struct {
 	Named bool
 	// Links asks for the readings of each NVLink as well as their sums.
 	Links bool
+	// Processes asks what runs on each GPU.
+	Processes bool
+	// Wanted says whether a device is to be reported. One that is not need not be read.
+	Wanted func(*device.Identity) bool
 	// Watched lists the processes of the watchdog's targets.
 	Watched  func() []int32
 	Logger   *zap.Logger

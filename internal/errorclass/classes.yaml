@@ -59,6 +59,7 @@
     8: Work on the GPU timed out
     68: The video decoder faulted
     amd_ring_timeout: A job on one of the GPU's queues timed out
+    gpu_restart: macOS restarted the GPU
     intel_gpu_hang: An engine stopped making progress
     intel_job_timeout: A job timed out
 

@@ -86,7 +86,7 @@ func (a *Assessor) Judge(s *device.Snapshot, history *History, now time.Time) {
 	history.fault = fault
 	s.Fault, s.LastError, s.FailedReads, s.RejectedReadings = fault, history.lastError, history.failedReads, history.rejected
 
-	scored := a.formulas[s.Backend].apply(s.Readings)
+	scored := a.formulas[s.Backend].apply(&evidence{Readings: s.Readings, recent: history.recentErrors(now)})
 	s.Score, s.Factors, s.Status = 0, nil, device.StatusUnknown
 	switch {
 	case s.Availability == device.AvailabilityOffline:
@@ -108,7 +108,7 @@ func derive(s *device.Snapshot) {
 		switch r.Sensor {
 		case device.ThermalThrottling, device.PowerThrottling, device.HardwareSlowdown:
 			s.Throttled = s.Throttled || r.Value > 0
-		case device.CorrectedErrors, device.UncorrectedErrors, device.DriverErrors:
+		case device.CorrectedErrors, device.UncorrectedErrors, device.DriverErrors, device.Restarts:
 			s.ErrorCount += uint64(r.Value)
 		default:
 		}

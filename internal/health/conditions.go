@@ -59,21 +59,42 @@ func driverAsks(wanted device.Reason) func(*device.Snapshot, *Memory) (bool, boo
 // tooHotWithoutLimits is the core temperature that no GPU should stay above, in Celsius.
 const tooHotWithoutLimits = 85
 
+// heavyPressure is the thermal pressure from which a Mac is about to stop work.
+const heavyPressure = 3
+
+// heatLimits has each temperature's own limits, of which the first that is known counts.
+var heatLimits = [...]struct {
+	sensor device.Sensor
+	limits [2]device.Sensor
+}{
+	{device.Temperature, [...]device.Sensor{device.TemperatureSlowdownLimit, device.TemperatureShutdownLimit}},
+	{device.HotspotTemperature, [...]device.Sensor{device.HotspotTemperatureSlowdownLimit, device.HotspotTemperatureShutdownLimit}},
+	{device.MemoryTemperature, [...]device.Sensor{device.MemoryTemperatureSlowdownLimit, device.MemoryTemperatureShutdownLimit}},
+}
+
 func overheating(s *device.Snapshot, _ *Memory) (holds, known bool) {
-	if flag, _ := s.Readings.Value(device.HardwareThermalSlowdown); flag > 0 {
+	flag, hasFlag := s.Readings.Value(device.HardwareThermalSlowdown)
+	if flag > 0 {
 		return true, true
 	}
-	temperature, known := s.Readings.Value(device.Temperature)
+	core, hasCore := s.Readings.Value(device.Temperature)
 	if limit, ok := s.Readings.Value(device.MarginSlowdownLimit); ok {
 		margin, ok := s.Readings.Value(device.TemperatureMargin)
-		return ok && margin <= limit, ok || known
+		return ok && margin <= limit, ok || hasCore
 	}
-	for _, sensor := range []device.Sensor{device.TemperatureSlowdownLimit, device.TemperatureShutdownLimit} {
-		if limit, ok := s.Readings.Value(sensor); ok {
-			return temperature >= limit, known
+	pressure, known := s.Readings.Value(device.ThermalPressure)
+	holds, limited := pressure >= heavyPressure, known
+	for _, heat := range heatLimits {
+		temperature, read := s.Readings.Value(heat.sensor)
+		for _, sensor := range heat.limits {
+			if limit, ok := s.Readings.Value(sensor); ok && read {
+				holds, known, limited = holds || temperature >= limit, true, limited || heat.sensor == device.Temperature
+				break
+			}
 		}
 	}
-	return s.Kind == device.KindGPU && temperature > tooHotWithoutLimits, known
+	discrete := s.Kind == device.KindGPU && !s.Integrated
+	return holds || (!limited && discrete && core > tooHotWithoutLimits), known || hasCore || hasFlag
 }
 
 // linkDown passes over links that were never up, as those of a card with no bridge.

@@ -53,6 +53,7 @@ func (b *Baselines) Validate() error {
 // Weights holds each GPU backend's weights.
 type Weights struct {
 	CUDA FactorWeights `mapstructure:"cuda"`
+	DRM  FactorWeights `mapstructure:"drm"`
 }
 
 // FactorWeights are relative: they need not add up to 1.
@@ -62,6 +63,7 @@ type FactorWeights struct {
 	Utilization float64 `mapstructure:"utilization"`
 	Memory      float64 `mapstructure:"memory"`
 	Power       float64 `mapstructure:"power"`
+	Errors      float64 `mapstructure:"errors"`
 }
 
 // StepTables turns each factor's measure into its value.
@@ -70,6 +72,11 @@ type StepTables struct {
 	Temperature Steps `mapstructure:"temperature"`
 	// Throttling is 1 under thermal slowdown, hardware slowdown or a power brake, and else 0.
 	Throttling Steps `mapstructure:"throttling"`
+	// Errors is 0 with none in the last 10 minutes, 1 with corrected ones only, and else 2.
+	Errors Steps `mapstructure:"errors"`
+	// ThermalPressure and Restarts, which is their number in the last 10 minutes, are Metal's.
+	ThermalPressure Steps `mapstructure:"thermal_pressure"`
+	Restarts        Steps `mapstructure:"restarts"`
 	// Utilization, Memory, Power, CPUUtilization and CPUMemory are in percent.
 	Utilization    Steps `mapstructure:"utilization"`
 	Memory         Steps `mapstructure:"memory"`
@@ -92,16 +99,22 @@ func DefaultConfig() Config {
 	from := func(bound, value float64) Step { return Step{From: &bound, Value: &value} }
 	above := func(bound, value float64) Step { return Step{Above: &bound, Value: &value} }
 	return Config{
-		Weights: Weights{CUDA: FactorWeights{Temperature: 0.3, Throttling: 0.3, Utilization: 0.2, Memory: 0.1, Power: 0.1}},
+		Weights: Weights{
+			CUDA: FactorWeights{Temperature: 0.3, Throttling: 0.3, Utilization: 0.2, Memory: 0.1, Power: 0.1},
+			DRM:  FactorWeights{Temperature: 0.3, Errors: 0.3, Utilization: 0.2, Throttling: 0.1, Memory: 0.1},
+		},
 		Steps: StepTables{
-			Temperature:    Steps{from(70, 0.9), from(75, 0.7), from(80, 0.5), from(85, 0.3), from(90, 0.1)},
-			Throttling:     Steps{from(1, 0.5)},
-			Utilization:    Steps{from(90, 0.9), from(95, 0.8)},
-			Memory:         Steps{from(80, 0.9), from(90, 0.7), from(95, 0.5)},
-			Power:          Steps{from(80, 0.9), from(90, 0.8), from(95, 0.7)},
-			CPUUtilization: Steps{above(60, 0.9), above(80, 0.8)},
-			CPUMemory:      Steps{above(60, 0.9), above(80, 0.8)},
-			Threads:        Steps{above(100, 0.9)},
+			Temperature:     Steps{from(70, 0.9), from(75, 0.7), from(80, 0.5), from(85, 0.3), from(90, 0.1)},
+			Throttling:      Steps{from(1, 0.5)},
+			Errors:          Steps{from(1, 0.7), from(2, 0.1)},
+			ThermalPressure: Steps{from(1, 0.75), from(3, 0.45)},
+			Restarts:        Steps{from(1, 0.9), from(2, 0.8), from(3, 0.7)},
+			Utilization:     Steps{from(90, 0.9), from(95, 0.8)},
+			Memory:          Steps{from(80, 0.9), from(90, 0.7), from(95, 0.5)},
+			Power:           Steps{from(80, 0.9), from(90, 0.8), from(95, 0.7)},
+			CPUUtilization:  Steps{above(60, 0.9), above(80, 0.8)},
+			CPUMemory:       Steps{above(60, 0.9), above(80, 0.8)},
+			Threads:         Steps{above(100, 0.9)},
 		},
 		Thresholds:  Thresholds{Healthy: 0.9, Warning: 0.7, Critical: 0.5},
 		Recovery:    configoptional.Default(Recovery{Timeout: 5 * time.Minute, Delay: 10 * time.Second}),
@@ -124,6 +137,7 @@ func (w *FactorWeights) Validate() error {
 		check.Range("utilization", w.Utilization, 0, 100),
 		check.Range("memory", w.Memory, 0, 100),
 		check.Range("power", w.Power, 0, 100),
+		check.Range("errors", w.Errors, 0, 100),
 	)
 }
 

@@ -19,8 +19,8 @@ const (
 )
 
 type tally struct {
-	began                  time.Time
-	corrected, uncorrected int
+	began                               time.Time
+	corrected, uncorrected, application int
 }
 
 // Occurrence is an error, some number of times.
@@ -102,36 +102,39 @@ func (h *History) latch(latch Latch) {
 }
 
 func (h *History) tally(o *Occurrence, kind errorclass.Kind) {
-	if kind != errorclass.KindCorrected && kind != errorclass.KindUncorrected {
+	if kind == errorclass.KindInformational {
 		return
 	}
 	if len(h.recent) == 0 || o.Time.Sub(h.recent[len(h.recent)-1].began) >= tallySpan {
 		h.recent = append(h.recent, tally{began: o.Time})
 	}
-	if last := &h.recent[len(h.recent)-1]; kind == errorclass.KindCorrected {
+	switch last := &h.recent[len(h.recent)-1]; kind {
+	case errorclass.KindCorrected:
 		last.corrected += o.Count
-	} else {
+	case errorclass.KindUncorrected:
 		last.uncorrected += o.Count
+	default:
+		last.application += o.Count
 	}
-	if _, uncorrected := h.recentErrors(o.Time); uncorrected > failedAbove {
+	if h.recentErrors(o.Time).uncorrected > failedAbove {
 		h.latch(Latch{Fault: device.Fault{State: device.StateFailed, Reason: device.ReasonRepeatedErrors, Action: device.ActionResetDevice}})
 	}
 }
 
-func (h *History) recentErrors(now time.Time) (corrected, uncorrected int) {
+func (h *History) recentErrors(now time.Time) (sum tally) {
 	h.recent = slices.DeleteFunc(h.recent, func(t tally) bool { return now.Sub(t.began) >= window })
 	for _, t := range h.recent {
-		corrected, uncorrected = corrected+t.corrected, uncorrected+t.uncorrected
+		sum.corrected, sum.uncorrected, sum.application = sum.corrected+t.corrected, sum.uncorrected+t.uncorrected, sum.application+t.application
 	}
-	return corrected, uncorrected
+	return sum
 }
 
 // errorVerdict is the gravest that the device's errors give. Of equals, a live one goes before a replayed one, and else the first.
 func (h *History) errorVerdict(now time.Time) device.Fault {
 	fault := faultOf(device.ReasonNone)
-	if corrected, uncorrected := h.recentErrors(now); uncorrected > degradedAbove {
+	if recent := h.recentErrors(now); recent.uncorrected > degradedAbove {
 		fault = faultOf(device.ReasonRepeatedErrors)
-	} else if corrected >= manyCorrected {
+	} else if recent.corrected >= manyCorrected {
 		fault = faultOf(device.ReasonCorrectedErrors)
 	}
 	h.memory.Latches = slices.DeleteFunc(h.memory.Latches, func(l Latch) bool { return !l.Until.IsZero() && !now.Before(l.Until) })
@@ -155,6 +158,7 @@ var risingCounters = [...]struct {
 	{device.RowsRemappedUncorrected, "row_remapped"},
 	{device.PagesRetiredCorrected, "page_retired"},
 	{device.PagesRetiredUncorrected, "page_retired"},
+	{device.Restarts, "gpu_restart"},
 }
 
 func (a *Assessor) noteRises(s *device.Snapshot, history *History) {

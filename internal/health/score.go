@@ -9,8 +9,8 @@ import (
 // factor is one row of a formula.
 type factor struct {
 	name    device.Factor
-	measure func(device.Readings) (float64, bool)
-	steps   Steps
+	measure func(*evidence) (float64, bool)
+	value   func(measure float64) float64
 	weight  float64
 	// cause words a measure that lowered the score.
 	cause func(measure float64) string
@@ -19,47 +19,8 @@ type factor struct {
 // formula is how one backend's devices are scored.
 type formula struct {
 	factors []factor
-	// subtractive takes each factor's shortfall off 1, instead of their weighted mean.
+	// subtractive takes each factor's shortfall off 1, instead of their weighted mean. One of no weight is only shown.
 	subtractive bool
-}
-
-func formulas(c *Config) map[device.Backend]formula {
-	steps, cuda := &c.Steps, &c.Weights.CUDA
-	return map[device.Backend]formula{
-		device.BackendCUDA: {factors: []factor{
-			{device.FactorTemperature, reading(device.Temperature, 1), steps.Temperature, cuda.Temperature, worded("temperature ", " C")},
-			{device.FactorThrottling, slowedDown, steps.Throttling, cuda.Throttling, func(float64) string { return "throttling" }},
-			{device.FactorUtilization, reading(device.ComputeUtilization, 100), steps.Utilization, cuda.Utilization, worded("utilization ", "%")},
-			{device.FactorMemory, reading(device.MemoryUtilization, 100), steps.Memory, cuda.Memory, worded("memory ", "% full")},
-			{device.FactorPower, powerPercent, steps.Power, cuda.Power, worded("power at ", "% of its limit")},
-		}},
-		device.BackendCPU: {subtractive: true, factors: []factor{
-			{device.FactorUtilization, reading(device.ComputeUtilization, 100), steps.CPUUtilization, 1, worded("utilization ", "%")},
-			{device.FactorMemory, reading(device.MemoryUtilization, 100), steps.CPUMemory, 1, worded("memory ", "% full")},
-			{device.FactorThreads, reading(device.Threads, 1), steps.Threads, 1, worded("", " threads")},
-		}},
-	}
-}
-
-func reading(sensor device.Sensor, scale float64) func(device.Readings) (float64, bool) {
-	return func(r device.Readings) (float64, bool) {
-		value, ok := r.Value(sensor)
-		return value * scale, ok
-	}
-}
-
-// slowedDown leaves the software power cap to the power factor: it is normal at full load.
-func slowedDown(r device.Readings) (float64, bool) {
-	hardware, ok := r.Value(device.HardwareSlowdown)
-	thermal, _ := r.Value(device.ThermalThrottling)
-	brake, _ := r.Value(device.PowerBrake)
-	return min(hardware+thermal+brake, 1), ok
-}
-
-func powerPercent(r device.Readings) (float64, bool) {
-	draw, hasDraw := r.Value(device.PowerDraw)
-	limit, hasLimit := r.Value(device.PowerLimit)
-	return 100 * draw / limit, hasDraw && hasLimit
 }
 
 // scored is a score with its explanation. There is none without factors.
@@ -70,17 +31,17 @@ type scored struct {
 }
 
 // apply leaves out the factors that cannot be read, and rescales the others' weights.
-func (f formula) apply(readings device.Readings) scored {
+func (f formula) apply(e *evidence) scored {
 	result := scored{factors: make([]device.FactorValue, 0, len(f.factors))}
 	var shortfall, weights float64
 	for _, factor := range f.factors {
-		measure, ok := factor.measure(readings)
-		if !ok || factor.weight == 0 {
+		measure, ok := factor.measure(e)
+		if !ok || (factor.weight == 0 && !f.subtractive) {
 			continue
 		}
-		value := factor.steps.value(measure)
+		value := factor.value(measure)
 		result.factors = append(result.factors, device.FactorValue{Factor: factor.name, Value: value})
-		if value < 1 {
+		if value < 1 && factor.weight > 0 {
 			result.causes = append(result.causes, factor.cause(measure))
 		}
 		shortfall, weights = shortfall+factor.weight*(1-value), weights+factor.weight

@@ -23,6 +23,7 @@ var verdicts = map[device.Reason]verdict{
 	device.ReasonNVLinkDown:        {device.StateDegraded, device.ActionInspect, "An NVLink that was up is down"},
 	device.ReasonPCIeNarrow:        {device.StateDegraded, device.ActionInspect, "PCIe link narrower than it should be"},
 	device.ReasonRepeatedErrors:    {device.StateDegraded, device.ActionInspect, "Repeated uncorrected errors"},
+	device.ReasonUnavailable:       {device.StateDegraded, device.ActionInspect, "Unavailable"},
 	device.ReasonUnresponsive:      {device.StateDegraded, device.ActionNone, "Unresponsive"},
 
 	device.ReasonDeviceError:    {words: "Error"}, // Its class gives the rest.

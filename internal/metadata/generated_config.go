@@ -7,6 +7,26 @@ import (
 	"go.opentelemetry.io/collector/filter"
 )
 
+// DeviceHealthAllocationMetricConfig provides config for the device_health.allocation metric.
+type DeviceHealthAllocationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthAllocationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthAvailableMetricConfig provides config for the device_health.available metric.
 type DeviceHealthAvailableMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -87,6 +107,26 @@ func (ms *DeviceHealthEventsDroppedMetricConfig) Unmarshal(parser *confmap.Conf)
 	return nil
 }
 
+// DeviceHealthGpuActivityMetricConfig provides config for the device_health.gpu.activity metric.
+type DeviceHealthGpuActivityMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthGpuActivityMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthGpuClockMetricConfig provides config for the device_health.gpu.clock metric.
 type DeviceHealthGpuClockMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -114,6 +154,26 @@ type DeviceHealthGpuMemoryActivityMetricConfig struct {
 }
 
 func (ms *DeviceHealthGpuMemoryActivityMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthGpuMemoryAllocatedMetricConfig provides config for the device_health.gpu.memory.allocated metric.
+type DeviceHealthGpuMemoryAllocatedMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthGpuMemoryAllocatedMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	if parser == nil {
 		return nil
 	}
@@ -207,6 +267,26 @@ func (ms *DeviceHealthGpuMemoryRetiredPagesMetricConfig) Unmarshal(parser *confm
 	return nil
 }
 
+// DeviceHealthGpuOccupancyMetricConfig provides config for the device_health.gpu.occupancy metric.
+type DeviceHealthGpuOccupancyMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthGpuOccupancyMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthGpuRecoveryActionMetricConfig provides config for the device_health.gpu.recovery_action metric.
 type DeviceHealthGpuRecoveryActionMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -214,6 +294,66 @@ type DeviceHealthGpuRecoveryActionMetricConfig struct {
 }
 
 func (ms *DeviceHealthGpuRecoveryActionMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthGpuSharedMemoryFreeMetricConfig provides config for the device_health.gpu.shared_memory.free metric.
+type DeviceHealthGpuSharedMemoryFreeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthGpuSharedMemoryFreeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthGpuSharedMemoryLimitMetricConfig provides config for the device_health.gpu.shared_memory.limit metric.
+type DeviceHealthGpuSharedMemoryLimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthGpuSharedMemoryLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthGpuSharedMemoryUsageMetricConfig provides config for the device_health.gpu.shared_memory.usage metric.
+type DeviceHealthGpuSharedMemoryUsageMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthGpuSharedMemoryUsageMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	if parser == nil {
 		return nil
 	}
@@ -367,6 +507,126 @@ func (ms *DeviceHealthNvlinkLinksMetricConfig) Unmarshal(parser *confmap.Conf) e
 	return nil
 }
 
+// DeviceHealthOpenclAvailableMetricConfig provides config for the device_health.opencl.available metric.
+type DeviceHealthOpenclAvailableMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthOpenclAvailableMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthOpenclClockLimitMetricConfig provides config for the device_health.opencl.clock.limit metric.
+type DeviceHealthOpenclClockLimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthOpenclClockLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthOpenclCompilerMetricConfig provides config for the device_health.opencl.compiler metric.
+type DeviceHealthOpenclCompilerMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthOpenclCompilerMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthOpenclComputeUnitsMetricConfig provides config for the device_health.opencl.compute_units metric.
+type DeviceHealthOpenclComputeUnitsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthOpenclComputeUnitsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthOpenclEstimatedFlopsMetricConfig provides config for the device_health.opencl.estimated_flops metric.
+type DeviceHealthOpenclEstimatedFlopsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthOpenclEstimatedFlopsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthOpenclMemoryLimitMetricConfig provides config for the device_health.opencl.memory.limit metric.
+type DeviceHealthOpenclMemoryLimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthOpenclMemoryLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthPcieGenerationMetricConfig provides config for the device_health.pcie.generation metric.
 type DeviceHealthPcieGenerationMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -487,6 +747,46 @@ func (ms *DeviceHealthPowerLimitMetricConfig) Unmarshal(parser *confmap.Conf) er
 	return nil
 }
 
+// DeviceHealthProcessGpuMemoryUsageMetricConfig provides config for the device_health.process.gpu.memory.usage metric.
+type DeviceHealthProcessGpuMemoryUsageMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthProcessGpuMemoryUsageMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthProcessGpuUtilizationMetricConfig provides config for the device_health.process.gpu.utilization metric.
+type DeviceHealthProcessGpuUtilizationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthProcessGpuUtilizationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthProcessMemoryHeapMetricConfig provides config for the device_health.process.memory.heap metric.
 type DeviceHealthProcessMemoryHeapMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -514,6 +814,26 @@ type DeviceHealthProcessMemoryPrivateMetricConfig struct {
 }
 
 func (ms *DeviceHealthProcessMemoryPrivateMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthProcessesOmittedMetricConfig provides config for the device_health.processes.omitted metric.
+type DeviceHealthProcessesOmittedMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthProcessesOmittedMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	if parser == nil {
 		return nil
 	}
@@ -634,6 +954,26 @@ type DeviceHealthTemperatureMarginLimitMetricConfig struct {
 }
 
 func (ms *DeviceHealthTemperatureMarginLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthThermalPressureMetricConfig provides config for the device_health.thermal_pressure metric.
+type DeviceHealthThermalPressureMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthThermalPressureMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	if parser == nil {
 		return nil
 	}
@@ -1087,6 +1427,26 @@ func (ms *HwErrorsMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	return nil
 }
 
+// HwFanSpeedMetricConfig provides config for the hw.fan.speed metric.
+type HwFanSpeedMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *HwFanSpeedMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // HwFanSpeedRatioMetricConfig provides config for the hw.fan.speed_ratio metric.
 type HwFanSpeedRatioMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -1489,17 +1849,24 @@ func (ms *SystemMemoryUtilizationMetricConfig) Unmarshal(parser *confmap.Conf) e
 
 // MetricsConfig provides config for device_health metrics.
 type MetricsConfig struct {
+	DeviceHealthAllocation                 DeviceHealthAllocationMetricConfig                 `mapstructure:"device_health.allocation"`
 	DeviceHealthAvailable                  DeviceHealthAvailableMetricConfig                  `mapstructure:"device_health.available"`
 	DeviceHealthBackendUp                  DeviceHealthBackendUpMetricConfig                  `mapstructure:"device_health.backend.up"`
 	DeviceHealthConsecutiveFailures        DeviceHealthConsecutiveFailuresMetricConfig        `mapstructure:"device_health.consecutive_failures"`
 	DeviceHealthEventsDropped              DeviceHealthEventsDroppedMetricConfig              `mapstructure:"device_health.events.dropped"`
+	DeviceHealthGpuActivity                DeviceHealthGpuActivityMetricConfig                `mapstructure:"device_health.gpu.activity"`
 	DeviceHealthGpuClock                   DeviceHealthGpuClockMetricConfig                   `mapstructure:"device_health.gpu.clock"`
 	DeviceHealthGpuMemoryActivity          DeviceHealthGpuMemoryActivityMetricConfig          `mapstructure:"device_health.gpu.memory.activity"`
+	DeviceHealthGpuMemoryAllocated         DeviceHealthGpuMemoryAllocatedMetricConfig         `mapstructure:"device_health.gpu.memory.allocated"`
 	DeviceHealthGpuMemoryFree              DeviceHealthGpuMemoryFreeMetricConfig              `mapstructure:"device_health.gpu.memory.free"`
 	DeviceHealthGpuMemoryRemappedRows      DeviceHealthGpuMemoryRemappedRowsMetricConfig      `mapstructure:"device_health.gpu.memory.remapped_rows"`
 	DeviceHealthGpuMemoryRepair            DeviceHealthGpuMemoryRepairMetricConfig            `mapstructure:"device_health.gpu.memory.repair"`
 	DeviceHealthGpuMemoryRetiredPages      DeviceHealthGpuMemoryRetiredPagesMetricConfig      `mapstructure:"device_health.gpu.memory.retired_pages"`
+	DeviceHealthGpuOccupancy               DeviceHealthGpuOccupancyMetricConfig               `mapstructure:"device_health.gpu.occupancy"`
 	DeviceHealthGpuRecoveryAction          DeviceHealthGpuRecoveryActionMetricConfig          `mapstructure:"device_health.gpu.recovery_action"`
+	DeviceHealthGpuSharedMemoryFree        DeviceHealthGpuSharedMemoryFreeMetricConfig        `mapstructure:"device_health.gpu.shared_memory.free"`
+	DeviceHealthGpuSharedMemoryLimit       DeviceHealthGpuSharedMemoryLimitMetricConfig       `mapstructure:"device_health.gpu.shared_memory.limit"`
+	DeviceHealthGpuSharedMemoryUsage       DeviceHealthGpuSharedMemoryUsageMetricConfig       `mapstructure:"device_health.gpu.shared_memory.usage"`
 	DeviceHealthInfo                       DeviceHealthInfoMetricConfig                       `mapstructure:"device_health.info"`
 	DeviceHealthNvlinkErrors               DeviceHealthNvlinkErrorsMetricConfig               `mapstructure:"device_health.nvlink.errors"`
 	DeviceHealthNvlinkIo                   DeviceHealthNvlinkIoMetricConfig                   `mapstructure:"device_health.nvlink.io"`
@@ -1507,20 +1874,30 @@ type MetricsConfig struct {
 	DeviceHealthNvlinkLinkIo               DeviceHealthNvlinkLinkIoMetricConfig               `mapstructure:"device_health.nvlink.link.io"`
 	DeviceHealthNvlinkLinkUp               DeviceHealthNvlinkLinkUpMetricConfig               `mapstructure:"device_health.nvlink.link.up"`
 	DeviceHealthNvlinkLinks                DeviceHealthNvlinkLinksMetricConfig                `mapstructure:"device_health.nvlink.links"`
+	DeviceHealthOpenclAvailable            DeviceHealthOpenclAvailableMetricConfig            `mapstructure:"device_health.opencl.available"`
+	DeviceHealthOpenclClockLimit           DeviceHealthOpenclClockLimitMetricConfig           `mapstructure:"device_health.opencl.clock.limit"`
+	DeviceHealthOpenclCompiler             DeviceHealthOpenclCompilerMetricConfig             `mapstructure:"device_health.opencl.compiler"`
+	DeviceHealthOpenclComputeUnits         DeviceHealthOpenclComputeUnitsMetricConfig         `mapstructure:"device_health.opencl.compute_units"`
+	DeviceHealthOpenclEstimatedFlops       DeviceHealthOpenclEstimatedFlopsMetricConfig       `mapstructure:"device_health.opencl.estimated_flops"`
+	DeviceHealthOpenclMemoryLimit          DeviceHealthOpenclMemoryLimitMetricConfig          `mapstructure:"device_health.opencl.memory.limit"`
 	DeviceHealthPcieGeneration             DeviceHealthPcieGenerationMetricConfig             `mapstructure:"device_health.pcie.generation"`
 	DeviceHealthPcieGenerationLimit        DeviceHealthPcieGenerationLimitMetricConfig        `mapstructure:"device_health.pcie.generation.limit"`
 	DeviceHealthPcieReplays                DeviceHealthPcieReplaysMetricConfig                `mapstructure:"device_health.pcie.replays"`
 	DeviceHealthPcieWidth                  DeviceHealthPcieWidthMetricConfig                  `mapstructure:"device_health.pcie.width"`
 	DeviceHealthPcieWidthLimit             DeviceHealthPcieWidthLimitMetricConfig             `mapstructure:"device_health.pcie.width.limit"`
 	DeviceHealthPowerLimit                 DeviceHealthPowerLimitMetricConfig                 `mapstructure:"device_health.power.limit"`
+	DeviceHealthProcessGpuMemoryUsage      DeviceHealthProcessGpuMemoryUsageMetricConfig      `mapstructure:"device_health.process.gpu.memory.usage"`
+	DeviceHealthProcessGpuUtilization      DeviceHealthProcessGpuUtilizationMetricConfig      `mapstructure:"device_health.process.gpu.utilization"`
 	DeviceHealthProcessMemoryHeap          DeviceHealthProcessMemoryHeapMetricConfig          `mapstructure:"device_health.process.memory.heap"`
 	DeviceHealthProcessMemoryPrivate       DeviceHealthProcessMemoryPrivateMetricConfig       `mapstructure:"device_health.process.memory.private"`
+	DeviceHealthProcessesOmitted           DeviceHealthProcessesOmittedMetricConfig           `mapstructure:"device_health.processes.omitted"`
 	DeviceHealthRejectedReadings           DeviceHealthRejectedReadingsMetricConfig           `mapstructure:"device_health.rejected_readings"`
 	DeviceHealthScore                      DeviceHealthScoreMetricConfig                      `mapstructure:"device_health.score"`
 	DeviceHealthScoreFactor                DeviceHealthScoreFactorMetricConfig                `mapstructure:"device_health.score.factor"`
 	DeviceHealthStatus                     DeviceHealthStatusMetricConfig                     `mapstructure:"device_health.status"`
 	DeviceHealthTemperatureMargin          DeviceHealthTemperatureMarginMetricConfig          `mapstructure:"device_health.temperature.margin"`
 	DeviceHealthTemperatureMarginLimit     DeviceHealthTemperatureMarginLimitMetricConfig     `mapstructure:"device_health.temperature.margin.limit"`
+	DeviceHealthThermalPressure            DeviceHealthThermalPressureMetricConfig            `mapstructure:"device_health.thermal_pressure"`
 	DeviceHealthThrottling                 DeviceHealthThrottlingMetricConfig                 `mapstructure:"device_health.throttling"`
 	DeviceHealthThrottlingActive           DeviceHealthThrottlingActiveMetricConfig           `mapstructure:"device_health.throttling.active"`
 	DeviceHealthThrottlingTime             DeviceHealthThrottlingTimeMetricConfig             `mapstructure:"device_health.throttling.time"`
@@ -1543,6 +1920,7 @@ type MetricsConfig struct {
 	HwCPUSpeedLimit                        HwCPUSpeedLimitMetricConfig                        `mapstructure:"hw.cpu.speed.limit"`
 	HwEnergy                               HwEnergyMetricConfig                               `mapstructure:"hw.energy"`
 	HwErrors                               HwErrorsMetricConfig                               `mapstructure:"hw.errors"`
+	HwFanSpeed                             HwFanSpeedMetricConfig                             `mapstructure:"hw.fan.speed"`
 	HwFanSpeedRatio                        HwFanSpeedRatioMetricConfig                        `mapstructure:"hw.fan.speed_ratio"`
 	HwGpuIo                                HwGpuIoMetricConfig                                `mapstructure:"hw.gpu.io"`
 	HwGpuMemoryLimit                       HwGpuMemoryLimitMetricConfig                       `mapstructure:"hw.gpu.memory.limit"`
@@ -1567,6 +1945,9 @@ type MetricsConfig struct {
 
 func DefaultMetricsConfig() MetricsConfig {
 	return MetricsConfig{
+		DeviceHealthAllocation: DeviceHealthAllocationMetricConfig{
+			Enabled: true,
+		},
 		DeviceHealthAvailable: DeviceHealthAvailableMetricConfig{
 			Enabled: true,
 		},
@@ -1579,10 +1960,16 @@ func DefaultMetricsConfig() MetricsConfig {
 		DeviceHealthEventsDropped: DeviceHealthEventsDroppedMetricConfig{
 			Enabled: true,
 		},
+		DeviceHealthGpuActivity: DeviceHealthGpuActivityMetricConfig{
+			Enabled: true,
+		},
 		DeviceHealthGpuClock: DeviceHealthGpuClockMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthGpuMemoryActivity: DeviceHealthGpuMemoryActivityMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthGpuMemoryAllocated: DeviceHealthGpuMemoryAllocatedMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthGpuMemoryFree: DeviceHealthGpuMemoryFreeMetricConfig{
@@ -1597,8 +1984,20 @@ func DefaultMetricsConfig() MetricsConfig {
 		DeviceHealthGpuMemoryRetiredPages: DeviceHealthGpuMemoryRetiredPagesMetricConfig{
 			Enabled: true,
 		},
+		DeviceHealthGpuOccupancy: DeviceHealthGpuOccupancyMetricConfig{
+			Enabled: true,
+		},
 		DeviceHealthGpuRecoveryAction: DeviceHealthGpuRecoveryActionMetricConfig{
 			Enabled: false,
+		},
+		DeviceHealthGpuSharedMemoryFree: DeviceHealthGpuSharedMemoryFreeMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthGpuSharedMemoryLimit: DeviceHealthGpuSharedMemoryLimitMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthGpuSharedMemoryUsage: DeviceHealthGpuSharedMemoryUsageMetricConfig{
+			Enabled: true,
 		},
 		DeviceHealthInfo: DeviceHealthInfoMetricConfig{
 			Enabled: true,
@@ -1621,6 +2020,24 @@ func DefaultMetricsConfig() MetricsConfig {
 		DeviceHealthNvlinkLinks: DeviceHealthNvlinkLinksMetricConfig{
 			Enabled: true,
 		},
+		DeviceHealthOpenclAvailable: DeviceHealthOpenclAvailableMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthOpenclClockLimit: DeviceHealthOpenclClockLimitMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthOpenclCompiler: DeviceHealthOpenclCompilerMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthOpenclComputeUnits: DeviceHealthOpenclComputeUnitsMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthOpenclEstimatedFlops: DeviceHealthOpenclEstimatedFlopsMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthOpenclMemoryLimit: DeviceHealthOpenclMemoryLimitMetricConfig{
+			Enabled: true,
+		},
 		DeviceHealthPcieGeneration: DeviceHealthPcieGenerationMetricConfig{
 			Enabled: true,
 		},
@@ -1639,10 +2056,19 @@ func DefaultMetricsConfig() MetricsConfig {
 		DeviceHealthPowerLimit: DeviceHealthPowerLimitMetricConfig{
 			Enabled: true,
 		},
+		DeviceHealthProcessGpuMemoryUsage: DeviceHealthProcessGpuMemoryUsageMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthProcessGpuUtilization: DeviceHealthProcessGpuUtilizationMetricConfig{
+			Enabled: true,
+		},
 		DeviceHealthProcessMemoryHeap: DeviceHealthProcessMemoryHeapMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthProcessMemoryPrivate: DeviceHealthProcessMemoryPrivateMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthProcessesOmitted: DeviceHealthProcessesOmittedMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthRejectedReadings: DeviceHealthRejectedReadingsMetricConfig{
@@ -1661,6 +2087,9 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled: true,
 		},
 		DeviceHealthTemperatureMarginLimit: DeviceHealthTemperatureMarginLimitMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthThermalPressure: DeviceHealthThermalPressureMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthThrottling: DeviceHealthThrottlingMetricConfig{
@@ -1727,6 +2156,9 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled: true,
 		},
 		HwErrors: HwErrorsMetricConfig{
+			Enabled: true,
+		},
+		HwFanSpeed: HwFanSpeedMetricConfig{
 			Enabled: true,
 		},
 		HwFanSpeedRatio: HwFanSpeedRatioMetricConfig{
@@ -1895,15 +2327,36 @@ func (rac *ResourceAttributeConfig) Unmarshal(parser *confmap.Conf) error {
 
 // ResourceAttributesConfig provides config for device_health resource attributes.
 type ResourceAttributesConfig struct {
+	ContainerID           ResourceAttributeConfig `mapstructure:"container.id"`
 	HostName              ResourceAttributeConfig `mapstructure:"host.name"`
+	K8sContainerName      ResourceAttributeConfig `mapstructure:"k8s.container.name"`
+	K8sNamespaceName      ResourceAttributeConfig `mapstructure:"k8s.namespace.name"`
+	K8sPodName            ResourceAttributeConfig `mapstructure:"k8s.pod.name"`
+	K8sPodUID             ResourceAttributeConfig `mapstructure:"k8s.pod.uid"`
 	ProcessCreationTime   ResourceAttributeConfig `mapstructure:"process.creation.time"`
 	ProcessExecutableName ResourceAttributeConfig `mapstructure:"process.executable.name"`
 	ProcessPid            ResourceAttributeConfig `mapstructure:"process.pid"`
+	SlurmJobID            ResourceAttributeConfig `mapstructure:"slurm.job.id"`
 }
 
 func DefaultResourceAttributesConfig() ResourceAttributesConfig {
 	return ResourceAttributesConfig{
+		ContainerID: ResourceAttributeConfig{
+			Enabled: true,
+		},
 		HostName: ResourceAttributeConfig{
+			Enabled: true,
+		},
+		K8sContainerName: ResourceAttributeConfig{
+			Enabled: true,
+		},
+		K8sNamespaceName: ResourceAttributeConfig{
+			Enabled: true,
+		},
+		K8sPodName: ResourceAttributeConfig{
+			Enabled: true,
+		},
+		K8sPodUID: ResourceAttributeConfig{
 			Enabled: true,
 		},
 		ProcessCreationTime: ResourceAttributeConfig{
@@ -1913,6 +2366,9 @@ func DefaultResourceAttributesConfig() ResourceAttributesConfig {
 			Enabled: true,
 		},
 		ProcessPid: ResourceAttributeConfig{
+			Enabled: true,
+		},
+		SlurmJobID: ResourceAttributeConfig{
 			Enabled: true,
 		},
 	}

@@ -26,6 +26,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 			name: "all_set",
 			want: MetricsBuilderConfig{
 				Metrics: MetricsConfig{
+					DeviceHealthAllocation: DeviceHealthAllocationMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthAvailable: DeviceHealthAvailableMetricConfig{
 						Enabled: true,
 					},
@@ -38,10 +41,16 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthEventsDropped: DeviceHealthEventsDroppedMetricConfig{
 						Enabled: true,
 					},
+					DeviceHealthGpuActivity: DeviceHealthGpuActivityMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthGpuClock: DeviceHealthGpuClockMetricConfig{
 						Enabled: true,
 					},
 					DeviceHealthGpuMemoryActivity: DeviceHealthGpuMemoryActivityMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthGpuMemoryAllocated: DeviceHealthGpuMemoryAllocatedMetricConfig{
 						Enabled: true,
 					},
 					DeviceHealthGpuMemoryFree: DeviceHealthGpuMemoryFreeMetricConfig{
@@ -56,7 +65,19 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthGpuMemoryRetiredPages: DeviceHealthGpuMemoryRetiredPagesMetricConfig{
 						Enabled: true,
 					},
+					DeviceHealthGpuOccupancy: DeviceHealthGpuOccupancyMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthGpuRecoveryAction: DeviceHealthGpuRecoveryActionMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthGpuSharedMemoryFree: DeviceHealthGpuSharedMemoryFreeMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthGpuSharedMemoryLimit: DeviceHealthGpuSharedMemoryLimitMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthGpuSharedMemoryUsage: DeviceHealthGpuSharedMemoryUsageMetricConfig{
 						Enabled: true,
 					},
 					DeviceHealthInfo: DeviceHealthInfoMetricConfig{
@@ -80,6 +101,24 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthNvlinkLinks: DeviceHealthNvlinkLinksMetricConfig{
 						Enabled: true,
 					},
+					DeviceHealthOpenclAvailable: DeviceHealthOpenclAvailableMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthOpenclClockLimit: DeviceHealthOpenclClockLimitMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthOpenclCompiler: DeviceHealthOpenclCompilerMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthOpenclComputeUnits: DeviceHealthOpenclComputeUnitsMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthOpenclEstimatedFlops: DeviceHealthOpenclEstimatedFlopsMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthOpenclMemoryLimit: DeviceHealthOpenclMemoryLimitMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthPcieGeneration: DeviceHealthPcieGenerationMetricConfig{
 						Enabled: true,
 					},
@@ -98,10 +137,19 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthPowerLimit: DeviceHealthPowerLimitMetricConfig{
 						Enabled: true,
 					},
+					DeviceHealthProcessGpuMemoryUsage: DeviceHealthProcessGpuMemoryUsageMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthProcessGpuUtilization: DeviceHealthProcessGpuUtilizationMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthProcessMemoryHeap: DeviceHealthProcessMemoryHeapMetricConfig{
 						Enabled: true,
 					},
 					DeviceHealthProcessMemoryPrivate: DeviceHealthProcessMemoryPrivateMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthProcessesOmitted: DeviceHealthProcessesOmittedMetricConfig{
 						Enabled: true,
 					},
 					DeviceHealthRejectedReadings: DeviceHealthRejectedReadingsMetricConfig{
@@ -120,6 +168,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled: true,
 					},
 					DeviceHealthTemperatureMarginLimit: DeviceHealthTemperatureMarginLimitMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthThermalPressure: DeviceHealthThermalPressureMetricConfig{
 						Enabled: true,
 					},
 					DeviceHealthThrottling: DeviceHealthThrottlingMetricConfig{
@@ -188,6 +239,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					HwErrors: HwErrorsMetricConfig{
 						Enabled: true,
 					},
+					HwFanSpeed: HwFanSpeedMetricConfig{
+						Enabled: true,
+					},
 					HwFanSpeedRatio: HwFanSpeedRatioMetricConfig{
 						Enabled: true,
 					},
@@ -250,10 +304,16 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					},
 				},
 				ResourceAttributes: ResourceAttributesConfig{
+					ContainerID:           ResourceAttributeConfig{Enabled: true},
 					HostName:              ResourceAttributeConfig{Enabled: true},
+					K8sContainerName:      ResourceAttributeConfig{Enabled: true},
+					K8sNamespaceName:      ResourceAttributeConfig{Enabled: true},
+					K8sPodName:            ResourceAttributeConfig{Enabled: true},
+					K8sPodUID:             ResourceAttributeConfig{Enabled: true},
 					ProcessCreationTime:   ResourceAttributeConfig{Enabled: true},
 					ProcessExecutableName: ResourceAttributeConfig{Enabled: true},
 					ProcessPid:            ResourceAttributeConfig{Enabled: true},
+					SlurmJobID:            ResourceAttributeConfig{Enabled: true},
 				},
 			},
 		},
@@ -261,6 +321,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 			name: "none_set",
 			want: MetricsBuilderConfig{
 				Metrics: MetricsConfig{
+					DeviceHealthAllocation: DeviceHealthAllocationMetricConfig{
+						Enabled: false,
+					},
 					DeviceHealthAvailable: DeviceHealthAvailableMetricConfig{
 						Enabled: false,
 					},
@@ -273,10 +336,16 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthEventsDropped: DeviceHealthEventsDroppedMetricConfig{
 						Enabled: false,
 					},
+					DeviceHealthGpuActivity: DeviceHealthGpuActivityMetricConfig{
+						Enabled: false,
+					},
 					DeviceHealthGpuClock: DeviceHealthGpuClockMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthGpuMemoryActivity: DeviceHealthGpuMemoryActivityMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthGpuMemoryAllocated: DeviceHealthGpuMemoryAllocatedMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthGpuMemoryFree: DeviceHealthGpuMemoryFreeMetricConfig{
@@ -291,7 +360,19 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthGpuMemoryRetiredPages: DeviceHealthGpuMemoryRetiredPagesMetricConfig{
 						Enabled: false,
 					},
+					DeviceHealthGpuOccupancy: DeviceHealthGpuOccupancyMetricConfig{
+						Enabled: false,
+					},
 					DeviceHealthGpuRecoveryAction: DeviceHealthGpuRecoveryActionMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthGpuSharedMemoryFree: DeviceHealthGpuSharedMemoryFreeMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthGpuSharedMemoryLimit: DeviceHealthGpuSharedMemoryLimitMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthGpuSharedMemoryUsage: DeviceHealthGpuSharedMemoryUsageMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthInfo: DeviceHealthInfoMetricConfig{
@@ -315,6 +396,24 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthNvlinkLinks: DeviceHealthNvlinkLinksMetricConfig{
 						Enabled: false,
 					},
+					DeviceHealthOpenclAvailable: DeviceHealthOpenclAvailableMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthOpenclClockLimit: DeviceHealthOpenclClockLimitMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthOpenclCompiler: DeviceHealthOpenclCompilerMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthOpenclComputeUnits: DeviceHealthOpenclComputeUnitsMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthOpenclEstimatedFlops: DeviceHealthOpenclEstimatedFlopsMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthOpenclMemoryLimit: DeviceHealthOpenclMemoryLimitMetricConfig{
+						Enabled: false,
+					},
 					DeviceHealthPcieGeneration: DeviceHealthPcieGenerationMetricConfig{
 						Enabled: false,
 					},
@@ -333,10 +432,19 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthPowerLimit: DeviceHealthPowerLimitMetricConfig{
 						Enabled: false,
 					},
+					DeviceHealthProcessGpuMemoryUsage: DeviceHealthProcessGpuMemoryUsageMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthProcessGpuUtilization: DeviceHealthProcessGpuUtilizationMetricConfig{
+						Enabled: false,
+					},
 					DeviceHealthProcessMemoryHeap: DeviceHealthProcessMemoryHeapMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthProcessMemoryPrivate: DeviceHealthProcessMemoryPrivateMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthProcessesOmitted: DeviceHealthProcessesOmittedMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthRejectedReadings: DeviceHealthRejectedReadingsMetricConfig{
@@ -355,6 +463,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled: false,
 					},
 					DeviceHealthTemperatureMarginLimit: DeviceHealthTemperatureMarginLimitMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthThermalPressure: DeviceHealthThermalPressureMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthThrottling: DeviceHealthThrottlingMetricConfig{
@@ -423,6 +534,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					HwErrors: HwErrorsMetricConfig{
 						Enabled: false,
 					},
+					HwFanSpeed: HwFanSpeedMetricConfig{
+						Enabled: false,
+					},
 					HwFanSpeedRatio: HwFanSpeedRatioMetricConfig{
 						Enabled: false,
 					},
@@ -485,10 +599,16 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					},
 				},
 				ResourceAttributes: ResourceAttributesConfig{
+					ContainerID:           ResourceAttributeConfig{Enabled: false},
 					HostName:              ResourceAttributeConfig{Enabled: false},
+					K8sContainerName:      ResourceAttributeConfig{Enabled: false},
+					K8sNamespaceName:      ResourceAttributeConfig{Enabled: false},
+					K8sPodName:            ResourceAttributeConfig{Enabled: false},
+					K8sPodUID:             ResourceAttributeConfig{Enabled: false},
 					ProcessCreationTime:   ResourceAttributeConfig{Enabled: false},
 					ProcessExecutableName: ResourceAttributeConfig{Enabled: false},
 					ProcessPid:            ResourceAttributeConfig{Enabled: false},
+					SlurmJobID:            ResourceAttributeConfig{Enabled: false},
 				},
 			},
 		},
@@ -496,7 +616,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(DeviceHealthAvailableMetricConfig{}, DeviceHealthBackendUpMetricConfig{}, DeviceHealthConsecutiveFailuresMetricConfig{}, DeviceHealthEventsDroppedMetricConfig{}, DeviceHealthGpuClockMetricConfig{}, DeviceHealthGpuMemoryActivityMetricConfig{}, DeviceHealthGpuMemoryFreeMetricConfig{}, DeviceHealthGpuMemoryRemappedRowsMetricConfig{}, DeviceHealthGpuMemoryRepairMetricConfig{}, DeviceHealthGpuMemoryRetiredPagesMetricConfig{}, DeviceHealthGpuRecoveryActionMetricConfig{}, DeviceHealthInfoMetricConfig{}, DeviceHealthNvlinkErrorsMetricConfig{}, DeviceHealthNvlinkIoMetricConfig{}, DeviceHealthNvlinkLinkErrorsMetricConfig{}, DeviceHealthNvlinkLinkIoMetricConfig{}, DeviceHealthNvlinkLinkUpMetricConfig{}, DeviceHealthNvlinkLinksMetricConfig{}, DeviceHealthPcieGenerationMetricConfig{}, DeviceHealthPcieGenerationLimitMetricConfig{}, DeviceHealthPcieReplaysMetricConfig{}, DeviceHealthPcieWidthMetricConfig{}, DeviceHealthPcieWidthLimitMetricConfig{}, DeviceHealthPowerLimitMetricConfig{}, DeviceHealthProcessMemoryHeapMetricConfig{}, DeviceHealthProcessMemoryPrivateMetricConfig{}, DeviceHealthRejectedReadingsMetricConfig{}, DeviceHealthScoreMetricConfig{}, DeviceHealthScoreFactorMetricConfig{}, DeviceHealthStatusMetricConfig{}, DeviceHealthTemperatureMarginMetricConfig{}, DeviceHealthTemperatureMarginLimitMetricConfig{}, DeviceHealthThrottlingMetricConfig{}, DeviceHealthThrottlingActiveMetricConfig{}, DeviceHealthThrottlingTimeMetricConfig{}, DeviceHealthVerdictMetricConfig{}, DeviceHealthWatchdogAllActiveMetricConfig{}, DeviceHealthWatchdogAllFailedMetricConfig{}, DeviceHealthWatchdogAllFaultsMetricConfig{}, DeviceHealthWatchdogAllOpenBreakersMetricConfig{}, DeviceHealthWatchdogAllRestartsMetricConfig{}, DeviceHealthWatchdogAllWatchedMetricConfig{}, DeviceHealthWatchdogBreakerMetricConfig{}, DeviceHealthWatchdogFaultsMetricConfig{}, DeviceHealthWatchdogProgressMetricConfig{}, DeviceHealthWatchdogProgressAgeMetricConfig{}, DeviceHealthWatchdogProgressLongestGapMetricConfig{}, DeviceHealthWatchdogRestartsMetricConfig{}, DeviceHealthWatchdogStateMetricConfig{}, GoMemoryGcCyclesMetricConfig{}, HwCPUSpeedMetricConfig{}, HwCPUSpeedLimitMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuIoMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ProcessCPUTimeMetricConfig{}, ProcessCPUUtilizationMetricConfig{}, ProcessMemoryUsageMetricConfig{}, ProcessMemoryUtilizationMetricConfig{}, ProcessMemoryVirtualMetricConfig{}, ProcessThreadCountMetricConfig{}, SystemCPUUtilizationMetricConfig{}, SystemMemoryLimitMetricConfig{}, SystemMemoryUsageMetricConfig{}, SystemMemoryUtilizationMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(DeviceHealthAllocationMetricConfig{}, DeviceHealthAvailableMetricConfig{}, DeviceHealthBackendUpMetricConfig{}, DeviceHealthConsecutiveFailuresMetricConfig{}, DeviceHealthEventsDroppedMetricConfig{}, DeviceHealthGpuActivityMetricConfig{}, DeviceHealthGpuClockMetricConfig{}, DeviceHealthGpuMemoryActivityMetricConfig{}, DeviceHealthGpuMemoryAllocatedMetricConfig{}, DeviceHealthGpuMemoryFreeMetricConfig{}, DeviceHealthGpuMemoryRemappedRowsMetricConfig{}, DeviceHealthGpuMemoryRepairMetricConfig{}, DeviceHealthGpuMemoryRetiredPagesMetricConfig{}, DeviceHealthGpuOccupancyMetricConfig{}, DeviceHealthGpuRecoveryActionMetricConfig{}, DeviceHealthGpuSharedMemoryFreeMetricConfig{}, DeviceHealthGpuSharedMemoryLimitMetricConfig{}, DeviceHealthGpuSharedMemoryUsageMetricConfig{}, DeviceHealthInfoMetricConfig{}, DeviceHealthNvlinkErrorsMetricConfig{}, DeviceHealthNvlinkIoMetricConfig{}, DeviceHealthNvlinkLinkErrorsMetricConfig{}, DeviceHealthNvlinkLinkIoMetricConfig{}, DeviceHealthNvlinkLinkUpMetricConfig{}, DeviceHealthNvlinkLinksMetricConfig{}, DeviceHealthOpenclAvailableMetricConfig{}, DeviceHealthOpenclClockLimitMetricConfig{}, DeviceHealthOpenclCompilerMetricConfig{}, DeviceHealthOpenclComputeUnitsMetricConfig{}, DeviceHealthOpenclEstimatedFlopsMetricConfig{}, DeviceHealthOpenclMemoryLimitMetricConfig{}, DeviceHealthPcieGenerationMetricConfig{}, DeviceHealthPcieGenerationLimitMetricConfig{}, DeviceHealthPcieReplaysMetricConfig{}, DeviceHealthPcieWidthMetricConfig{}, DeviceHealthPcieWidthLimitMetricConfig{}, DeviceHealthPowerLimitMetricConfig{}, DeviceHealthProcessGpuMemoryUsageMetricConfig{}, DeviceHealthProcessGpuUtilizationMetricConfig{}, DeviceHealthProcessMemoryHeapMetricConfig{}, DeviceHealthProcessMemoryPrivateMetricConfig{}, DeviceHealthProcessesOmittedMetricConfig{}, DeviceHealthRejectedReadingsMetricConfig{}, DeviceHealthScoreMetricConfig{}, DeviceHealthScoreFactorMetricConfig{}, DeviceHealthStatusMetricConfig{}, DeviceHealthTemperatureMarginMetricConfig{}, DeviceHealthTemperatureMarginLimitMetricConfig{}, DeviceHealthThermalPressureMetricConfig{}, DeviceHealthThrottlingMetricConfig{}, DeviceHealthThrottlingActiveMetricConfig{}, DeviceHealthThrottlingTimeMetricConfig{}, DeviceHealthVerdictMetricConfig{}, DeviceHealthWatchdogAllActiveMetricConfig{}, DeviceHealthWatchdogAllFailedMetricConfig{}, DeviceHealthWatchdogAllFaultsMetricConfig{}, DeviceHealthWatchdogAllOpenBreakersMetricConfig{}, DeviceHealthWatchdogAllRestartsMetricConfig{}, DeviceHealthWatchdogAllWatchedMetricConfig{}, DeviceHealthWatchdogBreakerMetricConfig{}, DeviceHealthWatchdogFaultsMetricConfig{}, DeviceHealthWatchdogProgressMetricConfig{}, DeviceHealthWatchdogProgressAgeMetricConfig{}, DeviceHealthWatchdogProgressLongestGapMetricConfig{}, DeviceHealthWatchdogRestartsMetricConfig{}, DeviceHealthWatchdogStateMetricConfig{}, GoMemoryGcCyclesMetricConfig{}, HwCPUSpeedMetricConfig{}, HwCPUSpeedLimitMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuIoMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ProcessCPUTimeMetricConfig{}, ProcessCPUUtilizationMetricConfig{}, ProcessMemoryUsageMetricConfig{}, ProcessMemoryUtilizationMetricConfig{}, ProcessMemoryVirtualMetricConfig{}, ProcessThreadCountMetricConfig{}, SystemCPUUtilizationMetricConfig{}, SystemMemoryLimitMetricConfig{}, SystemMemoryUsageMetricConfig{}, SystemMemoryUtilizationMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}
@@ -534,19 +654,31 @@ func TestResourceAttributesConfig(t *testing.T) {
 		{
 			name: "all_set",
 			want: ResourceAttributesConfig{
+				ContainerID:           ResourceAttributeConfig{Enabled: true},
 				HostName:              ResourceAttributeConfig{Enabled: true},
+				K8sContainerName:      ResourceAttributeConfig{Enabled: true},
+				K8sNamespaceName:      ResourceAttributeConfig{Enabled: true},
+				K8sPodName:            ResourceAttributeConfig{Enabled: true},
+				K8sPodUID:             ResourceAttributeConfig{Enabled: true},
 				ProcessCreationTime:   ResourceAttributeConfig{Enabled: true},
 				ProcessExecutableName: ResourceAttributeConfig{Enabled: true},
 				ProcessPid:            ResourceAttributeConfig{Enabled: true},
+				SlurmJobID:            ResourceAttributeConfig{Enabled: true},
 			},
 		},
 		{
 			name: "none_set",
 			want: ResourceAttributesConfig{
+				ContainerID:           ResourceAttributeConfig{Enabled: false},
 				HostName:              ResourceAttributeConfig{Enabled: false},
+				K8sContainerName:      ResourceAttributeConfig{Enabled: false},
+				K8sNamespaceName:      ResourceAttributeConfig{Enabled: false},
+				K8sPodName:            ResourceAttributeConfig{Enabled: false},
+				K8sPodUID:             ResourceAttributeConfig{Enabled: false},
 				ProcessCreationTime:   ResourceAttributeConfig{Enabled: false},
 				ProcessExecutableName: ResourceAttributeConfig{Enabled: false},
 				ProcessPid:            ResourceAttributeConfig{Enabled: false},
+				SlurmJobID:            ResourceAttributeConfig{Enabled: false},
 			},
 		},
 	}

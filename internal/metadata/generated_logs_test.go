@@ -30,10 +30,16 @@ func TestLogsBuilderAppendLogRecord(t *testing.T) {
 	lb := NewLogsBuilder(loadLogsBuilderConfig(t, "all_set"), settings)
 
 	rb := lb.NewResourceBuilder()
+	rb.SetContainerID("container.id-val")
 	rb.SetHostName("host.name-val")
+	rb.SetK8sContainerName("k8s.container.name-val")
+	rb.SetK8sNamespaceName("k8s.namespace.name-val")
+	rb.SetK8sPodName("k8s.pod.name-val")
+	rb.SetK8sPodUID("k8s.pod.uid-val")
 	rb.SetProcessCreationTime("process.creation.time-val")
 	rb.SetProcessExecutableName("process.executable.name-val")
 	rb.SetProcessPid(11)
+	rb.SetSlurmJobID("slurm.job.id-val")
 	res := rb.Emit()
 
 	// append the first log record
@@ -161,10 +167,16 @@ func TestLogsBuilder(t *testing.T) {
 			lb.RecordDeviceHealthWatchdogRestartEvent(ctx, timestamp, "device_health.target.id-val", AttributeFaultErrorTypeCrash, 29, 34, WithUserIDEventAttribute("user.id-val"), WithDeviceHealthRestartErrorEventAttribute("device_health.restart.error-val"), WithProcessExitCodeEventAttribute(17), WithDeviceHealthRestartOutputEventAttribute("device_health.restart.output-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
 
 			rb := lb.NewResourceBuilder()
+			rb.SetContainerID("container.id-val")
 			rb.SetHostName("host.name-val")
+			rb.SetK8sContainerName("k8s.container.name-val")
+			rb.SetK8sNamespaceName("k8s.namespace.name-val")
+			rb.SetK8sPodName("k8s.pod.name-val")
+			rb.SetK8sPodUID("k8s.pod.uid-val")
 			rb.SetProcessCreationTime("process.creation.time-val")
 			rb.SetProcessExecutableName("process.executable.name-val")
 			rb.SetProcessPid(11)
+			rb.SetSlurmJobID("slurm.job.id-val")
 			res := rb.Emit()
 			logs := lb.Emit(WithLogsResource(res))
 

@@ -218,6 +218,10 @@ const (
 	AttributeDeviceHealthFactorMemory
 	AttributeDeviceHealthFactorPower
 	AttributeDeviceHealthFactorThreads
+	AttributeDeviceHealthFactorErrors
+	AttributeDeviceHealthFactorThermal
+	AttributeDeviceHealthFactorDriver
+	AttributeDeviceHealthFactorCompiler
 )
 
 // String returns the string representation of the AttributeDeviceHealthFactor.
@@ -235,6 +239,14 @@ func (av AttributeDeviceHealthFactor) String() string {
 		return "power"
 	case AttributeDeviceHealthFactorThreads:
 		return "threads"
+	case AttributeDeviceHealthFactorErrors:
+		return "errors"
+	case AttributeDeviceHealthFactorThermal:
+		return "thermal"
+	case AttributeDeviceHealthFactorDriver:
+		return "driver"
+	case AttributeDeviceHealthFactorCompiler:
+		return "compiler"
 	}
 	return ""
 }
@@ -247,6 +259,60 @@ var MapAttributeDeviceHealthFactor = map[string]AttributeDeviceHealthFactor{
 	"memory":      AttributeDeviceHealthFactorMemory,
 	"power":       AttributeDeviceHealthFactorPower,
 	"threads":     AttributeDeviceHealthFactorThreads,
+	"errors":      AttributeDeviceHealthFactorErrors,
+	"thermal":     AttributeDeviceHealthFactorThermal,
+	"driver":      AttributeDeviceHealthFactorDriver,
+	"compiler":    AttributeDeviceHealthFactorCompiler,
+}
+
+// AttributeDeviceHealthGpuUnit specifies the value device_health.gpu.unit attribute.
+type AttributeDeviceHealthGpuUnit int
+
+const (
+	_ AttributeDeviceHealthGpuUnit = iota
+	AttributeDeviceHealthGpuUnitSm
+	AttributeDeviceHealthGpuUnitTensor
+	AttributeDeviceHealthGpuUnitFp16
+	AttributeDeviceHealthGpuUnitFp32
+	AttributeDeviceHealthGpuUnitFp64
+	AttributeDeviceHealthGpuUnitDram
+	AttributeDeviceHealthGpuUnitRenderer
+	AttributeDeviceHealthGpuUnitTiler
+)
+
+// String returns the string representation of the AttributeDeviceHealthGpuUnit.
+func (av AttributeDeviceHealthGpuUnit) String() string {
+	switch av {
+	case AttributeDeviceHealthGpuUnitSm:
+		return "sm"
+	case AttributeDeviceHealthGpuUnitTensor:
+		return "tensor"
+	case AttributeDeviceHealthGpuUnitFp16:
+		return "fp16"
+	case AttributeDeviceHealthGpuUnitFp32:
+		return "fp32"
+	case AttributeDeviceHealthGpuUnitFp64:
+		return "fp64"
+	case AttributeDeviceHealthGpuUnitDram:
+		return "dram"
+	case AttributeDeviceHealthGpuUnitRenderer:
+		return "renderer"
+	case AttributeDeviceHealthGpuUnitTiler:
+		return "tiler"
+	}
+	return ""
+}
+
+// MapAttributeDeviceHealthGpuUnit is a helper map of string to AttributeDeviceHealthGpuUnit attribute value.
+var MapAttributeDeviceHealthGpuUnit = map[string]AttributeDeviceHealthGpuUnit{
+	"sm":       AttributeDeviceHealthGpuUnitSm,
+	"tensor":   AttributeDeviceHealthGpuUnitTensor,
+	"fp16":     AttributeDeviceHealthGpuUnitFp16,
+	"fp32":     AttributeDeviceHealthGpuUnitFp32,
+	"fp64":     AttributeDeviceHealthGpuUnitFp64,
+	"dram":     AttributeDeviceHealthGpuUnitDram,
+	"renderer": AttributeDeviceHealthGpuUnitRenderer,
+	"tiler":    AttributeDeviceHealthGpuUnitTiler,
 }
 
 // AttributeDeviceHealthNvlinkState specifies the value device_health.nvlink.state attribute.
@@ -273,6 +339,62 @@ func (av AttributeDeviceHealthNvlinkState) String() string {
 var MapAttributeDeviceHealthNvlinkState = map[string]AttributeDeviceHealthNvlinkState{
 	"up":   AttributeDeviceHealthNvlinkStateUp,
 	"down": AttributeDeviceHealthNvlinkStateDown,
+}
+
+// AttributeDeviceHealthOmissionReason specifies the value device_health.omission.reason attribute.
+type AttributeDeviceHealthOmissionReason int
+
+const (
+	_ AttributeDeviceHealthOmissionReason = iota
+	AttributeDeviceHealthOmissionReasonLimit
+	AttributeDeviceHealthOmissionReasonUnidentified
+)
+
+// String returns the string representation of the AttributeDeviceHealthOmissionReason.
+func (av AttributeDeviceHealthOmissionReason) String() string {
+	switch av {
+	case AttributeDeviceHealthOmissionReasonLimit:
+		return "limit"
+	case AttributeDeviceHealthOmissionReasonUnidentified:
+		return "unidentified"
+	}
+	return ""
+}
+
+// MapAttributeDeviceHealthOmissionReason is a helper map of string to AttributeDeviceHealthOmissionReason attribute value.
+var MapAttributeDeviceHealthOmissionReason = map[string]AttributeDeviceHealthOmissionReason{
+	"limit":        AttributeDeviceHealthOmissionReasonLimit,
+	"unidentified": AttributeDeviceHealthOmissionReasonUnidentified,
+}
+
+// AttributeDeviceHealthOpenclMemoryKind specifies the value device_health.opencl.memory.kind attribute.
+type AttributeDeviceHealthOpenclMemoryKind int
+
+const (
+	_ AttributeDeviceHealthOpenclMemoryKind = iota
+	AttributeDeviceHealthOpenclMemoryKindGlobal
+	AttributeDeviceHealthOpenclMemoryKindLocal
+	AttributeDeviceHealthOpenclMemoryKindLargestAllocation
+)
+
+// String returns the string representation of the AttributeDeviceHealthOpenclMemoryKind.
+func (av AttributeDeviceHealthOpenclMemoryKind) String() string {
+	switch av {
+	case AttributeDeviceHealthOpenclMemoryKindGlobal:
+		return "global"
+	case AttributeDeviceHealthOpenclMemoryKindLocal:
+		return "local"
+	case AttributeDeviceHealthOpenclMemoryKindLargestAllocation:
+		return "largest_allocation"
+	}
+	return ""
+}
+
+// MapAttributeDeviceHealthOpenclMemoryKind is a helper map of string to AttributeDeviceHealthOpenclMemoryKind attribute value.
+var MapAttributeDeviceHealthOpenclMemoryKind = map[string]AttributeDeviceHealthOpenclMemoryKind{
+	"global":             AttributeDeviceHealthOpenclMemoryKindGlobal,
+	"local":              AttributeDeviceHealthOpenclMemoryKindLocal,
+	"largest_allocation": AttributeDeviceHealthOpenclMemoryKindLargestAllocation,
 }
 
 // AttributeDeviceHealthRepairState specifies the value device_health.repair.state attribute.
@@ -511,6 +633,7 @@ const (
 	AttributeHardwareErrorTypeCorrected
 	AttributeHardwareErrorTypeUncorrected
 	AttributeHardwareErrorTypeDriver
+	AttributeHardwareErrorTypeRestart
 )
 
 // String returns the string representation of the AttributeHardwareErrorType.
@@ -522,6 +645,8 @@ func (av AttributeHardwareErrorType) String() string {
 		return "uncorrected"
 	case AttributeHardwareErrorTypeDriver:
 		return "driver"
+	case AttributeHardwareErrorTypeRestart:
+		return "restart"
 	}
 	return ""
 }
@@ -531,6 +656,7 @@ var MapAttributeHardwareErrorType = map[string]AttributeHardwareErrorType{
 	"corrected":   AttributeHardwareErrorTypeCorrected,
 	"uncorrected": AttributeHardwareErrorTypeUncorrected,
 	"driver":      AttributeHardwareErrorTypeDriver,
+	"restart":     AttributeHardwareErrorTypeRestart,
 }
 
 // AttributeHwGpuTask specifies the value hw.gpu.task attribute.
@@ -600,6 +726,7 @@ const (
 	_ AttributeHwSensorLocation = iota
 	AttributeHwSensorLocationCore
 	AttributeHwSensorLocationMemory
+	AttributeHwSensorLocationHotspot
 )
 
 // String returns the string representation of the AttributeHwSensorLocation.
@@ -609,14 +736,17 @@ func (av AttributeHwSensorLocation) String() string {
 		return "core"
 	case AttributeHwSensorLocationMemory:
 		return "memory"
+	case AttributeHwSensorLocationHotspot:
+		return "hotspot"
 	}
 	return ""
 }
 
 // MapAttributeHwSensorLocation is a helper map of string to AttributeHwSensorLocation attribute value.
 var MapAttributeHwSensorLocation = map[string]AttributeHwSensorLocation{
-	"core":   AttributeHwSensorLocationCore,
-	"memory": AttributeHwSensorLocationMemory,
+	"core":    AttributeHwSensorLocationCore,
+	"memory":  AttributeHwSensorLocationMemory,
+	"hotspot": AttributeHwSensorLocationHotspot,
 }
 
 // AttributeHwState specifies the value hw.state attribute.
@@ -792,6 +922,10 @@ var MapAttributeSystemMemoryState = map[string]AttributeSystemMemoryState{
 }
 
 var MetricsInfo = metricsInfo{
+	DeviceHealthAllocation: metricInfo{
+		Name:       "device_health.allocation",
+		Attributes: []string{"hw.id", "allocated.namespace", "allocated.pod", "allocated.container"},
+	},
 	DeviceHealthAvailable: metricInfo{
 		Name:       "device_health.available",
 		Attributes: []string{"hw.id"},
@@ -807,12 +941,20 @@ var MetricsInfo = metricsInfo{
 	DeviceHealthEventsDropped: metricInfo{
 		Name: "device_health.events.dropped",
 	},
+	DeviceHealthGpuActivity: metricInfo{
+		Name:       "device_health.gpu.activity",
+		Attributes: []string{"hw.id", "device_health.gpu.unit"},
+	},
 	DeviceHealthGpuClock: metricInfo{
 		Name:       "device_health.gpu.clock",
 		Attributes: []string{"hw.id", "device_health.clock.domain"},
 	},
 	DeviceHealthGpuMemoryActivity: metricInfo{
 		Name:       "device_health.gpu.memory.activity",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthGpuMemoryAllocated: metricInfo{
+		Name:       "device_health.gpu.memory.allocated",
 		Attributes: []string{"hw.id"},
 	},
 	DeviceHealthGpuMemoryFree: metricInfo{
@@ -831,13 +973,29 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.gpu.memory.retired_pages",
 		Attributes: []string{"hw.id", "memory.error.type"},
 	},
+	DeviceHealthGpuOccupancy: metricInfo{
+		Name:       "device_health.gpu.occupancy",
+		Attributes: []string{"hw.id"},
+	},
 	DeviceHealthGpuRecoveryAction: metricInfo{
 		Name:       "device_health.gpu.recovery_action",
 		Attributes: []string{"hw.id"},
 	},
+	DeviceHealthGpuSharedMemoryFree: metricInfo{
+		Name:       "device_health.gpu.shared_memory.free",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthGpuSharedMemoryLimit: metricInfo{
+		Name:       "device_health.gpu.shared_memory.limit",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthGpuSharedMemoryUsage: metricInfo{
+		Name:       "device_health.gpu.shared_memory.usage",
+		Attributes: []string{"hw.id"},
+	},
 	DeviceHealthInfo: metricInfo{
 		Name:       "device_health.info",
-		Attributes: []string{"hw.id", "device_health.backend", "hw.vendor", "hw.model", "hw.driver_version", "device_health.pci.address", "device_health.index"},
+		Attributes: []string{"hw.id", "device_health.backend", "hw.vendor", "hw.model", "hw.driver_version", "device_health.pci.address", "device_health.index", "hw.parent"},
 	},
 	DeviceHealthNvlinkErrors: metricInfo{
 		Name:       "device_health.nvlink.errors",
@@ -863,6 +1021,30 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.nvlink.links",
 		Attributes: []string{"hw.id", "device_health.nvlink.state"},
 	},
+	DeviceHealthOpenclAvailable: metricInfo{
+		Name:       "device_health.opencl.available",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthOpenclClockLimit: metricInfo{
+		Name:       "device_health.opencl.clock.limit",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthOpenclCompiler: metricInfo{
+		Name:       "device_health.opencl.compiler",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthOpenclComputeUnits: metricInfo{
+		Name:       "device_health.opencl.compute_units",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthOpenclEstimatedFlops: metricInfo{
+		Name:       "device_health.opencl.estimated_flops",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthOpenclMemoryLimit: metricInfo{
+		Name:       "device_health.opencl.memory.limit",
+		Attributes: []string{"hw.id", "device_health.opencl.memory.kind"},
+	},
 	DeviceHealthPcieGeneration: metricInfo{
 		Name:       "device_health.pcie.generation",
 		Attributes: []string{"hw.id"},
@@ -887,6 +1069,14 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.power.limit",
 		Attributes: []string{"hw.id"},
 	},
+	DeviceHealthProcessGpuMemoryUsage: metricInfo{
+		Name:       "device_health.process.gpu.memory.usage",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthProcessGpuUtilization: metricInfo{
+		Name:       "device_health.process.gpu.utilization",
+		Attributes: []string{"hw.id"},
+	},
 	DeviceHealthProcessMemoryHeap: metricInfo{
 		Name:       "device_health.process.memory.heap",
 		Attributes: []string{"hw.id"},
@@ -894,6 +1084,10 @@ var MetricsInfo = metricsInfo{
 	DeviceHealthProcessMemoryPrivate: metricInfo{
 		Name:       "device_health.process.memory.private",
 		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthProcessesOmitted: metricInfo{
+		Name:       "device_health.processes.omitted",
+		Attributes: []string{"hw.id", "device_health.omission.reason"},
 	},
 	DeviceHealthRejectedReadings: metricInfo{
 		Name:       "device_health.rejected_readings",
@@ -918,6 +1112,10 @@ var MetricsInfo = metricsInfo{
 	DeviceHealthTemperatureMarginLimit: metricInfo{
 		Name:       "device_health.temperature.margin.limit",
 		Attributes: []string{"hw.id", "hw.limit_type"},
+	},
+	DeviceHealthThermalPressure: metricInfo{
+		Name:       "device_health.thermal_pressure",
+		Attributes: []string{"hw.id"},
 	},
 	DeviceHealthThrottling: metricInfo{
 		Name:       "device_health.throttling",
@@ -1000,6 +1198,10 @@ var MetricsInfo = metricsInfo{
 	HwErrors: metricInfo{
 		Name:       "hw.errors",
 		Attributes: []string{"hw.id", "hw.type", "hardware.error.type"},
+	},
+	HwFanSpeed: metricInfo{
+		Name:       "hw.fan.speed",
+		Attributes: []string{"hw.id"},
 	},
 	HwFanSpeedRatio: metricInfo{
 		Name:       "hw.fan.speed_ratio",
@@ -1084,17 +1286,24 @@ var MetricsInfo = metricsInfo{
 }
 
 type metricsInfo struct {
+	DeviceHealthAllocation                 metricInfo
 	DeviceHealthAvailable                  metricInfo
 	DeviceHealthBackendUp                  metricInfo
 	DeviceHealthConsecutiveFailures        metricInfo
 	DeviceHealthEventsDropped              metricInfo
+	DeviceHealthGpuActivity                metricInfo
 	DeviceHealthGpuClock                   metricInfo
 	DeviceHealthGpuMemoryActivity          metricInfo
+	DeviceHealthGpuMemoryAllocated         metricInfo
 	DeviceHealthGpuMemoryFree              metricInfo
 	DeviceHealthGpuMemoryRemappedRows      metricInfo
 	DeviceHealthGpuMemoryRepair            metricInfo
 	DeviceHealthGpuMemoryRetiredPages      metricInfo
+	DeviceHealthGpuOccupancy               metricInfo
 	DeviceHealthGpuRecoveryAction          metricInfo
+	DeviceHealthGpuSharedMemoryFree        metricInfo
+	DeviceHealthGpuSharedMemoryLimit       metricInfo
+	DeviceHealthGpuSharedMemoryUsage       metricInfo
 	DeviceHealthInfo                       metricInfo
 	DeviceHealthNvlinkErrors               metricInfo
 	DeviceHealthNvlinkIo                   metricInfo
@@ -1102,20 +1311,30 @@ type metricsInfo struct {
 	DeviceHealthNvlinkLinkIo               metricInfo
 	DeviceHealthNvlinkLinkUp               metricInfo
 	DeviceHealthNvlinkLinks                metricInfo
+	DeviceHealthOpenclAvailable            metricInfo
+	DeviceHealthOpenclClockLimit           metricInfo
+	DeviceHealthOpenclCompiler             metricInfo
+	DeviceHealthOpenclComputeUnits         metricInfo
+	DeviceHealthOpenclEstimatedFlops       metricInfo
+	DeviceHealthOpenclMemoryLimit          metricInfo
 	DeviceHealthPcieGeneration             metricInfo
 	DeviceHealthPcieGenerationLimit        metricInfo
 	DeviceHealthPcieReplays                metricInfo
 	DeviceHealthPcieWidth                  metricInfo
 	DeviceHealthPcieWidthLimit             metricInfo
 	DeviceHealthPowerLimit                 metricInfo
+	DeviceHealthProcessGpuMemoryUsage      metricInfo
+	DeviceHealthProcessGpuUtilization      metricInfo
 	DeviceHealthProcessMemoryHeap          metricInfo
 	DeviceHealthProcessMemoryPrivate       metricInfo
+	DeviceHealthProcessesOmitted           metricInfo
 	DeviceHealthRejectedReadings           metricInfo
 	DeviceHealthScore                      metricInfo
 	DeviceHealthScoreFactor                metricInfo
 	DeviceHealthStatus                     metricInfo
 	DeviceHealthTemperatureMargin          metricInfo
 	DeviceHealthTemperatureMarginLimit     metricInfo
+	DeviceHealthThermalPressure            metricInfo
 	DeviceHealthThrottling                 metricInfo
 	DeviceHealthThrottlingActive           metricInfo
 	DeviceHealthThrottlingTime             metricInfo
@@ -1138,6 +1357,7 @@ type metricsInfo struct {
 	HwCPUSpeedLimit                        metricInfo
 	HwEnergy                               metricInfo
 	HwErrors                               metricInfo
+	HwFanSpeed                             metricInfo
 	HwFanSpeedRatio                        metricInfo
 	HwGpuIo                                metricInfo
 	HwGpuMemoryLimit                       metricInfo
@@ -1199,6 +1419,12 @@ func WithHwModelMetricAttribute(hwModelAttributeValue string) MetricAttributeOpt
 	})
 }
 
+func WithHwParentMetricAttribute(hwParentAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("hw.parent", hwParentAttributeValue)
+	})
+}
+
 func WithHwVendorMetricAttribute(hwVendorAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("hw.vendor", hwVendorAttributeValue)
@@ -1209,6 +1435,61 @@ func WithUserIDMetricAttribute(userIDAttributeValue string) MetricAttributeOptio
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("user.id", userIDAttributeValue)
 	})
+}
+
+type metricDeviceHealthAllocation struct {
+	data     pmetric.Metric                     // data buffer for generated metric.
+	config   DeviceHealthAllocationMetricConfig // metric config provided by user.
+	capacity int                                // max observed number of data points added to the metric.
+}
+
+// init fills device_health.allocation metric with initial data.
+func (m *metricDeviceHealthAllocation) init() {
+	m.data.SetName("device_health.allocation")
+	m.data.SetDescription("1 for each container that the kubelet has given the device to.")
+	m.data.SetUnit("{allocation}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthAllocation) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string, allocatedNamespaceAttributeValue string, allocatedPodAttributeValue string, allocatedContainerAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("k8s.namespace.name", allocatedNamespaceAttributeValue)
+	dp.Attributes().PutStr("k8s.pod.name", allocatedPodAttributeValue)
+	dp.Attributes().PutStr("k8s.container.name", allocatedContainerAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthAllocation) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthAllocation) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthAllocation(cfg DeviceHealthAllocationMetricConfig) metricDeviceHealthAllocation {
+	m := metricDeviceHealthAllocation{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
 }
 
 type metricDeviceHealthAvailable struct {
@@ -1419,6 +1700,59 @@ func newMetricDeviceHealthEventsDropped(cfg DeviceHealthEventsDroppedMetricConfi
 	return m
 }
 
+type metricDeviceHealthGpuActivity struct {
+	data     pmetric.Metric                      // data buffer for generated metric.
+	config   DeviceHealthGpuActivityMetricConfig // metric config provided by user.
+	capacity int                                 // max observed number of data points added to the metric.
+}
+
+// init fills device_health.gpu.activity metric with initial data.
+func (m *metricDeviceHealthGpuActivity) init() {
+	m.data.SetName("device_health.gpu.activity")
+	m.data.SetDescription("Share of the interval for which the unit was busy.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthGpuActivity) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, hwIDAttributeValue string, deviceHealthGpuUnitAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("device_health.gpu.unit", deviceHealthGpuUnitAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthGpuActivity) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthGpuActivity) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthGpuActivity(cfg DeviceHealthGpuActivityMetricConfig) metricDeviceHealthGpuActivity {
+	m := metricDeviceHealthGpuActivity{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricDeviceHealthGpuClock struct {
 	data     pmetric.Metric                   // data buffer for generated metric.
 	config   DeviceHealthGpuClockMetricConfig // metric config provided by user.
@@ -1516,6 +1850,60 @@ func (m *metricDeviceHealthGpuMemoryActivity) emit(metrics pmetric.MetricSlice) 
 
 func newMetricDeviceHealthGpuMemoryActivity(cfg DeviceHealthGpuMemoryActivityMetricConfig) metricDeviceHealthGpuMemoryActivity {
 	m := metricDeviceHealthGpuMemoryActivity{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthGpuMemoryAllocated struct {
+	data     pmetric.Metric                             // data buffer for generated metric.
+	config   DeviceHealthGpuMemoryAllocatedMetricConfig // metric config provided by user.
+	capacity int                                        // max observed number of data points added to the metric.
+}
+
+// init fills device_health.gpu.memory.allocated metric with initial data.
+func (m *metricDeviceHealthGpuMemoryAllocated) init() {
+	m.data.SetName("device_health.gpu.memory.allocated")
+	m.data.SetDescription("GPU memory that is allocated, in use or not.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthGpuMemoryAllocated) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthGpuMemoryAllocated) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthGpuMemoryAllocated) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthGpuMemoryAllocated(cfg DeviceHealthGpuMemoryAllocatedMetricConfig) metricDeviceHealthGpuMemoryAllocated {
+	m := metricDeviceHealthGpuMemoryAllocated{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -1741,6 +2129,58 @@ func newMetricDeviceHealthGpuMemoryRetiredPages(cfg DeviceHealthGpuMemoryRetired
 	return m
 }
 
+type metricDeviceHealthGpuOccupancy struct {
+	data     pmetric.Metric                       // data buffer for generated metric.
+	config   DeviceHealthGpuOccupancyMetricConfig // metric config provided by user.
+	capacity int                                  // max observed number of data points added to the metric.
+}
+
+// init fills device_health.gpu.occupancy metric with initial data.
+func (m *metricDeviceHealthGpuOccupancy) init() {
+	m.data.SetName("device_health.gpu.occupancy")
+	m.data.SetDescription("Share of the warps that could have been resident, over the interval.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthGpuOccupancy) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthGpuOccupancy) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthGpuOccupancy) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthGpuOccupancy(cfg DeviceHealthGpuOccupancyMetricConfig) metricDeviceHealthGpuOccupancy {
+	m := metricDeviceHealthGpuOccupancy{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricDeviceHealthGpuRecoveryAction struct {
 	data     pmetric.Metric                            // data buffer for generated metric.
 	config   DeviceHealthGpuRecoveryActionMetricConfig // metric config provided by user.
@@ -1785,6 +2225,168 @@ func (m *metricDeviceHealthGpuRecoveryAction) emit(metrics pmetric.MetricSlice) 
 
 func newMetricDeviceHealthGpuRecoveryAction(cfg DeviceHealthGpuRecoveryActionMetricConfig) metricDeviceHealthGpuRecoveryAction {
 	m := metricDeviceHealthGpuRecoveryAction{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthGpuSharedMemoryFree struct {
+	data     pmetric.Metric                              // data buffer for generated metric.
+	config   DeviceHealthGpuSharedMemoryFreeMetricConfig // metric config provided by user.
+	capacity int                                         // max observed number of data points added to the metric.
+}
+
+// init fills device_health.gpu.shared_memory.free metric with initial data.
+func (m *metricDeviceHealthGpuSharedMemoryFree) init() {
+	m.data.SetName("device_health.gpu.shared_memory.free")
+	m.data.SetDescription("Memory of the host that is still free.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthGpuSharedMemoryFree) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthGpuSharedMemoryFree) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthGpuSharedMemoryFree) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthGpuSharedMemoryFree(cfg DeviceHealthGpuSharedMemoryFreeMetricConfig) metricDeviceHealthGpuSharedMemoryFree {
+	m := metricDeviceHealthGpuSharedMemoryFree{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthGpuSharedMemoryLimit struct {
+	data     pmetric.Metric                               // data buffer for generated metric.
+	config   DeviceHealthGpuSharedMemoryLimitMetricConfig // metric config provided by user.
+	capacity int                                          // max observed number of data points added to the metric.
+}
+
+// init fills device_health.gpu.shared_memory.limit metric with initial data.
+func (m *metricDeviceHealthGpuSharedMemoryLimit) init() {
+	m.data.SetName("device_health.gpu.shared_memory.limit")
+	m.data.SetDescription("Memory of the host that the GPU may use.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthGpuSharedMemoryLimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthGpuSharedMemoryLimit) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthGpuSharedMemoryLimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthGpuSharedMemoryLimit(cfg DeviceHealthGpuSharedMemoryLimitMetricConfig) metricDeviceHealthGpuSharedMemoryLimit {
+	m := metricDeviceHealthGpuSharedMemoryLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthGpuSharedMemoryUsage struct {
+	data     pmetric.Metric                               // data buffer for generated metric.
+	config   DeviceHealthGpuSharedMemoryUsageMetricConfig // metric config provided by user.
+	capacity int                                          // max observed number of data points added to the metric.
+}
+
+// init fills device_health.gpu.shared_memory.usage metric with initial data.
+func (m *metricDeviceHealthGpuSharedMemoryUsage) init() {
+	m.data.SetName("device_health.gpu.shared_memory.usage")
+	m.data.SetDescription("Memory of the host that the GPU uses.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthGpuSharedMemoryUsage) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthGpuSharedMemoryUsage) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthGpuSharedMemoryUsage) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthGpuSharedMemoryUsage(cfg DeviceHealthGpuSharedMemoryUsageMetricConfig) metricDeviceHealthGpuSharedMemoryUsage {
+	m := metricDeviceHealthGpuSharedMemoryUsage{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -2179,6 +2781,323 @@ func newMetricDeviceHealthNvlinkLinks(cfg DeviceHealthNvlinkLinksMetricConfig) m
 	return m
 }
 
+type metricDeviceHealthOpenclAvailable struct {
+	data     pmetric.Metric                          // data buffer for generated metric.
+	config   DeviceHealthOpenclAvailableMetricConfig // metric config provided by user.
+	capacity int                                     // max observed number of data points added to the metric.
+}
+
+// init fills device_health.opencl.available metric with initial data.
+func (m *metricDeviceHealthOpenclAvailable) init() {
+	m.data.SetName("device_health.opencl.available")
+	m.data.SetDescription("1 if OpenCL can use the device.")
+	m.data.SetUnit("{status}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthOpenclAvailable) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthOpenclAvailable) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthOpenclAvailable) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthOpenclAvailable(cfg DeviceHealthOpenclAvailableMetricConfig) metricDeviceHealthOpenclAvailable {
+	m := metricDeviceHealthOpenclAvailable{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthOpenclClockLimit struct {
+	data     pmetric.Metric                           // data buffer for generated metric.
+	config   DeviceHealthOpenclClockLimitMetricConfig // metric config provided by user.
+	capacity int                                      // max observed number of data points added to the metric.
+}
+
+// init fills device_health.opencl.clock.limit metric with initial data.
+func (m *metricDeviceHealthOpenclClockLimit) init() {
+	m.data.SetName("device_health.opencl.clock.limit")
+	m.data.SetDescription("Highest clock, as OpenCL gives it.")
+	m.data.SetUnit("Hz")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthOpenclClockLimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthOpenclClockLimit) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthOpenclClockLimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthOpenclClockLimit(cfg DeviceHealthOpenclClockLimitMetricConfig) metricDeviceHealthOpenclClockLimit {
+	m := metricDeviceHealthOpenclClockLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthOpenclCompiler struct {
+	data     pmetric.Metric                         // data buffer for generated metric.
+	config   DeviceHealthOpenclCompilerMetricConfig // metric config provided by user.
+	capacity int                                    // max observed number of data points added to the metric.
+}
+
+// init fills device_health.opencl.compiler metric with initial data.
+func (m *metricDeviceHealthOpenclCompiler) init() {
+	m.data.SetName("device_health.opencl.compiler")
+	m.data.SetDescription("1 if OpenCL can compile for the device.")
+	m.data.SetUnit("{status}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthOpenclCompiler) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthOpenclCompiler) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthOpenclCompiler) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthOpenclCompiler(cfg DeviceHealthOpenclCompilerMetricConfig) metricDeviceHealthOpenclCompiler {
+	m := metricDeviceHealthOpenclCompiler{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthOpenclComputeUnits struct {
+	data     pmetric.Metric                             // data buffer for generated metric.
+	config   DeviceHealthOpenclComputeUnitsMetricConfig // metric config provided by user.
+	capacity int                                        // max observed number of data points added to the metric.
+}
+
+// init fills device_health.opencl.compute_units metric with initial data.
+func (m *metricDeviceHealthOpenclComputeUnits) init() {
+	m.data.SetName("device_health.opencl.compute_units")
+	m.data.SetDescription("Compute units.")
+	m.data.SetUnit("{unit}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthOpenclComputeUnits) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthOpenclComputeUnits) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthOpenclComputeUnits) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthOpenclComputeUnits(cfg DeviceHealthOpenclComputeUnitsMetricConfig) metricDeviceHealthOpenclComputeUnits {
+	m := metricDeviceHealthOpenclComputeUnits{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthOpenclEstimatedFlops struct {
+	data     pmetric.Metric                               // data buffer for generated metric.
+	config   DeviceHealthOpenclEstimatedFlopsMetricConfig // metric config provided by user.
+	capacity int                                          // max observed number of data points added to the metric.
+}
+
+// init fills device_health.opencl.estimated_flops metric with initial data.
+func (m *metricDeviceHealthOpenclEstimatedFlops) init() {
+	m.data.SetName("device_health.opencl.estimated_flops")
+	m.data.SetDescription("An estimate of peak single-precision speed.")
+	m.data.SetUnit("{flop}/s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthOpenclEstimatedFlops) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthOpenclEstimatedFlops) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthOpenclEstimatedFlops) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthOpenclEstimatedFlops(cfg DeviceHealthOpenclEstimatedFlopsMetricConfig) metricDeviceHealthOpenclEstimatedFlops {
+	m := metricDeviceHealthOpenclEstimatedFlops{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthOpenclMemoryLimit struct {
+	data     pmetric.Metric                            // data buffer for generated metric.
+	config   DeviceHealthOpenclMemoryLimitMetricConfig // metric config provided by user.
+	capacity int                                       // max observed number of data points added to the metric.
+}
+
+// init fills device_health.opencl.memory.limit metric with initial data.
+func (m *metricDeviceHealthOpenclMemoryLimit) init() {
+	m.data.SetName("device_health.opencl.memory.limit")
+	m.data.SetDescription("Memory that OpenCL offers.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthOpenclMemoryLimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthOpenclMemoryKindAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("device_health.opencl.memory.kind", deviceHealthOpenclMemoryKindAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthOpenclMemoryLimit) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthOpenclMemoryLimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthOpenclMemoryLimit(cfg DeviceHealthOpenclMemoryLimitMetricConfig) metricDeviceHealthOpenclMemoryLimit {
+	m := metricDeviceHealthOpenclMemoryLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricDeviceHealthPcieGeneration struct {
 	data     pmetric.Metric                         // data buffer for generated metric.
 	config   DeviceHealthPcieGenerationMetricConfig // metric config provided by user.
@@ -2493,6 +3412,112 @@ func newMetricDeviceHealthPowerLimit(cfg DeviceHealthPowerLimitMetricConfig) met
 	return m
 }
 
+type metricDeviceHealthProcessGpuMemoryUsage struct {
+	data     pmetric.Metric                                // data buffer for generated metric.
+	config   DeviceHealthProcessGpuMemoryUsageMetricConfig // metric config provided by user.
+	capacity int                                           // max observed number of data points added to the metric.
+}
+
+// init fills device_health.process.gpu.memory.usage metric with initial data.
+func (m *metricDeviceHealthProcessGpuMemoryUsage) init() {
+	m.data.SetName("device_health.process.gpu.memory.usage")
+	m.data.SetDescription("GPU memory that the process holds.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthProcessGpuMemoryUsage) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthProcessGpuMemoryUsage) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthProcessGpuMemoryUsage) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthProcessGpuMemoryUsage(cfg DeviceHealthProcessGpuMemoryUsageMetricConfig) metricDeviceHealthProcessGpuMemoryUsage {
+	m := metricDeviceHealthProcessGpuMemoryUsage{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthProcessGpuUtilization struct {
+	data     pmetric.Metric                                // data buffer for generated metric.
+	config   DeviceHealthProcessGpuUtilizationMetricConfig // metric config provided by user.
+	capacity int                                           // max observed number of data points added to the metric.
+}
+
+// init fills device_health.process.gpu.utilization metric with initial data.
+func (m *metricDeviceHealthProcessGpuUtilization) init() {
+	m.data.SetName("device_health.process.gpu.utilization")
+	m.data.SetDescription("The process's share of the GPU's time.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthProcessGpuUtilization) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthProcessGpuUtilization) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthProcessGpuUtilization) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthProcessGpuUtilization(cfg DeviceHealthProcessGpuUtilizationMetricConfig) metricDeviceHealthProcessGpuUtilization {
+	m := metricDeviceHealthProcessGpuUtilization{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricDeviceHealthProcessMemoryHeap struct {
 	data     pmetric.Metric                            // data buffer for generated metric.
 	config   DeviceHealthProcessMemoryHeapMetricConfig // metric config provided by user.
@@ -2593,6 +3618,61 @@ func (m *metricDeviceHealthProcessMemoryPrivate) emit(metrics pmetric.MetricSlic
 
 func newMetricDeviceHealthProcessMemoryPrivate(cfg DeviceHealthProcessMemoryPrivateMetricConfig) metricDeviceHealthProcessMemoryPrivate {
 	m := metricDeviceHealthProcessMemoryPrivate{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthProcessesOmitted struct {
+	data     pmetric.Metric                           // data buffer for generated metric.
+	config   DeviceHealthProcessesOmittedMetricConfig // metric config provided by user.
+	capacity int                                      // max observed number of data points added to the metric.
+}
+
+// init fills device_health.processes.omitted metric with initial data.
+func (m *metricDeviceHealthProcessesOmitted) init() {
+	m.data.SetName("device_health.processes.omitted")
+	m.data.SetDescription("Processes on the GPU that have no series of their own.")
+	m.data.SetUnit("{process}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthProcessesOmitted) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthOmissionReasonAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("device_health.omission.reason", deviceHealthOmissionReasonAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthProcessesOmitted) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthProcessesOmitted) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthProcessesOmitted(cfg DeviceHealthProcessesOmittedMetricConfig) metricDeviceHealthProcessesOmitted {
+	m := metricDeviceHealthProcessesOmitted{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -2910,6 +3990,58 @@ func (m *metricDeviceHealthTemperatureMarginLimit) emit(metrics pmetric.MetricSl
 
 func newMetricDeviceHealthTemperatureMarginLimit(cfg DeviceHealthTemperatureMarginLimitMetricConfig) metricDeviceHealthTemperatureMarginLimit {
 	m := metricDeviceHealthTemperatureMarginLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthThermalPressure struct {
+	data     pmetric.Metric                          // data buffer for generated metric.
+	config   DeviceHealthThermalPressureMetricConfig // metric config provided by user.
+	capacity int                                     // max observed number of data points added to the metric.
+}
+
+// init fills device_health.thermal_pressure metric with initial data.
+func (m *metricDeviceHealthThermalPressure) init() {
+	m.data.SetName("device_health.thermal_pressure")
+	m.data.SetDescription("The thermal pressure of a Mac, from 0 (nominal) to 4.")
+	m.data.SetUnit("{level}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthThermalPressure) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthThermalPressure) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthThermalPressure) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthThermalPressure(cfg DeviceHealthThermalPressureMetricConfig) metricDeviceHealthThermalPressure {
+	m := metricDeviceHealthThermalPressure{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -4108,6 +5240,58 @@ func newMetricHwErrors(cfg HwErrorsMetricConfig) metricHwErrors {
 	return m
 }
 
+type metricHwFanSpeed struct {
+	data     pmetric.Metric         // data buffer for generated metric.
+	config   HwFanSpeedMetricConfig // metric config provided by user.
+	capacity int                    // max observed number of data points added to the metric.
+}
+
+// init fills hw.fan.speed metric with initial data.
+func (m *metricHwFanSpeed) init() {
+	m.data.SetName("hw.fan.speed")
+	m.data.SetDescription("Fan speed.")
+	m.data.SetUnit("{rpm}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricHwFanSpeed) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricHwFanSpeed) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricHwFanSpeed) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricHwFanSpeed(cfg HwFanSpeedMetricConfig) metricHwFanSpeed {
+	m := metricHwFanSpeed{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricHwFanSpeedRatio struct {
 	data     pmetric.Metric              // data buffer for generated metric.
 	config   HwFanSpeedRatioMetricConfig // metric config provided by user.
@@ -5191,17 +6375,24 @@ type MetricsBuilder struct {
 	buildInfo                                    component.BuildInfo  // contains version information.
 	resourceAttributeIncludeFilter               map[string]filter.Filter
 	resourceAttributeExcludeFilter               map[string]filter.Filter
+	metricDeviceHealthAllocation                 metricDeviceHealthAllocation
 	metricDeviceHealthAvailable                  metricDeviceHealthAvailable
 	metricDeviceHealthBackendUp                  metricDeviceHealthBackendUp
 	metricDeviceHealthConsecutiveFailures        metricDeviceHealthConsecutiveFailures
 	metricDeviceHealthEventsDropped              metricDeviceHealthEventsDropped
+	metricDeviceHealthGpuActivity                metricDeviceHealthGpuActivity
 	metricDeviceHealthGpuClock                   metricDeviceHealthGpuClock
 	metricDeviceHealthGpuMemoryActivity          metricDeviceHealthGpuMemoryActivity
+	metricDeviceHealthGpuMemoryAllocated         metricDeviceHealthGpuMemoryAllocated
 	metricDeviceHealthGpuMemoryFree              metricDeviceHealthGpuMemoryFree
 	metricDeviceHealthGpuMemoryRemappedRows      metricDeviceHealthGpuMemoryRemappedRows
 	metricDeviceHealthGpuMemoryRepair            metricDeviceHealthGpuMemoryRepair
 	metricDeviceHealthGpuMemoryRetiredPages      metricDeviceHealthGpuMemoryRetiredPages
+	metricDeviceHealthGpuOccupancy               metricDeviceHealthGpuOccupancy
 	metricDeviceHealthGpuRecoveryAction          metricDeviceHealthGpuRecoveryAction
+	metricDeviceHealthGpuSharedMemoryFree        metricDeviceHealthGpuSharedMemoryFree
+	metricDeviceHealthGpuSharedMemoryLimit       metricDeviceHealthGpuSharedMemoryLimit
+	metricDeviceHealthGpuSharedMemoryUsage       metricDeviceHealthGpuSharedMemoryUsage
 	metricDeviceHealthInfo                       metricDeviceHealthInfo
 	metricDeviceHealthNvlinkErrors               metricDeviceHealthNvlinkErrors
 	metricDeviceHealthNvlinkIo                   metricDeviceHealthNvlinkIo
@@ -5209,20 +6400,30 @@ type MetricsBuilder struct {
 	metricDeviceHealthNvlinkLinkIo               metricDeviceHealthNvlinkLinkIo
 	metricDeviceHealthNvlinkLinkUp               metricDeviceHealthNvlinkLinkUp
 	metricDeviceHealthNvlinkLinks                metricDeviceHealthNvlinkLinks
+	metricDeviceHealthOpenclAvailable            metricDeviceHealthOpenclAvailable
+	metricDeviceHealthOpenclClockLimit           metricDeviceHealthOpenclClockLimit
+	metricDeviceHealthOpenclCompiler             metricDeviceHealthOpenclCompiler
+	metricDeviceHealthOpenclComputeUnits         metricDeviceHealthOpenclComputeUnits
+	metricDeviceHealthOpenclEstimatedFlops       metricDeviceHealthOpenclEstimatedFlops
+	metricDeviceHealthOpenclMemoryLimit          metricDeviceHealthOpenclMemoryLimit
 	metricDeviceHealthPcieGeneration             metricDeviceHealthPcieGeneration
 	metricDeviceHealthPcieGenerationLimit        metricDeviceHealthPcieGenerationLimit
 	metricDeviceHealthPcieReplays                metricDeviceHealthPcieReplays
 	metricDeviceHealthPcieWidth                  metricDeviceHealthPcieWidth
 	metricDeviceHealthPcieWidthLimit             metricDeviceHealthPcieWidthLimit
 	metricDeviceHealthPowerLimit                 metricDeviceHealthPowerLimit
+	metricDeviceHealthProcessGpuMemoryUsage      metricDeviceHealthProcessGpuMemoryUsage
+	metricDeviceHealthProcessGpuUtilization      metricDeviceHealthProcessGpuUtilization
 	metricDeviceHealthProcessMemoryHeap          metricDeviceHealthProcessMemoryHeap
 	metricDeviceHealthProcessMemoryPrivate       metricDeviceHealthProcessMemoryPrivate
+	metricDeviceHealthProcessesOmitted           metricDeviceHealthProcessesOmitted
 	metricDeviceHealthRejectedReadings           metricDeviceHealthRejectedReadings
 	metricDeviceHealthScore                      metricDeviceHealthScore
 	metricDeviceHealthScoreFactor                metricDeviceHealthScoreFactor
 	metricDeviceHealthStatus                     metricDeviceHealthStatus
 	metricDeviceHealthTemperatureMargin          metricDeviceHealthTemperatureMargin
 	metricDeviceHealthTemperatureMarginLimit     metricDeviceHealthTemperatureMarginLimit
+	metricDeviceHealthThermalPressure            metricDeviceHealthThermalPressure
 	metricDeviceHealthThrottling                 metricDeviceHealthThrottling
 	metricDeviceHealthThrottlingActive           metricDeviceHealthThrottlingActive
 	metricDeviceHealthThrottlingTime             metricDeviceHealthThrottlingTime
@@ -5245,6 +6446,7 @@ type MetricsBuilder struct {
 	metricHwCPUSpeedLimit                        metricHwCPUSpeedLimit
 	metricHwEnergy                               metricHwEnergy
 	metricHwErrors                               metricHwErrors
+	metricHwFanSpeed                             metricHwFanSpeed
 	metricHwFanSpeedRatio                        metricHwFanSpeedRatio
 	metricHwGpuIo                                metricHwGpuIo
 	metricHwGpuMemoryLimit                       metricHwGpuMemoryLimit
@@ -5290,17 +6492,24 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		startTime:                                    pcommon.NewTimestampFromTime(time.Now()),
 		metricsBuffer:                                pmetric.NewMetrics(),
 		buildInfo:                                    settings.BuildInfo,
+		metricDeviceHealthAllocation:                 newMetricDeviceHealthAllocation(mbc.Metrics.DeviceHealthAllocation),
 		metricDeviceHealthAvailable:                  newMetricDeviceHealthAvailable(mbc.Metrics.DeviceHealthAvailable),
 		metricDeviceHealthBackendUp:                  newMetricDeviceHealthBackendUp(mbc.Metrics.DeviceHealthBackendUp),
 		metricDeviceHealthConsecutiveFailures:        newMetricDeviceHealthConsecutiveFailures(mbc.Metrics.DeviceHealthConsecutiveFailures),
 		metricDeviceHealthEventsDropped:              newMetricDeviceHealthEventsDropped(mbc.Metrics.DeviceHealthEventsDropped),
+		metricDeviceHealthGpuActivity:                newMetricDeviceHealthGpuActivity(mbc.Metrics.DeviceHealthGpuActivity),
 		metricDeviceHealthGpuClock:                   newMetricDeviceHealthGpuClock(mbc.Metrics.DeviceHealthGpuClock),
 		metricDeviceHealthGpuMemoryActivity:          newMetricDeviceHealthGpuMemoryActivity(mbc.Metrics.DeviceHealthGpuMemoryActivity),
+		metricDeviceHealthGpuMemoryAllocated:         newMetricDeviceHealthGpuMemoryAllocated(mbc.Metrics.DeviceHealthGpuMemoryAllocated),
 		metricDeviceHealthGpuMemoryFree:              newMetricDeviceHealthGpuMemoryFree(mbc.Metrics.DeviceHealthGpuMemoryFree),
 		metricDeviceHealthGpuMemoryRemappedRows:      newMetricDeviceHealthGpuMemoryRemappedRows(mbc.Metrics.DeviceHealthGpuMemoryRemappedRows),
 		metricDeviceHealthGpuMemoryRepair:            newMetricDeviceHealthGpuMemoryRepair(mbc.Metrics.DeviceHealthGpuMemoryRepair),
 		metricDeviceHealthGpuMemoryRetiredPages:      newMetricDeviceHealthGpuMemoryRetiredPages(mbc.Metrics.DeviceHealthGpuMemoryRetiredPages),
+		metricDeviceHealthGpuOccupancy:               newMetricDeviceHealthGpuOccupancy(mbc.Metrics.DeviceHealthGpuOccupancy),
 		metricDeviceHealthGpuRecoveryAction:          newMetricDeviceHealthGpuRecoveryAction(mbc.Metrics.DeviceHealthGpuRecoveryAction),
+		metricDeviceHealthGpuSharedMemoryFree:        newMetricDeviceHealthGpuSharedMemoryFree(mbc.Metrics.DeviceHealthGpuSharedMemoryFree),
+		metricDeviceHealthGpuSharedMemoryLimit:       newMetricDeviceHealthGpuSharedMemoryLimit(mbc.Metrics.DeviceHealthGpuSharedMemoryLimit),
+		metricDeviceHealthGpuSharedMemoryUsage:       newMetricDeviceHealthGpuSharedMemoryUsage(mbc.Metrics.DeviceHealthGpuSharedMemoryUsage),
 		metricDeviceHealthInfo:                       newMetricDeviceHealthInfo(mbc.Metrics.DeviceHealthInfo),
 		metricDeviceHealthNvlinkErrors:               newMetricDeviceHealthNvlinkErrors(mbc.Metrics.DeviceHealthNvlinkErrors),
 		metricDeviceHealthNvlinkIo:                   newMetricDeviceHealthNvlinkIo(mbc.Metrics.DeviceHealthNvlinkIo),
@@ -5308,20 +6517,30 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricDeviceHealthNvlinkLinkIo:               newMetricDeviceHealthNvlinkLinkIo(mbc.Metrics.DeviceHealthNvlinkLinkIo),
 		metricDeviceHealthNvlinkLinkUp:               newMetricDeviceHealthNvlinkLinkUp(mbc.Metrics.DeviceHealthNvlinkLinkUp),
 		metricDeviceHealthNvlinkLinks:                newMetricDeviceHealthNvlinkLinks(mbc.Metrics.DeviceHealthNvlinkLinks),
+		metricDeviceHealthOpenclAvailable:            newMetricDeviceHealthOpenclAvailable(mbc.Metrics.DeviceHealthOpenclAvailable),
+		metricDeviceHealthOpenclClockLimit:           newMetricDeviceHealthOpenclClockLimit(mbc.Metrics.DeviceHealthOpenclClockLimit),
+		metricDeviceHealthOpenclCompiler:             newMetricDeviceHealthOpenclCompiler(mbc.Metrics.DeviceHealthOpenclCompiler),
+		metricDeviceHealthOpenclComputeUnits:         newMetricDeviceHealthOpenclComputeUnits(mbc.Metrics.DeviceHealthOpenclComputeUnits),
+		metricDeviceHealthOpenclEstimatedFlops:       newMetricDeviceHealthOpenclEstimatedFlops(mbc.Metrics.DeviceHealthOpenclEstimatedFlops),
+		metricDeviceHealthOpenclMemoryLimit:          newMetricDeviceHealthOpenclMemoryLimit(mbc.Metrics.DeviceHealthOpenclMemoryLimit),
 		metricDeviceHealthPcieGeneration:             newMetricDeviceHealthPcieGeneration(mbc.Metrics.DeviceHealthPcieGeneration),
 		metricDeviceHealthPcieGenerationLimit:        newMetricDeviceHealthPcieGenerationLimit(mbc.Metrics.DeviceHealthPcieGenerationLimit),
 		metricDeviceHealthPcieReplays:                newMetricDeviceHealthPcieReplays(mbc.Metrics.DeviceHealthPcieReplays),
 		metricDeviceHealthPcieWidth:                  newMetricDeviceHealthPcieWidth(mbc.Metrics.DeviceHealthPcieWidth),
 		metricDeviceHealthPcieWidthLimit:             newMetricDeviceHealthPcieWidthLimit(mbc.Metrics.DeviceHealthPcieWidthLimit),
 		metricDeviceHealthPowerLimit:                 newMetricDeviceHealthPowerLimit(mbc.Metrics.DeviceHealthPowerLimit),
+		metricDeviceHealthProcessGpuMemoryUsage:      newMetricDeviceHealthProcessGpuMemoryUsage(mbc.Metrics.DeviceHealthProcessGpuMemoryUsage),
+		metricDeviceHealthProcessGpuUtilization:      newMetricDeviceHealthProcessGpuUtilization(mbc.Metrics.DeviceHealthProcessGpuUtilization),
 		metricDeviceHealthProcessMemoryHeap:          newMetricDeviceHealthProcessMemoryHeap(mbc.Metrics.DeviceHealthProcessMemoryHeap),
 		metricDeviceHealthProcessMemoryPrivate:       newMetricDeviceHealthProcessMemoryPrivate(mbc.Metrics.DeviceHealthProcessMemoryPrivate),
+		metricDeviceHealthProcessesOmitted:           newMetricDeviceHealthProcessesOmitted(mbc.Metrics.DeviceHealthProcessesOmitted),
 		metricDeviceHealthRejectedReadings:           newMetricDeviceHealthRejectedReadings(mbc.Metrics.DeviceHealthRejectedReadings),
 		metricDeviceHealthScore:                      newMetricDeviceHealthScore(mbc.Metrics.DeviceHealthScore),
 		metricDeviceHealthScoreFactor:                newMetricDeviceHealthScoreFactor(mbc.Metrics.DeviceHealthScoreFactor),
 		metricDeviceHealthStatus:                     newMetricDeviceHealthStatus(mbc.Metrics.DeviceHealthStatus),
 		metricDeviceHealthTemperatureMargin:          newMetricDeviceHealthTemperatureMargin(mbc.Metrics.DeviceHealthTemperatureMargin),
 		metricDeviceHealthTemperatureMarginLimit:     newMetricDeviceHealthTemperatureMarginLimit(mbc.Metrics.DeviceHealthTemperatureMarginLimit),
+		metricDeviceHealthThermalPressure:            newMetricDeviceHealthThermalPressure(mbc.Metrics.DeviceHealthThermalPressure),
 		metricDeviceHealthThrottling:                 newMetricDeviceHealthThrottling(mbc.Metrics.DeviceHealthThrottling),
 		metricDeviceHealthThrottlingActive:           newMetricDeviceHealthThrottlingActive(mbc.Metrics.DeviceHealthThrottlingActive),
 		metricDeviceHealthThrottlingTime:             newMetricDeviceHealthThrottlingTime(mbc.Metrics.DeviceHealthThrottlingTime),
@@ -5344,6 +6563,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricHwCPUSpeedLimit:                        newMetricHwCPUSpeedLimit(mbc.Metrics.HwCPUSpeedLimit),
 		metricHwEnergy:                               newMetricHwEnergy(mbc.Metrics.HwEnergy),
 		metricHwErrors:                               newMetricHwErrors(mbc.Metrics.HwErrors),
+		metricHwFanSpeed:                             newMetricHwFanSpeed(mbc.Metrics.HwFanSpeed),
 		metricHwFanSpeedRatio:                        newMetricHwFanSpeedRatio(mbc.Metrics.HwFanSpeedRatio),
 		metricHwGpuIo:                                newMetricHwGpuIo(mbc.Metrics.HwGpuIo),
 		metricHwGpuMemoryLimit:                       newMetricHwGpuMemoryLimit(mbc.Metrics.HwGpuMemoryLimit),
@@ -5367,11 +6587,41 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		resourceAttributeIncludeFilter:               make(map[string]filter.Filter),
 		resourceAttributeExcludeFilter:               make(map[string]filter.Filter),
 	}
+	if mbc.ResourceAttributes.ContainerID.MetricsInclude != nil {
+		mb.resourceAttributeIncludeFilter["container.id"] = filter.CreateFilter(mbc.ResourceAttributes.ContainerID.MetricsInclude)
+	}
+	if mbc.ResourceAttributes.ContainerID.MetricsExclude != nil {
+		mb.resourceAttributeExcludeFilter["container.id"] = filter.CreateFilter(mbc.ResourceAttributes.ContainerID.MetricsExclude)
+	}
 	if mbc.ResourceAttributes.HostName.MetricsInclude != nil {
 		mb.resourceAttributeIncludeFilter["host.name"] = filter.CreateFilter(mbc.ResourceAttributes.HostName.MetricsInclude)
 	}
 	if mbc.ResourceAttributes.HostName.MetricsExclude != nil {
 		mb.resourceAttributeExcludeFilter["host.name"] = filter.CreateFilter(mbc.ResourceAttributes.HostName.MetricsExclude)
+	}
+	if mbc.ResourceAttributes.K8sContainerName.MetricsInclude != nil {
+		mb.resourceAttributeIncludeFilter["k8s.container.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sContainerName.MetricsInclude)
+	}
+	if mbc.ResourceAttributes.K8sContainerName.MetricsExclude != nil {
+		mb.resourceAttributeExcludeFilter["k8s.container.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sContainerName.MetricsExclude)
+	}
+	if mbc.ResourceAttributes.K8sNamespaceName.MetricsInclude != nil {
+		mb.resourceAttributeIncludeFilter["k8s.namespace.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sNamespaceName.MetricsInclude)
+	}
+	if mbc.ResourceAttributes.K8sNamespaceName.MetricsExclude != nil {
+		mb.resourceAttributeExcludeFilter["k8s.namespace.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sNamespaceName.MetricsExclude)
+	}
+	if mbc.ResourceAttributes.K8sPodName.MetricsInclude != nil {
+		mb.resourceAttributeIncludeFilter["k8s.pod.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sPodName.MetricsInclude)
+	}
+	if mbc.ResourceAttributes.K8sPodName.MetricsExclude != nil {
+		mb.resourceAttributeExcludeFilter["k8s.pod.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sPodName.MetricsExclude)
+	}
+	if mbc.ResourceAttributes.K8sPodUID.MetricsInclude != nil {
+		mb.resourceAttributeIncludeFilter["k8s.pod.uid"] = filter.CreateFilter(mbc.ResourceAttributes.K8sPodUID.MetricsInclude)
+	}
+	if mbc.ResourceAttributes.K8sPodUID.MetricsExclude != nil {
+		mb.resourceAttributeExcludeFilter["k8s.pod.uid"] = filter.CreateFilter(mbc.ResourceAttributes.K8sPodUID.MetricsExclude)
 	}
 	if mbc.ResourceAttributes.ProcessCreationTime.MetricsInclude != nil {
 		mb.resourceAttributeIncludeFilter["process.creation.time"] = filter.CreateFilter(mbc.ResourceAttributes.ProcessCreationTime.MetricsInclude)
@@ -5390,6 +6640,12 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 	}
 	if mbc.ResourceAttributes.ProcessPid.MetricsExclude != nil {
 		mb.resourceAttributeExcludeFilter["process.pid"] = filter.CreateFilter(mbc.ResourceAttributes.ProcessPid.MetricsExclude)
+	}
+	if mbc.ResourceAttributes.SlurmJobID.MetricsInclude != nil {
+		mb.resourceAttributeIncludeFilter["slurm.job.id"] = filter.CreateFilter(mbc.ResourceAttributes.SlurmJobID.MetricsInclude)
+	}
+	if mbc.ResourceAttributes.SlurmJobID.MetricsExclude != nil {
+		mb.resourceAttributeExcludeFilter["slurm.job.id"] = filter.CreateFilter(mbc.ResourceAttributes.SlurmJobID.MetricsExclude)
 	}
 
 	for _, op := range options {
@@ -5461,17 +6717,24 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	ils.Scope().SetName(ScopeName)
 	ils.Scope().SetVersion(mb.buildInfo.Version)
 	ils.Metrics().EnsureCapacity(mb.metricsCapacity)
+	mb.metricDeviceHealthAllocation.emit(ils.Metrics())
 	mb.metricDeviceHealthAvailable.emit(ils.Metrics())
 	mb.metricDeviceHealthBackendUp.emit(ils.Metrics())
 	mb.metricDeviceHealthConsecutiveFailures.emit(ils.Metrics())
 	mb.metricDeviceHealthEventsDropped.emit(ils.Metrics())
+	mb.metricDeviceHealthGpuActivity.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuClock.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryActivity.emit(ils.Metrics())
+	mb.metricDeviceHealthGpuMemoryAllocated.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryFree.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryRemappedRows.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryRepair.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryRetiredPages.emit(ils.Metrics())
+	mb.metricDeviceHealthGpuOccupancy.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuRecoveryAction.emit(ils.Metrics())
+	mb.metricDeviceHealthGpuSharedMemoryFree.emit(ils.Metrics())
+	mb.metricDeviceHealthGpuSharedMemoryLimit.emit(ils.Metrics())
+	mb.metricDeviceHealthGpuSharedMemoryUsage.emit(ils.Metrics())
 	mb.metricDeviceHealthInfo.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkErrors.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkIo.emit(ils.Metrics())
@@ -5479,20 +6742,30 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthNvlinkLinkIo.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkLinkUp.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkLinks.emit(ils.Metrics())
+	mb.metricDeviceHealthOpenclAvailable.emit(ils.Metrics())
+	mb.metricDeviceHealthOpenclClockLimit.emit(ils.Metrics())
+	mb.metricDeviceHealthOpenclCompiler.emit(ils.Metrics())
+	mb.metricDeviceHealthOpenclComputeUnits.emit(ils.Metrics())
+	mb.metricDeviceHealthOpenclEstimatedFlops.emit(ils.Metrics())
+	mb.metricDeviceHealthOpenclMemoryLimit.emit(ils.Metrics())
 	mb.metricDeviceHealthPcieGeneration.emit(ils.Metrics())
 	mb.metricDeviceHealthPcieGenerationLimit.emit(ils.Metrics())
 	mb.metricDeviceHealthPcieReplays.emit(ils.Metrics())
 	mb.metricDeviceHealthPcieWidth.emit(ils.Metrics())
 	mb.metricDeviceHealthPcieWidthLimit.emit(ils.Metrics())
 	mb.metricDeviceHealthPowerLimit.emit(ils.Metrics())
+	mb.metricDeviceHealthProcessGpuMemoryUsage.emit(ils.Metrics())
+	mb.metricDeviceHealthProcessGpuUtilization.emit(ils.Metrics())
 	mb.metricDeviceHealthProcessMemoryHeap.emit(ils.Metrics())
 	mb.metricDeviceHealthProcessMemoryPrivate.emit(ils.Metrics())
+	mb.metricDeviceHealthProcessesOmitted.emit(ils.Metrics())
 	mb.metricDeviceHealthRejectedReadings.emit(ils.Metrics())
 	mb.metricDeviceHealthScore.emit(ils.Metrics())
 	mb.metricDeviceHealthScoreFactor.emit(ils.Metrics())
 	mb.metricDeviceHealthStatus.emit(ils.Metrics())
 	mb.metricDeviceHealthTemperatureMargin.emit(ils.Metrics())
 	mb.metricDeviceHealthTemperatureMarginLimit.emit(ils.Metrics())
+	mb.metricDeviceHealthThermalPressure.emit(ils.Metrics())
 	mb.metricDeviceHealthThrottling.emit(ils.Metrics())
 	mb.metricDeviceHealthThrottlingActive.emit(ils.Metrics())
 	mb.metricDeviceHealthThrottlingTime.emit(ils.Metrics())
@@ -5515,6 +6788,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricHwCPUSpeedLimit.emit(ils.Metrics())
 	mb.metricHwEnergy.emit(ils.Metrics())
 	mb.metricHwErrors.emit(ils.Metrics())
+	mb.metricHwFanSpeed.emit(ils.Metrics())
 	mb.metricHwFanSpeedRatio.emit(ils.Metrics())
 	mb.metricHwGpuIo.emit(ils.Metrics())
 	mb.metricHwGpuMemoryLimit.emit(ils.Metrics())
@@ -5566,6 +6840,11 @@ func (mb *MetricsBuilder) Emit(options ...ResourceMetricsOption) pmetric.Metrics
 	return metrics
 }
 
+// RecordDeviceHealthAllocationDataPoint adds a data point to device_health.allocation metric.
+func (mb *MetricsBuilder) RecordDeviceHealthAllocationDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, allocatedNamespaceAttributeValue string, allocatedPodAttributeValue string, allocatedContainerAttributeValue string) {
+	mb.metricDeviceHealthAllocation.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, allocatedNamespaceAttributeValue, allocatedPodAttributeValue, allocatedContainerAttributeValue)
+}
+
 // RecordDeviceHealthAvailableDataPoint adds a data point to device_health.available metric.
 func (mb *MetricsBuilder) RecordDeviceHealthAvailableDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
 	mb.metricDeviceHealthAvailable.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
@@ -5586,6 +6865,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthEventsDroppedDataPoint(ts pcommon.Ti
 	mb.metricDeviceHealthEventsDropped.recordDataPoint(mb.startTime, ts, val)
 }
 
+// RecordDeviceHealthGpuActivityDataPoint adds a data point to device_health.gpu.activity metric.
+func (mb *MetricsBuilder) RecordDeviceHealthGpuActivityDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string, deviceHealthGpuUnitAttributeValue AttributeDeviceHealthGpuUnit) {
+	mb.metricDeviceHealthGpuActivity.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthGpuUnitAttributeValue.String())
+}
+
 // RecordDeviceHealthGpuClockDataPoint adds a data point to device_health.gpu.clock metric.
 func (mb *MetricsBuilder) RecordDeviceHealthGpuClockDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthClockDomainAttributeValue AttributeDeviceHealthClockDomain) {
 	mb.metricDeviceHealthGpuClock.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthClockDomainAttributeValue.String())
@@ -5594,6 +6878,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthGpuClockDataPoint(ts pcommon.Timesta
 // RecordDeviceHealthGpuMemoryActivityDataPoint adds a data point to device_health.gpu.memory.activity metric.
 func (mb *MetricsBuilder) RecordDeviceHealthGpuMemoryActivityDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
 	mb.metricDeviceHealthGpuMemoryActivity.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthGpuMemoryAllocatedDataPoint adds a data point to device_health.gpu.memory.allocated metric.
+func (mb *MetricsBuilder) RecordDeviceHealthGpuMemoryAllocatedDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthGpuMemoryAllocated.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
 }
 
 // RecordDeviceHealthGpuMemoryFreeDataPoint adds a data point to device_health.gpu.memory.free metric.
@@ -5616,9 +6905,29 @@ func (mb *MetricsBuilder) RecordDeviceHealthGpuMemoryRetiredPagesDataPoint(ts pc
 	mb.metricDeviceHealthGpuMemoryRetiredPages.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, memoryErrorTypeAttributeValue.String())
 }
 
+// RecordDeviceHealthGpuOccupancyDataPoint adds a data point to device_health.gpu.occupancy metric.
+func (mb *MetricsBuilder) RecordDeviceHealthGpuOccupancyDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthGpuOccupancy.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
 // RecordDeviceHealthGpuRecoveryActionDataPoint adds a data point to device_health.gpu.recovery_action metric.
 func (mb *MetricsBuilder) RecordDeviceHealthGpuRecoveryActionDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
 	mb.metricDeviceHealthGpuRecoveryAction.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthGpuSharedMemoryFreeDataPoint adds a data point to device_health.gpu.shared_memory.free metric.
+func (mb *MetricsBuilder) RecordDeviceHealthGpuSharedMemoryFreeDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthGpuSharedMemoryFree.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthGpuSharedMemoryLimitDataPoint adds a data point to device_health.gpu.shared_memory.limit metric.
+func (mb *MetricsBuilder) RecordDeviceHealthGpuSharedMemoryLimitDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthGpuSharedMemoryLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthGpuSharedMemoryUsageDataPoint adds a data point to device_health.gpu.shared_memory.usage metric.
+func (mb *MetricsBuilder) RecordDeviceHealthGpuSharedMemoryUsageDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthGpuSharedMemoryUsage.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
 }
 
 // RecordDeviceHealthInfoDataPoint adds a data point to device_health.info metric.
@@ -5656,6 +6965,36 @@ func (mb *MetricsBuilder) RecordDeviceHealthNvlinkLinksDataPoint(ts pcommon.Time
 	mb.metricDeviceHealthNvlinkLinks.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthNvlinkStateAttributeValue.String())
 }
 
+// RecordDeviceHealthOpenclAvailableDataPoint adds a data point to device_health.opencl.available metric.
+func (mb *MetricsBuilder) RecordDeviceHealthOpenclAvailableDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthOpenclAvailable.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthOpenclClockLimitDataPoint adds a data point to device_health.opencl.clock.limit metric.
+func (mb *MetricsBuilder) RecordDeviceHealthOpenclClockLimitDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthOpenclClockLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthOpenclCompilerDataPoint adds a data point to device_health.opencl.compiler metric.
+func (mb *MetricsBuilder) RecordDeviceHealthOpenclCompilerDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthOpenclCompiler.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthOpenclComputeUnitsDataPoint adds a data point to device_health.opencl.compute_units metric.
+func (mb *MetricsBuilder) RecordDeviceHealthOpenclComputeUnitsDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthOpenclComputeUnits.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthOpenclEstimatedFlopsDataPoint adds a data point to device_health.opencl.estimated_flops metric.
+func (mb *MetricsBuilder) RecordDeviceHealthOpenclEstimatedFlopsDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthOpenclEstimatedFlops.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthOpenclMemoryLimitDataPoint adds a data point to device_health.opencl.memory.limit metric.
+func (mb *MetricsBuilder) RecordDeviceHealthOpenclMemoryLimitDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthOpenclMemoryKindAttributeValue AttributeDeviceHealthOpenclMemoryKind) {
+	mb.metricDeviceHealthOpenclMemoryLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthOpenclMemoryKindAttributeValue.String())
+}
+
 // RecordDeviceHealthPcieGenerationDataPoint adds a data point to device_health.pcie.generation metric.
 func (mb *MetricsBuilder) RecordDeviceHealthPcieGenerationDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
 	mb.metricDeviceHealthPcieGeneration.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
@@ -5686,6 +7025,16 @@ func (mb *MetricsBuilder) RecordDeviceHealthPowerLimitDataPoint(ts pcommon.Times
 	mb.metricDeviceHealthPowerLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
 }
 
+// RecordDeviceHealthProcessGpuMemoryUsageDataPoint adds a data point to device_health.process.gpu.memory.usage metric.
+func (mb *MetricsBuilder) RecordDeviceHealthProcessGpuMemoryUsageDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthProcessGpuMemoryUsage.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthProcessGpuUtilizationDataPoint adds a data point to device_health.process.gpu.utilization metric.
+func (mb *MetricsBuilder) RecordDeviceHealthProcessGpuUtilizationDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthProcessGpuUtilization.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
 // RecordDeviceHealthProcessMemoryHeapDataPoint adds a data point to device_health.process.memory.heap metric.
 func (mb *MetricsBuilder) RecordDeviceHealthProcessMemoryHeapDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
 	mb.metricDeviceHealthProcessMemoryHeap.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
@@ -5694,6 +7043,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthProcessMemoryHeapDataPoint(ts pcommo
 // RecordDeviceHealthProcessMemoryPrivateDataPoint adds a data point to device_health.process.memory.private metric.
 func (mb *MetricsBuilder) RecordDeviceHealthProcessMemoryPrivateDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
 	mb.metricDeviceHealthProcessMemoryPrivate.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthProcessesOmittedDataPoint adds a data point to device_health.processes.omitted metric.
+func (mb *MetricsBuilder) RecordDeviceHealthProcessesOmittedDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthOmissionReasonAttributeValue AttributeDeviceHealthOmissionReason) {
+	mb.metricDeviceHealthProcessesOmitted.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthOmissionReasonAttributeValue.String())
 }
 
 // RecordDeviceHealthRejectedReadingsDataPoint adds a data point to device_health.rejected_readings metric.
@@ -5724,6 +7078,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthTemperatureMarginDataPoint(ts pcommo
 // RecordDeviceHealthTemperatureMarginLimitDataPoint adds a data point to device_health.temperature.margin.limit metric.
 func (mb *MetricsBuilder) RecordDeviceHealthTemperatureMarginLimitDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string, hwLimitTypeAttributeValue AttributeHwLimitType) {
 	mb.metricDeviceHealthTemperatureMarginLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, hwLimitTypeAttributeValue.String())
+}
+
+// RecordDeviceHealthThermalPressureDataPoint adds a data point to device_health.thermal_pressure metric.
+func (mb *MetricsBuilder) RecordDeviceHealthThermalPressureDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthThermalPressure.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
 }
 
 // RecordDeviceHealthThrottlingDataPoint adds a data point to device_health.throttling metric.
@@ -5834,6 +7193,11 @@ func (mb *MetricsBuilder) RecordHwEnergyDataPoint(ts pcommon.Timestamp, val floa
 // RecordHwErrorsDataPoint adds a data point to hw.errors metric.
 func (mb *MetricsBuilder) RecordHwErrorsDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, hwTypeAttributeValue AttributeHwType, hardwareErrorTypeAttributeValue AttributeHardwareErrorType) {
 	mb.metricHwErrors.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, hwTypeAttributeValue.String(), hardwareErrorTypeAttributeValue.String())
+}
+
+// RecordHwFanSpeedDataPoint adds a data point to hw.fan.speed metric.
+func (mb *MetricsBuilder) RecordHwFanSpeedDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricHwFanSpeed.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
 }
 
 // RecordHwFanSpeedRatioDataPoint adds a data point to hw.fan.speed_ratio metric.

@@ -68,6 +68,9 @@ func TestMetricsBuilder(t *testing.T) {
 			allMetricsCount := 0
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthAllocationDataPoint(ts, 1, "hw.id-val", "allocated.namespace-val", "allocated.pod-val", "allocated.container-val")
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthAvailableDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
@@ -80,10 +83,16 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthEventsDroppedDataPoint(ts, 1)
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthGpuActivityDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthGpuUnitSm)
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthGpuClockDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthClockDomainGraphics)
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthGpuMemoryActivityDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthGpuMemoryAllocatedDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthGpuMemoryFreeDataPoint(ts, 1, "hw.id-val")
@@ -96,12 +105,24 @@ func TestMetricsBuilder(t *testing.T) {
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthGpuMemoryRetiredPagesDataPoint(ts, 1, "hw.id-val", AttributeMemoryErrorTypeCorrected)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthGpuOccupancyDataPoint(ts, 1, "hw.id-val")
 
 			allMetricsCount++
 			mb.RecordDeviceHealthGpuRecoveryActionDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthInfoDataPoint(ts, 1, "hw.id-val", "device_health.backend-val", WithHwVendorMetricAttribute("hw.vendor-val"), WithHwModelMetricAttribute("hw.model-val"), WithHwDriverVersionMetricAttribute("hw.driver_version-val"), WithDeviceHealthPciAddressMetricAttribute("device_health.pci.address-val"), WithDeviceHealthIndexMetricAttribute(19))
+			mb.RecordDeviceHealthGpuSharedMemoryFreeDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthGpuSharedMemoryLimitDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthGpuSharedMemoryUsageDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthInfoDataPoint(ts, 1, "hw.id-val", "device_health.backend-val", WithHwVendorMetricAttribute("hw.vendor-val"), WithHwModelMetricAttribute("hw.model-val"), WithHwDriverVersionMetricAttribute("hw.driver_version-val"), WithDeviceHealthPciAddressMetricAttribute("device_health.pci.address-val"), WithDeviceHealthIndexMetricAttribute(19), WithHwParentMetricAttribute("hw.parent-val"))
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthNvlinkErrorsDataPoint(ts, 1, "hw.id-val", AttributeNvlinkErrorTypeReplay)
@@ -122,6 +143,24 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthNvlinkLinksDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthNvlinkStateUp)
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthOpenclAvailableDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthOpenclClockLimitDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthOpenclCompilerDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthOpenclComputeUnitsDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthOpenclEstimatedFlopsDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthOpenclMemoryLimitDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthOpenclMemoryKindGlobal)
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthPcieGenerationDataPoint(ts, 1, "hw.id-val")
 
 			allMetricsCount++
@@ -140,10 +179,19 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthPowerLimitDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthProcessGpuMemoryUsageDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthProcessGpuUtilizationDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthProcessMemoryHeapDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthProcessMemoryPrivateDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthProcessesOmittedDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthOmissionReasonLimit)
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthRejectedReadingsDataPoint(ts, 1, "hw.id-val")
@@ -162,6 +210,9 @@ func TestMetricsBuilder(t *testing.T) {
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthTemperatureMarginLimitDataPoint(ts, 1, "hw.id-val", AttributeHwLimitTypeMax)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthThermalPressureDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthThrottlingDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthThrottlingCauseThermal)
@@ -230,6 +281,9 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordHwErrorsDataPoint(ts, 1, "hw.id-val", AttributeHwTypeGpu, AttributeHardwareErrorTypeCorrected)
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordHwFanSpeedDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordHwFanSpeedRatioDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
@@ -290,10 +344,16 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordSystemMemoryUtilizationDataPoint(ts, 1, "hw.id-val", AttributeSystemMemoryStateUsed)
 
 			rb := mb.NewResourceBuilder()
+			rb.SetContainerID("container.id-val")
 			rb.SetHostName("host.name-val")
+			rb.SetK8sContainerName("k8s.container.name-val")
+			rb.SetK8sNamespaceName("k8s.namespace.name-val")
+			rb.SetK8sPodName("k8s.pod.name-val")
+			rb.SetK8sPodUID("k8s.pod.uid-val")
 			rb.SetProcessCreationTime("process.creation.time-val")
 			rb.SetProcessExecutableName("process.executable.name-val")
 			rb.SetProcessPid(11)
+			rb.SetSlurmJobID("slurm.job.id-val")
 			res := rb.Emit()
 			metrics := mb.Emit(WithResource(res))
 
@@ -322,6 +382,30 @@ func TestMetricsBuilder(t *testing.T) {
 			validatedMetrics := make(map[string]bool)
 			for _, mi := range allMetricsList {
 				switch mi.Name() {
+				case "device_health.allocation":
+					assert.False(t, validatedMetrics["device_health.allocation"], "Found a duplicate in the metrics slice: device_health.allocation")
+					validatedMetrics["device_health.allocation"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "1 for each container that the kubelet has given the device to.", mi.Description())
+					assert.Equal(t, "{allocation}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					allocatedNamespaceAttrVal, ok := dp.Attributes().Get("k8s.namespace.name")
+					assert.True(t, ok)
+					assert.Equal(t, "allocated.namespace-val", allocatedNamespaceAttrVal.Str())
+					allocatedPodAttrVal, ok := dp.Attributes().Get("k8s.pod.name")
+					assert.True(t, ok)
+					assert.Equal(t, "allocated.pod-val", allocatedPodAttrVal.Str())
+					allocatedContainerAttrVal, ok := dp.Attributes().Get("k8s.container.name")
+					assert.True(t, ok)
+					assert.Equal(t, "allocated.container-val", allocatedContainerAttrVal.Str())
 				case "device_health.available":
 					assert.False(t, validatedMetrics["device_health.available"], "Found a duplicate in the metrics slice: device_health.available")
 					validatedMetrics["device_health.available"] = true
@@ -381,6 +465,24 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, ts, dp.Timestamp())
 					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
 					assert.Equal(t, int64(1), dp.IntValue())
+				case "device_health.gpu.activity":
+					assert.False(t, validatedMetrics["device_health.gpu.activity"], "Found a duplicate in the metrics slice: device_health.gpu.activity")
+					validatedMetrics["device_health.gpu.activity"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Share of the interval for which the unit was busy.", mi.Description())
+					assert.Equal(t, "1", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					deviceHealthGpuUnitAttrVal, ok := dp.Attributes().Get("device_health.gpu.unit")
+					assert.True(t, ok)
+					assert.Equal(t, "sm", deviceHealthGpuUnitAttrVal.Str())
 				case "device_health.gpu.clock":
 					assert.False(t, validatedMetrics["device_health.gpu.clock"], "Found a duplicate in the metrics slice: device_health.gpu.clock")
 					validatedMetrics["device_health.gpu.clock"] = true
@@ -411,6 +513,23 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, ts, dp.Timestamp())
 					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
 					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.gpu.memory.allocated":
+					assert.False(t, validatedMetrics["device_health.gpu.memory.allocated"], "Found a duplicate in the metrics slice: device_health.gpu.memory.allocated")
+					validatedMetrics["device_health.gpu.memory.allocated"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "GPU memory that is allocated, in use or not.", mi.Description())
+					assert.Equal(t, "By", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
 					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
 					assert.True(t, ok)
 					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
@@ -489,6 +608,21 @@ func TestMetricsBuilder(t *testing.T) {
 					memoryErrorTypeAttrVal, ok := dp.Attributes().Get("error.type")
 					assert.True(t, ok)
 					assert.Equal(t, "corrected", memoryErrorTypeAttrVal.Str())
+				case "device_health.gpu.occupancy":
+					assert.False(t, validatedMetrics["device_health.gpu.occupancy"], "Found a duplicate in the metrics slice: device_health.gpu.occupancy")
+					validatedMetrics["device_health.gpu.occupancy"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Share of the warps that could have been resident, over the interval.", mi.Description())
+					assert.Equal(t, "1", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 				case "device_health.gpu.recovery_action":
 					assert.False(t, validatedMetrics["device_health.gpu.recovery_action"], "Found a duplicate in the metrics slice: device_health.gpu.recovery_action")
 					validatedMetrics["device_health.gpu.recovery_action"] = true
@@ -497,6 +631,57 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, "The recovery action that the driver asks for, by NVML's number.", mi.Description())
 					assert.Equal(t, "{action}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.gpu.shared_memory.free":
+					assert.False(t, validatedMetrics["device_health.gpu.shared_memory.free"], "Found a duplicate in the metrics slice: device_health.gpu.shared_memory.free")
+					validatedMetrics["device_health.gpu.shared_memory.free"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Memory of the host that is still free.", mi.Description())
+					assert.Equal(t, "By", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.gpu.shared_memory.limit":
+					assert.False(t, validatedMetrics["device_health.gpu.shared_memory.limit"], "Found a duplicate in the metrics slice: device_health.gpu.shared_memory.limit")
+					validatedMetrics["device_health.gpu.shared_memory.limit"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Memory of the host that the GPU may use.", mi.Description())
+					assert.Equal(t, "By", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.gpu.shared_memory.usage":
+					assert.False(t, validatedMetrics["device_health.gpu.shared_memory.usage"], "Found a duplicate in the metrics slice: device_health.gpu.shared_memory.usage")
+					validatedMetrics["device_health.gpu.shared_memory.usage"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Memory of the host that the GPU uses.", mi.Description())
+					assert.Equal(t, "By", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
 					assert.Equal(t, ts, dp.Timestamp())
 					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
@@ -537,6 +722,9 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthIndexAttrVal, ok := dp.Attributes().Get("device_health.index")
 					assert.True(t, ok)
 					assert.EqualValues(t, 19, deviceHealthIndexAttrVal.Int())
+					hwParentAttrVal, ok := dp.Attributes().Get("hw.parent")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.parent-val", hwParentAttrVal.Str())
 				case "device_health.nvlink.errors":
 					assert.False(t, validatedMetrics["device_health.nvlink.errors"], "Found a duplicate in the metrics slice: device_health.nvlink.errors")
 					validatedMetrics["device_health.nvlink.errors"] = true
@@ -661,6 +849,103 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthNvlinkStateAttrVal, ok := dp.Attributes().Get("device_health.nvlink.state")
 					assert.True(t, ok)
 					assert.Equal(t, "up", deviceHealthNvlinkStateAttrVal.Str())
+				case "device_health.opencl.available":
+					assert.False(t, validatedMetrics["device_health.opencl.available"], "Found a duplicate in the metrics slice: device_health.opencl.available")
+					validatedMetrics["device_health.opencl.available"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "1 if OpenCL can use the device.", mi.Description())
+					assert.Equal(t, "{status}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.opencl.clock.limit":
+					assert.False(t, validatedMetrics["device_health.opencl.clock.limit"], "Found a duplicate in the metrics slice: device_health.opencl.clock.limit")
+					validatedMetrics["device_health.opencl.clock.limit"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Highest clock, as OpenCL gives it.", mi.Description())
+					assert.Equal(t, "Hz", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.opencl.compiler":
+					assert.False(t, validatedMetrics["device_health.opencl.compiler"], "Found a duplicate in the metrics slice: device_health.opencl.compiler")
+					validatedMetrics["device_health.opencl.compiler"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "1 if OpenCL can compile for the device.", mi.Description())
+					assert.Equal(t, "{status}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.opencl.compute_units":
+					assert.False(t, validatedMetrics["device_health.opencl.compute_units"], "Found a duplicate in the metrics slice: device_health.opencl.compute_units")
+					validatedMetrics["device_health.opencl.compute_units"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Compute units.", mi.Description())
+					assert.Equal(t, "{unit}", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.opencl.estimated_flops":
+					assert.False(t, validatedMetrics["device_health.opencl.estimated_flops"], "Found a duplicate in the metrics slice: device_health.opencl.estimated_flops")
+					validatedMetrics["device_health.opencl.estimated_flops"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "An estimate of peak single-precision speed.", mi.Description())
+					assert.Equal(t, "{flop}/s", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.opencl.memory.limit":
+					assert.False(t, validatedMetrics["device_health.opencl.memory.limit"], "Found a duplicate in the metrics slice: device_health.opencl.memory.limit")
+					validatedMetrics["device_health.opencl.memory.limit"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Memory that OpenCL offers.", mi.Description())
+					assert.Equal(t, "By", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					deviceHealthOpenclMemoryKindAttrVal, ok := dp.Attributes().Get("device_health.opencl.memory.kind")
+					assert.True(t, ok)
+					assert.Equal(t, "global", deviceHealthOpenclMemoryKindAttrVal.Str())
 				case "device_health.pcie.generation":
 					assert.False(t, validatedMetrics["device_health.pcie.generation"], "Found a duplicate in the metrics slice: device_health.pcie.generation")
 					validatedMetrics["device_health.pcie.generation"] = true
@@ -753,6 +1038,38 @@ func TestMetricsBuilder(t *testing.T) {
 					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
 					assert.True(t, ok)
 					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.process.gpu.memory.usage":
+					assert.False(t, validatedMetrics["device_health.process.gpu.memory.usage"], "Found a duplicate in the metrics slice: device_health.process.gpu.memory.usage")
+					validatedMetrics["device_health.process.gpu.memory.usage"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "GPU memory that the process holds.", mi.Description())
+					assert.Equal(t, "By", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.process.gpu.utilization":
+					assert.False(t, validatedMetrics["device_health.process.gpu.utilization"], "Found a duplicate in the metrics slice: device_health.process.gpu.utilization")
+					validatedMetrics["device_health.process.gpu.utilization"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "The process's share of the GPU's time.", mi.Description())
+					assert.Equal(t, "1", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 				case "device_health.process.memory.heap":
 					assert.False(t, validatedMetrics["device_health.process.memory.heap"], "Found a duplicate in the metrics slice: device_health.process.memory.heap")
 					validatedMetrics["device_health.process.memory.heap"] = true
@@ -787,6 +1104,26 @@ func TestMetricsBuilder(t *testing.T) {
 					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
 					assert.True(t, ok)
 					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.processes.omitted":
+					assert.False(t, validatedMetrics["device_health.processes.omitted"], "Found a duplicate in the metrics slice: device_health.processes.omitted")
+					validatedMetrics["device_health.processes.omitted"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Processes on the GPU that have no series of their own.", mi.Description())
+					assert.Equal(t, "{process}", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					deviceHealthOmissionReasonAttrVal, ok := dp.Attributes().Get("device_health.omission.reason")
+					assert.True(t, ok)
+					assert.Equal(t, "limit", deviceHealthOmissionReasonAttrVal.Str())
 				case "device_health.rejected_readings":
 					assert.False(t, validatedMetrics["device_health.rejected_readings"], "Found a duplicate in the metrics slice: device_health.rejected_readings")
 					validatedMetrics["device_health.rejected_readings"] = true
@@ -888,6 +1225,21 @@ func TestMetricsBuilder(t *testing.T) {
 					hwLimitTypeAttrVal, ok := dp.Attributes().Get("hw.limit_type")
 					assert.True(t, ok)
 					assert.Equal(t, "max", hwLimitTypeAttrVal.Str())
+				case "device_health.thermal_pressure":
+					assert.False(t, validatedMetrics["device_health.thermal_pressure"], "Found a duplicate in the metrics slice: device_health.thermal_pressure")
+					validatedMetrics["device_health.thermal_pressure"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "The thermal pressure of a Mac, from 0 (nominal) to 4.", mi.Description())
+					assert.Equal(t, "{level}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 				case "device_health.throttling":
 					assert.False(t, validatedMetrics["device_health.throttling"], "Found a duplicate in the metrics slice: device_health.throttling")
 					validatedMetrics["device_health.throttling"] = true
@@ -1280,6 +1632,21 @@ func TestMetricsBuilder(t *testing.T) {
 					hardwareErrorTypeAttrVal, ok := dp.Attributes().Get("error.type")
 					assert.True(t, ok)
 					assert.Equal(t, "corrected", hardwareErrorTypeAttrVal.Str())
+				case "hw.fan.speed":
+					assert.False(t, validatedMetrics["hw.fan.speed"], "Found a duplicate in the metrics slice: hw.fan.speed")
+					validatedMetrics["hw.fan.speed"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Fan speed.", mi.Description())
+					assert.Equal(t, "{rpm}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 				case "hw.fan.speed_ratio":
 					assert.False(t, validatedMetrics["hw.fan.speed_ratio"], "Found a duplicate in the metrics slice: hw.fan.speed_ratio")
 					validatedMetrics["hw.fan.speed_ratio"] = true

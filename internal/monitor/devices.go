@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -44,14 +43,13 @@ func (m *Monitor) backendStates() (states []BackendState) {
 // Verdicts signals after a verdict has changed.
 func (m *Monitor) Verdicts() <-chan struct{} { return m.verdicts }
 
-// find takes an id or a PCI address, in either case.
 func (m *Monitor) find(name string) *tracked {
 	for _, s := range m.sources {
 		if d := s.byID[name]; d != nil {
 			return d
 		}
 		for _, d := range s.devices {
-			if strings.EqualFold(d.snapshot.ID, name) || (d.snapshot.PCIAddress != "" && strings.EqualFold(d.snapshot.PCIAddress, name)) {
+			if d.snapshot.Is(name) {
 				return d
 			}
 		}

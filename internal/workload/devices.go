@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.opentelemetry.io/collector/confmap"
@@ -40,9 +39,7 @@ func (r DeviceRef) Validate() error {
 }
 
 func (r DeviceRef) matches(s *device.Snapshot) bool {
-	is := func(name string) bool { return strings.EqualFold(string(r), name) }
-	// nvidia-smi writes the domain with eight digits.
-	return s.Kind == device.KindGPU && (is("all") || is(s.ID) || is(strconv.Itoa(s.Index)) || is(s.PCIAddress) || is("0000"+s.PCIAddress))
+	return s.Kind == device.KindGPU && (strings.EqualFold(string(r), "all") || s.Is(string(r)))
 }
 
 // usedBy returns the snapshots of a target's devices, and any reference that names none.

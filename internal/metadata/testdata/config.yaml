@@ -1,6 +1,8 @@
 default:
 all_set:
   metrics:
+    device_health.allocation:
+      enabled: true
     device_health.available:
       enabled: true
     device_health.backend.up:
@@ -9,9 +11,13 @@ all_set:
       enabled: true
     device_health.events.dropped:
       enabled: true
+    device_health.gpu.activity:
+      enabled: true
     device_health.gpu.clock:
       enabled: true
     device_health.gpu.memory.activity:
+      enabled: true
+    device_health.gpu.memory.allocated:
       enabled: true
     device_health.gpu.memory.free:
       enabled: true
@@ -21,7 +27,15 @@ all_set:
       enabled: true
     device_health.gpu.memory.retired_pages:
       enabled: true
+    device_health.gpu.occupancy:
+      enabled: true
     device_health.gpu.recovery_action:
+      enabled: true
+    device_health.gpu.shared_memory.free:
+      enabled: true
+    device_health.gpu.shared_memory.limit:
+      enabled: true
+    device_health.gpu.shared_memory.usage:
       enabled: true
     device_health.info:
       enabled: true
@@ -37,6 +51,18 @@ all_set:
       enabled: true
     device_health.nvlink.links:
       enabled: true
+    device_health.opencl.available:
+      enabled: true
+    device_health.opencl.clock.limit:
+      enabled: true
+    device_health.opencl.compiler:
+      enabled: true
+    device_health.opencl.compute_units:
+      enabled: true
+    device_health.opencl.estimated_flops:
+      enabled: true
+    device_health.opencl.memory.limit:
+      enabled: true
     device_health.pcie.generation:
       enabled: true
     device_health.pcie.generation.limit:
@@ -49,9 +75,15 @@ all_set:
       enabled: true
     device_health.power.limit:
       enabled: true
+    device_health.process.gpu.memory.usage:
+      enabled: true
+    device_health.process.gpu.utilization:
+      enabled: true
     device_health.process.memory.heap:
       enabled: true
     device_health.process.memory.private:
+      enabled: true
+    device_health.processes.omitted:
       enabled: true
     device_health.rejected_readings:
       enabled: true
@@ -64,6 +96,8 @@ all_set:
     device_health.temperature.margin:
       enabled: true
     device_health.temperature.margin.limit:
+      enabled: true
+    device_health.thermal_pressure:
       enabled: true
     device_health.throttling:
       enabled: true
@@ -108,6 +142,8 @@ all_set:
     hw.energy:
       enabled: true
     hw.errors:
+      enabled: true
+    hw.fan.speed:
       enabled: true
     hw.fan.speed_ratio:
       enabled: true
@@ -171,16 +207,30 @@ all_set:
     device_health.watchdog.restart:
       enabled: true
   resource_attributes:
+    container.id:
+      enabled: true
     host.name:
+      enabled: true
+    k8s.container.name:
+      enabled: true
+    k8s.namespace.name:
+      enabled: true
+    k8s.pod.name:
+      enabled: true
+    k8s.pod.uid:
       enabled: true
     process.creation.time:
       enabled: true
     process.executable.name:
       enabled: true
     process.pid:
+      enabled: true
+    slurm.job.id:
       enabled: true
 none_set:
   metrics:
+    device_health.allocation:
+      enabled: false
     device_health.available:
       enabled: false
     device_health.backend.up:
@@ -189,9 +239,13 @@ none_set:
       enabled: false
     device_health.events.dropped:
       enabled: false
+    device_health.gpu.activity:
+      enabled: false
     device_health.gpu.clock:
       enabled: false
     device_health.gpu.memory.activity:
+      enabled: false
+    device_health.gpu.memory.allocated:
       enabled: false
     device_health.gpu.memory.free:
       enabled: false
@@ -201,7 +255,15 @@ none_set:
       enabled: false
     device_health.gpu.memory.retired_pages:
       enabled: false
+    device_health.gpu.occupancy:
+      enabled: false
     device_health.gpu.recovery_action:
+      enabled: false
+    device_health.gpu.shared_memory.free:
+      enabled: false
+    device_health.gpu.shared_memory.limit:
+      enabled: false
+    device_health.gpu.shared_memory.usage:
       enabled: false
     device_health.info:
       enabled: false
@@ -217,6 +279,18 @@ none_set:
       enabled: false
     device_health.nvlink.links:
       enabled: false
+    device_health.opencl.available:
+      enabled: false
+    device_health.opencl.clock.limit:
+      enabled: false
+    device_health.opencl.compiler:
+      enabled: false
+    device_health.opencl.compute_units:
+      enabled: false
+    device_health.opencl.estimated_flops:
+      enabled: false
+    device_health.opencl.memory.limit:
+      enabled: false
     device_health.pcie.generation:
       enabled: false
     device_health.pcie.generation.limit:
@@ -229,9 +303,15 @@ none_set:
       enabled: false
     device_health.power.limit:
       enabled: false
+    device_health.process.gpu.memory.usage:
+      enabled: false
+    device_health.process.gpu.utilization:
+      enabled: false
     device_health.process.memory.heap:
       enabled: false
     device_health.process.memory.private:
+      enabled: false
+    device_health.processes.omitted:
       enabled: false
     device_health.rejected_readings:
       enabled: false
@@ -244,6 +324,8 @@ none_set:
     device_health.temperature.margin:
       enabled: false
     device_health.temperature.margin.limit:
+      enabled: false
+    device_health.thermal_pressure:
       enabled: false
     device_health.throttling:
       enabled: false
@@ -288,6 +370,8 @@ none_set:
     hw.energy:
       enabled: false
     hw.errors:
+      enabled: false
+    hw.fan.speed:
       enabled: false
     hw.fan.speed_ratio:
       enabled: false
@@ -351,17 +435,59 @@ none_set:
     device_health.watchdog.restart:
       enabled: false
   resource_attributes:
+    container.id:
+      enabled: false
     host.name:
+      enabled: false
+    k8s.container.name:
+      enabled: false
+    k8s.namespace.name:
+      enabled: false
+    k8s.pod.name:
+      enabled: false
+    k8s.pod.uid:
       enabled: false
     process.creation.time:
       enabled: false
     process.executable.name:
       enabled: false
     process.pid:
+      enabled: false
+    slurm.job.id:
       enabled: false
 filter_set_include:
   resource_attributes:
+    container.id:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
     host.name:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    k8s.container.name:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    k8s.namespace.name:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    k8s.pod.name:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    k8s.pod.uid:
       enabled: true
       metrics_include:
         - regexp: ".*"
@@ -380,6 +506,12 @@ filter_set_include:
       events_include:
         - regexp: ".*"
     process.pid:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    slurm.job.id:
       enabled: true
       metrics_include:
         - regexp: ".*"
@@ -387,12 +519,42 @@ filter_set_include:
         - regexp: ".*"
 filter_set_exclude:
   resource_attributes:
+    container.id:
+      enabled: true
+      metrics_exclude:
+        - strict: "container.id-val"
+      events_exclude:
+        - strict: "container.id-val"
     host.name:
       enabled: true
       metrics_exclude:
         - strict: "host.name-val"
       events_exclude:
         - strict: "host.name-val"
+    k8s.container.name:
+      enabled: true
+      metrics_exclude:
+        - strict: "k8s.container.name-val"
+      events_exclude:
+        - strict: "k8s.container.name-val"
+    k8s.namespace.name:
+      enabled: true
+      metrics_exclude:
+        - strict: "k8s.namespace.name-val"
+      events_exclude:
+        - strict: "k8s.namespace.name-val"
+    k8s.pod.name:
+      enabled: true
+      metrics_exclude:
+        - strict: "k8s.pod.name-val"
+      events_exclude:
+        - strict: "k8s.pod.name-val"
+    k8s.pod.uid:
+      enabled: true
+      metrics_exclude:
+        - strict: "k8s.pod.uid-val"
+      events_exclude:
+        - strict: "k8s.pod.uid-val"
     process.creation.time:
       enabled: true
       metrics_exclude:
@@ -411,3 +573,9 @@ filter_set_exclude:
         - regexp: ".*"
       events_exclude:
         - regexp: ".*"
+    slurm.job.id:
+      enabled: true
+      metrics_exclude:
+        - strict: "slurm.job.id-val"
+      events_exclude:
+        - strict: "slurm.job.id-val"
