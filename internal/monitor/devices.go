@@ -31,7 +31,7 @@ func (m *Monitor) Latest() Collection {
 func (m *Monitor) backendStates() (states []BackendState) {
 	for _, s := range m.sources {
 		if s.presence != backend.Absent {
-			states = append(states, BackendState{Backend: s.name, Up: s.presence == backend.Up, Problem: s.problem})
+			states = append(states, BackendState{Backend: s.name, Up: s.presence == backend.Up, Problem: s.problem.Reason, Detail: s.problem.Detail})
 		}
 	}
 	if m.kernel != backend.Absent {

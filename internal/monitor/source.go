@@ -31,7 +31,7 @@ type source struct {
 	// listed is true once the backend has said what devices it has, or why it cannot.
 	listed   bool
 	presence backend.Presence
-	problem  device.Reason
+	problem  backend.Outage
 	devices  []*tracked
 	byID     map[string]*tracked
 }
@@ -147,12 +147,12 @@ func (s *source) setPresence(presence backend.Presence, problem backend.Outage) 
 	logger, name := s.monitor.settings.Logger, zap.Stringer("backend", s.name)
 	switch {
 	case problem.Reason == device.ReasonPaused, problem.Reason == device.ReasonSuspended:
-	case presence == backend.Down && (s.presence != presence || s.problem != problem.Reason):
+	case presence == backend.Down && (s.presence != presence || s.problem.Reason != problem.Reason):
 		logger.Warn("A backend cannot see its devices, and will keep trying", name, zap.String("problem", problem.Detail))
 	case presence == backend.Up && s.presence == backend.Down:
 		logger.Info("A backend sees its devices again", name)
 	}
-	s.presence, s.problem = presence, problem.Reason
+	s.presence, s.problem = presence, problem
 }
 
 func (s *source) hasNews() bool {
