@@ -8,8 +8,13 @@ SOURCES := go.mod go.sum $(shell find . -name '*.go' -not -name '*_test.go' -not
 CHECKSUMS := find . \( -name 'generated_*' -o -name documentation.md -o -path './internal/metadata/*' \) -type f | sort | xargs cksum
 COLLECTOR := bin/otelcol-devicehealth
 CLI := bin/devicehealth
+SOAK_FOR ?= 20m
 
-.PHONY: build run demo test bench generate lint check-generated check-portable clean
+quote = '$(subst ','\'',$1)'
+# A variable's path as one word of the shell. It is absolute, since a test runs in its package's directory.
+path = $(call quote,$(if $(filter /%,$(firstword $(value $1))),,$(CURDIR)/)$(value $1))
+
+.PHONY: build run demo test bench soak gpu-check generate lint check-generated check-portable clean
 .DELETE_ON_ERROR:
 
 build: $(COLLECTOR) $(CLI)
@@ -25,8 +30,20 @@ demo: build
 test: build
 	go test -race -count=1 -parallel 6 ./...
 
+# With PEER (nvidia_gpu_exporter), NVML (a library's directory) and optionally
+# NVML_CONFIG and HOSTMETRICS (a collector), it first compares this one with them.
 bench: build
+ifneq ($(value PEER),)
+	$(if $(value NVML_CONFIG),MOCK_NVML_CONFIG=$(call path,NVML_CONFIG)) go test ./internal/e2e -run '^$$' -bench Peers -benchtime 100x \
+		$(if $(value NVML),-nvml $(call path,NVML)) -peer $(call path,PEER) $(if $(value HOSTMETRICS),-hostmetrics $(call path,HOSTMETRICS))
+endif
 	go test -run '^$$' -bench . -p 1 ./...
+
+soak: build
+	go test ./internal/e2e -run Soak -v -count=1 -timeout 0 -soak $(SOAK_FOR) $(if $(SEED),-seed $(SEED))
+
+gpu-check: build
+	internal/gpucheck/bundle.sh
 
 # mdatagen names the package after the directory, which a checkout need not match.
 generate: _build/tools/mdatagen _build/tools/enumer
