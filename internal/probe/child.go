@@ -35,7 +35,8 @@ func Serve[Request, Message any](name string, serve func(*Parent[Request, Messag
 	// A supervisor signals the whole group, and only the parent may end its probe:
 	// otherwise every shutdown would look like a crash.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	out, err := prepareChild()
+	nameChild()
+	out, err := lineToParent()
 	if err != nil {
 		exit(err)
 	}

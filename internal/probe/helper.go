@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,4 +18,17 @@ func Helper() (string, error) {
 		}
 	}
 	return exec.LookPath(helperName)
+}
+
+// Executable is the probe for a library: this executable if it can load libraries, and else the [Helper].
+func Executable(library string, linked bool) (string, error) {
+	if linked {
+		return Self()
+	}
+	path, err := Helper()
+	if err != nil {
+		return "", fmt.Errorf("this collector was built without cgo and cannot load %s: put the devicehealth executable "+
+			"beside it or on PATH, or build it with cgo_enabled: true in the builder's dist section", library)
+	}
+	return path, nil
 }

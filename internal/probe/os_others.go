@@ -12,4 +12,4 @@ func Self() (string, error) { return os.Executable() }
 
 func childAttributes() *syscall.SysProcAttr { return nil }
 
-func prepareChild() (*os.File, error) { return os.Stdout, nil }
+func nameChild() {}

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -18,24 +17,12 @@ import (
 // inside a driver survives SIGKILL for as long as the driver likes.
 const exitPatience = 500 * time.Millisecond
 
-// abandoned counts the probes that were killed and are not gone. It belongs to
-// the process, so that reloading the configuration does not forget them.
-var abandoned atomic.Int64
-
-// AllGone gives the probes that were killed a moment to go, and reports whether they have.
-func AllGone() bool {
-	for wait := time.Millisecond; abandoned.Load() > 0 && wait < 64*time.Millisecond; wait *= 2 {
-		time.Sleep(wait)
-	}
-	return abandoned.Load() == 0
-}
-
 // Command says how to start a probe.
 type Command struct {
 	Path string
 	// Name is what the probe's [Serve] was given.
 	Name string
-	// MaxAbandoned refuses the start while this many killed probes are not gone.
+	// MaxAbandoned refuses the start while this many killed probes of that name are not gone.
 	MaxAbandoned int64
 }
 
@@ -44,6 +31,7 @@ type Process[Request, Message any] struct {
 	// Messages is closed when the probe has ended, and Exit then says how.
 	Messages <-chan *Message
 
+	name     string
 	cmd      *exec.Cmd
 	requests *gob.Encoder
 	pipes    []io.Closer
@@ -55,10 +43,10 @@ type Process[Request, Message any] struct {
 
 // Start starts a probe, which inherits the environment. The caller must Kill it.
 func Start[Request, Message any](command Command) (*Process[Request, Message], error) {
-	if stuck := abandoned.Load(); stuck >= command.MaxAbandoned {
+	if stuck := abandoned.named(command.Name); stuck >= command.MaxAbandoned {
 		return nil, fmt.Errorf("%d earlier probes are stuck in the driver and cannot be killed", stuck)
 	}
-	p := &Process[Request, Message]{exited: make(chan struct{}), killed: make(chan struct{})}
+	p := &Process[Request, Message]{name: command.Name, exited: make(chan struct{}), killed: make(chan struct{})}
 	p.kill = sync.OnceFunc(p.abandon)
 	p.cmd = &exec.Cmd{
 		Path: command.Path,
@@ -132,16 +120,7 @@ func (p *Process[Request, Message]) abandon() {
 	for _, pipe := range p.pipes {
 		_ = pipe.Close()
 	}
-	countUntil(p.exited)
-}
-
-// countUntil counts a probe as abandoned until it is gone.
-func countUntil(gone <-chan struct{}) {
-	abandoned.Add(1)
-	go func() {
-		<-gone
-		abandoned.Add(-1)
-	}()
+	abandoned.countUntil(p.name, p.exited)
 }
 
 // Wait gives the probe a moment to be gone.

@@ -35,7 +35,7 @@ func echo(t *testing.T) (*Process[string, string], error) {
 	if err == nil {
 		t.Cleanup(func() {
 			p.Kill()
-			require.Eventually(t, func() bool { return abandoned.Load() == 0 }, time.Minute, time.Millisecond)
+			require.Eventually(t, func() bool { return abandoned.named("echo") == 0 }, time.Minute, time.Millisecond)
 		})
 	}
 	return p, err
@@ -64,7 +64,7 @@ func TestUnkillableProbesAreBounded(t *testing.T) {
 	// No test can trap a process in a driver, so these stand for two that are.
 	stuck := make(chan struct{})
 	for range 2 {
-		countUntil(stuck)
+		abandoned.countUntil("echo", stuck)
 	}
 	_, err := echo(t)
 	require.EqualError(t, err, "2 earlier probes are stuck in the driver and cannot be killed")
@@ -74,6 +74,17 @@ func TestUnkillableProbesAreBounded(t *testing.T) {
 		_, err := echo(t)
 		return err == nil
 	}, time.Minute, time.Millisecond)
+}
+
+func TestOneLibrarysStuckProbesDoNotHoldAnothersBack(t *testing.T) {
+	stuck := make(chan struct{})
+	defer close(stuck)
+	for range 2 {
+		abandoned.countUntil("other", stuck)
+	}
+	_, err := echo(t)
+	require.NoError(t, err)
+	assert.False(t, AllGone())
 }
 
 func TestStartReportsAMissingExecutable(t *testing.T) {

@@ -1,0 +1,7 @@
+//go:build !unix
+
+package probe
+
+import "os"
+
+func lineToParent() (*os.File, error) { return os.Stdout, nil }
