@@ -1,0 +1,26 @@
+package opencl
+
+import (
+	"errors"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+)
+
+// Config is the opencl section of backends.
+type Config struct {
+	// Interval is the time from the end of one probe to the next.
+	Interval time.Duration `mapstructure:"interval"`
+	// InitTimeout is the deadline of a probe, which initializes every vendor's driver.
+	InitTimeout time.Duration `mapstructure:"init_timeout"`
+	// WakeDevices lets a probe start while a GPU is asleep.
+	WakeDevices bool `mapstructure:"wake_devices"`
+}
+
+// DefaultConfig returns the defaults.
+func DefaultConfig() Config { return Config{Interval: time.Minute, InitTimeout: 30 * time.Second} }
+
+// Validate implements the Collector's configuration check.
+func (c *Config) Validate() error {
+	return errors.Join(check.Duration("interval", c.Interval), check.Duration("init_timeout", c.InitTimeout))
+}
