@@ -2,22 +2,35 @@ GOLANGCI_LINT_VERSION := v2.15.0
 
 # NVML's header deprecates calls that older drivers need, and would warn of each.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+# The builder always trims paths. Whatever does not would compile every package again.
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
 export PATH := $(CURDIR)/_build/tools:$(PATH)
 
-SOURCES := go.mod go.sum $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/*test/*')
+SOURCES := go.mod go.sum internal/errorclass/classes.yaml $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/*test/*')
 CHECKSUMS := find . \( -name 'generated_*' -o -name documentation.md -o -path './internal/metadata/*' \) -type f | sort | xargs cksum
 COLLECTOR := bin/otelcol-devicehealth
 CLI := bin/devicehealth
+# Lint has vet's checks.
+GO_TEST := go test -race -vet=off -count=1
 SOAK_FOR ?= 20m
+DIST_DIR ?= dist
+PLATFORMS ?= linux/amd64 darwin/arm64 darwin/amd64 windows/amd64
 
 quote = '$(subst ','\'',$1)'
 # A variable's path as one word of the shell. It is absolute, since a test runs in its package's directory.
 path = $(call quote,$(if $(filter /%,$(firstword $(value $1))),,$(CURDIR)/)$(value $1))
 
-.PHONY: build run demo test bench soak gpu-check generate lint check-generated check-portable clean
+.PHONY: build install dist run demo test bench soak gpu-check generate lint check-generated check-dist check-portable clean FORCE
 .DELETE_ON_ERROR:
 
 build: $(COLLECTOR) $(CLI)
+
+# It reads PREFIX, SYSCONFDIR and DESTDIR.
+install: build
+	@deploy/install.sh
+
+dist: _build/tools/builder
+	@scripts/dist.sh $(call path,DIST_DIR) $(PLATFORMS)
 
 # With OTLP_ENDPOINT=host:4317, the telemetry is also sent there.
 run: build
@@ -28,7 +41,7 @@ demo: build
 
 # The end-to-end tests mostly wait, so more run at once than there are cores.
 test: build
-	go test -race -count=1 -parallel 6 ./...
+	$(GO_TEST) -parallel 6 ./...
 
 # With PEER (nvidia_gpu_exporter), NVML (a library's directory) and optionally
 # NVML_CONFIG and HOSTMETRICS (a collector), it first compares this one with them.
@@ -53,7 +66,6 @@ generate: _build/tools/mdatagen _build/tools/enumer
 
 lint: _build/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 	$< run
-	go vet ./...
 
 check-generated:
 	before=$$($(CHECKSUMS)) && $(MAKE) generate && test "$$before" = "$$($(CHECKSUMS))" || \
@@ -61,28 +73,34 @@ check-generated:
 	go mod tidy -diff
 	go mod tidy -C internal/tools -diff
 
-check-portable: $(CLI)
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
-	CGO_ENABLED=0 GOOS=windows go build ./...
+# Apart from the other tests, whose deadlines a busy compiler would make them miss.
+check-dist: build
+	$(GO_TEST) -timeout 30m -run '^TestDist' ./internal/e2e -dist
+
+# What is compiled for other systems is never run, so it is not optimized.
+check-portable: build
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./...
+	CGO_ENABLED=0 GOOS=windows go build -gcflags='all=-N -l -dwarf=false' ./...
 	CGO_ENABLED=0 go build ./...
-	CGO_ENABLED=0 go test -count=1 -run WithoutCgo .
+	CGO_ENABLED=0 go test -vet=off -count=1 -run WithoutCgo .
 
 clean:
-	rm -rf bin _build
+	rm -rf bin dist _build
 
-$(COLLECTOR): $(SOURCES) builder-config.yaml _build/tools/builder
+# A new commit alone builds nothing, so that sudo make install needs no compiler. A VERSION that is given does.
+$(COLLECTOR): $(SOURCES) builder-config.yaml _build/tools/builder $(if $(VERSION),FORCE)
 	@echo "Building the collector; the first time takes a few minutes." >&2
-	@_build/tools/builder --config builder-config.yaml >_build/builder.log 2>&1 || { cat _build/builder.log >&2; exit 1; }
-	@mkdir -p bin && mv _build/collector/otelcol-devicehealth $@
+	@scripts/build.sh bin _build/collector
 
-$(CLI): $(SOURCES)
-	go build -trimpath -o $@ ./cmd/devicehealth
+# The two are built together, to have one version.
+$(CLI): $(COLLECTOR)
+	@test -e $@ || scripts/build.sh bin _build/collector
 
 _build/tools/builder _build/tools/mdatagen: internal/tools/go.mod
-	go build -C internal/tools -o $(CURDIR)/$@ go.opentelemetry.io/collector/cmd/$(@F)
+	go build -C internal/tools -o $(call quote,$(CURDIR)/$@) go.opentelemetry.io/collector/cmd/$(@F)
 
 _build/tools/enumer: internal/tools/go.mod
-	go build -C internal/tools -o $(CURDIR)/$@ github.com/dmarkham/enumer
+	go build -C internal/tools -o $(call quote,$(CURDIR)/$@) github.com/dmarkham/enumer
 
 _build/tools/golangci-lint-%/golangci-lint:
-	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+	GOBIN=$(call quote,$(CURDIR)/$(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*

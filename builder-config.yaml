@@ -1,7 +1,6 @@
 dist:
   name: otelcol-devicehealth
   description: OpenTelemetry Collector with the Device Health receiver
-  version: 0.1.0-dev
   output_path: ./_build/collector
   # NVML needs cgo, which the builder turns off unless asked.
   cgo_enabled: true
