@@ -1,0 +1,25 @@
+{{- $otlp := .Values.otlp.endpoint -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "devicehealth.metadata" . | nindent 2 }}
+# Both go on top of the image's configuration.
+data:
+  chart.yaml: |
+    receivers:
+      device_health:
+        kernel_log: {enabled: {{ .Values.privileges.kernelLog }}}
+    service:
+      pipelines:
+        metrics:
+          exporters:
+            {{- if $otlp }}
+            - otlp_grpc
+            {{- end }}
+            {{- if or .Values.prometheus.enabled (not $otlp) }}
+            - prometheus
+            {{- end }}
+        logs:
+          exporters: [{{ if $otlp }}otlp_grpc/events{{ else }}debug{{ end }}]
+  values.yaml: |
+    {{- toYaml (.Values.config | default dict) | nindent 4 }}

@@ -1,0 +1,105 @@
+{{- $privileges := .Values.privileges -}}
+{{- $prometheus := .Values.prometheus -}}
+{{- $annotations := dict "checksum/config" (include (print .Template.BasePath "/configmap.yaml") . | sha256sum) -}}
+{{- if and $prometheus.enabled (not $prometheus.podMonitor.enabled) -}}
+{{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString $prometheus.port)) -}}
+{{- end -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "devicehealth.metadata" . | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "devicehealth.selector" . | nindent 6 }}
+  # A collector exits on a mistake in its configuration, which then stops the rollout.
+  minReadySeconds: 15
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: {{ .Values.maxUnavailable }}}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "devicehealth.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations:
+        {{- mergeOverwrite $annotations .Values.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      hostPID: {{ $privileges.hostPID }}
+      {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "runtimeClassName" "tolerations" }}
+      {{- with $value }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: collector
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default (replace "+" "_" .Chart.AppVersion)) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --config=/etc/devicehealth/config.yaml
+            - --config=/etc/devicehealth/chart/chart.yaml
+            - --config=/etc/devicehealth/chart/values.yaml
+          env:
+            # The configuration's host_name. The pod's own host name is the pod's.
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            # The container toolkit then shows every GPU, and the scheduler counts none as taken.
+            - {name: NVIDIA_VISIBLE_DEVICES, value: all}
+            - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
+            {{- if $privileges.mig }}
+            - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
+            {{- end }}
+            {{- with .Values.otlp.endpoint }}
+            - {name: OTLP_ENDPOINT, value: {{ quote . }}}
+            {{- end }}
+            {{- if $prometheus.enabled }}
+            - {name: PROMETHEUS_LISTEN, value: ":{{ $prometheus.port }}"}
+            {{- end }}
+            {{- with .Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- if $prometheus.enabled }}
+          ports:
+            - {name: metrics, containerPort: {{ $prometheus.port }}}
+          {{- end }}
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+            {{- if $privileges.kernelLog }}
+            privileged: true
+            {{- else }}
+            # Kubernetes does not let a container with CAP_SYS_ADMIN refuse it.
+            allowPrivilegeEscalation: {{ $privileges.mig }}
+            capabilities: {drop: [ALL]{{ if $privileges.mig }}, add: [SYS_ADMIN]{{ end }}}
+            seccompProfile: {type: RuntimeDefault}
+            {{- end }}
+          # The host's /proc and /sys are not mounted: with hostPID, the container's own show the same.
+          volumeMounts:
+            - {name: config, mountPath: /etc/devicehealth/chart, readOnly: true}
+            - {name: state, mountPath: /var/lib/devicehealth}
+            - {name: socket, mountPath: /run/devicehealth}
+            {{- if $privileges.podResources }}
+            - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+            {{- end }}
+            {{- with .Values.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: {{ include "devicehealth.name" . | quote }}}
+        - name: state
+          {{ include "devicehealth.directory" .Values.hostPaths.state }}
+        - name: socket
+          {{ include "devicehealth.directory" .Values.hostPaths.socket }}
+        {{- if $privileges.podResources }}
+        # The directory, since a kubelet that restarts makes a new socket.
+        - name: pod-resources
+          hostPath:
+            path: {{ print (required "hostPaths.kubelet is empty: give the kubelet's directory, or set privileges.podResources to false" .Values.hostPaths.kubelet) "/pod-resources" | clean | quote }}
+            type: Directory
+        {{- end }}
+        {{- with .Values.volumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
