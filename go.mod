@@ -41,6 +41,7 @@ require (
 	go.yaml.in/yaml/v3 v3.0.6
 	golang.org/x/sys v0.49.0
 	google.golang.org/grpc v1.85.0
+	howett.net/plist v1.0.1
 	pgregory.net/rapid v1.3.0
 )
 

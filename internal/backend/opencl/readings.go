@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl/reader"
 )
 
@@ -21,7 +22,6 @@ var sensors = [...]struct {
 	{device.OpenCLComputeUnits, maxComputeUnits, 1},
 }
 
-// readings passes an implausible value on, to be counted, but derives nothing from it.
 func (p properties) readings(kind device.Kind) device.Readings {
 	var readings device.Readings
 	for _, row := range sensors {
@@ -29,15 +29,11 @@ func (p properties) readings(kind device.Kind) device.Readings {
 			readings.Add(row.sensor, float64(value)*row.scale)
 		}
 	}
-	sound := func(sensor device.Sensor) (float64, bool) {
-		value, ok := readings.Value(sensor)
-		return value, ok && sensor.Plausible(value)
-	}
-	if memory, ok := sound(device.OpenCLGlobalMemory); ok && kind == device.KindGPU {
+	if memory, ok := backend.Sound(readings, device.OpenCLGlobalMemory); ok && kind == device.KindGPU {
 		readings.Add(device.MemoryTotal, memory)
 	}
-	units, hasUnits := sound(device.OpenCLComputeUnits)
-	clock, hasClock := sound(device.OpenCLClockLimit)
+	units, hasUnits := backend.Sound(readings, device.OpenCLComputeUnits)
+	clock, hasClock := backend.Sound(readings, device.OpenCLClockLimit)
 	if lanes := p.lanes(); hasUnits && hasClock && lanes > 0 && lanes <= maxLanes {
 		// A multiply-add is two operations.
 		readings.Add(device.OpenCLEstimatedFLOPS, units*clock*float64(lanes)*2)

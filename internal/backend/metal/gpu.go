@@ -1,0 +1,72 @@
+package metal
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+)
+
+// gpu is one IOAccelerator.
+type gpu struct {
+	node   node
+	class  string
+	family family
+	card   card
+}
+
+func newGPU(n node) gpu {
+	class := cmp.Or(n.text("IOClass"), n.text("IOObjectClass"))
+	at := slices.IndexFunc(families[:], func(f family) bool { return strings.HasPrefix(class, f.prefix) })
+	return gpu{node: n, class: class, family: families[at]}
+}
+
+// identity does not go by the registry's own id, which a restart changes.
+func (g *gpu) identity(slugs backend.Slugs) device.Identity {
+	identity := device.Identity{
+		ID: g.card.address, Kind: device.KindGPU, Backend: device.BackendMetal, PCIAddress: g.card.address, Index: -1,
+		Name: cmp.Or(g.node.text("model"), g.card.model, g.class), Vendor: g.family.vendor, Driver: g.node.text("IOSourceVersion"),
+		Integrated: g.family.integrated,
+	}
+	if identity.ID == "" {
+		identity.ID = slugs.Next(device.BackendMetal, identity.Name)
+	}
+	return identity
+}
+
+func (g *gpu) readings() device.Readings {
+	var readings device.Readings
+	statistics := g.node.dictionary("PerformanceStatistics")
+	for _, s := range slices.Concat(commonStatistics, g.family.memory) {
+		if value, ok := s.read(statistics); ok {
+			readings.Add(s.sensor, value)
+		}
+	}
+	used, hasUsed := backend.Sound(readings, device.MemoryUsed)
+	if g.family.integrated {
+		// Its memory is the host's, so it has no total of its own.
+		if hasUsed {
+			readings.Add(device.SharedMemoryUsed, used)
+		}
+		return readings
+	}
+	megabytes, _ := g.node.number(vramKey)
+	free, hasFree := backend.Sound(readings, device.MemoryFree)
+	if megabytes = cmp.Or(megabytes, g.card.megabytes); megabytes != 0 {
+		readings.Add(device.MemoryTotal, megabytes*(1<<20))
+	} else if hasUsed && hasFree && used+free > 0 {
+		readings.Add(device.MemoryTotal, used+free)
+	}
+	return readings
+}
+
+func (s *statistic) read(statistics node) (float64, bool) {
+	for _, key := range s.keys {
+		if value, ok := statistics.number(key); ok {
+			return s.unit(value)
+		}
+	}
+	return 0, false
+}

@@ -1,0 +1,82 @@
+package metal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"time"
+)
+
+// maxOutput is many times the registry of the largest Mac.
+const maxOutput = 32 << 20
+
+var (
+	errNoAnswer = errors.New("did not answer")
+	errTooLong  = errors.New("printed without end")
+)
+
+// program is one of the system's commands.
+type program struct {
+	path    string
+	timeout time.Duration
+	// turn is held until a run is gone. One that is blocked in a driver outlives its kill, and must not be joined by more.
+	turn chan struct{}
+}
+
+func newProgram(path string, timeout time.Duration) *program {
+	return &program{path: path, timeout: timeout, turn: make(chan struct{}, 1)}
+}
+
+// run returns the program's output, and does not wait past the timeout.
+func (p *program) run(ctx context.Context, arguments ...string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+	defer cancel()
+	var stdout, stderr boundedBuffer
+	ended := make(chan error, 1)
+	select {
+	case p.turn <- struct{}{}:
+		cmd := exec.CommandContext(ctx, p.path, arguments...)
+		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, p.timeout
+		go func() {
+			err := cmd.Run()
+			<-p.turn
+			ended <- err
+		}()
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-ended:
+		switch {
+		case err == nil:
+			return stdout.buffer.Bytes(), nil
+		case stdout.overflowed:
+			return nil, fmt.Errorf("%s %w", p.path, errTooLong)
+		case ctx.Err() == nil:
+			return nil, fmt.Errorf("%s failed (%w) and said %s", p.path, err, excerpt(append(stderr.buffer.Bytes(), stdout.buffer.Bytes()...)))
+		}
+	case <-ctx.Done():
+	}
+	return nil, fmt.Errorf("%s %w in %v", p.path, errNoAnswer, p.timeout)
+}
+
+// excerpt quotes the start of some output, for a message.
+func excerpt(output []byte) string {
+	if output = bytes.TrimSpace(output); len(output) == 0 {
+		return "nothing"
+	}
+	return fmt.Sprintf("%.100q", output)
+}
+
+type boundedBuffer struct {
+	buffer     bytes.Buffer
+	overflowed bool
+}
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	if b.overflowed = b.buffer.Len()+len(p) > maxOutput; b.overflowed {
+		return 0, errTooLong
+	}
+	return b.buffer.Write(p)
+}
