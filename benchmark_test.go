@@ -21,13 +21,36 @@ import (
 // encoded OTLP request. Its ns/op is the CPU time of the receiver and its probe.
 // It is paced, because PCIe traffic is read no more often than every 100 ms.
 func BenchmarkCollection(b *testing.B) {
-	for _, gpus := range []int{0, 8, 80} {
-		name, backends := fmt.Sprint(gpus, "GPUs"), cudaOnly
-		if gpus == 0 {
-			name, backends = "CPU", "backends: {cpu: }"
-		}
-		b.Run(name, func(b *testing.B) {
-			nvmltest.New(b, nvmltest.H100s(gpus))
+	for _, c := range []struct {
+		name                       string
+		gpus, instances, processes int
+	}{
+		{"CPU", 0, 0, 0}, {"8GPUs", 8, 0, 0}, {"80GPUs", 80, 0, 0}, {"7MIGInstances", 1, 7, 0}, {"56MIGInstances", 8, 7, 0},
+		{"200Processes", 8, 0, 200}, {"2000Processes", 80, 0, 2000},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			scenario, settings := nvmltest.H100s(c.gpus), []string{cudaOnly, "collection_interval: 110ms"}
+			if c.gpus == 0 {
+				settings[0] = "backends: {cpu: }"
+			}
+			cgroups := map[int]string{}
+			for gpu := range c.gpus {
+				if c.instances > 0 {
+					scenario = append(scenario, nvmltest.MIG(gpu, c.instances)...)
+				}
+				uses := ""
+				for range c.processes / c.gpus {
+					pid := 1000 + len(cgroups)
+					cgroups[pid], uses = inPod, fmt.Sprint(uses, " ", pid, ":3")
+				}
+				if uses != "" {
+					scenario = append(scenario, fmt.Sprint(gpu, " GetComputeRunningProcesses", uses), fmt.Sprint(gpu, " GetProcessUtilization", uses))
+				}
+			}
+			if c.processes > 0 {
+				settings = append(settings, "root_path: "+hostRunning(b, cgroups), "workloads: {max_processes: 2000}", "collection_interval: 300ms")
+			}
+			nvmltest.New(b, scenario)
 			type request struct{ points, bytes int }
 			requests := make(chan request)
 			encode, err := consumer.NewMetrics(func(ctx context.Context, metrics pmetric.Metrics) error {
@@ -39,7 +62,7 @@ func BenchmarkCollection(b *testing.B) {
 				return err
 			})
 			require.NoError(b, err)
-			startWith(b, encode, nil, backends, "collection_interval: 110ms")
+			startWith(b, encode, nil, settings...)
 			var last request
 			for range 10 {
 				last = <-requests

@@ -16,7 +16,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/roster"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/tenancy"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 )
 
@@ -34,10 +36,14 @@ type Config struct {
 	// RootPath is where the host's /proc and /sys are.
 	RootPath string `mapstructure:"root_path"`
 	// Backends is exactly the backends to run. If nil, they are those that the host has.
-	Backends *Backends             `mapstructure:"backends"`
-	Health   health.Config         `mapstructure:"health"`
-	Events   metadata.EventsConfig `mapstructure:"events"`
-	Watchdog workload.Config       `mapstructure:"watchdog"`
+	Backends *Backends `mapstructure:"backends"`
+	// Devices picks among the devices that the backends find.
+	Devices monitor.Filter `mapstructure:"devices"`
+	// Workloads is how much is said of whose work is on each GPU.
+	Workloads tenancy.Config        `mapstructure:"workloads"`
+	Health    health.Config         `mapstructure:"health"`
+	Events    metadata.EventsConfig `mapstructure:"events"`
+	Watchdog  workload.Config       `mapstructure:"watchdog"`
 	// KernelLog is on by default.
 	KernelLog configoptional.Optional[kernelwatch.Config] `mapstructure:"kernel_log"`
 	// API is off unless it is given.
@@ -56,6 +62,7 @@ func createDefaultConfig() component.Config {
 		ControllerConfig:     controller,
 		MetricsBuilderConfig: metadata.NewDefaultMetricsBuilderConfig(),
 		RootPath:             "/",
+		Workloads:            tenancy.DefaultConfig(),
 		Health:               health.DefaultConfig(),
 		KernelLog:            configoptional.Some(kernelwatch.Config{}),
 		Events:               metadata.DefaultEventsConfig(),

@@ -16,18 +16,6 @@ resource_attributes:
     description: The host, from `host_name` or else the operating system.
     type: string
     enabled: true
-  k8s.container.name:
-    description: The name of that container.
-    type: string
-    enabled: true
-  k8s.namespace.name:
-    description: The namespace of the one container that the process's GPU is allocated to.
-    type: string
-    enabled: true
-  k8s.pod.name:
-    description: The pod of that container.
-    type: string
-    enabled: true
   k8s.pod.uid:
     description: The pod that the process is in, from its cgroup.
     type: string
@@ -96,7 +84,7 @@ attributes:
     type: double
     requirement_level: required
   device_health.backend:
-    description: The source of readings, or `kernel_log`.
+    description: The source of readings, or `kernel_log` or `kubelet`.
     type: string
     requirement_level: required
   device_health.breaker.reason:
@@ -150,7 +138,7 @@ attributes:
   device_health.gpu.unit:
     description: The part of the GPU.
     type: string
-    enum: [sm, tensor, fp16, fp32, fp64, dram, renderer, tiler]
+    enum: [graphics, sm, tensor, fp16, fp32, fp64, dram, renderer, tiler]
     requirement_level: required
   device_health.incident.id:
     description: Shared by the events of one episode.
@@ -297,15 +285,50 @@ attributes:
     description: The vendor.
     type: string
     requirement_level: conditionally_required
+  involved.container:
+    name_override: k8s.container.name
+    description: The name of that container.
+    type: string
+    requirement_level: conditionally_required
+  involved.container.id:
+    name_override: container.id
+    description: The container of that process, or of all those on the device.
+    type: string
+    requirement_level: conditionally_required
+  involved.executable:
+    name_override: process.executable.name
+    description: The program of that process.
+    type: string
+    requirement_level: conditionally_required
   involved.hw.id:
     name_override: hw.id
     description: The device involved, where that is known.
+    type: string
+    requirement_level: conditionally_required
+  involved.namespace:
+    name_override: k8s.namespace.name
+    description: The namespace of the one container that the device is allocated to.
+    type: string
+    requirement_level: conditionally_required
+  involved.pod:
+    name_override: k8s.pod.name
+    description: The pod of that container.
+    type: string
+    requirement_level: conditionally_required
+  involved.pod.uid:
+    name_override: k8s.pod.uid
+    description: The pod of that process, or of all those on the device.
     type: string
     requirement_level: conditionally_required
   involved.process.pid:
     name_override: process.pid
     description: The process that the driver names, which may be whoever called it.
     type: int
+    requirement_level: conditionally_required
+  involved.slurm.job.id:
+    name_override: slurm.job.id
+    description: The Slurm job of that process, or of all those on the device.
+    type: string
     requirement_level: conditionally_required
   memory.error.type:
     name_override: error.type
@@ -1016,7 +1039,7 @@ events:
   device_health.device.error:
     enabled: true
     description: A device had an error. ERROR for one that fails it, INFO for a notice, and else WARN.
-    attributes: [hw.id, device_health.error.code, device_health.error.class, device_health.action, device_health.error.count, device_health.error.source, device_health.error.replayed, involved.process.pid]
+    attributes: [hw.id, device_health.error.code, device_health.error.class, device_health.action, device_health.error.count, device_health.error.source, device_health.error.replayed, involved.process.pid, involved.executable, involved.container.id, involved.pod.uid, involved.slurm.job.id, involved.namespace, involved.pod, involved.container]
   device_health.device.state:
     enabled: true
     description: The verdict on a device changed. ERROR for `failed`, INFO for `ok`, and else WARN.

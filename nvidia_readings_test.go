@@ -116,8 +116,8 @@ func TestCallsPerCollection(t *testing.T) {
 	})
 	assert.Equal(t, []string{
 		"0 GetTemperature/0", "0 GetMarginTemperature", "0 GetUtilizationRates", "0 GetEncoderUtilization", "0 GetDecoderUtilization",
-		"0 GetMemoryInfo_v2", "0 GetClockInfo/0", "0 GetClockInfo/2", "0 GetCurrPcieLinkGeneration", "0 GetCurrPcieLinkWidth",
-		"0 GetCurrentClocksEventReasons",
+		"0 GetClockInfo/0", "0 GetClockInfo/2", "0 GetCurrPcieLinkGeneration", "0 GetCurrPcieLinkWidth",
+		"0 GetCurrentClocksEventReasons", "0 GetMemoryInfo_v2", "0 GetComputeRunningProcesses", "0 GetGraphicsRunningProcesses", "0 GetMigMode",
 	}, read, "these, the batch and two calls of GPM")
 
 	all := strings.Join(calls(), "\n") + "\n"

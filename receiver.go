@@ -13,7 +13,6 @@ import (
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/receiver"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
@@ -22,6 +21,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/recovery"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/tenancy"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -107,6 +107,7 @@ func (r *instance) startWatching(ctx context.Context, _ component.Host) error {
 	r.watchdog = watchdog.New(watchdog.WithJournal(r.events.journal))
 	r.devices = monitor.New(monitor.Settings{
 		Interval: r.config.CollectionInterval, InitialDelay: r.config.InitialDelay, Timeout: r.config.Timeout,
+		Filter: r.config.Devices, Tenants: tenancy.New(r.config.Workloads, r.root),
 		Assessor: health.NewAssessor(r.config.Health, r.boot.Time), Remembered: r.store.Devices(), Record: r.events.recordDevice, Logger: r.settings.Logger,
 	})
 	r.workloads = workload.NewRegistry(&r.config.Watchdog, workload.Settings{
@@ -115,7 +116,7 @@ func (r *instance) startWatching(ctx context.Context, _ component.Host) error {
 	})
 	r.config.Backends.AddTo(r.devices, backend.Settings{
 		Interval: r.config.CollectionInterval, Timeout: r.config.Timeout, RootPath: r.config.RootPath,
-		Named: r.config.Backends != nil, Wanted: func(*device.Identity) bool { return true },
+		Named: r.config.Backends != nil, Processes: r.config.Workloads.MaxProcesses > 0,
 		Links: r.config.wantsLinks(), Watched: r.workloads.PIDs, Logger: r.settings.Logger, Watchdog: r.watchdog,
 	})
 	r.onStop(func(context.Context) error {

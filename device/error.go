@@ -12,6 +12,11 @@ type Error struct {
 	Source Source `json:"source"`
 	// PID is the process that the driver names. That may be whoever called it, and not the cause.
 	PID int `json:"pid,omitempty"`
+	// Executable and Owner are of that process. With no PID, the owner is that of all on the device.
+	Executable string `json:"executable,omitempty"`
+	Owner
+	// Allocation is set where the device is given to one container.
+	Allocation
 	// Replayed says that it came before the collector started.
 	Replayed bool `json:"replayed,omitempty"`
 

@@ -96,11 +96,11 @@ func (i *Kind) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _BackendName = "cudadrmmetalopenclcpukernel_log"
+const _BackendName = "cudadrmmetalopenclcpukernel_logkubelet"
 
-var _BackendIndex = [...]uint8{0, 4, 7, 12, 18, 21, 31}
+var _BackendIndex = [...]uint8{0, 4, 7, 12, 18, 21, 31, 38}
 
-const _BackendLowerName = "cudadrmmetalopenclcpukernel_log"
+const _BackendLowerName = "cudadrmmetalopenclcpukernel_logkubelet"
 
 func (i Backend) String() string {
 	if i >= Backend(len(_BackendIndex)-1) {
@@ -119,9 +119,10 @@ func _BackendNoOp() {
 	_ = x[BackendOpenCL-(3)]
 	_ = x[BackendCPU-(4)]
 	_ = x[BackendKernelLog-(5)]
+	_ = x[BackendKubelet-(6)]
 }
 
-var _BackendValues = []Backend{BackendCUDA, BackendDRM, BackendMetal, BackendOpenCL, BackendCPU, BackendKernelLog}
+var _BackendValues = []Backend{BackendCUDA, BackendDRM, BackendMetal, BackendOpenCL, BackendCPU, BackendKernelLog, BackendKubelet}
 
 var _BackendNameToValueMap = map[string]Backend{
 	_BackendName[0:4]:   BackendCUDA,
@@ -130,6 +131,7 @@ var _BackendNameToValueMap = map[string]Backend{
 	_BackendName[12:18]: BackendOpenCL,
 	_BackendName[18:21]: BackendCPU,
 	_BackendName[21:31]: BackendKernelLog,
+	_BackendName[31:38]: BackendKubelet,
 }
 
 var _BackendLowerNameToValueMap = map[string]Backend{
@@ -139,6 +141,7 @@ var _BackendLowerNameToValueMap = map[string]Backend{
 	_BackendLowerName[12:18]: BackendOpenCL,
 	_BackendLowerName[18:21]: BackendCPU,
 	_BackendLowerName[21:31]: BackendKernelLog,
+	_BackendLowerName[31:38]: BackendKubelet,
 }
 
 var _BackendNames = []string{
@@ -148,6 +151,7 @@ var _BackendNames = []string{
 	_BackendName[12:18],
 	_BackendName[18:21],
 	_BackendName[21:31],
+	_BackendName[31:38],
 }
 
 // BackendString retrieves an enum value from the enum constants string name.

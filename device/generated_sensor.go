@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationsm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
-var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 403, 414, 420, 439, 458, 477, 488, 500, 515, 528, 541, 554, 567, 584, 598, 616, 631, 642, 653, 665, 681, 699, 717, 736, 745, 752, 766, 778, 793, 812, 822, 836, 849, 861, 873, 891, 907, 916, 930, 940, 955, 980, 1010, 1035, 1065, 1076, 1092, 1109, 1125, 1143, 1156, 1164, 1187, 1212, 1229, 1245, 1268, 1293, 1316, 1331, 1341, 1353, 1368, 1382, 1402, 1424, 1441, 1462, 1478, 1493, 1513, 1532, 1557, 1575, 1595, 1617, 1626, 1641, 1661, 1683, 1696, 1711, 1725, 1739, 1746, 1755, 1759}
+var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 403, 414, 420, 439, 458, 477, 494, 505, 517, 532, 545, 558, 571, 584, 601, 615, 633, 648, 659, 670, 682, 698, 716, 734, 753, 762, 769, 783, 795, 810, 829, 839, 853, 866, 878, 890, 908, 924, 933, 947, 957, 972, 997, 1027, 1052, 1082, 1093, 1109, 1126, 1142, 1160, 1173, 1181, 1204, 1229, 1246, 1262, 1285, 1310, 1333, 1348, 1358, 1370, 1385, 1399, 1419, 1441, 1458, 1479, 1495, 1510, 1530, 1549, 1574, 1592, 1612, 1634, 1643, 1658, 1678, 1700, 1713, 1728, 1742, 1756, 1763, 1772, 1776}
 
-const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationsm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
 func (i Sensor) String() string {
 	if i >= Sensor(len(_SensorIndex)-1) {
@@ -46,90 +46,91 @@ func _SensorNoOp() {
 	_ = x[ComputeUtilization-(19)]
 	_ = x[EncoderUtilization-(20)]
 	_ = x[DecoderUtilization-(21)]
-	_ = x[SMActivity-(22)]
-	_ = x[SMOccupancy-(23)]
-	_ = x[TensorActivity-(24)]
-	_ = x[FP16Activity-(25)]
-	_ = x[FP32Activity-(26)]
-	_ = x[FP64Activity-(27)]
-	_ = x[DRAMActivity-(28)]
-	_ = x[RendererActivity-(29)]
-	_ = x[TilerActivity-(30)]
-	_ = x[MemoryUtilization-(31)]
-	_ = x[MemoryActivity-(32)]
-	_ = x[MemoryUsed-(33)]
-	_ = x[MemoryFree-(34)]
-	_ = x[MemoryTotal-(35)]
-	_ = x[MemoryAllocated-(36)]
-	_ = x[SharedMemoryUsed-(37)]
-	_ = x[SharedMemoryFree-(38)]
-	_ = x[SharedMemoryTotal-(39)]
-	_ = x[FanSpeed-(40)]
-	_ = x[FanRPM-(41)]
-	_ = x[GraphicsClock-(42)]
-	_ = x[MemoryClock-(43)]
-	_ = x[PCIeGeneration-(44)]
-	_ = x[PCIeMaxGeneration-(45)]
-	_ = x[PCIeWidth-(46)]
-	_ = x[PCIeMaxWidth-(47)]
-	_ = x[PCIeTransmit-(48)]
-	_ = x[PCIeReceive-(49)]
-	_ = x[PCIeReplays-(50)]
-	_ = x[ThermalThrottling-(51)]
-	_ = x[PowerThrottling-(52)]
-	_ = x[PowerCap-(53)]
-	_ = x[PowerCapTime-(54)]
-	_ = x[SyncBoost-(55)]
-	_ = x[SyncBoostTime-(56)]
-	_ = x[SoftwareThermalSlowdown-(57)]
-	_ = x[SoftwareThermalSlowdownTime-(58)]
-	_ = x[HardwareThermalSlowdown-(59)]
-	_ = x[HardwareThermalSlowdownTime-(60)]
-	_ = x[PowerBrake-(61)]
-	_ = x[PowerBrakeTime-(62)]
-	_ = x[HardwareSlowdown-(63)]
-	_ = x[CorrectedErrors-(64)]
-	_ = x[UncorrectedErrors-(65)]
-	_ = x[DriverErrors-(66)]
-	_ = x[Restarts-(67)]
-	_ = x[RowsRemappedCorrected-(68)]
-	_ = x[RowsRemappedUncorrected-(69)]
-	_ = x[RowRemapPending-(70)]
-	_ = x[RowRemapFailed-(71)]
-	_ = x[PagesRetiredCorrected-(72)]
-	_ = x[PagesRetiredUncorrected-(73)]
-	_ = x[PageRetirementPending-(74)]
-	_ = x[RecoveryAction-(75)]
-	_ = x[NVLinksUp-(76)]
-	_ = x[NVLinksDown-(77)]
-	_ = x[NVLinkTransmit-(78)]
-	_ = x[NVLinkReceive-(79)]
-	_ = x[NVLinkReplayErrors-(80)]
-	_ = x[NVLinkRecoveryErrors-(81)]
-	_ = x[NVLinkCRCErrors-(82)]
-	_ = x[NVLinkReceiveErrors-(83)]
-	_ = x[OpenCLAvailable-(84)]
-	_ = x[OpenCLCompiler-(85)]
-	_ = x[OpenCLGlobalMemory-(86)]
-	_ = x[OpenCLLocalMemory-(87)]
-	_ = x[OpenCLLargestAllocation-(88)]
-	_ = x[OpenCLClockLimit-(89)]
-	_ = x[OpenCLComputeUnits-(90)]
-	_ = x[OpenCLEstimatedFLOPS-(91)]
-	_ = x[CPUClock-(92)]
-	_ = x[CPUClockLimit-(93)]
-	_ = x[CPUUserUtilization-(94)]
-	_ = x[CPUSystemUtilization-(95)]
-	_ = x[CPUUserTime-(96)]
-	_ = x[CPUSystemTime-(97)]
-	_ = x[MemoryPrivate-(98)]
-	_ = x[MemoryVirtual-(99)]
-	_ = x[Threads-(100)]
-	_ = x[GCCycles-(101)]
-	_ = x[Heap-(102)]
+	_ = x[GraphicsActivity-(22)]
+	_ = x[SMActivity-(23)]
+	_ = x[SMOccupancy-(24)]
+	_ = x[TensorActivity-(25)]
+	_ = x[FP16Activity-(26)]
+	_ = x[FP32Activity-(27)]
+	_ = x[FP64Activity-(28)]
+	_ = x[DRAMActivity-(29)]
+	_ = x[RendererActivity-(30)]
+	_ = x[TilerActivity-(31)]
+	_ = x[MemoryUtilization-(32)]
+	_ = x[MemoryActivity-(33)]
+	_ = x[MemoryUsed-(34)]
+	_ = x[MemoryFree-(35)]
+	_ = x[MemoryTotal-(36)]
+	_ = x[MemoryAllocated-(37)]
+	_ = x[SharedMemoryUsed-(38)]
+	_ = x[SharedMemoryFree-(39)]
+	_ = x[SharedMemoryTotal-(40)]
+	_ = x[FanSpeed-(41)]
+	_ = x[FanRPM-(42)]
+	_ = x[GraphicsClock-(43)]
+	_ = x[MemoryClock-(44)]
+	_ = x[PCIeGeneration-(45)]
+	_ = x[PCIeMaxGeneration-(46)]
+	_ = x[PCIeWidth-(47)]
+	_ = x[PCIeMaxWidth-(48)]
+	_ = x[PCIeTransmit-(49)]
+	_ = x[PCIeReceive-(50)]
+	_ = x[PCIeReplays-(51)]
+	_ = x[ThermalThrottling-(52)]
+	_ = x[PowerThrottling-(53)]
+	_ = x[PowerCap-(54)]
+	_ = x[PowerCapTime-(55)]
+	_ = x[SyncBoost-(56)]
+	_ = x[SyncBoostTime-(57)]
+	_ = x[SoftwareThermalSlowdown-(58)]
+	_ = x[SoftwareThermalSlowdownTime-(59)]
+	_ = x[HardwareThermalSlowdown-(60)]
+	_ = x[HardwareThermalSlowdownTime-(61)]
+	_ = x[PowerBrake-(62)]
+	_ = x[PowerBrakeTime-(63)]
+	_ = x[HardwareSlowdown-(64)]
+	_ = x[CorrectedErrors-(65)]
+	_ = x[UncorrectedErrors-(66)]
+	_ = x[DriverErrors-(67)]
+	_ = x[Restarts-(68)]
+	_ = x[RowsRemappedCorrected-(69)]
+	_ = x[RowsRemappedUncorrected-(70)]
+	_ = x[RowRemapPending-(71)]
+	_ = x[RowRemapFailed-(72)]
+	_ = x[PagesRetiredCorrected-(73)]
+	_ = x[PagesRetiredUncorrected-(74)]
+	_ = x[PageRetirementPending-(75)]
+	_ = x[RecoveryAction-(76)]
+	_ = x[NVLinksUp-(77)]
+	_ = x[NVLinksDown-(78)]
+	_ = x[NVLinkTransmit-(79)]
+	_ = x[NVLinkReceive-(80)]
+	_ = x[NVLinkReplayErrors-(81)]
+	_ = x[NVLinkRecoveryErrors-(82)]
+	_ = x[NVLinkCRCErrors-(83)]
+	_ = x[NVLinkReceiveErrors-(84)]
+	_ = x[OpenCLAvailable-(85)]
+	_ = x[OpenCLCompiler-(86)]
+	_ = x[OpenCLGlobalMemory-(87)]
+	_ = x[OpenCLLocalMemory-(88)]
+	_ = x[OpenCLLargestAllocation-(89)]
+	_ = x[OpenCLClockLimit-(90)]
+	_ = x[OpenCLComputeUnits-(91)]
+	_ = x[OpenCLEstimatedFLOPS-(92)]
+	_ = x[CPUClock-(93)]
+	_ = x[CPUClockLimit-(94)]
+	_ = x[CPUUserUtilization-(95)]
+	_ = x[CPUSystemUtilization-(96)]
+	_ = x[CPUUserTime-(97)]
+	_ = x[CPUSystemTime-(98)]
+	_ = x[MemoryPrivate-(99)]
+	_ = x[MemoryVirtual-(100)]
+	_ = x[Threads-(101)]
+	_ = x[GCCycles-(102)]
+	_ = x[Heap-(103)]
 }
 
-var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
+var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, GraphicsActivity, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
 
 var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[0:11]:      Temperature,
@@ -154,87 +155,88 @@ var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[420:439]:   ComputeUtilization,
 	_SensorName[439:458]:   EncoderUtilization,
 	_SensorName[458:477]:   DecoderUtilization,
-	_SensorName[477:488]:   SMActivity,
-	_SensorName[488:500]:   SMOccupancy,
-	_SensorName[500:515]:   TensorActivity,
-	_SensorName[515:528]:   FP16Activity,
-	_SensorName[528:541]:   FP32Activity,
-	_SensorName[541:554]:   FP64Activity,
-	_SensorName[554:567]:   DRAMActivity,
-	_SensorName[567:584]:   RendererActivity,
-	_SensorName[584:598]:   TilerActivity,
-	_SensorName[598:616]:   MemoryUtilization,
-	_SensorName[616:631]:   MemoryActivity,
-	_SensorName[631:642]:   MemoryUsed,
-	_SensorName[642:653]:   MemoryFree,
-	_SensorName[653:665]:   MemoryTotal,
-	_SensorName[665:681]:   MemoryAllocated,
-	_SensorName[681:699]:   SharedMemoryUsed,
-	_SensorName[699:717]:   SharedMemoryFree,
-	_SensorName[717:736]:   SharedMemoryTotal,
-	_SensorName[736:745]:   FanSpeed,
-	_SensorName[745:752]:   FanRPM,
-	_SensorName[752:766]:   GraphicsClock,
-	_SensorName[766:778]:   MemoryClock,
-	_SensorName[778:793]:   PCIeGeneration,
-	_SensorName[793:812]:   PCIeMaxGeneration,
-	_SensorName[812:822]:   PCIeWidth,
-	_SensorName[822:836]:   PCIeMaxWidth,
-	_SensorName[836:849]:   PCIeTransmit,
-	_SensorName[849:861]:   PCIeReceive,
-	_SensorName[861:873]:   PCIeReplays,
-	_SensorName[873:891]:   ThermalThrottling,
-	_SensorName[891:907]:   PowerThrottling,
-	_SensorName[907:916]:   PowerCap,
-	_SensorName[916:930]:   PowerCapTime,
-	_SensorName[930:940]:   SyncBoost,
-	_SensorName[940:955]:   SyncBoostTime,
-	_SensorName[955:980]:   SoftwareThermalSlowdown,
-	_SensorName[980:1010]:  SoftwareThermalSlowdownTime,
-	_SensorName[1010:1035]: HardwareThermalSlowdown,
-	_SensorName[1035:1065]: HardwareThermalSlowdownTime,
-	_SensorName[1065:1076]: PowerBrake,
-	_SensorName[1076:1092]: PowerBrakeTime,
-	_SensorName[1092:1109]: HardwareSlowdown,
-	_SensorName[1109:1125]: CorrectedErrors,
-	_SensorName[1125:1143]: UncorrectedErrors,
-	_SensorName[1143:1156]: DriverErrors,
-	_SensorName[1156:1164]: Restarts,
-	_SensorName[1164:1187]: RowsRemappedCorrected,
-	_SensorName[1187:1212]: RowsRemappedUncorrected,
-	_SensorName[1212:1229]: RowRemapPending,
-	_SensorName[1229:1245]: RowRemapFailed,
-	_SensorName[1245:1268]: PagesRetiredCorrected,
-	_SensorName[1268:1293]: PagesRetiredUncorrected,
-	_SensorName[1293:1316]: PageRetirementPending,
-	_SensorName[1316:1331]: RecoveryAction,
-	_SensorName[1331:1341]: NVLinksUp,
-	_SensorName[1341:1353]: NVLinksDown,
-	_SensorName[1353:1368]: NVLinkTransmit,
-	_SensorName[1368:1382]: NVLinkReceive,
-	_SensorName[1382:1402]: NVLinkReplayErrors,
-	_SensorName[1402:1424]: NVLinkRecoveryErrors,
-	_SensorName[1424:1441]: NVLinkCRCErrors,
-	_SensorName[1441:1462]: NVLinkReceiveErrors,
-	_SensorName[1462:1478]: OpenCLAvailable,
-	_SensorName[1478:1493]: OpenCLCompiler,
-	_SensorName[1493:1513]: OpenCLGlobalMemory,
-	_SensorName[1513:1532]: OpenCLLocalMemory,
-	_SensorName[1532:1557]: OpenCLLargestAllocation,
-	_SensorName[1557:1575]: OpenCLClockLimit,
-	_SensorName[1575:1595]: OpenCLComputeUnits,
-	_SensorName[1595:1617]: OpenCLEstimatedFLOPS,
-	_SensorName[1617:1626]: CPUClock,
-	_SensorName[1626:1641]: CPUClockLimit,
-	_SensorName[1641:1661]: CPUUserUtilization,
-	_SensorName[1661:1683]: CPUSystemUtilization,
-	_SensorName[1683:1696]: CPUUserTime,
-	_SensorName[1696:1711]: CPUSystemTime,
-	_SensorName[1711:1725]: MemoryPrivate,
-	_SensorName[1725:1739]: MemoryVirtual,
-	_SensorName[1739:1746]: Threads,
-	_SensorName[1746:1755]: GCCycles,
-	_SensorName[1755:1759]: Heap,
+	_SensorName[477:494]:   GraphicsActivity,
+	_SensorName[494:505]:   SMActivity,
+	_SensorName[505:517]:   SMOccupancy,
+	_SensorName[517:532]:   TensorActivity,
+	_SensorName[532:545]:   FP16Activity,
+	_SensorName[545:558]:   FP32Activity,
+	_SensorName[558:571]:   FP64Activity,
+	_SensorName[571:584]:   DRAMActivity,
+	_SensorName[584:601]:   RendererActivity,
+	_SensorName[601:615]:   TilerActivity,
+	_SensorName[615:633]:   MemoryUtilization,
+	_SensorName[633:648]:   MemoryActivity,
+	_SensorName[648:659]:   MemoryUsed,
+	_SensorName[659:670]:   MemoryFree,
+	_SensorName[670:682]:   MemoryTotal,
+	_SensorName[682:698]:   MemoryAllocated,
+	_SensorName[698:716]:   SharedMemoryUsed,
+	_SensorName[716:734]:   SharedMemoryFree,
+	_SensorName[734:753]:   SharedMemoryTotal,
+	_SensorName[753:762]:   FanSpeed,
+	_SensorName[762:769]:   FanRPM,
+	_SensorName[769:783]:   GraphicsClock,
+	_SensorName[783:795]:   MemoryClock,
+	_SensorName[795:810]:   PCIeGeneration,
+	_SensorName[810:829]:   PCIeMaxGeneration,
+	_SensorName[829:839]:   PCIeWidth,
+	_SensorName[839:853]:   PCIeMaxWidth,
+	_SensorName[853:866]:   PCIeTransmit,
+	_SensorName[866:878]:   PCIeReceive,
+	_SensorName[878:890]:   PCIeReplays,
+	_SensorName[890:908]:   ThermalThrottling,
+	_SensorName[908:924]:   PowerThrottling,
+	_SensorName[924:933]:   PowerCap,
+	_SensorName[933:947]:   PowerCapTime,
+	_SensorName[947:957]:   SyncBoost,
+	_SensorName[957:972]:   SyncBoostTime,
+	_SensorName[972:997]:   SoftwareThermalSlowdown,
+	_SensorName[997:1027]:  SoftwareThermalSlowdownTime,
+	_SensorName[1027:1052]: HardwareThermalSlowdown,
+	_SensorName[1052:1082]: HardwareThermalSlowdownTime,
+	_SensorName[1082:1093]: PowerBrake,
+	_SensorName[1093:1109]: PowerBrakeTime,
+	_SensorName[1109:1126]: HardwareSlowdown,
+	_SensorName[1126:1142]: CorrectedErrors,
+	_SensorName[1142:1160]: UncorrectedErrors,
+	_SensorName[1160:1173]: DriverErrors,
+	_SensorName[1173:1181]: Restarts,
+	_SensorName[1181:1204]: RowsRemappedCorrected,
+	_SensorName[1204:1229]: RowsRemappedUncorrected,
+	_SensorName[1229:1246]: RowRemapPending,
+	_SensorName[1246:1262]: RowRemapFailed,
+	_SensorName[1262:1285]: PagesRetiredCorrected,
+	_SensorName[1285:1310]: PagesRetiredUncorrected,
+	_SensorName[1310:1333]: PageRetirementPending,
+	_SensorName[1333:1348]: RecoveryAction,
+	_SensorName[1348:1358]: NVLinksUp,
+	_SensorName[1358:1370]: NVLinksDown,
+	_SensorName[1370:1385]: NVLinkTransmit,
+	_SensorName[1385:1399]: NVLinkReceive,
+	_SensorName[1399:1419]: NVLinkReplayErrors,
+	_SensorName[1419:1441]: NVLinkRecoveryErrors,
+	_SensorName[1441:1458]: NVLinkCRCErrors,
+	_SensorName[1458:1479]: NVLinkReceiveErrors,
+	_SensorName[1479:1495]: OpenCLAvailable,
+	_SensorName[1495:1510]: OpenCLCompiler,
+	_SensorName[1510:1530]: OpenCLGlobalMemory,
+	_SensorName[1530:1549]: OpenCLLocalMemory,
+	_SensorName[1549:1574]: OpenCLLargestAllocation,
+	_SensorName[1574:1592]: OpenCLClockLimit,
+	_SensorName[1592:1612]: OpenCLComputeUnits,
+	_SensorName[1612:1634]: OpenCLEstimatedFLOPS,
+	_SensorName[1634:1643]: CPUClock,
+	_SensorName[1643:1658]: CPUClockLimit,
+	_SensorName[1658:1678]: CPUUserUtilization,
+	_SensorName[1678:1700]: CPUSystemUtilization,
+	_SensorName[1700:1713]: CPUUserTime,
+	_SensorName[1713:1728]: CPUSystemTime,
+	_SensorName[1728:1742]: MemoryPrivate,
+	_SensorName[1742:1756]: MemoryVirtual,
+	_SensorName[1756:1763]: Threads,
+	_SensorName[1763:1772]: GCCycles,
+	_SensorName[1772:1776]: Heap,
 }
 
 var _SensorLowerNameToValueMap = map[string]Sensor{
@@ -260,87 +262,88 @@ var _SensorLowerNameToValueMap = map[string]Sensor{
 	_SensorLowerName[420:439]:   ComputeUtilization,
 	_SensorLowerName[439:458]:   EncoderUtilization,
 	_SensorLowerName[458:477]:   DecoderUtilization,
-	_SensorLowerName[477:488]:   SMActivity,
-	_SensorLowerName[488:500]:   SMOccupancy,
-	_SensorLowerName[500:515]:   TensorActivity,
-	_SensorLowerName[515:528]:   FP16Activity,
-	_SensorLowerName[528:541]:   FP32Activity,
-	_SensorLowerName[541:554]:   FP64Activity,
-	_SensorLowerName[554:567]:   DRAMActivity,
-	_SensorLowerName[567:584]:   RendererActivity,
-	_SensorLowerName[584:598]:   TilerActivity,
-	_SensorLowerName[598:616]:   MemoryUtilization,
-	_SensorLowerName[616:631]:   MemoryActivity,
-	_SensorLowerName[631:642]:   MemoryUsed,
-	_SensorLowerName[642:653]:   MemoryFree,
-	_SensorLowerName[653:665]:   MemoryTotal,
-	_SensorLowerName[665:681]:   MemoryAllocated,
-	_SensorLowerName[681:699]:   SharedMemoryUsed,
-	_SensorLowerName[699:717]:   SharedMemoryFree,
-	_SensorLowerName[717:736]:   SharedMemoryTotal,
-	_SensorLowerName[736:745]:   FanSpeed,
-	_SensorLowerName[745:752]:   FanRPM,
-	_SensorLowerName[752:766]:   GraphicsClock,
-	_SensorLowerName[766:778]:   MemoryClock,
-	_SensorLowerName[778:793]:   PCIeGeneration,
-	_SensorLowerName[793:812]:   PCIeMaxGeneration,
-	_SensorLowerName[812:822]:   PCIeWidth,
-	_SensorLowerName[822:836]:   PCIeMaxWidth,
-	_SensorLowerName[836:849]:   PCIeTransmit,
-	_SensorLowerName[849:861]:   PCIeReceive,
-	_SensorLowerName[861:873]:   PCIeReplays,
-	_SensorLowerName[873:891]:   ThermalThrottling,
-	_SensorLowerName[891:907]:   PowerThrottling,
-	_SensorLowerName[907:916]:   PowerCap,
-	_SensorLowerName[916:930]:   PowerCapTime,
-	_SensorLowerName[930:940]:   SyncBoost,
-	_SensorLowerName[940:955]:   SyncBoostTime,
-	_SensorLowerName[955:980]:   SoftwareThermalSlowdown,
-	_SensorLowerName[980:1010]:  SoftwareThermalSlowdownTime,
-	_SensorLowerName[1010:1035]: HardwareThermalSlowdown,
-	_SensorLowerName[1035:1065]: HardwareThermalSlowdownTime,
-	_SensorLowerName[1065:1076]: PowerBrake,
-	_SensorLowerName[1076:1092]: PowerBrakeTime,
-	_SensorLowerName[1092:1109]: HardwareSlowdown,
-	_SensorLowerName[1109:1125]: CorrectedErrors,
-	_SensorLowerName[1125:1143]: UncorrectedErrors,
-	_SensorLowerName[1143:1156]: DriverErrors,
-	_SensorLowerName[1156:1164]: Restarts,
-	_SensorLowerName[1164:1187]: RowsRemappedCorrected,
-	_SensorLowerName[1187:1212]: RowsRemappedUncorrected,
-	_SensorLowerName[1212:1229]: RowRemapPending,
-	_SensorLowerName[1229:1245]: RowRemapFailed,
-	_SensorLowerName[1245:1268]: PagesRetiredCorrected,
-	_SensorLowerName[1268:1293]: PagesRetiredUncorrected,
-	_SensorLowerName[1293:1316]: PageRetirementPending,
-	_SensorLowerName[1316:1331]: RecoveryAction,
-	_SensorLowerName[1331:1341]: NVLinksUp,
-	_SensorLowerName[1341:1353]: NVLinksDown,
-	_SensorLowerName[1353:1368]: NVLinkTransmit,
-	_SensorLowerName[1368:1382]: NVLinkReceive,
-	_SensorLowerName[1382:1402]: NVLinkReplayErrors,
-	_SensorLowerName[1402:1424]: NVLinkRecoveryErrors,
-	_SensorLowerName[1424:1441]: NVLinkCRCErrors,
-	_SensorLowerName[1441:1462]: NVLinkReceiveErrors,
-	_SensorLowerName[1462:1478]: OpenCLAvailable,
-	_SensorLowerName[1478:1493]: OpenCLCompiler,
-	_SensorLowerName[1493:1513]: OpenCLGlobalMemory,
-	_SensorLowerName[1513:1532]: OpenCLLocalMemory,
-	_SensorLowerName[1532:1557]: OpenCLLargestAllocation,
-	_SensorLowerName[1557:1575]: OpenCLClockLimit,
-	_SensorLowerName[1575:1595]: OpenCLComputeUnits,
-	_SensorLowerName[1595:1617]: OpenCLEstimatedFLOPS,
-	_SensorLowerName[1617:1626]: CPUClock,
-	_SensorLowerName[1626:1641]: CPUClockLimit,
-	_SensorLowerName[1641:1661]: CPUUserUtilization,
-	_SensorLowerName[1661:1683]: CPUSystemUtilization,
-	_SensorLowerName[1683:1696]: CPUUserTime,
-	_SensorLowerName[1696:1711]: CPUSystemTime,
-	_SensorLowerName[1711:1725]: MemoryPrivate,
-	_SensorLowerName[1725:1739]: MemoryVirtual,
-	_SensorLowerName[1739:1746]: Threads,
-	_SensorLowerName[1746:1755]: GCCycles,
-	_SensorLowerName[1755:1759]: Heap,
+	_SensorLowerName[477:494]:   GraphicsActivity,
+	_SensorLowerName[494:505]:   SMActivity,
+	_SensorLowerName[505:517]:   SMOccupancy,
+	_SensorLowerName[517:532]:   TensorActivity,
+	_SensorLowerName[532:545]:   FP16Activity,
+	_SensorLowerName[545:558]:   FP32Activity,
+	_SensorLowerName[558:571]:   FP64Activity,
+	_SensorLowerName[571:584]:   DRAMActivity,
+	_SensorLowerName[584:601]:   RendererActivity,
+	_SensorLowerName[601:615]:   TilerActivity,
+	_SensorLowerName[615:633]:   MemoryUtilization,
+	_SensorLowerName[633:648]:   MemoryActivity,
+	_SensorLowerName[648:659]:   MemoryUsed,
+	_SensorLowerName[659:670]:   MemoryFree,
+	_SensorLowerName[670:682]:   MemoryTotal,
+	_SensorLowerName[682:698]:   MemoryAllocated,
+	_SensorLowerName[698:716]:   SharedMemoryUsed,
+	_SensorLowerName[716:734]:   SharedMemoryFree,
+	_SensorLowerName[734:753]:   SharedMemoryTotal,
+	_SensorLowerName[753:762]:   FanSpeed,
+	_SensorLowerName[762:769]:   FanRPM,
+	_SensorLowerName[769:783]:   GraphicsClock,
+	_SensorLowerName[783:795]:   MemoryClock,
+	_SensorLowerName[795:810]:   PCIeGeneration,
+	_SensorLowerName[810:829]:   PCIeMaxGeneration,
+	_SensorLowerName[829:839]:   PCIeWidth,
+	_SensorLowerName[839:853]:   PCIeMaxWidth,
+	_SensorLowerName[853:866]:   PCIeTransmit,
+	_SensorLowerName[866:878]:   PCIeReceive,
+	_SensorLowerName[878:890]:   PCIeReplays,
+	_SensorLowerName[890:908]:   ThermalThrottling,
+	_SensorLowerName[908:924]:   PowerThrottling,
+	_SensorLowerName[924:933]:   PowerCap,
+	_SensorLowerName[933:947]:   PowerCapTime,
+	_SensorLowerName[947:957]:   SyncBoost,
+	_SensorLowerName[957:972]:   SyncBoostTime,
+	_SensorLowerName[972:997]:   SoftwareThermalSlowdown,
+	_SensorLowerName[997:1027]:  SoftwareThermalSlowdownTime,
+	_SensorLowerName[1027:1052]: HardwareThermalSlowdown,
+	_SensorLowerName[1052:1082]: HardwareThermalSlowdownTime,
+	_SensorLowerName[1082:1093]: PowerBrake,
+	_SensorLowerName[1093:1109]: PowerBrakeTime,
+	_SensorLowerName[1109:1126]: HardwareSlowdown,
+	_SensorLowerName[1126:1142]: CorrectedErrors,
+	_SensorLowerName[1142:1160]: UncorrectedErrors,
+	_SensorLowerName[1160:1173]: DriverErrors,
+	_SensorLowerName[1173:1181]: Restarts,
+	_SensorLowerName[1181:1204]: RowsRemappedCorrected,
+	_SensorLowerName[1204:1229]: RowsRemappedUncorrected,
+	_SensorLowerName[1229:1246]: RowRemapPending,
+	_SensorLowerName[1246:1262]: RowRemapFailed,
+	_SensorLowerName[1262:1285]: PagesRetiredCorrected,
+	_SensorLowerName[1285:1310]: PagesRetiredUncorrected,
+	_SensorLowerName[1310:1333]: PageRetirementPending,
+	_SensorLowerName[1333:1348]: RecoveryAction,
+	_SensorLowerName[1348:1358]: NVLinksUp,
+	_SensorLowerName[1358:1370]: NVLinksDown,
+	_SensorLowerName[1370:1385]: NVLinkTransmit,
+	_SensorLowerName[1385:1399]: NVLinkReceive,
+	_SensorLowerName[1399:1419]: NVLinkReplayErrors,
+	_SensorLowerName[1419:1441]: NVLinkRecoveryErrors,
+	_SensorLowerName[1441:1458]: NVLinkCRCErrors,
+	_SensorLowerName[1458:1479]: NVLinkReceiveErrors,
+	_SensorLowerName[1479:1495]: OpenCLAvailable,
+	_SensorLowerName[1495:1510]: OpenCLCompiler,
+	_SensorLowerName[1510:1530]: OpenCLGlobalMemory,
+	_SensorLowerName[1530:1549]: OpenCLLocalMemory,
+	_SensorLowerName[1549:1574]: OpenCLLargestAllocation,
+	_SensorLowerName[1574:1592]: OpenCLClockLimit,
+	_SensorLowerName[1592:1612]: OpenCLComputeUnits,
+	_SensorLowerName[1612:1634]: OpenCLEstimatedFLOPS,
+	_SensorLowerName[1634:1643]: CPUClock,
+	_SensorLowerName[1643:1658]: CPUClockLimit,
+	_SensorLowerName[1658:1678]: CPUUserUtilization,
+	_SensorLowerName[1678:1700]: CPUSystemUtilization,
+	_SensorLowerName[1700:1713]: CPUUserTime,
+	_SensorLowerName[1713:1728]: CPUSystemTime,
+	_SensorLowerName[1728:1742]: MemoryPrivate,
+	_SensorLowerName[1742:1756]: MemoryVirtual,
+	_SensorLowerName[1756:1763]: Threads,
+	_SensorLowerName[1763:1772]: GCCycles,
+	_SensorLowerName[1772:1776]: Heap,
 }
 
 var _SensorNames = []string{
@@ -366,87 +369,88 @@ var _SensorNames = []string{
 	_SensorName[420:439],
 	_SensorName[439:458],
 	_SensorName[458:477],
-	_SensorName[477:488],
-	_SensorName[488:500],
-	_SensorName[500:515],
-	_SensorName[515:528],
-	_SensorName[528:541],
-	_SensorName[541:554],
-	_SensorName[554:567],
-	_SensorName[567:584],
-	_SensorName[584:598],
-	_SensorName[598:616],
-	_SensorName[616:631],
-	_SensorName[631:642],
-	_SensorName[642:653],
-	_SensorName[653:665],
-	_SensorName[665:681],
-	_SensorName[681:699],
-	_SensorName[699:717],
-	_SensorName[717:736],
-	_SensorName[736:745],
-	_SensorName[745:752],
-	_SensorName[752:766],
-	_SensorName[766:778],
-	_SensorName[778:793],
-	_SensorName[793:812],
-	_SensorName[812:822],
-	_SensorName[822:836],
-	_SensorName[836:849],
-	_SensorName[849:861],
-	_SensorName[861:873],
-	_SensorName[873:891],
-	_SensorName[891:907],
-	_SensorName[907:916],
-	_SensorName[916:930],
-	_SensorName[930:940],
-	_SensorName[940:955],
-	_SensorName[955:980],
-	_SensorName[980:1010],
-	_SensorName[1010:1035],
-	_SensorName[1035:1065],
-	_SensorName[1065:1076],
-	_SensorName[1076:1092],
-	_SensorName[1092:1109],
-	_SensorName[1109:1125],
-	_SensorName[1125:1143],
-	_SensorName[1143:1156],
-	_SensorName[1156:1164],
-	_SensorName[1164:1187],
-	_SensorName[1187:1212],
-	_SensorName[1212:1229],
-	_SensorName[1229:1245],
-	_SensorName[1245:1268],
-	_SensorName[1268:1293],
-	_SensorName[1293:1316],
-	_SensorName[1316:1331],
-	_SensorName[1331:1341],
-	_SensorName[1341:1353],
-	_SensorName[1353:1368],
-	_SensorName[1368:1382],
-	_SensorName[1382:1402],
-	_SensorName[1402:1424],
-	_SensorName[1424:1441],
-	_SensorName[1441:1462],
-	_SensorName[1462:1478],
-	_SensorName[1478:1493],
-	_SensorName[1493:1513],
-	_SensorName[1513:1532],
-	_SensorName[1532:1557],
-	_SensorName[1557:1575],
-	_SensorName[1575:1595],
-	_SensorName[1595:1617],
-	_SensorName[1617:1626],
-	_SensorName[1626:1641],
-	_SensorName[1641:1661],
-	_SensorName[1661:1683],
-	_SensorName[1683:1696],
-	_SensorName[1696:1711],
-	_SensorName[1711:1725],
-	_SensorName[1725:1739],
-	_SensorName[1739:1746],
-	_SensorName[1746:1755],
-	_SensorName[1755:1759],
+	_SensorName[477:494],
+	_SensorName[494:505],
+	_SensorName[505:517],
+	_SensorName[517:532],
+	_SensorName[532:545],
+	_SensorName[545:558],
+	_SensorName[558:571],
+	_SensorName[571:584],
+	_SensorName[584:601],
+	_SensorName[601:615],
+	_SensorName[615:633],
+	_SensorName[633:648],
+	_SensorName[648:659],
+	_SensorName[659:670],
+	_SensorName[670:682],
+	_SensorName[682:698],
+	_SensorName[698:716],
+	_SensorName[716:734],
+	_SensorName[734:753],
+	_SensorName[753:762],
+	_SensorName[762:769],
+	_SensorName[769:783],
+	_SensorName[783:795],
+	_SensorName[795:810],
+	_SensorName[810:829],
+	_SensorName[829:839],
+	_SensorName[839:853],
+	_SensorName[853:866],
+	_SensorName[866:878],
+	_SensorName[878:890],
+	_SensorName[890:908],
+	_SensorName[908:924],
+	_SensorName[924:933],
+	_SensorName[933:947],
+	_SensorName[947:957],
+	_SensorName[957:972],
+	_SensorName[972:997],
+	_SensorName[997:1027],
+	_SensorName[1027:1052],
+	_SensorName[1052:1082],
+	_SensorName[1082:1093],
+	_SensorName[1093:1109],
+	_SensorName[1109:1126],
+	_SensorName[1126:1142],
+	_SensorName[1142:1160],
+	_SensorName[1160:1173],
+	_SensorName[1173:1181],
+	_SensorName[1181:1204],
+	_SensorName[1204:1229],
+	_SensorName[1229:1246],
+	_SensorName[1246:1262],
+	_SensorName[1262:1285],
+	_SensorName[1285:1310],
+	_SensorName[1310:1333],
+	_SensorName[1333:1348],
+	_SensorName[1348:1358],
+	_SensorName[1358:1370],
+	_SensorName[1370:1385],
+	_SensorName[1385:1399],
+	_SensorName[1399:1419],
+	_SensorName[1419:1441],
+	_SensorName[1441:1458],
+	_SensorName[1458:1479],
+	_SensorName[1479:1495],
+	_SensorName[1495:1510],
+	_SensorName[1510:1530],
+	_SensorName[1530:1549],
+	_SensorName[1549:1574],
+	_SensorName[1574:1592],
+	_SensorName[1592:1612],
+	_SensorName[1612:1634],
+	_SensorName[1634:1643],
+	_SensorName[1643:1658],
+	_SensorName[1658:1678],
+	_SensorName[1678:1700],
+	_SensorName[1700:1713],
+	_SensorName[1713:1728],
+	_SensorName[1728:1742],
+	_SensorName[1742:1756],
+	_SensorName[1756:1763],
+	_SensorName[1763:1772],
+	_SensorName[1772:1776],
 }
 
 // SensorString retrieves an enum value from the enum constants string name.

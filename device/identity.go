@@ -26,8 +26,9 @@ const (
 	BackendMetal
 	BackendOpenCL // opencl
 	BackendCPU
-	// BackendKernelLog has no devices of its own, and gives errors instead of readings.
+	// BackendKernelLog and BackendKubelet have no devices of their own: they give errors and allocations.
 	BackendKernelLog
+	BackendKubelet
 )
 
 // Identity is what does not change about a device while it is attached.
@@ -44,14 +45,17 @@ type Identity struct {
 	PCIAddress string `json:"pci_address,omitempty"`
 	// Index is the backend's present numbering, which a reboot may change, or -1.
 	Index int `json:"index"`
+	// Node is its name under /dev, such as "nvidia0", whose number is not the index.
+	Node string `json:"node,omitempty"`
 	// Parent is the id of the GPU that a MIG instance is part of.
 	Parent string `json:"parent,omitempty"`
 	// Integrated is true for a GPU that shares its package, and so its heat, with the processor.
 	Integrated bool `json:"integrated,omitempty"`
 
-	// PID and Started identify a process.
+	// The rest is a process's.
 	PID     int       `json:"pid,omitempty"`
 	Started time.Time `json:"started,omitzero"`
+	Owner
 }
 
 // Is reports whether people could mean this device by a name: its id, its PCI

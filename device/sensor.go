@@ -41,7 +41,8 @@ const (
 	EncoderUtilization
 	DecoderUtilization
 
-	// SMActivity and those after it are the shares of the whole interval for which a unit was busy.
+	// GraphicsActivity and those after it are the shares of the whole interval for which a unit was busy.
+	GraphicsActivity
 	SMActivity  // sm_activity
 	SMOccupancy // sm_occupancy
 	TensorActivity

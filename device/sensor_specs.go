@@ -53,6 +53,7 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	ComputeUtilization: ratio,
 	EncoderUtilization: ratio,
 	DecoderUtilization: ratio,
+	GraphicsActivity:   ratio,
 	SMActivity:         ratio,
 	SMOccupancy:        ratio,
 	TensorActivity:     ratio,

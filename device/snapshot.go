@@ -10,11 +10,7 @@ type Snapshot struct {
 	// Links is filled only when per-link metrics are turned on.
 	Links []Link `json:"links,omitempty"`
 
-	// Processes is what runs on a GPU, and Omitted counts what else does.
-	Processes []Process `json:"processes,omitempty"`
-	Omitted   Omitted   `json:"omitted,omitzero"`
-	// Allocations is whom the kubelet has given it to.
-	Allocations []Allocation `json:"allocations,omitempty"`
+	Tenants
 
 	Availability Availability `json:"availability"`
 	// Throttled is true while heat or power holds the clocks down.

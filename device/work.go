@@ -2,6 +2,15 @@ package device
 
 import "time"
 
+// Tenants is whose work is on a GPU.
+type Tenants struct {
+	// Processes is what runs on it, and Omitted counts what else does.
+	Processes []Process `json:"processes,omitempty"`
+	Omitted   Omitted   `json:"omitted,omitzero"`
+	// Allocations is whom the kubelet has given it to.
+	Allocations []Allocation `json:"allocations,omitempty"`
+}
+
 // Process is one process's use of one GPU.
 type Process struct {
 	PID     int       `json:"pid"`
@@ -17,7 +26,6 @@ type Owner struct {
 	ContainerID string `json:"container_id,omitempty"`
 	PodUID      string `json:"pod_uid,omitempty"`
 	SlurmJobID  string `json:"slurm_job_id,omitempty"`
-	Allocation
 }
 
 // Allocation is a container that Kubernetes has given a device to.

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/receiver"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -81,12 +82,7 @@ func (l *Logs) record(ctx context.Context, e *event.Event) {
 	at := pcommon.NewTimestampFromTime(e.Time())
 	switch {
 	case e.Error != nil:
-		var known []metadata.EventAttributeOption
-		if e.Error.PID > 0 {
-			known = append(known, metadata.WithInvolvedProcessPidEventAttribute(int64(e.Error.PID)))
-		}
-		l.builder.RecordDeviceHealthDeviceErrorEvent(ctx, at, e.Error.DeviceID, e.Error.Code, e.Error.Class, action(e.Error.Action), int64(e.Count),
-			metadata.MapAttributeDeviceHealthErrorSource[e.Error.Source.String()], e.Error.Replayed, known...)
+		l.recordError(ctx, at, e.Error, e.Count)
 	case e.Anomaly != nil:
 		a := e.Anomaly
 		l.builder.RecordDeviceHealthDeviceAnomalyEvent(ctx, at, a.DeviceID, metadata.MapAttributeDeviceHealthAnomalyKind[a.Deviation.String()],
@@ -103,33 +99,44 @@ func (l *Logs) record(ctx context.Context, e *event.Event) {
 	}
 }
 
-func (l *Logs) recordWatchdog(ctx context.Context, at pcommon.Timestamp, w *watchdog.Event) {
-	var known []metadata.EventAttributeOption
-	add := func(value string, option func(string) metadata.EventAttributeOption) {
-		if value != "" {
-			known = append(known, option(value))
-		}
+func (l *Logs) recordError(ctx context.Context, at pcommon.Timestamp, err *device.Error, count int) {
+	var known optional[metadata.EventAttributeOption]
+	if err.PID > 0 {
+		known = append(known, metadata.WithInvolvedProcessPidEventAttribute(int64(err.PID)))
 	}
+	known.add(err.Executable, metadata.WithInvolvedExecutableEventAttribute)
+	known.add(err.ContainerID, metadata.WithInvolvedContainerIDEventAttribute)
+	known.add(err.PodUID, metadata.WithInvolvedPodUIDEventAttribute)
+	known.add(err.SlurmJobID, metadata.WithInvolvedSlurmJobIDEventAttribute)
+	known.add(err.Namespace, metadata.WithInvolvedNamespaceEventAttribute)
+	known.add(err.Pod, metadata.WithInvolvedPodEventAttribute)
+	known.add(err.Container, metadata.WithInvolvedContainerEventAttribute)
+	l.builder.RecordDeviceHealthDeviceErrorEvent(ctx, at, err.DeviceID, err.Code, err.Class, action(err.Action), int64(count),
+		metadata.MapAttributeDeviceHealthErrorSource[err.Source.String()], err.Replayed, known...)
+}
+
+func (l *Logs) recordWatchdog(ctx context.Context, at pcommon.Timestamp, w *watchdog.Event) {
+	var known optional[metadata.EventAttributeOption]
 	addRestart := func() {
-		add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
+		known.add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
 		if w.Command != nil {
 			known = append(known, metadata.WithProcessExitCodeEventAttribute(int64(w.Command.ExitCode)))
-			add(w.Command.Output, metadata.WithDeviceHealthRestartOutputEventAttribute)
+			known.add(w.Command.Output, metadata.WithDeviceHealthRestartOutputEventAttribute)
 		}
 	}
-	add(w.Incident, metadata.WithDeviceHealthIncidentIDEventAttribute)
-	add(w.Scope, metadata.WithUserIDEventAttribute)
+	known.add(w.Incident, metadata.WithDeviceHealthIncidentIDEventAttribute)
+	known.add(w.Scope, metadata.WithUserIDEventAttribute)
 
 	b, kind, attempts := l.builder, metadata.MapAttributeFaultErrorType[w.Fault.Kind.String()], int64(w.Attempts)
 	switch w.Kind {
 	case watchdog.EventFault:
-		add(w.Fault.Device, metadata.WithInvolvedHwIDEventAttribute)
+		known.add(w.Fault.Device, metadata.WithInvolvedHwIDEventAttribute)
 		b.RecordDeviceHealthWatchdogFaultEvent(ctx, at, w.Target, kind, attempts, int64(w.MaxAttempts), known...)
 	case watchdog.EventRestart:
 		addRestart()
 		b.RecordDeviceHealthWatchdogRestartEvent(ctx, at, w.Target, kind, attempts, int64(w.MaxAttempts), known...)
 	case watchdog.EventPostponed:
-		add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
+		known.add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
 		b.RecordDeviceHealthWatchdogPostponedEvent(ctx, at, w.Target, kind, known...)
 	case watchdog.EventRecovery:
 		addRestart()

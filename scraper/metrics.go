@@ -44,16 +44,7 @@ func NewMetrics(source Source, hostName string, config metadata.MetricsBuilderCo
 // ScrapeMetrics converts the snapshots that have not been emitted before.
 func (m *Metrics) ScrapeMetrics(context.Context) (pmetric.Metrics, error) {
 	collection := m.source.Take()
-	for i := range collection.Snapshots {
-		if s := &collection.Snapshots[i]; s.Kind == device.KindProcess {
-			m.recordSnapshot(s)
-			resource := m.resource()
-			resource.SetProcessPid(int64(s.PID))
-			resource.SetProcessExecutableName(s.Name)
-			resource.SetProcessCreationTime(s.Started.UTC().Format(time.RFC3339Nano))
-			m.builder.EmitForResource(metadata.WithResource(resource.Emit()))
-		}
-	}
+	m.emitProcesses(collection.Snapshots)
 	for i := range collection.Snapshots {
 		if s := &collection.Snapshots[i]; s.Kind != device.KindProcess {
 			m.recordSnapshot(s)

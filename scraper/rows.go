@@ -30,6 +30,14 @@ func (r rows) and(more rows) rows {
 	return all
 }
 
+func (r rows) without(sensors ...device.Sensor) rows {
+	rest := maps.Clone(r)
+	for _, sensor := range sensors {
+		delete(rest, sensor)
+	}
+	return rest
+}
+
 type number interface{ int64 | float64 }
 
 // The functions below make rows of mdatagen's methods, by their number of
@@ -49,4 +57,13 @@ func to2[N number, A, B ~int](record func(*mb, pcommon.Timestamp, N, string, A, 
 
 func toLink[A ~int](record func(*mb, pcommon.Timestamp, int64, string, int64, A), a A) row {
 	return func(p point, value float64) { record(p.builder, p.at, int64(value), p.id, p.link, a) }
+}
+
+// optional holds the attributes that are there only when they are known.
+type optional[Option any] []Option
+
+func (o *optional[Option]) add(value string, option func(string) Option) {
+	if value != "" {
+		*o = append(*o, option(value))
+	}
 }

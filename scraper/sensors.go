@@ -38,6 +38,7 @@ var gpuRows = rows{
 	device.GraphicsClock:      to1((*mb).RecordDeviceHealthGpuClockDataPoint, md.AttributeDeviceHealthClockDomainGraphics),
 	device.MemoryClock:        to1((*mb).RecordDeviceHealthGpuClockDataPoint, md.AttributeDeviceHealthClockDomainMemory),
 
+	device.GraphicsActivity: to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitGraphics),
 	device.SMActivity:       to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitSm),
 	device.TensorActivity:   to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitTensor),
 	device.FP16Activity:     to1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitFp16),
@@ -102,6 +103,9 @@ var gpuRows = rows{
 	device.NVLinkCRCErrors:      to1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeCrc),
 	device.NVLinkReceiveErrors:  to1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeReceive),
 }
+
+// instanceRows leave out the GPU's power, which a sum would count once more for each of its MIG instances.
+var instanceRows = gpuRows.without(device.PowerDraw, device.PowerLimit, device.PowerBrake, device.HardwareSlowdown)
 
 // openCLRows are for a GPU or a processor, whichever backend reports it.
 var openCLRows = rows{

@@ -9,7 +9,11 @@ import (
 
 func (m *Metrics) recordSnapshot(s *device.Snapshot) {
 	at := pcommon.NewTimestampFromTime(s.Time)
-	m.recordReadings(point{builder: m.builder, at: at, id: s.ID}, s.Readings, sensorRows[s.Kind])
+	table := sensorRows[s.Kind]
+	if s.Parent != "" {
+		table = instanceRows
+	}
+	m.recordReadings(point{builder: m.builder, at: at, id: s.ID}, s.Readings, table)
 	for _, link := range s.Links {
 		m.recordReadings(point{builder: m.builder, at: at, id: s.ID, link: int64(link.Number)}, link.Readings, linkRows)
 	}
@@ -18,6 +22,7 @@ func (m *Metrics) recordSnapshot(s *device.Snapshot) {
 	if s.Kind != device.KindProcess {
 		m.recordVerdict(at, s)
 		m.recordInfo(at, &s.Identity)
+		m.recordTenants(at, s)
 	}
 }
 
@@ -62,17 +67,12 @@ func (m *Metrics) recordVerdict(at pcommon.Timestamp, s *device.Snapshot) {
 }
 
 func (m *Metrics) recordInfo(at pcommon.Timestamp, identity *device.Identity) {
-	known := make([]metadata.MetricAttributeOption, 0, 5)
-	add := func(value string, option func(string) metadata.MetricAttributeOption) {
-		if value != "" {
-			known = append(known, option(value))
-		}
-	}
-	add(identity.Vendor, metadata.WithHwVendorMetricAttribute)
-	add(identity.Name, metadata.WithHwModelMetricAttribute)
-	add(identity.Driver, metadata.WithHwDriverVersionMetricAttribute)
-	add(identity.PCIAddress, metadata.WithDeviceHealthPciAddressMetricAttribute)
-	add(identity.Parent, metadata.WithHwParentMetricAttribute)
+	known := make(optional[metadata.MetricAttributeOption], 0, 5)
+	known.add(identity.Vendor, metadata.WithHwVendorMetricAttribute)
+	known.add(identity.Name, metadata.WithHwModelMetricAttribute)
+	known.add(identity.Driver, metadata.WithHwDriverVersionMetricAttribute)
+	known.add(identity.PCIAddress, metadata.WithDeviceHealthPciAddressMetricAttribute)
+	known.add(identity.Parent, metadata.WithHwParentMetricAttribute)
 	if identity.Kind == device.KindGPU && identity.Index >= 0 {
 		known = append(known, metadata.WithDeviceHealthIndexMetricAttribute(int64(identity.Index)))
 	}

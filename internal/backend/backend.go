@@ -84,7 +84,7 @@ type Report struct {
 	Presence Presence
 	// Problem says why the backend is down, and what to do about it.
 	Problem Outage
-	// Devices lists every device that the backend knows. Any other is forgotten.
+	// Devices lists every device that the backend knows, a MIG instance after its GPU. Any other is forgotten.
 	Devices []Observation
 	// Complete says that the backend has accounted for all that there are.
 	Complete bool
@@ -96,6 +96,10 @@ type Observation struct {
 	Time     time.Time
 	Readings device.Readings
 	Links    []device.Link
+	// Of the tenants, a backend gives the processes, each with only its pid and readings.
+	device.Tenants
+	// Rejected counts the implausible values that the backend has left out itself.
+	Rejected uint64
 	Outage   Outage
 	// Announces says that the device's errors would be told of, so that none is a count of 0.
 	Announces bool

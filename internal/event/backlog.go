@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
 // backlog is the events that the consumer has yet to take, oldest first.
@@ -24,10 +26,12 @@ type backlog struct {
 type errorKey struct {
 	device, code, class string
 	replayed, notice    bool
+	owner               device.Owner
+	allocation          device.Allocation
 }
 
 func keyOf(e *Event) errorKey {
-	return errorKey{e.Error.DeviceID, e.Error.Code, e.Error.Class, e.Error.Replayed, e.Error.Notice}
+	return errorKey{e.Error.DeviceID, e.Error.Code, e.Error.Class, e.Error.Replayed, e.Error.Notice, e.Error.Owner, e.Error.Allocation}
 }
 
 func (b *backlog) add(e *Event, now time.Time) {
@@ -37,7 +41,7 @@ func (b *backlog) add(e *Event, now time.Time) {
 			if like.Count += e.Count; like.Error.PID != e.Error.PID {
 				// A copy, since the store may be writing the original.
 				several := *like.Error
-				several.PID, like.Error = 0, &several
+				several.PID, several.Executable, like.Error = 0, "", &several
 			}
 			return
 		}

@@ -28,15 +28,7 @@ func NewAssessor(config Config, booted time.Time) *Assessor {
 
 // Assess takes over the observation's readings, and adds it to the history.
 func (a *Assessor) Assess(observation *backend.Observation, history *History) device.Snapshot {
-	s := device.Snapshot{
-		Identity: observation.Identity,
-		Time:     observation.Time,
-		Readings: history.vet(observation.Readings, wholeDevice, observation.Time, a.booted),
-		Links:    observation.Links,
-	}
-	for i, link := range s.Links {
-		s.Links[i].Readings = history.vet(link.Readings, link.Number, s.Time, a.booted)
-	}
+	s := a.vetted(observation, history)
 	if history.countedFrom.IsZero() {
 		history.countedFrom = s.Time
 	}
@@ -65,6 +57,21 @@ func (a *Assessor) Assess(observation *backend.Observation, history *History) de
 	return s
 }
 
+func (a *Assessor) vetted(observation *backend.Observation, history *History) device.Snapshot {
+	s := device.Snapshot{
+		Identity: observation.Identity,
+		Time:     observation.Time,
+		Readings: history.vet(observation.Readings, wholeDevice, observation.Time, a.booted),
+		Links:    observation.Links,
+		Tenants:  observation.Tenants,
+	}
+	history.rejected += observation.Rejected
+	for i, link := range s.Links {
+		s.Links[i].Readings = history.vet(link.Readings, link.Number, s.Time, a.booted)
+	}
+	return s
+}
+
 // Judge gives a snapshot the verdict and the score that follow from its readings
 // and the history. It can be done again when the history changes between reads.
 func (a *Assessor) Judge(s *device.Snapshot, history *History, now time.Time) {
@@ -85,7 +92,11 @@ func (a *Assessor) Judge(s *device.Snapshot, history *History, now time.Time) {
 	}
 	history.fault = fault
 	s.Fault, s.LastError, s.FailedReads, s.RejectedReadings = fault, history.lastError, history.failedReads, history.rejected
+	a.score(s, history, now)
+}
 
+// score gives a snapshot that has its verdict the score, the status and the message.
+func (a *Assessor) score(s *device.Snapshot, history *History, now time.Time) {
 	scored := a.formulas[s.Backend].apply(&evidence{Readings: s.Readings, recent: history.recentErrors(now)})
 	s.Score, s.Factors, s.Status = 0, nil, device.StatusUnknown
 	switch {

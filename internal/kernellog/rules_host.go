@@ -2,6 +2,9 @@ package kernellog
 
 import "strconv"
 
+// OutOfMemory is the code of a kill for want of memory, which is no error of the hardware's.
+const OutOfMemory = "oom_kill"
+
 var host = family{
 	origin:   OriginHost,
 	prefixes: []string{"mce: ", "[Hardware Error]: ", "{", "EDAC "},
@@ -40,6 +43,6 @@ var oom = family{
 	rules: []rule{{
 		// "Kill process" only names a candidate, whose child may die in its place.
 		pattern: startsWith(`(?:[^:]+: )?Killed process (?P<pid>[1-9]\d*)(?:, UID \d+,)? \((?P<name>.*?)\)(?: total-vm|$)`),
-		code:    "oom_kill",
+		code:    OutOfMemory,
 	}},
 }

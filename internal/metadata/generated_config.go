@@ -2329,9 +2329,6 @@ func (rac *ResourceAttributeConfig) Unmarshal(parser *confmap.Conf) error {
 type ResourceAttributesConfig struct {
 	ContainerID           ResourceAttributeConfig `mapstructure:"container.id"`
 	HostName              ResourceAttributeConfig `mapstructure:"host.name"`
-	K8sContainerName      ResourceAttributeConfig `mapstructure:"k8s.container.name"`
-	K8sNamespaceName      ResourceAttributeConfig `mapstructure:"k8s.namespace.name"`
-	K8sPodName            ResourceAttributeConfig `mapstructure:"k8s.pod.name"`
 	K8sPodUID             ResourceAttributeConfig `mapstructure:"k8s.pod.uid"`
 	ProcessCreationTime   ResourceAttributeConfig `mapstructure:"process.creation.time"`
 	ProcessExecutableName ResourceAttributeConfig `mapstructure:"process.executable.name"`
@@ -2345,15 +2342,6 @@ func DefaultResourceAttributesConfig() ResourceAttributesConfig {
 			Enabled: true,
 		},
 		HostName: ResourceAttributeConfig{
-			Enabled: true,
-		},
-		K8sContainerName: ResourceAttributeConfig{
-			Enabled: true,
-		},
-		K8sNamespaceName: ResourceAttributeConfig{
-			Enabled: true,
-		},
-		K8sPodName: ResourceAttributeConfig{
 			Enabled: true,
 		},
 		K8sPodUID: ResourceAttributeConfig{

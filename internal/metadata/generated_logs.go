@@ -47,15 +47,57 @@ func WithDeviceHealthRestartOutputEventAttribute(deviceHealthRestartOutputAttrib
 	})
 }
 
+func WithInvolvedContainerEventAttribute(involvedContainerAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("k8s.container.name", involvedContainerAttributeValue)
+	})
+}
+
+func WithInvolvedContainerIDEventAttribute(involvedContainerIDAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("container.id", involvedContainerIDAttributeValue)
+	})
+}
+
+func WithInvolvedExecutableEventAttribute(involvedExecutableAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("process.executable.name", involvedExecutableAttributeValue)
+	})
+}
+
 func WithInvolvedHwIDEventAttribute(involvedHwIDAttributeValue string) EventAttributeOption {
 	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
 		dp.Attributes().PutStr("hw.id", involvedHwIDAttributeValue)
 	})
 }
 
+func WithInvolvedNamespaceEventAttribute(involvedNamespaceAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("k8s.namespace.name", involvedNamespaceAttributeValue)
+	})
+}
+
+func WithInvolvedPodEventAttribute(involvedPodAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("k8s.pod.name", involvedPodAttributeValue)
+	})
+}
+
+func WithInvolvedPodUIDEventAttribute(involvedPodUIDAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("k8s.pod.uid", involvedPodUIDAttributeValue)
+	})
+}
+
 func WithInvolvedProcessPidEventAttribute(involvedProcessPidAttributeValue int64) EventAttributeOption {
 	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
 		dp.Attributes().PutInt("process.pid", involvedProcessPidAttributeValue)
+	})
+}
+
+func WithInvolvedSlurmJobIDEventAttribute(involvedSlurmJobIDAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("slurm.job.id", involvedSlurmJobIDAttributeValue)
 	})
 }
 
@@ -545,24 +587,6 @@ func NewLogsBuilder(lbc LogsBuilderConfig, settings receiver.Settings) *LogsBuil
 	}
 	if lbc.ResourceAttributes.HostName.EventsExclude != nil {
 		lb.resourceAttributeExcludeFilter["host.name"] = filter.CreateFilter(lbc.ResourceAttributes.HostName.EventsExclude)
-	}
-	if lbc.ResourceAttributes.K8sContainerName.EventsInclude != nil {
-		lb.resourceAttributeIncludeFilter["k8s.container.name"] = filter.CreateFilter(lbc.ResourceAttributes.K8sContainerName.EventsInclude)
-	}
-	if lbc.ResourceAttributes.K8sContainerName.EventsExclude != nil {
-		lb.resourceAttributeExcludeFilter["k8s.container.name"] = filter.CreateFilter(lbc.ResourceAttributes.K8sContainerName.EventsExclude)
-	}
-	if lbc.ResourceAttributes.K8sNamespaceName.EventsInclude != nil {
-		lb.resourceAttributeIncludeFilter["k8s.namespace.name"] = filter.CreateFilter(lbc.ResourceAttributes.K8sNamespaceName.EventsInclude)
-	}
-	if lbc.ResourceAttributes.K8sNamespaceName.EventsExclude != nil {
-		lb.resourceAttributeExcludeFilter["k8s.namespace.name"] = filter.CreateFilter(lbc.ResourceAttributes.K8sNamespaceName.EventsExclude)
-	}
-	if lbc.ResourceAttributes.K8sPodName.EventsInclude != nil {
-		lb.resourceAttributeIncludeFilter["k8s.pod.name"] = filter.CreateFilter(lbc.ResourceAttributes.K8sPodName.EventsInclude)
-	}
-	if lbc.ResourceAttributes.K8sPodName.EventsExclude != nil {
-		lb.resourceAttributeExcludeFilter["k8s.pod.name"] = filter.CreateFilter(lbc.ResourceAttributes.K8sPodName.EventsExclude)
 	}
 	if lbc.ResourceAttributes.K8sPodUID.EventsInclude != nil {
 		lb.resourceAttributeIncludeFilter["k8s.pod.uid"] = filter.CreateFilter(lbc.ResourceAttributes.K8sPodUID.EventsInclude)

@@ -270,6 +270,7 @@ type AttributeDeviceHealthGpuUnit int
 
 const (
 	_ AttributeDeviceHealthGpuUnit = iota
+	AttributeDeviceHealthGpuUnitGraphics
 	AttributeDeviceHealthGpuUnitSm
 	AttributeDeviceHealthGpuUnitTensor
 	AttributeDeviceHealthGpuUnitFp16
@@ -283,6 +284,8 @@ const (
 // String returns the string representation of the AttributeDeviceHealthGpuUnit.
 func (av AttributeDeviceHealthGpuUnit) String() string {
 	switch av {
+	case AttributeDeviceHealthGpuUnitGraphics:
+		return "graphics"
 	case AttributeDeviceHealthGpuUnitSm:
 		return "sm"
 	case AttributeDeviceHealthGpuUnitTensor:
@@ -305,6 +308,7 @@ func (av AttributeDeviceHealthGpuUnit) String() string {
 
 // MapAttributeDeviceHealthGpuUnit is a helper map of string to AttributeDeviceHealthGpuUnit attribute value.
 var MapAttributeDeviceHealthGpuUnit = map[string]AttributeDeviceHealthGpuUnit{
+	"graphics": AttributeDeviceHealthGpuUnitGraphics,
 	"sm":       AttributeDeviceHealthGpuUnitSm,
 	"tensor":   AttributeDeviceHealthGpuUnitTensor,
 	"fp16":     AttributeDeviceHealthGpuUnitFp16,
@@ -6598,24 +6602,6 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 	}
 	if mbc.ResourceAttributes.HostName.MetricsExclude != nil {
 		mb.resourceAttributeExcludeFilter["host.name"] = filter.CreateFilter(mbc.ResourceAttributes.HostName.MetricsExclude)
-	}
-	if mbc.ResourceAttributes.K8sContainerName.MetricsInclude != nil {
-		mb.resourceAttributeIncludeFilter["k8s.container.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sContainerName.MetricsInclude)
-	}
-	if mbc.ResourceAttributes.K8sContainerName.MetricsExclude != nil {
-		mb.resourceAttributeExcludeFilter["k8s.container.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sContainerName.MetricsExclude)
-	}
-	if mbc.ResourceAttributes.K8sNamespaceName.MetricsInclude != nil {
-		mb.resourceAttributeIncludeFilter["k8s.namespace.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sNamespaceName.MetricsInclude)
-	}
-	if mbc.ResourceAttributes.K8sNamespaceName.MetricsExclude != nil {
-		mb.resourceAttributeExcludeFilter["k8s.namespace.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sNamespaceName.MetricsExclude)
-	}
-	if mbc.ResourceAttributes.K8sPodName.MetricsInclude != nil {
-		mb.resourceAttributeIncludeFilter["k8s.pod.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sPodName.MetricsInclude)
-	}
-	if mbc.ResourceAttributes.K8sPodName.MetricsExclude != nil {
-		mb.resourceAttributeExcludeFilter["k8s.pod.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sPodName.MetricsExclude)
 	}
 	if mbc.ResourceAttributes.K8sPodUID.MetricsInclude != nil {
 		mb.resourceAttributeIncludeFilter["k8s.pod.uid"] = filter.CreateFilter(mbc.ResourceAttributes.K8sPodUID.MetricsInclude)

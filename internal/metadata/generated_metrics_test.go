@@ -83,7 +83,7 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthEventsDroppedDataPoint(ts, 1)
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthGpuActivityDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthGpuUnitSm)
+			mb.RecordDeviceHealthGpuActivityDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthGpuUnitGraphics)
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthGpuClockDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthClockDomainGraphics)
@@ -346,9 +346,6 @@ func TestMetricsBuilder(t *testing.T) {
 			rb := mb.NewResourceBuilder()
 			rb.SetContainerID("container.id-val")
 			rb.SetHostName("host.name-val")
-			rb.SetK8sContainerName("k8s.container.name-val")
-			rb.SetK8sNamespaceName("k8s.namespace.name-val")
-			rb.SetK8sPodName("k8s.pod.name-val")
 			rb.SetK8sPodUID("k8s.pod.uid-val")
 			rb.SetProcessCreationTime("process.creation.time-val")
 			rb.SetProcessExecutableName("process.executable.name-val")
@@ -482,7 +479,7 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 					deviceHealthGpuUnitAttrVal, ok := dp.Attributes().Get("device_health.gpu.unit")
 					assert.True(t, ok)
-					assert.Equal(t, "sm", deviceHealthGpuUnitAttrVal.Str())
+					assert.Equal(t, "graphics", deviceHealthGpuUnitAttrVal.Str())
 				case "device_health.gpu.clock":
 					assert.False(t, validatedMetrics["device_health.gpu.clock"], "Found a duplicate in the metrics slice: device_health.gpu.clock")
 					validatedMetrics["device_health.gpu.clock"] = true

@@ -15,9 +15,6 @@ func TestResourceBuilder(t *testing.T) {
 			rb := NewResourceBuilder(cfg)
 			rb.SetContainerID("container.id-val")
 			rb.SetHostName("host.name-val")
-			rb.SetK8sContainerName("k8s.container.name-val")
-			rb.SetK8sNamespaceName("k8s.namespace.name-val")
-			rb.SetK8sPodName("k8s.pod.name-val")
 			rb.SetK8sPodUID("k8s.pod.uid-val")
 			rb.SetProcessCreationTime("process.creation.time-val")
 			rb.SetProcessExecutableName("process.executable.name-val")
@@ -29,9 +26,9 @@ func TestResourceBuilder(t *testing.T) {
 
 			switch tt {
 			case "default":
-				assert.Equal(t, 10, res.Attributes().Len())
+				assert.Equal(t, 7, res.Attributes().Len())
 			case "all_set":
-				assert.Equal(t, 10, res.Attributes().Len())
+				assert.Equal(t, 7, res.Attributes().Len())
 			case "none_set":
 				assert.Equal(t, 0, res.Attributes().Len())
 				return
@@ -47,21 +44,6 @@ func TestResourceBuilder(t *testing.T) {
 			assert.True(t, ok)
 			if ok {
 				assert.Equal(t, "host.name-val", hostNameAttrVal.Str())
-			}
-			k8sContainerNameAttrVal, ok := res.Attributes().Get("k8s.container.name")
-			assert.True(t, ok)
-			if ok {
-				assert.Equal(t, "k8s.container.name-val", k8sContainerNameAttrVal.Str())
-			}
-			k8sNamespaceNameAttrVal, ok := res.Attributes().Get("k8s.namespace.name")
-			assert.True(t, ok)
-			if ok {
-				assert.Equal(t, "k8s.namespace.name-val", k8sNamespaceNameAttrVal.Str())
-			}
-			k8sPodNameAttrVal, ok := res.Attributes().Get("k8s.pod.name")
-			assert.True(t, ok)
-			if ok {
-				assert.Equal(t, "k8s.pod.name-val", k8sPodNameAttrVal.Str())
 			}
 			k8sPodUIDAttrVal, ok := res.Attributes().Get("k8s.pod.uid")
 			assert.True(t, ok)

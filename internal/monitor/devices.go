@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,27 +31,20 @@ func (m *Monitor) Latest() Collection {
 
 func (m *Monitor) backendStates() (states []BackendState) {
 	for _, s := range m.sources {
-		if s.presence != backend.Absent {
-			states = append(states, BackendState{Backend: s.name, Up: s.presence == backend.Up, Problem: s.problem.Reason, Detail: s.problem.Detail})
-		}
+		states = s.appendTo(states, s.name)
 	}
-	if m.kernel != backend.Absent {
-		states = append(states, BackendState{Backend: device.BackendKernelLog, Up: m.kernel == backend.Up})
-	}
-	return states
+	return m.kubelet.appendTo(standing{presence: m.kernel}.appendTo(states, device.BackendKernelLog), device.BackendKubelet)
 }
 
 // Verdicts signals after a verdict has changed.
 func (m *Monitor) Verdicts() <-chan struct{} { return m.verdicts }
 
+// find returns the device whose verdict a name stands for, which for a MIG instance is its GPU.
 func (m *Monitor) find(name string) *tracked {
 	for _, s := range m.sources {
-		if d := s.byID[name]; d != nil {
-			return d
-		}
 		for _, d := range s.devices {
 			if d.snapshot.Is(name) {
-				return d
+				return cmp.Or(d.parent(), d)
 			}
 		}
 	}

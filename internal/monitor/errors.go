@@ -10,6 +10,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
 
@@ -97,7 +98,13 @@ func (m *Monitor) RecordKernelError(err *KernelError) {
 func (m *Monitor) record(o *health.Occurrence, uid string, next uint64) {
 	var history *health.History
 	d := m.find(o.DeviceID)
-	if d != nil && o.Code != OutOfMemory {
+	if d == nil && m.unwantedName(o.DeviceID) {
+		return
+	}
+	if d != nil {
+		d.attribute(&o.Error)
+	}
+	if d != nil && o.Code != kernellog.OutOfMemory {
 		history = &d.history
 	}
 	m.settings.Assessor.Record(o, history)
@@ -138,9 +145,6 @@ func (m *Monitor) claim(identity *device.Identity, history *health.History) {
 	})
 }
 
-// OutOfMemory is the code of a kill for want of memory, which is an event and no error of the hardware's.
-const OutOfMemory = "oom_kill"
-
 // SetKernelLog says whether the kernel log is being read.
 func (m *Monitor) SetKernelLog(presence backend.Presence) {
 	m.mu.Lock()
@@ -157,6 +161,7 @@ func (m *Monitor) noteKnown() {
 	default:
 		if m.allListed() {
 			close(m.known)
+			m.warnOfIdlePatterns()
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/tenancy"
 )
 
 // maxWindow is the longest that one backend's snapshots wait for another's, so
@@ -25,6 +26,9 @@ type Settings struct {
 	Interval, InitialDelay, Timeout time.Duration
 
 	Assessor *health.Assessor
+	Filter   Filter
+	// Tenants may be nil.
+	Tenants *tenancy.Tenants
 	// Remembered is what was stored of each device.
 	Remembered map[string]state.Device
 	// Record stores a change and sends its events. It must not block.
@@ -54,6 +58,7 @@ type BackendState struct {
 type Monitor struct {
 	settings Settings
 	ready    chan time.Time
+	unwanted unwanted
 
 	mu      sync.Mutex
 	sources []*source
@@ -62,7 +67,10 @@ type Monitor struct {
 	gathering bool
 	scheduled bool
 	// kernel is the kernel log's presence.
-	kernel backend.Presence
+	kernel  backend.Presence
+	kubelet standing
+	// openCL holds what only OpenCL knows of the devices of other backends, by their ids.
+	openCL map[string]device.Readings
 	bursts map[burstKey]*burst
 	// unclaimed is the grave errors of devices that a slow backend has yet to name, one of each.
 	unclaimed []health.Occurrence
@@ -77,8 +85,8 @@ type Monitor struct {
 // New returns a monitor with no backends.
 func New(settings Settings) *Monitor {
 	return &Monitor{
-		settings: settings, ready: make(chan time.Time, 1), bursts: map[burstKey]*burst{},
-		known: make(chan struct{}), verdicts: make(chan struct{}, 1),
+		settings: settings, ready: make(chan time.Time, 1), bursts: map[burstKey]*burst{}, openCL: map[string]device.Readings{},
+		unwanted: unwanted{byID: map[string]device.Identity{}}, known: make(chan struct{}), verdicts: make(chan struct{}, 1),
 	}
 }
 
@@ -101,6 +109,9 @@ func (m *Monitor) Run(ctx context.Context) {
 	for _, s := range m.sources {
 		backends.Go(func() { s.backend.Run(ctx, s.due, s) })
 	}
+	if tenants := m.settings.Tenants; tenants != nil {
+		backends.Go(func() { tenants.FollowKubelet(ctx, m.settings.Interval, m.settings.Timeout, m.setKubelet) })
+	}
 	select {
 	case <-time.After(m.settings.InitialDelay):
 	case <-ctx.Done():
@@ -116,6 +127,12 @@ func (m *Monitor) Run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+func (m *Monitor) setKubelet(presence backend.Presence, problem backend.Outage) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.kubelet.set(m.settings.Logger, device.BackendKubelet, presence, problem)
 }
 
 func (m *Monitor) collect(now time.Time) {

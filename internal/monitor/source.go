@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
@@ -29,11 +27,10 @@ type source struct {
 	readAt time.Time
 
 	// listed is true once the backend has said what devices it has, or why it cannot.
-	listed   bool
-	presence backend.Presence
-	problem  backend.Outage
-	devices  []*tracked
-	byID     map[string]*tracked
+	listed bool
+	standing
+	devices []*tracked
+	byID    map[string]*tracked
 }
 
 // ask asks for a read. A backend that is still busy with the last is not waited for.
@@ -69,9 +66,17 @@ func (s *source) missed(d *tracked, now time.Time) {
 
 // Report implements [backend.Sink].
 func (s *source) Report(report backend.Report) {
-	s.monitor.mu.Lock()
-	defer s.monitor.mu.Unlock()
+	m := s.monitor
+	report.Devices = slices.DeleteFunc(report.Devices, func(o backend.Observation) bool { return !m.Wants(&o.Identity) })
+	if m.settings.Tenants != nil {
+		m.settings.Tenants.Describe(report.Devices)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	s.setPresence(report.Presence, report.Problem)
+	if s.name == device.BackendOpenCL {
+		report.Devices = s.withoutTwins(report.Devices)
+	}
 
 	for i := range report.Devices {
 		if o := &report.Devices[i]; (!o.Skipped && o.Outage.Reason == device.ReasonNone) || s.readAt.IsZero() {
@@ -96,11 +101,11 @@ func (s *source) Report(report backend.Report) {
 			continue
 		}
 		d.outage = observation.Outage
-		if d.assess(observation); d.snapshot.Kind == device.KindGPU && d.outage.Reason == device.ReasonNone {
+		if d.assess(observation); d.snapshot.Kind == device.KindGPU && d.snapshot.Parent == "" && d.outage.Reason == device.ReasonNone {
 			read = append(read, health.Sibling{Snapshot: &d.snapshot, History: &d.history})
 		}
 	}
-	s.monitor.settings.Assessor.Compare(read)
+	m.settings.Assessor.Compare(read)
 	for _, d := range s.devices {
 		d.publish(state.DeviceChange{})
 	}
@@ -108,9 +113,9 @@ func (s *source) Report(report backend.Report) {
 		d.forget()
 	}
 	s.listed = s.listed || report.Complete || report.Problem.Reason != device.ReasonNone
-	s.monitor.noteKnown()
+	m.noteKnown()
 	s.askedAt, s.awaited = time.Time{}, false
-	s.monitor.release()
+	m.release()
 }
 
 // withRemembered adds the devices that had failed before the collector started and
@@ -123,7 +128,7 @@ func (s *source) withRemembered(report backend.Report) []backend.Observation {
 			return o.ID == identity.ID || (o.PCIAddress != "" && o.PCIAddress == identity.PCIAddress)
 		})
 		// Without an address it was only a stand-in for a GPU that had no name.
-		if listed || identity.Backend != s.name || identity.PCIAddress == "" || !kept.Memory.Failed() {
+		if listed || identity.Backend != s.name || identity.PCIAddress == "" || !kept.Memory.Failed() || !s.monitor.Wants(&identity) {
 			continue
 		}
 		observation := backend.Observation{Identity: identity, Time: time.Now(), Outage: report.Problem}
@@ -144,15 +149,7 @@ func signal(to chan<- struct{}) {
 }
 
 func (s *source) setPresence(presence backend.Presence, problem backend.Outage) {
-	logger, name := s.monitor.settings.Logger, zap.Stringer("backend", s.name)
-	switch {
-	case problem.Reason == device.ReasonPaused, problem.Reason == device.ReasonSuspended:
-	case presence == backend.Down && (s.presence != presence || s.problem.Reason != problem.Reason):
-		logger.Warn("A backend cannot see its devices, and will keep trying", name, zap.String("problem", problem.Detail))
-	case presence == backend.Up && s.presence == backend.Down:
-		logger.Info("A backend sees its devices again", name)
-	}
-	s.presence, s.problem = presence, problem
+	s.set(s.monitor.settings.Logger, s.name, presence, problem)
 }
 
 func (s *source) hasNews() bool {

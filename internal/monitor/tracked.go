@@ -35,8 +35,45 @@ func (s *source) track(identity device.Identity) *tracked {
 	}
 }
 
+// parent is nil unless the device is a MIG instance.
+func (d *tracked) parent() *tracked { return d.source.byID[d.snapshot.Parent] }
+
+// family is the device and its MIG instances.
+func (d *tracked) family() []*tracked {
+	family := []*tracked{d}
+	for _, other := range d.source.devices {
+		if other.snapshot.Parent == d.snapshot.ID {
+			family = append(family, other)
+		}
+	}
+	return family
+}
+
+// stored reports whether the device has a verdict of its own, with events and a memory.
+func (d *tracked) stored() bool {
+	return d.snapshot.Kind != device.KindProcess && d.snapshot.Parent == ""
+}
+
+// attribute says whose work an error of the device hit.
+func (d *tracked) attribute(err *device.Error) {
+	if tenants := d.source.monitor.settings.Tenants; tenants != nil {
+		var snapshots []*device.Snapshot
+		for _, member := range d.family() {
+			snapshots = append(snapshots, &member.snapshot)
+		}
+		tenants.Attribute(err, snapshots)
+	}
+}
+
 func (d *tracked) assess(observation *backend.Observation) {
 	m := d.source.monitor
+	if parent := d.parent(); parent != nil {
+		d.snapshot, d.news = m.settings.Assessor.AssessInstance(observation, &d.history, &parent.snapshot), true
+		return
+	}
+	if observation.Outage.Reason == device.ReasonNone && d.source.name != device.BackendOpenCL {
+		observation.Readings = append(observation.Readings, m.openCL[observation.ID]...)
+	}
 	m.claim(&observation.Identity, &d.history)
 	observation.Announces = observation.Announces || (m.kernel == backend.Up && observation.Kind != device.KindProcess)
 	d.snapshot, d.news = m.settings.Assessor.Assess(observation, &d.history), true
@@ -46,8 +83,11 @@ func (d *tracked) assess(observation *backend.Observation) {
 // and asks for a read so that the metrics follow.
 func (d *tracked) rejudge(change state.DeviceChange) {
 	if !d.snapshot.Time.IsZero() {
-		before := d.snapshot.Fault
-		if d.source.monitor.settings.Assessor.Judge(&d.snapshot, &d.history, time.Now()); d.snapshot.Fault != before {
+		before, assessor, now := d.snapshot.Fault, d.source.monitor.settings.Assessor, time.Now()
+		if assessor.Judge(&d.snapshot, &d.history, now); d.snapshot.Fault != before {
+			for _, instance := range d.family()[1:] {
+				assessor.JudgeInstance(&instance.snapshot, &instance.history, &d.snapshot, now)
+			}
 			signal(d.source.due)
 		}
 	}
@@ -56,11 +96,12 @@ func (d *tracked) rejudge(change state.DeviceChange) {
 
 // publish records, as one step, all that is new about the device.
 func (d *tracked) publish(change state.DeviceChange) {
-	if d.snapshot.Kind == device.KindProcess {
+	if !d.stored() {
 		return
 	}
 	found := d.history.TakeFindings()
 	for _, o := range found.Errors {
+		d.attribute(&o.Error)
 		change.Events = append(change.Events, &event.Event{Error: &o.Error, Count: o.Count})
 	}
 	for _, anomaly := range found.Anomalies {
@@ -118,7 +159,8 @@ func (d *tracked) confirmStall(ctx context.Context, anomaly *device.Anomaly) {
 
 // forget drops what is stored of a device that its backend no longer reports.
 func (d *tracked) forget() {
-	if d.snapshot.Kind != device.KindProcess {
+	// A native backend may have taken it over from OpenCL.
+	if d.stored() && d.source.monitor.find(d.snapshot.ID) == nil {
 		d.source.monitor.settings.Record(state.DeviceChange{ID: d.snapshot.ID, Forget: true})
 	}
 }

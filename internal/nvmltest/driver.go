@@ -8,7 +8,8 @@
 // and the last that matches a call wins. GPU is an index, * for any, or - for a
 // call that is about none. CALL is the function's name without nvml or
 // nvmlDevice, or * for any. Field/ID/SCOPE is one field of GetFieldValues, where
-// an ID from 1000 is GPM's metric ID-1000. ANSWER is the values, or one of
+// an ID from 1000 is GPM's metric ID-1000, and its scope a MIG GPU instance.
+// A list of processes is "PID:BYTES ..." or "PID:PERCENT ...". ANSWER is the values, or one of
 //
 //	!CODE     return that NVML error
 //	!delay MS wait, and then answer as the earlier lines say
@@ -61,6 +62,37 @@ func GPUs(count int) []string {
 
 // H100s is the scenario of some sound H100s under load.
 func H100s(count int) []string { return append(GPUs(count), strings.Split(h100, "\n")...) }
+
+// Instance is what stands for a MIG instance in place of a GPU's index. * does not match it.
+func Instance(gpu, slot int) int { return 1000 + 7*gpu + slot }
+
+// MIGUUID is the id of the instance that [MIG] puts in a slot.
+func MIGUUID(gpu, slot int) string { return fmt.Sprintf("MIG-simulated-%d-%d", gpu, slot) }
+
+// MIG is the scenario that parts an H100 into some instances of 10 GiB, each a tenth
+// full. The GPU instance in a slot has the next number.
+func MIG(gpu, instances int) []string {
+	var lines []string
+	add := func(device int, format string, values ...any) {
+		lines = append(lines, fmt.Sprint(device, " ")+fmt.Sprintf(format, values...))
+	}
+	for _, line := range []string{
+		"GetMigMode 1", "GetMaxMigDeviceCount 7", "GetMigDeviceHandleByIndex !6", "GpmMigSampleGet ok",
+		"GetUtilizationRates !3", "GetEncoderUtilization !3", "GetDecoderUtilization !3", "GetProcessUtilization !3", "GpmSampleGet !3",
+	} {
+		add(gpu, "%s", line)
+	}
+	for slot := range instances {
+		instance := Instance(gpu, slot)
+		add(gpu, "GetMigDeviceHandleByIndex/%d ok", slot)
+		add(instance, "GetUUID %s", MIGUUID(gpu, slot))
+		add(instance, "GetName Simulated H100 MIG 1g.10gb")
+		add(instance, "GetGpuInstanceId %d", slot+1)
+		add(instance, "GetMemoryInfo_v2 %d %d %d 0", 10<<30, 1<<30, 9<<30)
+		add(instance, "GetComputeRunningProcesses none")
+	}
+	return lines
+}
 
 // Compile builds the library without the given symbols. It needs a C compiler,
 // and a working directory in this module.

@@ -30,13 +30,23 @@ func (r Root) Limits(pid int32) Limits {
 	return limits
 }
 
-// cgroups yields a process's cgroup in each hierarchy, with that hierarchy's controllers.
+// cgroups leaves out a path that climbs out of our cgroup namespace: it names no files that we can see.
 func (r Root) cgroups(pid int32) iter.Seq2[string, string] {
+	return func(yield func(controllers, group string) bool) {
+		for controllers, group := range r.allCgroups(pid) {
+			if !strings.HasPrefix(group, "/..") && !yield(controllers, group) {
+				return
+			}
+		}
+	}
+}
+
+// allCgroups yields a process's cgroup in each hierarchy, with that hierarchy's controllers.
+func (r Root) allCgroups(pid int32) iter.Seq2[string, string] {
 	return func(yield func(controllers, group string) bool) {
 		for line := range strings.Lines(ReadText(r.Path("proc", strconv.Itoa(int(pid)), "cgroup"))) {
 			parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
-			// A path that climbs out of our cgroup namespace names nothing that we can see.
-			if len(parts) == 3 && path.IsAbs(parts[2]) && !strings.HasPrefix(parts[2], "/..") && !yield(parts[1], parts[2]) {
+			if len(parts) == 3 && path.IsAbs(parts[2]) && !yield(parts[1], parts[2]) {
 				return
 			}
 		}

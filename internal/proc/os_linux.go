@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
+	"github.com/shirou/gopsutil/v4/process"
 	"golang.org/x/sys/unix"
 )
 
@@ -20,9 +23,9 @@ func (r Root) info(pid int32) (info, error) {
 		return info{}, fmt.Errorf("processes cannot be read: %w", err)
 	}
 	var stat procfs.ProcStat
-	process, err := fs.Proc(int(pid))
+	p, err := fs.Proc(int(pid))
 	if err == nil {
-		stat, err = process.Stat()
+		stat, err = p.Stat()
 	}
 	switch {
 	case errors.Is(err, os.ErrNotExist) && r.ownNamespace() && errors.Is(unix.Kill(int(pid), 0), unix.EPERM):
@@ -38,6 +41,25 @@ func (r Root) info(pid int32) (info, error) {
 		parent:   int32(stat.PPID), group: int32(stat.PGRP), session: int32(stat.Session),
 		stopped: stat.State == "T" || stat.State == "t",
 	}, nil
+}
+
+// executableName falls back on the name that the process gives itself, since only its owner may see its program.
+func (r Root) executableName(_ context.Context, p *process.Process) string {
+	dir := r.Path("proc", strconv.Itoa(int(p.Pid)))
+	if program, err := os.Readlink(dir + "/exe"); err == nil {
+		return filepath.Base(strings.TrimSuffix(program, " (deleted)"))
+	}
+	return ReadText(dir, "comm")
+}
+
+// HasOpen reports whether a process is seen to have a file open whose path begins with the prefix.
+func (r Root) HasOpen(pid int32, prefix string) bool {
+	dir := r.Path("proc", strconv.Itoa(int(pid)), "fd")
+	descriptors, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(descriptors, func(fd os.DirEntry) bool {
+		path, _ := os.Readlink(dir + "/" + fd.Name())
+		return strings.HasPrefix(path, prefix)
+	})
 }
 
 // startedAt is by the wall clock as it is now. The boot time moves with each

@@ -27,6 +27,14 @@ func (Root) info(pid int32) (info, error) {
 	return info{Instance: Instance{PID: pid, Start: uint64(start)}, parent: parent, stopped: slices.Contains(status, process.Stop)}, nil
 }
 
+func (Root) executableName(ctx context.Context, p *process.Process) string {
+	name, _ := p.NameWithContext(ctx)
+	return name
+}
+
+// HasOpen is known on Linux only.
+func (Root) HasOpen(int32, string) bool { return false }
+
 func (Root) startedAt(instance Instance) (time.Time, error) {
 	return time.UnixMilli(int64(instance.Start)), nil
 }

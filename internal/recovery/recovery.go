@@ -60,10 +60,13 @@ func (m *Manager) Reconsider() {
 	}
 }
 
+// resettable is true of NVIDIA's whole GPUs: no other driver says what a reset would kill.
+func resettable(s *device.Snapshot) bool { return s.Backend == device.BackendCUDA && s.Parent == "" }
+
 // needsReset is never true for load, for silence, for a device that is out of
 // sight, or for an error that was only replayed.
 func needsReset(s *device.Snapshot) bool {
-	return s.Kind == device.KindGPU && s.Fault.Action == device.ActionResetDevice && !s.Fault.Replayed && s.Availability != device.AvailabilityUnknown
+	return resettable(s) && s.Fault.Action == device.ActionResetDevice && !s.Fault.Replayed && s.Availability != device.AvailabilityUnknown
 }
 
 func (m *Manager) watch(id string, memory watchdog.Memory) {

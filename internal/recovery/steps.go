@@ -72,7 +72,7 @@ func (m *Manager) inUse(ctx context.Context, id string, step step) string {
 	occupants, _ := m.Monitor.Occupants(ctx)
 	for _, s := range snapshots {
 		gone := s.Fault.Reason == device.ReasonLost || s.Fault.Reason == device.ReasonVanished
-		if s.Kind != device.KindGPU || (s.ID != id && (!step.wholeNode || gone)) {
+		if !resettable(&s) || (s.ID != id && (!step.wholeNode || gone)) {
 			continue
 		}
 		if pids, listed := occupants[s.ID]; !listed {

@@ -51,6 +51,7 @@ func (c *Config) AddTo(m *monitor.Monitor, settings backend.Settings) {
 	if c == nil {
 		c = Automatic()
 	}
+	settings.Wanted = m.Wants
 	add(m, device.BackendCUDA, c.CUDA, cuda.New, settings)
 	add(m, device.BackendDRM, c.DRM, drm.New, settings)
 	add(m, device.BackendMetal, c.Metal, metal.New, settings)

@@ -27,6 +27,7 @@ const Host = ""
 
 // Device is the points of one hw.id in one batch. A series is named by its metric
 // and its other attributes' values, in the order of their keys: "hw.status{ok,gpu}".
+// A process's share of a GPU is recorded under the process, with the GPU among those values.
 type Device struct {
 	Time     time.Time
 	Resource map[string]string
@@ -88,7 +89,11 @@ func (r *Recorder) ConsumeMetrics(_ context.Context, metrics pmetric.Metrics) er
 		for metric, point := range display.Points(resource) {
 			attributes := texts(point.Attributes())
 			id := attributes["hw.id"]
-			delete(attributes, "hw.id")
+			if pid, ok := resource.Resource().Attributes().Get("process.pid"); ok && !strings.HasPrefix(id, "process-") {
+				id = "process-" + pid.AsString()
+			} else {
+				delete(attributes, "hw.id")
+			}
 			if _, ok := batch[id]; !ok {
 				batch[id] = Device{point.Timestamp().AsTime(), texts(resource.Resource().Attributes()), map[string]float64{}, map[string]time.Time{}}
 			}

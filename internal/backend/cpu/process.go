@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime/metrics"
-	"strings"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
@@ -29,19 +28,12 @@ type followed struct {
 	timesAt      time.Time
 }
 
-func identify(ctx context.Context, pid int32) (device.Identity, bool) {
-	p := &process.Process{Pid: pid}
-	started, err := p.CreateTimeWithContext(ctx)
-	name, _ := p.NameWithContext(ctx)
+func identify(ctx context.Context, root proc.Root, pid int32) (device.Identity, bool) {
+	p, ok := root.Describe(ctx, pid)
 	return device.Identity{
-		ID:      fmt.Sprint("process-", pid),
-		Kind:    device.KindProcess,
-		Backend: device.BackendCPU,
-		// A process chooses its own name, and OTLP refuses a whole request for one that is not UTF-8.
-		Name:    strings.ToValidUTF8(name, "\uFFFD"),
-		PID:     int(pid),
-		Started: time.UnixMilli(started),
-	}, err == nil
+		ID: fmt.Sprint("process-", pid), Kind: device.KindProcess, Backend: device.BackendCPU,
+		Name: p.Name, PID: p.PID, Started: p.Started, Owner: p.Owner,
+	}, ok
 }
 
 // read reports false for a process that has ended.

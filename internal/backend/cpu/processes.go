@@ -75,7 +75,7 @@ func (p *processes) follow(ctx context.Context, pid int32) (*followed, bool) {
 	if known != nil && pid == p.self {
 		return known, true
 	}
-	identity, ok := identify(ctx, pid)
+	identity, ok := identify(ctx, p.root, pid)
 	if ok && (known == nil || !known.identity.Started.Equal(identity.Started)) {
 		known = &followed{}
 	}

@@ -124,7 +124,7 @@ func (b *Backend) read() {
 		b.readEnded()
 		return
 	}
-	b.probe.Send(&wire.Request{GPUs: b.awaited, Links: b.settings.Links, Alerts: true, Processes: len(b.counting) > 0})
+	b.probe.Send(&wire.Request{GPUs: b.awaited, Links: b.settings.Links, Alerts: true, Processes: b.settings.Processes || len(b.counting) > 0})
 	b.awaitNext()
 }
 
@@ -179,7 +179,7 @@ func (b *Backend) report() {
 	if complete {
 		b.inventory.expect(b.config.ExpectedCount)
 	}
-	b.sink.Report(backend.Report{Presence: b.presence, Problem: b.problem, Devices: b.inventory.observations(time.Now(), b.problem), Complete: complete})
+	b.sink.Report(backend.Report{Presence: b.presence, Problem: b.problem, Devices: b.inventory.observations(time.Now(), b.problem, b.settings.Processes), Complete: complete})
 	b.scheduleTrial()
 }
 

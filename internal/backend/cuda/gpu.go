@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -15,6 +16,9 @@ type gpu struct {
 	identity   device.Identity
 	identified bool
 	hidden     bool
+	// excluded is true of one that the configuration leaves out, which is not read again.
+	excluded  bool
+	instances []device.Identity
 
 	// fresh is the sample that has yet to be reported.
 	fresh     *wire.Sample
@@ -63,18 +67,37 @@ func (g *gpu) quarantine(detail string, began, ended time.Time) {
 	g.quarantined, g.patient, g.triedAt = true, false, ended
 }
 
-// observe hands over the news of the GPU. The driver's outage, if there is one, is also the GPU's.
-func (g *gpu) observe(now time.Time, driver backend.Outage) backend.Observation {
-	observation := backend.Observation{Identity: g.identity, Time: now, Outage: cmp.Or(driver, g.outage), Announces: g.announces}
+// observe appends the news of the GPU and of its MIG instances. The driver's outage, if there is one, is also theirs.
+func (g *gpu) observe(to []backend.Observation, now time.Time, driver backend.Outage, withProcesses bool) []backend.Observation {
+	whole := backend.Observation{Identity: g.identity, Time: now, Outage: cmp.Or(driver, g.outage), Announces: g.announces}
 	sample := g.fresh
 	g.fresh = nil
-	switch {
-	case observation.Outage.Reason != device.ReasonNone:
-	case sample == nil:
-		observation.Skipped = true
-		return observation
-	default:
-		observation.Time, observation.Readings, observation.Links = g.sampledAt, sample.Readings.Unpack(), sample.Links
+	if out := whole.Outage.Reason != device.ReasonNone; out || sample == nil {
+		whole.Skipped, sample = !out, &wire.Sample{Unsure: true}
+	} else {
+		whole.Time, whole.Readings, whole.Links = g.sampledAt, sample.Readings.Unpack(), sample.Links
 	}
-	return observation
+	// A process is on an instance or on the GPU, never on both.
+	if withProcesses && len(sample.Instances) == 0 {
+		addShares(&whole, sample.Processes)
+	}
+	to = append(to, whole)
+
+	known := g.instances
+	g.instances = nil
+	for i := range sample.Instances {
+		instance := &sample.Instances[i]
+		part := backend.Observation{Identity: instance.Identity, Time: whole.Time, Readings: instance.Readings.Unpack()}
+		if withProcesses {
+			addShares(&part, instance.Processes)
+		}
+		to, g.instances = append(to, part), append(g.instances, instance.Identity)
+	}
+	// Only a clear answer says that an instance is gone.
+	for _, identity := range known {
+		if sample.Unsure && !slices.ContainsFunc(g.instances, func(read device.Identity) bool { return read.ID == identity.ID }) {
+			to, g.instances = append(to, backend.Observation{Identity: identity, Time: whole.Time, Outage: whole.Outage, Skipped: whole.Skipped}), append(g.instances, identity)
+		}
+	}
+	return to
 }

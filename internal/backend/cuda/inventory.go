@@ -80,7 +80,7 @@ func (inv *inventory) identify(attached *wire.Attached) {
 func (inv *inventory) readable() []int {
 	indexes := make([]int, 0, len(inv.slots))
 	for index, g := range inv.slots {
-		if !g.quarantined && !g.hidden {
+		if !g.quarantined && !g.hidden && !g.excluded {
 			indexes = append(indexes, index)
 		}
 	}
@@ -113,12 +113,12 @@ func (inv *inventory) expect(count int) {
 	}
 }
 
-func (inv *inventory) observations(now time.Time, driver backend.Outage) []backend.Observation {
+func (inv *inventory) observations(now time.Time, driver backend.Outage, withProcesses bool) []backend.Observation {
 	all := inv.all()
 	observations := make([]backend.Observation, 0, len(all))
 	for _, g := range all {
 		if g.identified || g.troubled() {
-			observations = append(observations, g.observe(now, driver))
+			observations = g.observe(observations, now, driver, withProcesses)
 		}
 	}
 	return observations
@@ -127,13 +127,17 @@ func (inv *inventory) observations(now time.Time, driver backend.Outage) []backe
 func (inv *inventory) occupants() map[string][]int32 {
 	var occupants map[string][]int32
 	for _, g := range inv.slots {
-		if g.occupants == nil || g.quarantined {
+		if g.occupants == nil || g.quarantined || g.excluded {
 			continue
 		}
 		if occupants == nil {
 			occupants = map[string][]int32{}
 		}
-		occupants[g.identity.ID] = g.occupants.PIDs
+		pids := make([]int32, len(g.occupants.Uses))
+		for i, use := range g.occupants.Uses {
+			pids[i] = use.PID
+		}
+		occupants[g.identity.ID] = pids
 	}
 	return occupants
 }

@@ -15,8 +15,8 @@ func (b *Backend) receive(message *wire.Message) {
 		b.hello(message.Hello)
 	case message.Attached != nil:
 		b.inventory.identify(message.Attached)
-		identity := &message.Attached.Identity
-		b.inventory.slots[identity.Index].maySleep = maySleep(b.settings.RootPath, identity.PCIAddress)
+		g := b.inventory.slots[message.Attached.Identity.Index]
+		g.maySleep, g.excluded = maySleep(b.settings.RootPath, g.identity.PCIAddress), !b.settings.Wanted(&g.identity)
 		b.awaitNext()
 	case message.Sample != nil:
 		b.sample(message.Sample)

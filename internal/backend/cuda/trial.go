@@ -42,7 +42,7 @@ func (b *Backend) nextTrial() (next *gpu, due time.Time) {
 		return nil, due
 	}
 	for _, g := range b.inventory.all() {
-		if !g.troubled() || g.outage.Reason == device.ReasonSuspended {
+		if !g.troubled() || g.excluded || g.outage.Reason == device.ReasonSuspended {
 			continue
 		}
 		at := g.triedAt.Add(retryDelay(g.troubleSince, min(b.settings.Interval, time.Second)))

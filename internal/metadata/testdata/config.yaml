@@ -211,12 +211,6 @@ all_set:
       enabled: true
     host.name:
       enabled: true
-    k8s.container.name:
-      enabled: true
-    k8s.namespace.name:
-      enabled: true
-    k8s.pod.name:
-      enabled: true
     k8s.pod.uid:
       enabled: true
     process.creation.time:
@@ -439,12 +433,6 @@ none_set:
       enabled: false
     host.name:
       enabled: false
-    k8s.container.name:
-      enabled: false
-    k8s.namespace.name:
-      enabled: false
-    k8s.pod.name:
-      enabled: false
     k8s.pod.uid:
       enabled: false
     process.creation.time:
@@ -464,24 +452,6 @@ filter_set_include:
       events_include:
         - regexp: ".*"
     host.name:
-      enabled: true
-      metrics_include:
-        - regexp: ".*"
-      events_include:
-        - regexp: ".*"
-    k8s.container.name:
-      enabled: true
-      metrics_include:
-        - regexp: ".*"
-      events_include:
-        - regexp: ".*"
-    k8s.namespace.name:
-      enabled: true
-      metrics_include:
-        - regexp: ".*"
-      events_include:
-        - regexp: ".*"
-    k8s.pod.name:
       enabled: true
       metrics_include:
         - regexp: ".*"
@@ -531,24 +501,6 @@ filter_set_exclude:
         - strict: "host.name-val"
       events_exclude:
         - strict: "host.name-val"
-    k8s.container.name:
-      enabled: true
-      metrics_exclude:
-        - strict: "k8s.container.name-val"
-      events_exclude:
-        - strict: "k8s.container.name-val"
-    k8s.namespace.name:
-      enabled: true
-      metrics_exclude:
-        - strict: "k8s.namespace.name-val"
-      events_exclude:
-        - strict: "k8s.namespace.name-val"
-    k8s.pod.name:
-      enabled: true
-      metrics_exclude:
-        - strict: "k8s.pod.name-val"
-      events_exclude:
-        - strict: "k8s.pod.name-val"
     k8s.pod.uid:
       enabled: true
       metrics_exclude:

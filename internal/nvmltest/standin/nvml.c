@@ -9,8 +9,10 @@
 
 #include "scenario.h"
 
-// A handle is the address of its GPU's byte.
-static char gpus[256];
+enum { SLOTS = 7 };
+
+// A handle is the address of its GPU's or MIG instance's byte.
+static char gpus[FIRST_INSTANCE + 256 * SLOTS];
 #define INDEX(device) ((int)((char *)(device).handle - gpus))
 
 // ANSWER returns the call's error, or else leaves its text in `answer`.
@@ -61,6 +63,19 @@ nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t d, nvmlPciInfo_t *out) {
   SCAN(INDEX(d), "GetPciInfo", ANY, ANY, "%x:%x:%x", &out->domain, &out->bus, &out->device);
 }
 
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t d, unsigned *current, unsigned *pending) {
+  SCAN(INDEX(d), "GetMigMode", ANY, ANY, "%u", current);
+}
+
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t d, unsigned slot, nvmlDevice_t *instance) {
+  ANSWER(INDEX(d), "GetMigDeviceHandleByIndex", slot, ANY);
+  instance->handle = (void *)&gpus[FIRST_INSTANCE + INDEX(d) * SLOTS + slot];
+  return NVML_SUCCESS;
+}
+
+GETTER(GetMaxMigDeviceCount, unsigned, "%u")
+GETTER(GetGpuInstanceId, unsigned, "%u")
+GETTER(GetMinorNumber, unsigned, "%u")
 GETTER(GetPowerUsage, unsigned, "%u")
 GETTER(GetEnforcedPowerLimit, unsigned, "%u")
 GETTER(GetTotalEnergyConsumption, u64, "%llu")
@@ -146,18 +161,46 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_
   return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_t *processes) {
-  ANSWER(INDEX(d), "GetComputeRunningProcesses", ANY, ANY);
+// next_use reads one "PID" or "PID:NUMBER" of an answer, and returns whether there was one.
+static int next_use(char **at, unsigned *pid, u64 *number) {
+  char *start = *at;
+  *pid = strtoul(start, at, 10);
+  *number = **at == ':' ? strtoull(*at + 1, at, 10) : 0;
+  return *at != start;
+}
+
+static nvmlReturn_t list_processes(nvmlDevice_t d, const char *call, unsigned *count, nvmlProcessInfo_t *processes) {
+  ANSWER(INDEX(d), call, ANY, ANY);
   const unsigned room = *count;
   unsigned pid;
+  u64 bytes;
   *count = 0;
-  for (int at = 0, length; sscanf(answer + at, "%u%n", &pid, &length) == 1; at += length, ++*count)
-    if (*count < room) processes[*count] = (nvmlProcessInfo_t){.pid = pid};
+  for (char *at = answer; next_use(&at, &pid, &bytes); ++*count)
+    if (*count < room) processes[*count] = (nvmlProcessInfo_t){.pid = pid, .usedGpuMemory = bytes};
   return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_t *processes) {
+  return list_processes(d, "GetComputeRunningProcesses", count, processes);
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_t *processes) {
+  return list_processes(d, "GetGraphicsRunningProcesses", count, processes);
+}
+
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t d, nvmlProcessUtilizationSample_t *samples, unsigned *count, u64 seen) {
+  ANSWER(INDEX(d), "GetProcessUtilization", ANY, ANY);
+  const unsigned room = samples ? *count : 0;
+  unsigned pid;
+  u64 percent;
+  *count = 0;
+  for (char *at = answer; next_use(&at, &pid, &percent); ++*count)
+    if (*count < room) samples[*count] = (nvmlProcessUtilizationSample_t){.pid = pid, .smUtil = percent, .timeStamp = seen + 1};
+  return *count == 0 ? NVML_ERROR_NOT_FOUND : *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
+}
+
 struct sample {
-  int gpu;
+  int gpu, scope;
   double at;
 };
 
@@ -178,7 +221,18 @@ nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *out) {
 
 nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t d, nvmlGpmSample_t sample) {
   ANSWER(INDEX(d), "GpmSampleGet", ANY, ANY);
-  *(struct sample *)sample.handle = (struct sample){INDEX(d), seconds()};
+  *(struct sample *)sample.handle = (struct sample){INDEX(d), 0, seconds()};
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t d, unsigned gpu_instance, nvmlGpmSample_t sample) {
+  ANSWER(INDEX(d), "GpmMigSampleGet", gpu_instance, ANY);
+  *(struct sample *)sample.handle = (struct sample){INDEX(d), gpu_instance, seconds()};
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
+  free(sample.handle);
   return NVML_SUCCESS;
 }
 
@@ -187,7 +241,7 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *query) {
   if (earlier->at == 0 || later->at - earlier->at < 0.1) return NVML_ERROR_INVALID_ARGUMENT;
   ANSWER(later->gpu, "GpmMetricsGet", ANY, ANY);
   for (nvmlGpmMetric_t *metric = query->metrics; metric < query->metrics + query->numMetrics; metric++) {
-    metric->nvmlReturn = ask(later->gpu, "Field", 1000 + metric->metricId, 0, answer);
+    metric->nvmlReturn = ask(later->gpu, "Field", 1000 + metric->metricId, later->scope, answer);
     metric->value = atof(answer);
   }
   return NVML_SUCCESS;

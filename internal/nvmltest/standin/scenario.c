@@ -40,7 +40,7 @@ __attribute__((constructor)) static void find_files(void) {
 static int parse(const char *text, struct line *line) {
   char gpu[16], call[sizeof line->call];
   *line = (struct line){.first = ANY, .second_from = ANY};
-  if (text[0] == '#' || sscanf(text, "%15s %63s %127[^\n]", gpu, call, line->answer) != 3) return 0;
+  if (text[0] == '#' || sscanf(text, "%15s %63s %511[^\n]", gpu, call, line->answer) != 3) return 0;
   line->gpu = gpu[0] == '*' ? ANY : gpu[0] == '-' ? NO_GPU : atoi(gpu);
   if (sscanf(call, "%63[^/]/%d/%d-%d", line->call, &line->first, &line->second_from, &line->second_to) < 4)
     line->second_to = line->second_from;
@@ -55,14 +55,14 @@ static void reload(void) {
   if (!file) return;
   fstat(fileno(file), &loaded);
   line_count = 0;
-  for (char text[256]; line_count < MAX_LINES && fgets(text, sizeof text, file);) line_count += parse(text, &lines[line_count]);
+  for (char text[2 * ANSWER_SIZE]; line_count < MAX_LINES && fgets(text, sizeof text, file);) line_count += parse(text, &lines[line_count]);
   fclose(file);
 }
 
 static int matches(const struct line *line, int gpu, const char *call, int first, int second) {
   return (line->first == ANY || line->first == first) &&
          (line->second_from == ANY || (second >= line->second_from && second <= line->second_to)) &&
-         (line->gpu == gpu || (line->gpu == ANY && gpu != NO_GPU)) &&
+         (line->gpu == gpu || (line->gpu == ANY && gpu != NO_GPU && gpu < FIRST_INSTANCE)) &&
          (line->call[0] == '*' || strcmp(line->call, call) == 0);
 }
 

@@ -1,7 +1,7 @@
 // The scenario: what each call of the stand-in NVML answers. Package nvmltest describes its lines.
 #pragma once
 
-enum { ANY = -1, NO_GPU = -2, ANSWER_SIZE = 128 };
+enum { ANY = -1, NO_GPU = -2, FIRST_INSTANCE = 1000, ANSWER_SIZE = 512 };
 
 // ask plays out any delay, hang or crash, and returns the call's NVML return
 // code. On success it copies out the answer. An argument that is not used is ANY.

@@ -41,16 +41,6 @@ var gpuCalls = []call{
 	codec(device.EncoderUtilization, "nvmlDeviceGetEncoderUtilization", nvml.Device.GetEncoderUtilization),
 	codec(device.DecoderUtilization, "nvmlDeviceGetDecoderUtilization", nvml.Device.GetDecoderUtilization),
 
-	// The first version counts the driver's reserve as used, and the second fails under WSL.
-	{sensor: device.MemoryTotal, symbol: "nvmlDeviceGetMemoryInfo_v2", read: func(d nvml.Device, to *sheet) nvml.Return {
-		memory, ret := d.GetMemoryInfo_v2()
-		return putMemory(to, nvml.Memory{Total: memory.Total, Free: memory.Free, Used: memory.Used}, ret)
-	}},
-	{sensor: device.MemoryTotal, symbol: "nvmlDeviceGetMemoryInfo", read: func(d nvml.Device, to *sheet) nvml.Return {
-		memory, ret := d.GetMemoryInfo()
-		return putMemory(to, memory, ret)
-	}},
-
 	scalar(device.FanSpeed, "nvmlDeviceGetFanSpeed", percent, nvml.Device.GetFanSpeed),
 	scalar(device.GraphicsClock, "nvmlDeviceGetClockInfo", mega, of(nvml.Device.GetClockInfo, nvml.CLOCK_GRAPHICS)),
 	scalar(device.MemoryClock, "nvmlDeviceGetClockInfo", mega, of(nvml.Device.GetClockInfo, nvml.CLOCK_MEM)),
@@ -73,6 +63,19 @@ var gpuCalls = []call{
 	retiredPages(device.PagesRetiredCorrected, nvml.PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS),
 	retiredPages(device.PagesRetiredUncorrected, nvml.PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR),
 	scalar(device.PageRetirementPending, "nvmlDeviceGetRetiredPagesPendingStatus", plain, nvml.Device.GetRetiredPagesPendingStatus),
+}
+
+// memoryCalls are also a MIG instance's.
+var memoryCalls = []call{
+	// The first version counts the driver's reserve as used, and the second fails under WSL.
+	{sensor: device.MemoryTotal, symbol: "nvmlDeviceGetMemoryInfo_v2", read: func(d nvml.Device, to *sheet) nvml.Return {
+		memory, ret := d.GetMemoryInfo_v2()
+		return putMemory(to, nvml.Memory{Total: memory.Total, Free: memory.Free, Used: memory.Used}, ret)
+	}},
+	{sensor: device.MemoryTotal, symbol: "nvmlDeviceGetMemoryInfo", read: func(d nvml.Device, to *sheet) nvml.Return {
+		memory, ret := d.GetMemoryInfo()
+		return putMemory(to, memory, ret)
+	}},
 }
 
 type number interface {

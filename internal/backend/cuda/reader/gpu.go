@@ -4,6 +4,7 @@ package reader
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -16,7 +17,10 @@ type gpu struct {
 	lib      *library
 	handle   nvml.Device
 	identity device.Identity
-	traffic  traffic
+	profile  profile
+	layout   layout
+	lists    processLists
+	shares   shares
 
 	plan  *plan
 	sheet *sheet
@@ -24,13 +28,15 @@ type gpu struct {
 	// surveys counts the searches for links, which are repeated a few times while errors leave them unsure.
 	surveys int
 	unsure  bool
+	// fresh is true until a plan has been run.
+	fresh bool
 }
 
 const maxSurveys = 10
 
 // attach opens a GPU, or returns the sample that says why it cannot.
 func attach(lib *library, index int) (*gpu, *wire.Sample) {
-	g := &gpu{lib: lib, identity: device.Identity{
+	g := &gpu{lib: lib, layout: newLayout(lib), identity: device.Identity{
 		Kind: device.KindGPU, Backend: device.BackendCUDA, Vendor: "NVIDIA", Driver: lib.driver, Index: index,
 	}}
 	var ret nvml.Return
@@ -48,6 +54,11 @@ func attach(lib *library, index int) (*gpu, *wire.Sample) {
 			g.identity.PCIAddress = fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device)
 		}
 	}
+	if lib.has("nvmlDeviceGetMinorNumber") {
+		if minor, ret := g.handle.GetMinorNumber(); ret == nvml.SUCCESS {
+			g.identity.Node = fmt.Sprint("nvidia", minor)
+		}
+	}
 	return g, nil
 }
 
@@ -56,16 +67,20 @@ func (g *gpu) makePlan() {
 	g.plan.addFields(g.sheet, 0, gpuFields)
 	g.plan.addFields(g.sheet, 0, slowdownTimeFields(g.lib.branch()))
 	g.plan.addCalls(g.sheet, gpuCalls)
-	if g.traffic.open(g.lib, g.handle) {
-		g.plan.addCalls(g.sheet, []call{g.traffic.call()})
+	g.plan.addCalls(g.sheet, memoryCalls)
+	if hasGPM(g.lib, g.handle) {
+		g.plan.addCalls(g.sheet, []call{g.profile.call("nvmlGpmSampleGet", g.handle.GpmSampleGet)})
 	}
+	g.profile.metrics = slices.Concat(activityMetrics, pcieMetrics)
+	g.lists, g.shares.supported = newProcessLists(g.lib), g.lib.has("nvmlDeviceGetProcessUtilization")
 	links, sure := planLinks(g.plan)
-	g.links, g.unsure = links, !sure
+	g.links, g.unsure, g.fresh = links, !sure, true
 	g.surveys++
 }
 
-func (g *gpu) read(withLinks bool) *wire.Sample {
-	if g.plan == nil || (g.unsure && g.surveys < maxSurveys) {
+func (g *gpu) read(request *wire.Request) *wire.Sample {
+	// What is unsupported differs with MIG on.
+	if switched := g.layout.switched(g.handle); switched || g.plan == nil || (g.unsure && g.surveys < maxSurveys) {
 		g.makePlan()
 	}
 	g.sheet.clear()
@@ -80,12 +95,27 @@ func (g *gpu) read(withLinks bool) *wire.Sample {
 		g.plan, g.surveys = nil, 0
 		return &wire.Sample{Failure: g.lib.failure(worst)}
 	}
+	// The links' own counters are exact, and outlast the probe. GPM stands in where there are none.
+	if g.fresh && len(g.links) > 0 && !g.sheet.has[device.NVLinkTransmit] && worst == nvml.SUCCESS {
+		g.profile.metrics = append(g.profile.metrics, nvlinkMetrics...)
+	}
+	g.fresh = false
 
 	sample := &wire.Sample{Readings: wire.Pack(g.sheet.readings)}
-	if withLinks {
+	if request.Links {
 		for _, link := range g.links {
 			sample.Links = append(sample.Links, device.Link{Number: link.number, Readings: link.readings})
 		}
 	}
+	if request.Processes {
+		sample.Processes = g.lists.read(g.handle)
+	}
+	if !g.layout.on {
+		g.shares.fill(g.handle, sample.Processes)
+		return sample
+	}
+	empty := sample.Processes != nil && len(sample.Processes.Uses) == 0
+	instances, sure := g.readInstances(request.Processes && !empty)
+	sample.Instances, sample.Unsure = instances, !sure
 	return sample
 }

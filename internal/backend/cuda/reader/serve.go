@@ -36,11 +36,7 @@ func serve(to *parent) {
 				watched := request.Alerts && alerts.register(g)
 				to.Send(&wire.Message{Attached: &wire.Attached{Identity: g.identity, Alerts: watched}})
 			}
-			sample := gpus[index].read(request.Links)
-			if request.Processes {
-				sample.Processes = gpus[index].processes()
-			}
-			to.Send(&wire.Message{Sample: sample})
+			to.Send(&wire.Message{Sample: gpus[index].read(&request)})
 		}
 		alerts.listen()
 	}

@@ -18,7 +18,7 @@ const ProbeName = "cuda"
 // Version differs between builds that would misread each other. It follows the
 // numbering of sensors and reasons by itself; change its first word with the types below.
 func Version() uint32 {
-	parts := append(append([]string{"1"}, device.SensorStrings()...), device.ReasonStrings()...)
+	parts := append(append([]string{"2"}, device.SensorStrings()...), device.ReasonStrings()...)
 	return crc32.ChecksumIEEE([]byte(strings.Join(parts, " ")))
 }
 
@@ -68,6 +68,9 @@ type Sample struct {
 	Failure  Failure
 	// Processes is nil unless it was asked for and the driver told.
 	Processes *Processes
+	// Instances is the GPU's MIG instances. With Unsure, it may have others.
+	Instances []Instance
+	Unsure    bool
 	// Hidden says that this process may not open the GPU, as under a job's device cgroup.
 	Hidden bool
 }
@@ -76,7 +79,23 @@ type Sample struct {
 type Processes struct {
 	// Listed is always true: gob would send a pointer to nothing as nil.
 	Listed bool
-	PIDs   []int32
+	Uses   []Use
+}
+
+// Use is one process on a GPU. Memory is in bytes, and Busy is a share of the time or [Unknown].
+type Use struct {
+	PID          int32
+	Memory, Busy float64
+}
+
+// Unknown is a share that the driver does not give.
+const Unknown = -1
+
+// Instance is one read of one MIG instance.
+type Instance struct {
+	Identity  device.Identity
+	Readings  Readings
+	Processes *Processes
 }
 
 // Readings is [device.Readings] in columns, which gob copies far faster than it walks structs.

@@ -1,0 +1,36 @@
+package health
+
+import (
+	"slices"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+)
+
+// inherited are the sensors whose readings a MIG instance takes from its GPU.
+var inherited = []device.Sensor{
+	device.Temperature, device.PowerDraw, device.PowerLimit,
+	device.ThermalThrottling, device.PowerThrottling, device.HardwareSlowdown, device.PowerBrake,
+}
+
+// AssessInstance is Assess for a MIG instance, which has no verdict of its own.
+func (a *Assessor) AssessInstance(observation *backend.Observation, history *History, parent *device.Snapshot) device.Snapshot {
+	s := a.vetted(observation, history)
+	for _, reading := range parent.Readings {
+		if slices.Contains(inherited, reading.Sensor) {
+			s.Readings = append(s.Readings, reading)
+		}
+	}
+	derive(&s)
+	a.JudgeInstance(&s, history, parent, s.Time)
+	return s
+}
+
+// JudgeInstance is Judge for a MIG instance.
+func (a *Assessor) JudgeInstance(s *device.Snapshot, history *History, parent *device.Snapshot, now time.Time) {
+	s.Fault, s.Availability, s.FailedReads, s.RejectedReadings = parent.Fault, parent.Availability, parent.FailedReads, history.rejected
+	if a.score(s, history, now); s.Fault.Reason != device.ReasonNone {
+		s.Message = parent.Message
+	}
+}

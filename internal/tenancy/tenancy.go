@@ -1,0 +1,114 @@
+package tenancy
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+)
+
+// Tenants names what backends know only by pid or not at all. It is safe for concurrent use.
+type Tenants struct {
+	config Config
+	root   proc.Root
+	// host points gopsutil at the root.
+	host     context.Context
+	seesHost bool
+
+	allocations atomic.Pointer[allocations]
+}
+
+// New returns tenants that know of no allocation until [Tenants.FollowKubelet] runs.
+func New(config Config, root proc.Root) *Tenants {
+	return &Tenants{config: config, root: root, host: root.Context(context.Background()), seesHost: root.SeesHost()}
+}
+
+// Describe names each device's processes, keeps to the limit on them, and adds its allocations.
+func (t *Tenants) Describe(devices []backend.Observation) {
+	type use struct {
+		on      *backend.Observation
+		process device.Process
+		memory  float64
+	}
+	var uses []use
+	allocated := t.allocations.Load()
+	for i := range devices {
+		o := &devices[i]
+		o.Allocations = allocated.of(&o.Identity)
+		for _, process := range o.Processes {
+			memory, _ := process.Readings.Value(device.MemoryUsed)
+			uses = append(uses, use{o, process, memory})
+		}
+		o.Processes = nil
+	}
+	slices.SortStableFunc(uses, func(a, b use) int { return cmp.Compare(b.memory, a.memory) })
+
+	room, described := t.config.MaxProcesses, map[int]device.Process{}
+	for _, u := range uses {
+		if room == 0 {
+			u.on.Omitted.OverLimit++
+			continue
+		}
+		process, known := described[u.process.PID]
+		if !known {
+			process = t.identify(u.process.PID)
+			described[u.process.PID] = process
+		}
+		if process.PID == 0 {
+			u.on.Omitted.Unidentified++
+			continue
+		}
+		process.Readings = u.process.Readings
+		u.on.Processes, room = append(u.on.Processes, process), room-1
+	}
+}
+
+// identify returns nothing for a pid that may be another namespace's, where the same number is another process.
+func (t *Tenants) identify(pid int) device.Process {
+	if pid <= 0 || (!t.seesHost && !t.root.HasOpen(int32(pid), "/dev/nvidia")) {
+		return device.Process{}
+	}
+	process, _ := t.root.Describe(t.host, int32(pid))
+	return process
+}
+
+// Attribute says whose work an error hit. The snapshots are those of its device and of that device's MIG instances.
+func (t *Tenants) Attribute(err *device.Error, snapshots []*device.Snapshot) {
+	// A pid from before the collector started may be anyone's by now.
+	if err.Replayed {
+		return
+	}
+	var owners []device.Owner
+	var allocated []device.Allocation
+	unseen := false
+	for _, s := range snapshots {
+		for i := range s.Processes {
+			// The error may have ended the process, so what the last read found goes first.
+			if p := &s.Processes[i]; p.PID == err.PID {
+				err.Executable, err.Owner, err.Allocation = p.Name, p.Owner, sole(s.Allocations)
+				return
+			}
+			owners = append(owners, s.Processes[i].Owner)
+		}
+		allocated, unseen = append(allocated, s.Allocations...), unseen || s.Omitted != device.Omitted{}
+	}
+	err.Allocation = sole(allocated)
+	if err.PID != 0 {
+		p := t.identify(err.PID)
+		err.Executable, err.Owner = p.Name, p.Owner
+	} else if !unseen {
+		err.Owner = sole(owners)
+	}
+}
+
+// sole returns the value that all have, or nothing if they differ.
+func sole[T comparable](all []T) (none T) {
+	if len(all) == 0 || slices.ContainsFunc(all, func(other T) bool { return other != all[0] }) {
+		return none
+	}
+	return all[0]
+}
