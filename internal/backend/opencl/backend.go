@@ -37,14 +37,13 @@ type Backend struct {
 	answers     chan answer
 	cancelProbe context.CancelFunc
 
-	pauses map[backend.Pauser]time.Time
-	// commands run on Run's goroutine.
-	commands chan func()
+	pauses   map[backend.Pauser]time.Time
+	commands backend.Commands
 }
 
 // New returns a backend that does nothing until it is run.
 func New(config Config, settings backend.Settings) *Backend {
-	return &Backend{config: config, settings: settings, known: backend.Known{}, pauses: map[backend.Pauser]time.Time{}, commands: make(chan func())}
+	return &Backend{config: config, settings: settings, known: backend.Known{}, pauses: map[backend.Pauser]time.Time{}, commands: make(backend.Commands)}
 }
 
 // Run implements [backend.Backend].

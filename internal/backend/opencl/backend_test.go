@@ -46,7 +46,7 @@ func run(tb testing.TB, named bool) *rig {
 
 func (r *rig) collect() (report backend.Report) {
 	r.due <- struct{}{}
-	require.NoError(r.tb, r.inRun(context.Background(), func() { report = r.latest }))
+	require.NoError(r.tb, r.commands.Do(context.Background(), func() { report = r.latest }))
 	return report
 }
 

@@ -15,7 +15,7 @@ var _ backend.Holder = (*Backend)(nil)
 // Pause implements [backend.Holder]. A probe opens every GPU, which would block a reset.
 func (b *Backend) Pause(ctx context.Context, who backend.Pauser, lasts time.Duration) error {
 	var stuck bool
-	err := b.inRun(ctx, func() {
+	err := b.commands.Do(ctx, func() {
 		b.pauses[who] = time.Now().Add(lasts)
 		probing := b.answers != nil
 		b.stopProbe()
@@ -30,7 +30,7 @@ func (b *Backend) Pause(ctx context.Context, who backend.Pauser, lasts time.Dura
 
 // Resume implements [backend.Holder].
 func (b *Backend) Resume(ctx context.Context, who backend.Pauser) error {
-	return b.inRun(ctx, func() {
+	return b.commands.Do(ctx, func() {
 		if time.Now().Before(b.pauses[who]) {
 			delete(b.pauses, who)
 			b.probeDue.Reset(0)
@@ -47,20 +47,8 @@ func (b *Backend) pauseLeft() (left time.Duration) {
 
 // Forget implements [backend.Holder].
 func (b *Backend) Forget(ctx context.Context, id string) error {
-	return b.inRun(ctx, func() { delete(b.known, id) })
+	return b.commands.Do(ctx, func() { delete(b.known, id) })
 }
 
 // Occupants implements [backend.Holder]. OpenCL does not say what runs on a device.
 func (*Backend) Occupants(context.Context) (map[string][]int32, error) { return nil, nil }
-
-// inRun runs a function on Run's goroutine, and waits for it.
-func (b *Backend) inRun(ctx context.Context, command func()) error {
-	done := make(chan struct{})
-	select {
-	case b.commands <- func() { command(); close(done) }:
-		<-done
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
