@@ -3,112 +3,17 @@
 package e2e
 
 import (
-	"context"
-	"flag"
 	"fmt"
-	"os/exec"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/collector/consumer/consumertest"
-	"go.opentelemetry.io/collector/pdata/pmetric"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/nvmltest"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
 )
-
-var (
-	library = flag.String("nvml", "", "the directory of a libnvidia-ml.so.1 to measure on, in place of the stand-in")
-	peer    = flag.String("peer", "", "the nvidia_gpu_exporter executable to measure too")
-)
-
-// pace is just over the 100 ms that two reads of PCIe traffic must be apart.
-const pace = 110 * time.Millisecond
-
-func useLibrary(b *testing.B) {
-	if *library == "" {
-		nvmltest.New(b, nvmltest.H100s(8))
-	} else {
-		b.Setenv("LD_LIBRARY_PATH", *library)
-	}
-}
-
-// measure reports the CPU time of a program and its probes for each collection as ns/op.
-func measure(b *testing.B, p *program, collect func() (series int)) {
-	var series int
-	for range 20 {
-		series = collect()
-	}
-	pids := append(telemetrytest.Probes(b, p.Process.Pid), p.Process.Pid)
-	before := telemetrytest.CPUTime(b, pids...)
-	for b.Loop() {
-		series = collect()
-	}
-	b.ReportMetric(float64(telemetrytest.CPUTime(b, pids...)-before)/float64(b.N), "ns/op")
-	b.ReportMetric(float64(series), "series")
-	var private uint64
-	for _, pid := range pids {
-		memory, err := (&process.Process{Pid: int32(pid)}).MemoryInfoEx()
-		require.NoError(b, err)
-		private += memory.RSS - memory.Shared
-	}
-	b.ReportMetric(float64(private)/(1<<20), "private-MiB")
-}
-
-type pointCounter struct {
-	consumertest.LogsSink
-	batches chan int
-}
-
-func (c *pointCounter) ConsumeMetrics(ctx context.Context, metrics pmetric.Metrics) error {
-	select {
-	case c.batches <- metrics.DataPointCount():
-	case <-ctx.Done():
-	}
-	return nil
-}
-
-// BenchmarkCollector measures the whole collector with its default metrics.
-func BenchmarkCollector(b *testing.B) {
-	for _, c := range []struct{ name, backends, compression string }{
-		{"GPUs", "{cuda: }", "none"}, {"GPUsAndCPU", "null", "none"}, {"GPUsAndCPUGzip", "null", "gzip"},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			useLibrary(b)
-			counter := &pointCounter{batches: make(chan int)}
-			p := run(b, collector(serveOTLP(b, counter),
-				receiverWith("{collection_interval: "+pace.String()+", backends: "+c.backends+"}"),
-				"exporters: {otlp_grpc: {compression: "+c.compression+"}}"))
-			measure(b, p, func() int { return <-counter.batches })
-		})
-	}
-}
-
-func BenchmarkPeer(b *testing.B) {
-	if *peer == "" {
-		b.Skip("there is no -peer")
-	}
-	useLibrary(b)
-	address := freeAddress(b)
-	p := run(b, exec.Command(*peer, "--collect.backend=nvml", "--web.listen-address="+address))
-	url := "http://" + address + "/metrics"
-	eventually(b, func() bool {
-		_, err := get(url)
-		return err == nil
-	})
-	ticks := time.Tick(pace)
-	measure(b, p, func() int {
-		<-ticks
-		page, err := get(url)
-		require.NoError(b, err)
-		return strings.Count(page, "\n") - strings.Count(page, "\n#") - 1
-	})
-}
 
 // BenchmarkXidToEvent measures from a GPU's error until its event has come over OTLP.
 func BenchmarkXidToEvent(b *testing.B) {
