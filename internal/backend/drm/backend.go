@@ -141,7 +141,8 @@ func (b *Backend) overdue(e *errand, now time.Time) bool {
 // report gives what is new of each card. One that is still being read follows in a later report.
 func (b *Backend) report() {
 	now := time.Now()
-	report := backend.Report{Devices: make([]backend.Observation, len(b.cards)), Complete: b.listed(now)}
+	// A host with no /sys has no cards to account for.
+	report := backend.Report{Devices: make([]backend.Observation, len(b.cards)), Complete: b.listed(now) && (b.blind == backend.Outage{} || len(b.cards) == 0)}
 	for i, c := range b.cards {
 		report.Devices[i] = b.observe(c, now, report.Complete)
 	}
@@ -173,7 +174,7 @@ func (b *Backend) presence(now time.Time) (backend.Presence, backend.Outage) {
 		}
 	}
 	switch outage := b.outage(); {
-	case len(b.cards) == 0 && (!b.settings.Named || (b.blind == backend.Outage{} && !b.listed(now))):
+	case len(b.cards) == 0 && (!b.settings.Named || !b.listed(now)):
 		return backend.Absent, backend.Outage{}
 	case len(b.cards) == 0 && !excluded && b.blind == backend.Outage{}:
 		return backend.Down, backend.Outage{

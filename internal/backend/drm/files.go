@@ -8,7 +8,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
 )
 
-// files reads sysfs attributes in three system calls each, where [os.ReadFile] takes ten.
+// files reads sysfs attributes in three system calls each, fewer than half of [os.ReadFile]'s.
 type files struct {
 	// The kernel gives an attribute whole, and all that is wanted of any is in its first kilobyte.
 	buffer [1024]byte

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 )
 
 // version is the format and the revision in the header of amdgpu's gpu_metrics.
@@ -97,8 +98,8 @@ func (f *firmwareTable) read(files *files, to *device.Readings) {
 }
 
 func maskCauses(mask uint64, readings device.Readings) (found causes) {
-	temperature, _ := readings.Value(device.HotspotTemperature)
-	if limit, ok := readings.Value(device.HotspotTemperatureSlowdownLimit); !ok || temperature < limit-hotspotMargin {
+	temperature, _ := backend.Sound(readings, device.HotspotTemperature)
+	if limit, ok := backend.Sound(readings, device.HotspotTemperatureSlowdownLimit); !ok || temperature < limit-hotspotMargin {
 		mask &^= hotspotBit
 	}
 	for _, throttler := range throttlers {

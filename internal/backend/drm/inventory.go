@@ -126,7 +126,7 @@ func (b *Backend) listed(now time.Time) bool {
 			return false
 		}
 	}
-	return b.blind == backend.Outage{}
+	return true
 }
 
 // absence says why a known card has no node. One that is still on the bus was let go on purpose, as for a guest.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 )
 
 // accountMemory adds what is free. An APU's VRAM is only a carve-out that is often
@@ -18,17 +19,20 @@ func accountMemory(readings *device.Readings, integrated bool) {
 }
 
 func addShared(readings *device.Readings, own, shared device.Sensor) {
+	if _, ok := backend.Sound(*readings, own); !ok {
+		return
+	}
 	i := slices.IndexFunc(*readings, func(r device.Reading) bool { return r.Sensor == own })
-	if more, ok := readings.Value(shared); i >= 0 && ok {
+	if more, ok := backend.Sound(*readings, shared); ok {
 		(*readings)[i].Value += more
-	} else if i >= 0 {
+	} else {
 		*readings = slices.Delete(*readings, i, i+1)
 	}
 }
 
 func addFree(readings *device.Readings, free, used, total device.Sensor) {
-	part, hasPart := readings.Value(used)
-	if whole, ok := readings.Value(total); ok && hasPart && total.Plausible(whole) && part >= 0 && part <= whole {
+	part, hasPart := backend.Sound(*readings, used)
+	if whole, ok := backend.Sound(*readings, total); ok && hasPart && part <= whole {
 		readings.Add(free, whole-part)
 	}
 }

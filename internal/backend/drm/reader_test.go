@@ -1,0 +1,275 @@
+package drm
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
+)
+
+type readings map[device.Sensor]float64
+
+type testCard struct {
+	*reader
+	t *testing.T
+	// rejected counts the readings that health would leave out.
+	rejected int
+}
+
+func newTestCard(t *testing.T, driver string, files map[string]string) *testCard {
+	settings := &backend.Settings{Interval: 10 * time.Second}
+	return &testCard{t: t, reader: newReader(telemetrytest.Tree(t, t.TempDir(), files), drivers[driver], false, settings)}
+}
+
+// after changes some files, and gives the plausible readings.
+func (c *testCard) after(files map[string]string) readings {
+	telemetrytest.Tree(c.t, c.dir, files)
+	found := readings{}
+	for _, r := range c.read().Readings {
+		if !r.Sensor.Plausible(r.Value) {
+			c.rejected++
+			continue
+		}
+		assert.NotContains(c.t, found, r.Sensor)
+		found[r.Sensor] = r.Value
+	}
+	return found
+}
+
+func TestSecondChoicesAndFilesThatNoCaptureHas(t *testing.T) {
+	const hwmon = "device/hwmon/hwmon7/"
+	assert.Equal(t,
+		readings{device.PowerDraw: 140, device.GraphicsClock: 19e6, device.MemoryClock: 1249e6, device.FanSpeed: 0.2},
+		newTestCard(t, "amdgpu", nil).after(map[string]string{
+			hwmon + "name": "amdgpu", hwmon + "power1_average": "", hwmon + "power1_input": "140000000\n", hwmon + "power1_cap": "0\n", hwmon + "pwm1": "51\n",
+			"device/pp_dpm_sclk": "S: 19Mhz *\n0: 500Mhz\n", "device/pp_dpm_mclk": "0: 96Mhz \n1: 1249Mhz *\n",
+		}))
+	assert.Equal(t,
+		readings{device.Energy: 7, device.PowerLimit: 55},
+		newTestCard(t, "xe", nil).after(map[string]string{
+			hwmon + "name": "xe", hwmon + "energy2_input": "7000000", hwmon + "power1_max": "0", hwmon + "power2_max": "55000000",
+		}))
+	assert.Equal(t,
+		readings{device.Energy: 9},
+		newTestCard(t, "i915", nil).after(map[string]string{
+			"device/hwmon/hwmon1/name": "i915_gt0", "device/hwmon/hwmon1/energy1_input": "1000000", hwmon + "name": "i915", hwmon + "energy1_input": "9000000",
+		}))
+}
+
+func TestFilesThatComeAfterTheCardAreFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newTestCard(t, "i915", nil)
+		assert.Empty(t, c.after(nil))
+		time.Sleep(time.Second)
+		assert.Equal(t, readings{device.Temperature: 40}, c.after(map[string]string{"device/hwmon/hwmon1/name": "i915", "device/hwmon/hwmon1/temp1_input": "40000"}))
+	})
+}
+
+func TestCarveOutAloneIsNotAnAPUsMemory(t *testing.T) {
+	c := newTestCard(t, "amdgpu", map[string]string{"device/mem_info_vram_used": "500", "device/mem_info_vram_total": "512"})
+	c.integrated = true
+	assert.Empty(t, c.after(nil))
+}
+
+func TestEnergyNeverFallsNorLeaps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newTestCard(t, "i915", map[string]string{"device/hwmon/hwmon0/name": "i915"})
+		after := func(wait time.Duration, joules float64) readings {
+			time.Sleep(wait)
+			return c.after(map[string]string{"device/hwmon/hwmon0/energy1_input": fmt.Sprintf("%.0f", joules*1e6)})
+		}
+		const energy, power, interval = device.Energy, device.PowerDraw, 10 * time.Second
+		assert.Equal(t, readings{energy: 4000}, after(0, 4000))
+		assert.Equal(t, readings{energy: 4200, power: 20}, after(interval, 4200))
+		assert.Equal(t, readings{energy: 4205, power: 20}, after(250*time.Millisecond, 4205), "an early read")
+		assert.Equal(t, readings{energy: 4205}, after(interval, 100), "a wrap")
+		assert.Equal(t, readings{energy: 4505, power: 30}, after(interval, 400))
+		assert.Equal(t, readings{}, after(interval, math.MaxUint64/1e6), "a marker")
+		assert.Equal(t, readings{energy: 4905, power: 20}, after(interval, 800))
+		assert.Equal(t, readings{energy: 4905}, after(interval, 262944), "a whole turn of the register")
+		assert.Equal(t, 3, c.rejected)
+
+		c.after(map[string]string{"device/power/runtime_status": "suspended"})
+		telemetrytest.Tree(t, c.dir, map[string]string{"device/power/runtime_status": "active"})
+		assert.Equal(t, readings{energy: 4905}, after(time.Hour, 524288), "a sleep")
+		assert.Equal(t, readings{energy: 5005, power: 10}, after(interval, 524388))
+	})
+}
+
+func TestTimeAwake(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newTestCard(t, "i915", nil)
+		after := func(milliseconds string) readings {
+			time.Sleep(10 * time.Second)
+			return c.after(map[string]string{"gt/gt0/rc6_residency_ms": milliseconds})
+		}
+		assert.Empty(t, after("0"))
+		assert.Empty(t, after("0"), "RC6 is off")
+		assert.Empty(t, after("1000"))
+		assert.Equal(t, readings{device.ComputeUtilization: 0.25}, after("8500"))
+		assert.Equal(t, readings{device.ComputeUtilization: 1}, after("8500"))
+		assert.Equal(t, readings{device.ComputeUtilization: 0}, after("18501"), "rounding")
+		assert.Empty(t, after("900000"), "a leap")
+		assert.Empty(t, after("10"), "a wrap")
+		assert.Equal(t, 2, c.rejected)
+	})
+}
+
+// throttling is the severities, of power and of heat, or nothing.
+func throttling(r readings) []float64 {
+	if _, ok := r[device.PowerThrottling]; !ok {
+		return nil
+	}
+	return []float64{r[device.PowerThrottling], r[device.ThermalThrottling]}
+}
+
+func TestIntelThrottling(t *testing.T) {
+	for driver, files := range map[string][2]string{
+		"i915": {"gt/gt0/throttle_reason_status", "gt/gt0/throttle_reason_"},
+		"xe":   {"device/tile0/gt0/freq0/throttle/status", "device/tile0/gt0/freq0/throttle/reason_"},
+	} {
+		for reason, want := range map[string][]float64{"pl2": {1, 0}, "thermal": {0, 1}, "prochot": {0, 2}, "unheard_of": nil} {
+			got := newTestCard(t, driver, nil).after(map[string]string{files[0]: "1\n", files[1] + "pl1": "0\n", files[1] + reason: "1\n"})
+			assert.Equal(t, want, throttling(got), "%s %s", driver, reason)
+			assert.Equal(t, reason == "prochot", got[device.HardwareSlowdown] == 1)
+		}
+	}
+}
+
+// table is a gpu_metrics with some 32-bit words from an offset on, and ones elsewhere.
+func table(v version, size, offset int, words ...uint32) string {
+	content := binary.LittleEndian.AppendUint16(nil, uint16(size))
+	content = append(content, v.format, v.revision)
+	for len(content) < size {
+		word := uint32(math.MaxUint32)
+		if i := (len(content) - offset) / 4; i >= 0 && i < len(words) {
+			word = words[i]
+		}
+		content = binary.LittleEndian.AppendUint32(content, word)
+	}
+	return string(content)
+}
+
+func TestAMDThrottleMask(t *testing.T) {
+	const hwmon = "device/hwmon/hwmon0/"
+	for name, test := range map[string]struct {
+		table, hotspot string
+		want           []float64
+	}{
+		"none":                 {table(version{1, 3}, 120, 112, 0, 0), "", []float64{0, 0}},
+		"power":                {table(version{1, 3}, 120, 112, 1, 0), "", []float64{1, 0}},
+		"current":              {table(version{2, 2}, 128, 120, 1<<16, 0), "", []float64{1, 0}},
+		"memory's heat":        {table(version{1, 3}, 120, 112, 0, 1<<2), "", []float64{0, 1}},
+		"PROCHOT":              {table(version{2, 4}, 168, 120, 0, 1<<15), "", []float64{0, 2}},
+		"only the processor's": {table(version{2, 3}, 152, 120, 1<<21, 1<<1|1<<14), "", []float64{0, 0}},
+		"a cold hotspot":       {table(version{1, 3}, 120, 112, 0, 1<<4), "41000", []float64{0, 0}},
+		"a hot hotspot":        {table(version{1, 3}, 120, 112, 0, 1<<4), "108000", []float64{0, 1}},
+		"not filled in":        {table: table(version{2, 2}, 128, 0)},
+		"cut short":            {table: table(version{1, 3}, 120, 112, 1, 0)[:116]},
+		"another version":      {table: table(version{2, 1}, 128, 120, 1, 0)},
+	} {
+		got := newTestCard(t, "amdgpu", nil).after(map[string]string{
+			"device/gpu_metrics": test.table, hwmon + "name": "amdgpu", hwmon + "temp2_input": test.hotspot, hwmon + "temp2_crit": "110000",
+		})
+		assert.Equal(t, test.want, throttling(got), name)
+	}
+}
+
+func TestAMDThrottleCounters(t *testing.T) {
+	for v, at := range map[version]struct{ size, offset int }{{1, 6}: {1664, 36}, {1, 7}: {2208, 44}, {1, 8}: {3872, 44}} {
+		c := newTestCard(t, "amdgpu", nil)
+		after := func(counters ...uint32) []float64 {
+			return throttling(c.after(map[string]string{"device/gpu_metrics": table(v, at.size, at.offset, counters...)}))
+		}
+		assert.Nil(t, after(5, 900, 7, 0, 0))
+		assert.Equal(t, []float64{1, 0}, after(5, 950, 7, 0, 0))
+		assert.Equal(t, []float64{0, 1}, after(5, 950, 7, 0, 3))
+		assert.Equal(t, []float64{0, 2}, after(6, 950, 7, 0, 3))
+		assert.Equal(t, []float64{0, 0}, after(0, 0, 0, 0, 0), "a reset")
+		assert.Nil(t, after())
+	}
+	c := newTestCard(t, "amdgpu", nil)
+	c.after(map[string]string{"device/gpu_metrics": table(version{3, 0}, 264, 228, 0, 0, 0, 0, 0, 0, 0)})
+	got := c.after(map[string]string{"device/gpu_metrics": table(version{3, 0}, 264, 228, 0, 0, 0, 9, 9, 0, 0)})
+	assert.Equal(t, []float64{1, 0}, throttling(got), "the processor's cores are not the GPU")
+}
+
+func TestRASCounts(t *testing.T) {
+	const umc, gfx, refusal = "device/ras/aca_umc", "device/ras/gfx_err_count", "Query currently inaccessible\n"
+	counts := func(uncorrected, corrected uint64) string {
+		return fmt.Sprintf("ue: %d\nce: %d\nde: 7\n", uncorrected, corrected)
+	}
+	sums := func(uncorrected, corrected float64) readings {
+		return readings{device.UncorrectedErrors: uncorrected, device.CorrectedErrors: corrected}
+	}
+	t.Run("a block that is slow to answer", func(t *testing.T) {
+		c := newTestCard(t, "amdgpu", map[string]string{umc: refusal, gfx: counts(0, 1)})
+		assert.Empty(t, c.after(nil))
+		assert.Equal(t, sums(2, 70001), c.after(map[string]string{umc: counts(2, 70000)}))
+		assert.Empty(t, c.after(map[string]string{umc: refusal, gfx: refusal}))
+	})
+	t.Run("a block that joins the sums", func(t *testing.T) {
+		c := newTestCard(t, "amdgpu", map[string]string{umc: refusal, gfx: counts(0, 1)})
+		for range blockPatience {
+			assert.Empty(t, c.after(nil))
+		}
+		assert.Equal(t, sums(0, 1), c.after(nil))
+		assert.Equal(t, sums(0, 1), c.after(map[string]string{umc: counts(2, 5)}))
+		assert.Equal(t, sums(1, 1), c.after(map[string]string{umc: counts(3, 5)}))
+	})
+	t.Run("bogus counts", func(t *testing.T) {
+		c := newTestCard(t, "amdgpu", nil)
+		for _, bogus := range []uint64{1048560, 2 * 1048560, math.MaxUint64, 2 * 1048560} {
+			assert.Equal(t, sums(0, 4), c.after(map[string]string{umc: counts(bogus, 4)}))
+		}
+		assert.Equal(t, sums(1, 4), c.after(map[string]string{umc: counts(2*1048560+1, 4)}))
+		assert.Equal(t, 4, c.rejected)
+	})
+}
+
+func TestModelNames(t *testing.T) {
+	n := &names{found: map[model]string{}, root: proc.Root(telemetrytest.Tree(t, t.TempDir(), map[string]string{
+		"usr/share/libdrm/amdgpu.ids": "# A list\n1.0.0\n744C,\tC8,\tAMD Radeon RX 7900 XTX\n744C,\tCC,\tAMD Radeon RX 7900 XT\n",
+		"usr/share/misc/pci.ids": "1002  AMD\n\t163f  VanGogh\n\t744c  Navi 31 [Radeon RX 7900]\n\t\t1002 56a5  A board\n" +
+			"10de  NVIDIA\n\t56a5  Another's\n8086  Intel\n# A comment\n\t56a5  DG2 [Arc A380]\n",
+	}))}
+	for want, card := range map[string]struct{ vendor, ids, revision, product string }{
+		"AMD Instinct MI300X OAM": {"AMD", "1002:74A1", "0x00", "AMD Instinct MI300X OAM\n"},
+		"AMD Board ?":             {"AMD", "1002:74A1", "0x00", "Board \xff\xff"},
+		"AMD Radeon RX 7900 XT":   {"AMD", "1002:744C", "0xcc\n", "\n"},
+		"AMD Radeon RX 7900":      {"AMD", "1002:744C", "0xce\n", ""},
+		"AMD VanGogh":             {"AMD", "1002:163F", "", ""},
+		"AMD GPU 1002:56a5":       {"AMD", "1002:56A5", "", ""},
+		"Intel Arc A380":          {"Intel", "8086:56A5", "0x05", ""},
+	} {
+		dir := telemetrytest.Tree(t, t.TempDir(), map[string]string{"device/revision": card.revision, "device/product_name": card.product})
+		assert.Equal(t, want, n.model(dir, card.vendor, card.ids))
+	}
+}
+
+func TestIntegrated(t *testing.T) {
+	const hwmon = "device/hwmon/hwmon0/"
+	with := func(names ...string) string {
+		files := map[string]string{hwmon + "name": "amdgpu"}
+		for _, name := range names {
+			files[hwmon+name] = "1"
+		}
+		return telemetrytest.Tree(t, t.TempDir(), files)
+	}
+	assert.True(t, drivers["i915"].integrated(t.TempDir(), "0000:00:02.0"))
+	assert.True(t, drivers["radeon"].integrated(t.TempDir(), "0000:00:01.0"))
+	assert.True(t, drivers["amdgpu"].integrated(with("temp1_input"), "0000:c1:00.0"))
+	assert.True(t, drivers["amdgpu"].integrated(with("in1_input"), "0000:c1:00.0"))
+	assert.False(t, drivers["amdgpu"].integrated(with("temp1_input", "temp1_crit"), "0000:00:1e.0"), "a guest's card")
+	assert.False(t, drivers["amdgpu"].integrated(with("temp2_input"), "0000:c1:00.0"), "an Instinct")
+	assert.False(t, drivers["xe"].integrated(t.TempDir(), "0000:03:00.0"))
+}
