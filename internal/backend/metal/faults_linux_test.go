@@ -130,7 +130,7 @@ func TestShutdownEndsACommandThatHangs(t *testing.T) {
 		m.backend().Run(ctx, due, nil) // A report would panic.
 	}()
 	due <- struct{}{}
-	require.Eventually(t, func() bool { return len(m.asked("accelerators")) == 1 }, telemetrytest.Patience, time.Millisecond)
+	require.Eventually(t, func() bool { return len(m.asked("accelerators"))+len(m.asked("pressure")) == 2 }, telemetrytest.Patience, time.Millisecond)
 	cancel()
 	<-stopped
 	require.Eventually(t, func() bool {

@@ -153,7 +153,13 @@ func (m *mac) start() *pipeline {
 		Interval: 25 * time.Millisecond, Timeout: telemetrytest.Patience,
 		Assessor: health.NewAssessor(m.health, time.Now()), Record: p.record, Logger: zap.New(core),
 	})
-	p.Add(device.BackendMetal, m.backend())
+	b := m.backend()
+	p.Add(device.BackendMetal, b)
+	// Shutdown does not wait for the commands that it kills, and one may yet write to the directory.
+	m.tb.Cleanup(func() {
+		b.registry.ioreg.turn <- struct{}{}
+		b.notifyutil.turn <- struct{}{}
+	})
 	metrics := scraper.NewMetrics(p, "mac", metadata.NewDefaultMetricsBuilderConfig(), receivertest.NewNopSettings(metadata.Type))
 
 	var running sync.WaitGroup
