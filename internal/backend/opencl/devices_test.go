@@ -82,6 +82,12 @@ func TestNamesAreText(t *testing.T) {
 	}, found["opencl-radeon-780m"].Identity)
 }
 
+func TestAMacsGPUsAreNamedAsMetalNamesThem(t *testing.T) {
+	found := devices(one(cl.GPU("Intel Inc.", "Intel(R) UHD Graphics 630"), cl.GPU("AMD", "AMD Radeon Pro 5500M Compute Engine")))
+	assert.Equal(t, "Intel UHD Graphics 630", found["opencl-intel-uhd-graphics-630"].Name)
+	assert.Equal(t, "AMD Radeon Pro 5500M", found["opencl-amd-radeon-pro-5500m"].Name)
+}
+
 // The figures are in TFLOPS.
 func TestEstimatedFLOPS(t *testing.T) {
 	sized := func(d cl.Device, units, megahertz uint32) cl.Device {

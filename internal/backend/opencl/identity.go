@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"strings"
 
 	"github.com/google/uuid"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
+
+// plainName gives a GPU the name that macOS has for it, which is all that there is to match them by.
+var plainName = strings.NewReplacer("(R)", "", "(TM)", "", " Compute Engine", "")
 
 // identity has no id for a device that gives neither NVIDIA's UUID nor an address.
 func (p properties) identity() device.Identity {
@@ -23,7 +27,7 @@ func (p properties) identity() device.Identity {
 		return identity
 	}
 	identity.Kind, identity.Integrated, identity.PCIAddress = device.KindGPU, p.numberOrZero(hostUnifiedMemory) == 1, p.pciAddress()
-	identity.ID = cmp.Or(p.nvidiaID(), identity.PCIAddress)
+	identity.ID, identity.Name = cmp.Or(p.nvidiaID(), identity.PCIAddress), plainName.Replace(identity.Name)
 	return identity
 }
 
