@@ -39,7 +39,9 @@ func DefaultSocket() string {
 // Client calls one collector. It is safe for concurrent use.
 type Client struct {
 	base string
-	http *http.Client
+	// query names the owner of the targets, if they are another user's.
+	query string
+	http  *http.Client
 }
 
 // New returns a client of a unix socket.
@@ -56,13 +58,25 @@ func NewHTTP(baseURL string, httpClient *http.Client) *Client {
 	return &Client{base: strings.TrimSuffix(baseURL, "/") + "/v1/", http: httpClient}
 }
 
+// ForUser returns a client that feeds and controls the targets that a user has
+// registered. It shares this one's connections.
+func (c *Client) ForUser(uid uint32) *Client {
+	return &Client{base: c.base, query: fmt.Sprint("?user=", uid), http: c.http}
+}
+
 // Close closes the connections that are kept for later calls.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Devices returns the latest snapshot of every device and watched process.
 func (c *Client) Devices(ctx context.Context) ([]device.Snapshot, error) {
-	answer, err := call[Devices](ctx, c, http.MethodGet, "devices", &nothing{})
+	answer, err := c.Health(ctx)
 	return answer.Devices, err
+}
+
+// Health is [Client.Devices] with the state of the backends, which tells a host
+// that has no GPU from one whose GPUs cannot be seen.
+func (c *Client) Health(ctx context.Context) (Devices, error) {
+	return call[Devices](ctx, c, http.MethodGet, "devices", &nothing{})
 }
 
 // Targets describes the watchdog and its targets.
@@ -131,7 +145,7 @@ func call[Answer, Body any](ctx context.Context, c *Client, method, path string,
 	if err != nil {
 		return answer, err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(encoded))
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path+c.query, bytes.NewReader(encoded))
 	if err != nil {
 		return answer, err
 	}

@@ -41,6 +41,9 @@ type Registration struct {
 	StartupGrace *Duration `json:"startup_grace,omitempty"`
 	// PID, if set, is a process of the caller's whose exit ends the job.
 	PID int32 `json:"pid,omitempty"`
+	// Self stands for the pid of the process that asks, which in a container does not know
+	// how the collector numbers it. No process is followed if the collector cannot see it.
+	Self bool `json:"self,omitempty"`
 }
 
 // Heartbeat says that a target is alive. What is nil stays as it was.
@@ -75,10 +78,36 @@ type BreakerAnswer struct {
 	Breaker watchdog.Breaker `json:"breaker"`
 }
 
-// Devices is the latest snapshot of every device.
+// Devices is the latest snapshot of every device, and what is needed to know how far to trust them.
 type Devices struct {
-	Devices []device.Snapshot `json:"devices"`
+	// Time is that of the answer, by the clock that the snapshots are stamped with.
+	Time time.Time `json:"time"`
+	// StaleAfter is the age by which a snapshot should have been replaced.
+	StaleAfter Duration          `json:"stale_after"`
+	Backends   []Backend         `json:"backends"`
+	Devices    []device.Snapshot `json:"devices"`
 }
+
+// Stale reports whether one of the snapshots is too old to go by.
+func (d *Devices) Stale(s *device.Snapshot) bool {
+	return d.Time.Sub(s.Time) > time.Duration(d.StaleAfter)
+}
+
+// Backend says whether a source of readings or errors can see its devices.
+type Backend struct {
+	Name device.Backend `json:"name"`
+	// Starting is true until it has listed its devices, or said why it cannot.
+	Starting bool `json:"starting,omitempty"`
+	// Present is false if this host has no use for it, or that is not known yet.
+	Present bool `json:"present"`
+	Up      bool `json:"up"`
+	// Problem is why it is not up, and Detail says that for people.
+	Problem device.Reason `json:"problem,omitempty"`
+	Detail  string        `json:"detail,omitempty"`
+}
+
+// Down reports whether the backend is a blind spot.
+func (b *Backend) Down() bool { return b.Present && !b.Up }
 
 // Targets describes the watchdog and each of its targets. The scope of a
 // registered target is the number of its user.

@@ -1,6 +1,11 @@
 # This host's health as OTLP JSON on standard output, for `devicehealth print`.
 receivers:
   device_health:
+    # For `devicehealth status`. The socket is this user's own unless the variable names
+    # one, and if another collector has it, this one warns and goes on.
+    api:
+      endpoint: ${env:DEVICEHEALTH_SOCKET:-}
+      optional: true
 
 exporters:
   file:

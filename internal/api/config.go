@@ -23,6 +23,8 @@ const (
 // Config is the api section of the configuration.
 type Config struct {
 	Server confighttp.ServerConfig `mapstructure:",squash"`
+	// Optional lets the collector run without the API if the endpoint cannot be had.
+	Optional bool `mapstructure:"optional"`
 }
 
 // DefaultConfig returns the defaults.
@@ -35,10 +37,22 @@ func DefaultConfig() Config {
 
 // Unmarshal takes an endpoint of host and port for TCP, unless transport says otherwise.
 func (c *Config) Unmarshal(conf *confmap.Conf) error {
+	// The server's settings refuse a key that is not theirs.
+	if value := conf.Get("optional"); value != nil {
+		var isBool bool
+		if c.Optional, isBool = value.(bool); !isBool {
+			return fmt.Errorf("optional is %v: give true or false", value)
+		}
+	}
+	conf.Delete("optional")
 	if err := conf.Unmarshal(&c.Server); err != nil {
 		return err
 	}
 	address := &c.Server.NetAddr
+	if address.Endpoint == "" && c.onSocket() {
+		// That is what an environment variable that is not set leaves.
+		address.Endpoint = client.DefaultSocket()
+	}
 	if _, _, err := net.SplitHostPort(address.Endpoint); err == nil && !conf.IsSet("transport") && !strings.ContainsAny(address.Endpoint, `/\`) {
 		address.Transport = confignet.TransportTypeTCP
 	}
@@ -58,7 +72,7 @@ func (c *Config) Validate() error {
 		return errors.New("this system does not tell who is at the other end of a unix socket: use tcp, with auth")
 	case c.onSocket() && c.Server.TLS.HasValue():
 		return errors.New("a unix socket knows its peer already: remove tls")
-	case c.onSocket() && (address.Endpoint == "" || len(address.Endpoint) > maxSocketPath):
+	case c.onSocket() && len(address.Endpoint) > maxSocketPath:
 		return fmt.Errorf("endpoint is %q: give a socket's path of at most %d bytes", address.Endpoint, maxSocketPath)
 	}
 	return nil

@@ -4,10 +4,11 @@ import "golang.org/x/sys/unix"
 
 const knowsPeers = true
 
-func peerUID(fd int) (uint32, error) {
+func peerAt(fd int) (peer, error) {
 	credentials, err := unix.GetsockoptXucred(fd, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
 	if err != nil {
-		return 0, err
+		return peer{}, err
 	}
-	return credentials.Uid, nil
+	pid, _ := unix.GetsockoptInt(fd, unix.SOL_LOCAL, unix.LOCAL_PEERPID)
+	return peer{uid: credentials.Uid, pid: int32(max(pid, 0))}, nil
 }

@@ -4,10 +4,10 @@ import "golang.org/x/sys/unix"
 
 const knowsPeers = true
 
-func peerUID(fd int) (uint32, error) {
+func peerAt(fd int) (peer, error) {
 	credentials, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
-		return 0, err
+		return peer{}, err
 	}
-	return credentials.Uid, nil
+	return peer{uid: credentials.Uid, pid: credentials.Pid}, nil
 }

@@ -6,4 +6,4 @@ import "errors"
 
 const knowsPeers = false
 
-func peerUID(int) (uint32, error) { return 0, errors.ErrUnsupported }
+func peerAt(int) (peer, error) { return peer{}, errors.ErrUnsupported }

@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
-	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -25,7 +23,7 @@ const (
 
 // Devices is the part of the monitor that the API serves.
 type Devices interface {
-	Latest() monitor.Collection
+	Describe() client.Devices
 	Clear(ctx context.Context, name string) (id string, err error)
 	Pause(ctx context.Context, who backend.Pauser, lasts time.Duration) error
 	Resume(ctx context.Context, who backend.Pauser) error
@@ -57,7 +55,7 @@ func (s *Service) handler() http.Handler {
 }
 
 func (s *Service) devices(*request, *nothing) (client.Devices, error) {
-	return client.Devices{Devices: append([]device.Snapshot{}, s.Devices.Latest().Snapshots...)}, nil
+	return s.Devices.Describe(), nil
 }
 
 func (s *Service) targets(*request, *nothing) (answer client.Targets, _ error) {
@@ -66,6 +64,11 @@ func (s *Service) targets(*request, *nothing) (answer client.Targets, _ error) {
 }
 
 func (s *Service) register(r *request, body *client.Registration) (nothing, error) {
+	if body.Self && body.PID != 0 {
+		return nothing{}, errors.New("pid and self both name the process: give one")
+	} else if body.Self {
+		body.PID, _ = r.Context().Value(pidKey{}).(int32)
+	}
 	created, err := s.Workloads.Register(r.Context(), r.caller, r.target.ID, body)
 	if created {
 		r.status = http.StatusCreated

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/collector/config/confighttp"
 	metricnoop "go.opentelemetry.io/otel/metric/noop"
 	tracenoop "go.opentelemetry.io/otel/trace/noop"
+	"go.uber.org/zap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
 )
@@ -35,6 +36,9 @@ func Start(ctx context.Context, config *Config, service *Service, host component
 	}
 	server.MaxHeaderBytes = 16 << 10
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		if peer, onSocket := conn.(*peerConn); onSocket {
+			ctx = context.WithValue(ctx, pidKey{}, peer.pid)
+		}
 		return context.WithValue(ctx, callerKey{}, callerOf(conn))
 	}
 
@@ -44,10 +48,14 @@ func Start(ctx context.Context, config *Config, service *Service, host component
 	} else {
 		listener, err = config.Server.ToListener(ctx)
 	}
-	if err != nil {
+	s := &Server{http: server, done: make(chan struct{})}
+	if err != nil && config.Optional {
+		telemetry.Logger.Warn("The collector goes on without its API", zap.String("problem", err.Error()))
+		close(s.done)
+		return s, nil
+	} else if err != nil {
 		return nil, fmt.Errorf("api: %w", err)
 	}
-	s := &Server{http: server, done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -64,7 +72,10 @@ func (s *Server) Close() error {
 	return err
 }
 
-type callerKey struct{}
+type (
+	callerKey struct{}
+	pidKey    struct{}
+)
 
 // callerOf trusts a TCP connection, whose requests pass an authenticator before they get anywhere.
 func callerOf(conn net.Conn) workload.Caller {

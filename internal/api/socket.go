@@ -60,9 +60,15 @@ type peerListener struct {
 	open map[uint32]int
 }
 
+// peer is who connected. Its pid is 0 in a pid namespace that cannot be seen from here.
+type peer struct {
+	uid uint32
+	pid int32
+}
+
 type peerConn struct {
 	net.Conn
-	uid     uint32
+	peer
 	release func()
 }
 
@@ -77,8 +83,8 @@ func (l *peerListener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if uid, err := peerOf(conn); err == nil && l.count(uid, 1) {
-			return &peerConn{Conn: conn, uid: uid, release: sync.OnceFunc(func() { l.count(uid, -1) })}, nil
+		if who, err := peerOf(conn); err == nil && l.count(who.uid, 1) {
+			return &peerConn{Conn: conn, peer: who, release: sync.OnceFunc(func() { l.count(who.uid, -1) })}, nil
 		}
 		_ = conn.Close()
 	}
@@ -96,11 +102,11 @@ func (l *peerListener) count(uid uint32, change int) (allowed bool) {
 	return true
 }
 
-func peerOf(conn net.Conn) (uid uint32, err error) {
+func peerOf(conn net.Conn) (who peer, err error) {
 	raw, err := conn.(*net.UnixConn).SyscallConn()
 	if err != nil {
-		return 0, err
+		return who, err
 	}
-	controlErr := raw.Control(func(fd uintptr) { uid, err = peerUID(int(fd)) })
-	return uid, errors.Join(controlErr, err)
+	controlErr := raw.Control(func(fd uintptr) { who, err = peerAt(int(fd)) })
+	return who, errors.Join(controlErr, err)
 }
