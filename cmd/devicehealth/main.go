@@ -1,31 +1,23 @@
-// Command devicehealth is the operator's tool. It is also the NVIDIA probe of a
+// Command devicehealth is the operator's tool. It is also the probe of a
 // collector that was built without cgo.
 package main
 
 import (
+	"context"
 	"os"
+	"runtime/debug"
 
-	"github.com/spf13/cobra"
-
-	_ "github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/reader"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/locate"
 )
 
+// version is set by the linker, in a release.
+var version string
+
 func main() {
-	root := &cobra.Command{
-		Use:               "devicehealth",
-		Short:             "Tools for the Device Health receiver",
-		SilenceUsage:      true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = info.Main.Version
 	}
-	root.AddCommand(&cobra.Command{
-		Use:     "print",
-		Short:   "Print the file exporter's OTLP JSON, from standard input, as tables and events",
-		Example: "  otelcol-devicehealth --config examples/terminal.yaml | devicehealth print",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return display.Stream(cmd.InOrStdin(), cmd.OutOrStdout()) },
-	})
-	if root.Execute() != nil {
-		os.Exit(1)
-	}
+	tool := &cli.Tool{Version: version, Sockets: locate.Defaults(), In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
+	os.Exit(tool.Execute(context.Background(), os.Args[1:]))
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"text/tabwriter"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pmetric"
@@ -61,15 +59,16 @@ func ifSet(flag float64, text string) string {
 	return ""
 }
 
-func (r *row) String() string {
-	memory := number("%.2f GiB", r.used, 1.0/(1<<30))
-	if r.used != nil && r.total != nil {
-		memory = fmt.Sprintf("%.1f of %.1f GiB", *r.used/(1<<30), *r.total/(1<<30))
+func (r *row) cells() []Cell {
+	return Cells(r.id, r.name, number("%.3f", r.score, 1), r.status, r.state+r.reason, number("%.0f%%", r.busy, 100),
+		memory(r.used, r.total), number("%.0f C", r.celsius, 1), number("%.0f W", r.watts, 1), number("%.0f MHz", r.hertz, 1e-6))
+}
+
+func memory(used, total *float64) string {
+	if used != nil && total != nil {
+		return fmt.Sprintf("%.1f of %.1f GiB", *used/(1<<30), *total/(1<<30))
 	}
-	return strings.Join([]string{
-		r.id, cmp.Or(r.name, "-"), number("%.3f", r.score, 1), r.status, cmp.Or(r.state+r.reason, "-"), number("%.0f%%", r.busy, 100),
-		memory, number("%.0f C", r.celsius, 1), number("%.0f W", r.watts, 1), number("%.0f MHz", r.hertz, 1e-6),
-	}, "\t")
+	return number("%.2f GiB", used, 1.0/(1<<30))
 }
 
 func number(format string, value *float64, scale float64) string {
@@ -99,12 +98,9 @@ func table(metrics pmetric.Metrics) string {
 	if len(rows) == 0 {
 		return ""
 	}
-	var text strings.Builder
-	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(columns, "DEVICE\tNAME\tSCORE\tSTATUS\tVERDICT\tBUSY\tMEMORY\tTEMP\tPOWER\tCLOCK")
+	grid := Grid{Cells("DEVICE", "NAME", "SCORE", "STATUS", "VERDICT", "BUSY", "MEMORY", "TEMP", "POWER", "CLOCK")}
 	for _, id := range slices.Sorted(maps.Keys(rows)) {
-		fmt.Fprintln(columns, rows[id])
+		grid = append(grid, rows[id].cells())
 	}
-	_ = columns.Flush() // A Builder cannot fail.
-	return heading + "\n" + text.String() + "\n"
+	return heading + "\n" + grid.Render(false) + "\n"
 }

@@ -17,11 +17,7 @@ func (m *Monitor) Describe() client.Devices {
 	for _, s := range m.sources {
 		// A device that has not been read is said to be so at the first collection after its backend's patience.
 		described.StaleAfter = client.Duration(s.patience() + m.settings.Interval)
-		described.Backends = append(described.Backends, client.Backend{
-			Name: s.name, Starting: !s.listed && s.presence != backend.Down,
-			Present: s.presence != backend.Absent, Up: s.presence == backend.Up,
-			Problem: s.problem.Reason, Detail: s.problem.Detail,
-		})
+		described.Backends = append(described.Backends, s.describe(s.name, !s.listed && s.presence != backend.Down))
 		for _, d := range s.devices {
 			if !d.snapshot.Time.IsZero() {
 				described.Devices = append(described.Devices, d.snapshot)
@@ -29,7 +25,17 @@ func (m *Monitor) Describe() client.Devices {
 		}
 	}
 	if m.kernel != backend.Absent {
-		described.Backends = append(described.Backends, client.Backend{Name: device.BackendKernelLog, Present: true, Up: m.kernel == backend.Up})
+		described.Backends = append(described.Backends, standing{presence: m.kernel}.describe(device.BackendKernelLog, false))
+	}
+	if m.kubelet.presence != backend.Absent {
+		described.Backends = append(described.Backends, m.kubelet.describe(device.BackendKubelet, false))
 	}
 	return described
+}
+
+func (s standing) describe(name device.Backend, starting bool) client.Backend {
+	return client.Backend{
+		Name: name, Starting: starting, Present: s.presence != backend.Absent, Up: s.presence == backend.Up,
+		Problem: s.problem.Reason, Detail: s.problem.Detail,
+	}
 }

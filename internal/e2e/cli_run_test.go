@@ -1,0 +1,300 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bytes"
+	"crypto/rand"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+	"github.com/shirou/gopsutil/v4/process"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+const (
+	// brief is the stall timeout of jobs that are silent on purpose.
+	brief = 300 * time.Millisecond
+	// untilTold is the end of a script that prints until there is a file called end, or no directory.
+	untilTold = `echo $$ >$D/pid; while [ -d $D ] && [ ! -e $D/end ]; do [ -e $D/hang ] || echo step; sleep 0.05; done`
+)
+
+// job returns the command that runs a script, in which $D is the site's directory.
+func (s *site) job(timeout time.Duration, flags, script string) *exec.Cmd {
+	// Where the tests run in the background or under nohup, the job would inherit their being ignored.
+	for _, inherited := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(inherited) {
+			signal.Notify(make(chan os.Signal, 1), inherited)
+		}
+	}
+	return s.cli(slices.Concat([]string{"run", "--id=job", "--stall-timeout", timeout.String()}, strings.Fields(s.expand(flags)), []string{"--", "sh", "-c", script})...)
+}
+
+func (p *program) exitStatus() int {
+	<-p.exited
+	return p.ProcessState.ExitCode()
+}
+
+func (p *program) awaitOutput(text string) {
+	p.tb.Helper()
+	eventually(p.tb, func() bool { return strings.Contains(p.output(), text) })
+}
+
+func (s *site) awaitLines(name string, count int) {
+	s.tb.Helper()
+	eventually(s.tb, func() bool { return len(s.lines(name)) >= count })
+}
+
+func TestRunPassesDataAndExitStatusThrough(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.watch("")
+	data := make([]byte, 3<<20)
+	_, _ = rand.Read(data)
+	var stdout, stderr bytes.Buffer
+	command := s.job(time.Hour, "", `cat; printf "%s" "$PYTHONUNBUFFERED" >&2; exit 7`)
+	command.Env = slices.DeleteFunc(command.Env, func(v string) bool { return strings.HasPrefix(v, "PYTHONUNBUFFERED=") })
+	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(data), &stdout, &stderr
+	require.EqualError(t, command.Run(), "exit status 7")
+	assert.True(t, bytes.Equal(data, stdout.Bytes()))
+	assert.Equal(t, "1", stderr.String())
+
+	command = s.job(time.Hour, "", `for i in 1 2 3; do echo out; echo "err$PYTHONUNBUFFERED" >&2; done; kill -KILL $$`)
+	command.Env = append(command.Env, "PYTHONUNBUFFERED=")
+	both, err := command.CombinedOutput()
+	require.EqualError(t, err, "exit status 137")
+	assert.Equal(t, strings.Repeat("out\nerr\n", 3), string(both), "one destination keeps the order")
+
+	s.says("run --stall-timeout 1h echo --id -n", 0, "^--id -n\n$")
+	s.says("run --stall-timeout 1h no-such-program", 127, "no-such-program cannot be run: executable file not found")
+	s.says("run --stall-timeout 1h DIR/worker.sh", 126, "permission denied")
+}
+
+// hasWitness reports whether the tool is ready to tell its group's signals from its own.
+func hasWitness(tool int) bool {
+	children, _ := (&process.Process{Pid: int32(tool)}).Children()
+	return slices.ContainsFunc(children, func(child *process.Process) bool {
+		line, _ := child.Cmdline()
+		return line == "cat"
+	})
+}
+
+func TestRunPassesEachSignalOnce(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	command := s.job(time.Hour, "", `for s in INT USR1; do trap "echo $s >>$D/signals" $s; done
+		read line; echo "$line" >$D/typed; while [ -d $D ]; do read _; done`)
+	screen, err := pty.Start(command)
+	require.NoError(t, err)
+	defer screen.Close()
+	_, err = screen.WriteString("hello\n")
+	require.NoError(t, err)
+	s.awaitLines("typed", 1)
+	assert.Equal(t, []string{"hello"}, s.lines("typed"))
+
+	// While the tool is stopped the job has its Ctrl-C, so a second could not merge with that.
+	pid := command.Process.Pid
+	var want []string
+	for _, send := range []func(){
+		func() { _, _ = screen.WriteString("\x03") },
+		func() { _ = syscall.Kill(-pid, syscall.SIGINT) },
+	} {
+		eventually(t, func() bool { return hasWitness(pid) })
+		require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
+		send()
+		s.awaitLines("signals", len(want)+1)
+		require.NoError(t, syscall.Kill(pid, syscall.SIGCONT))
+		require.NoError(t, syscall.Kill(pid, syscall.SIGUSR1))
+		s.awaitLines("signals", len(want)+2)
+		require.NoError(t, syscall.Kill(pid, syscall.SIGINT))
+		want = append(want, "INT", "USR1", "INT")
+		s.awaitLines("signals", len(want))
+	}
+	require.NoError(t, syscall.Kill(pid, syscall.SIGTERM))
+	require.EqualError(t, command.Wait(), "exit status 143")
+	assert.Equal(t, want, s.lines("signals"))
+}
+
+func TestRunDoesNotOutliveOrLeaveItsCommand(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	output, err := s.job(time.Hour, "", `(while [ -d $D ]; do echo noise >&2; done) & (while [ -d $D ]; do sleep 0.1; done) & echo last`).Output()
+	require.NoError(t, err)
+	assert.Equal(t, "last\n", string(output))
+
+	s.touch("hang")
+	p := run(t, s.job(time.Hour, "", untilTold))
+	s.awaitLines("pid", 1)
+	p.end(syscall.SIGKILL)
+	eventually(t, func() bool { return gone(s.pid()) })
+}
+
+func TestRunOnlyReportsByDefault(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.touch("hang")
+	p := run(t, s.job(brief, "", untilTold))
+	p.awaitOutput("Target job stalled: no progress for")
+	s.remove("hang")
+	p.awaitOutput("Target job recovered")
+	s.touch("end")
+	assert.Zero(t, p.exitStatus())
+}
+
+func TestRunStopsItsOwnTreeAndNothingElse(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	const stubborn = `trap '' TERM; echo $$ >>$D/children; while [ -d $D ]; do sleep 0.1; done`
+	job := s.job(stall, "--on-stall stop --stop-timeout 100ms", `setsid sh -c "$S" & (setsid sh -c "$S" &); trap 'echo asked >$D/term' TERM; wait`)
+	// The bystander shares the tool's process group.
+	command := exec.Command("sh", append([]string{"-c", `sleep 600 & echo $! >$D/pid; "$@"; echo "status $?"; wait`, "sh"}, job.Args...)...)
+	command.Env = slices.Concat(job.Env, []string{"S=" + stubborn})
+	run(t, command).awaitOutput("status 124")
+	assert.Equal(t, []string{"asked"}, s.lines("term"))
+	require.Len(t, s.numbers("children"), 2)
+	for _, pid := range s.numbers("children") {
+		assert.True(t, gone(pid))
+	}
+	assert.False(t, gone(s.pid()))
+}
+
+func TestRunLeavesAloneTheChildrenThatAShellHandedOver(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	job := s.job(brief, "--on-stall stop", "sleep 600")
+	command := exec.Command("sh", append([]string{"-c", `while [ -d $D ]; do sleep 0.1; done & echo $! >$D/pid; exec "$@"`, "sh"}, job.Args...)...)
+	command.Env = job.Env
+	assert.Equal(t, 124, run(t, command).exitStatus())
+	assert.False(t, gone(s.pid()))
+}
+
+func TestRunRestartsWithinBounds(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	p := run(t, s.job(brief, "--on-stall restart --max-restarts 2", `echo banner; exec sleep 600`))
+	assert.Equal(t, 124, p.exitStatus())
+	assert.Regexp(t, "(?s)restart 1 of 2.*restart 2 of 2.*given up after 2 restarts", p.output())
+	assert.Equal(t, 2, strings.Count(p.output(), "Starting it again"))
+
+	p = run(t, s.job(stall, "--on-stall restart", `[ -e $D/ran ] && exit 9; touch $D/ran; exec sleep 600`))
+	assert.Equal(t, 9, p.exitStatus(), "an exit is never restarted")
+}
+
+func TestRunThatIsToldToEndStartsNothingMore(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	p := run(t, s.job(stall, "--on-stall restart", `trap 'echo >>$D/term asked' TERM; trap 'exit 0' HUP; while [ -d $D ]; do sleep 0.05; done 2>&-`))
+	s.awaitLines("term", 1)
+	p.end(syscall.SIGHUP)
+	assert.Equal(t, 129, p.exitStatus())
+	assert.NotContains(t, p.output(), "Starting it again")
+}
+
+func TestRunTakesProgressFromAFile(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	p := run(t, s.job(stall, "--on-stall stop --progress-file DIR/log --progress-match ^step", `while [ -d $D ]; do echo noise; sleep 0.1; done & sh $D/worker.sh`))
+	s.awaitLines("log", 1)
+	time.Sleep(2 * stall)
+	assert.NotContains(t, p.output(), "stalled")
+	s.touch("hang")
+	assert.Equal(t, 124, p.exitStatus())
+}
+
+func TestRunFindsNoStallThatIsNotTheCommands(t *testing.T) {
+	t.Parallel()
+	const timeout, wait = stall / 2, 3 * stall / 2
+	for name, whom := range map[string]func(s *site, tool int) int{
+		"the command is stopped": func(s *site, _ int) int { return s.pid() },
+		"all are stopped":        func(_ *site, tool int) int { return -tool },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			p := run(t, s.job(timeout, "--on-stall stop", `sh -c '`+untilTold+`'; true`))
+			p.awaitOutput("step")
+			require.NoError(t, syscall.Kill(whom(s, p.Process.Pid), syscall.SIGSTOP))
+			time.Sleep(wait)
+			require.NoError(t, syscall.Kill(whom(s, p.Process.Pid), syscall.SIGCONT))
+			s.touch("end")
+			assert.Zero(t, p.exitStatus())
+		})
+	}
+	for name, c := range map[string]struct {
+		flags, script string
+		closes        bool
+		size, status  int
+	}{
+		"it is in its grace":               {flags: "--startup-grace 1h", script: "echo; sleep 2", size: 1},
+		"the file cannot be read":          {flags: "--progress-file DIR/none", script: "sleep 2"},
+		"the reader is blocked":            {script: "head -c 3000000 /dev/zero", size: 3000000},
+		"the reader is blocked, with file": {flags: "--progress-file DIR/worker.sh", script: "head -c 3000000 /dev/zero", size: 3000000},
+		"the reader is blocked at the end": {script: "head -c 70000 /dev/zero; sleep 0.1; head -c 30000 /dev/zero", size: 100000},
+		"the reader has gone":              {script: "trap '' PIPE; echo; sleep 2", closes: true},
+		"the broken pipe reaches it":       {script: "exec yes", closes: true, status: 141},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			command := newSite(t).job(timeout, "--on-stall stop "+c.flags, c.script)
+			pipe, err := command.StdoutPipe()
+			require.NoError(t, err)
+			if require.NoError(t, command.Start()); c.closes {
+				require.NoError(t, pipe.Close())
+			} else {
+				time.Sleep(wait)
+			}
+			output, _ := io.ReadAll(pipe)
+			_ = command.Wait()
+			assert.Equal(t, []int{c.size, c.status}, []int{len(output), command.ProcessState.ExitCode()})
+		})
+	}
+}
+
+func TestRunReportsToACollectorThatComesAndGoes(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	p := run(t, s.job(stall, "--on-stall restart", "rm -f $D/hang; "+untilTold))
+	p.awaitOutput("without a collector for now")
+	first := s.watch("")
+	s.awaitState("job", watchdog.StateActive)
+	first.end(syscall.SIGKILL)
+	s.watch("")
+	s.awaitState("job", watchdog.StateActive)
+	eventually(t, func() bool {
+		host, _ := s.api.Health(t.Context())
+		return slices.ContainsFunc(host.Devices, func(d device.Snapshot) bool { return d.PID == p.Process.Pid })
+	})
+
+	require.NoError(t, s.api.Trip(t.Context(), "job", ""))
+	s.touch("hang")
+	p.awaitOutput("tripped at the collector")
+	s.expect("breaker open", "fault stall")
+	require.NoError(t, s.api.Reset(t.Context(), "job"))
+	s.expect("breaker open", "fault stall", "breaker closed", "recovery stall")
+	s.touch("end")
+	assert.Zero(t, p.exitStatus())
+	s.expect("breaker open", "fault stall", "breaker closed", "recovery stall", "finished")
+}
+
+func TestRunDoesNotWaitForACollectorThatHangs(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	listener, err := net.Listen("unix", s.path("api.sock"))
+	require.NoError(t, err)
+	defer listener.Close()
+	// A request that was waited for would time out, and that would be said.
+	s.says("run --stall-timeout 100ms --on-stall stop sleep 600", 124, `^[^\n]*stalled[^\n]*\n[^\n]*Stopping it.\n$`)
+}
