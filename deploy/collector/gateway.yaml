@@ -6,7 +6,7 @@
 #   METRICS_EXPORTER   prometheus             or otlp_http, to send to BACKEND_URL
 #   EVENTS_EXPORTER    debug                  or otlp_http
 #   BACKEND_URL        http://localhost:4318  an OTLP/HTTP backend, without /v1/metrics or /v1/logs
-#   MEMORY_LIMIT_MIB   4096
+#   MEMORY_LIMIT_MIB   4096                   docs/fleet.md has what a node costs
 receivers:
   otlp:
     protocols:

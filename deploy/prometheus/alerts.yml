@@ -152,8 +152,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The {{ $labels.device_health_backend }} backend on {{ $labels.host_name }} cannot see its devices"
-          reason: Its driver is absent, hung or mismatched, or the collector may not open it.
+          summary: "The {{ $labels.device_health_backend }} backend on {{ $labels.host_name }} is down"
+          reason: What it reads is absent, hung or of the wrong version, or the collector may not open it.
           action: Run devicehealth doctor on the node.
 
       - alert: DeviceUnknown

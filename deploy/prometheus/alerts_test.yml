@@ -217,8 +217,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, host_name: a, device_health_backend: cuda}
             exp_annotations:
-              summary: The cuda backend on a cannot see its devices
-              reason: Its driver is absent, hung or mismatched, or the collector may not open it.
+              summary: The cuda backend on a is down
+              reason: What it reads is absent, hung or of the wrong version, or the collector may not open it.
               action: Run devicehealth doctor on the node.
       - alertname: DeviceUnknown
         eval_time: 15m
