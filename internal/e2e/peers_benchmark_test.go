@@ -28,7 +28,6 @@ var (
 	library     = flag.String("nvml", "", "the directory of a libnvidia-ml.so.1 to measure on, in place of the stand-in")
 	peer        = flag.String("peer", "", "the nvidia_gpu_exporter executable to compare with")
 	hostmetrics = flag.String("hostmetrics", "", "a collector with the hostmetrics receiver, to compare with")
-	rounds      = flag.Int("rounds", 3, "how many turns each side has")
 )
 
 // pace is just over the 100 ms that two of GPM's samples must be apart.
@@ -126,25 +125,21 @@ type side struct {
 	start contender
 }
 
-// compare runs the sides in turn, several times over, and prints each one's median against the first's.
+// compare runs the sides in turn, once per iteration, and prints each one's median against the first's.
 func compare(b *testing.B, sides ...side) {
-	var collections int
-	for b.Loop() {
-		collections++
-	}
 	costs := make([][]cost, len(sides))
-	for range *rounds {
+	for b.Loop() {
 		for i, s := range sides {
-			costs[i] = append(costs[i], s.start.measure(b, 20, min(collections, 100)))
+			costs[i] = append(costs[i], s.start.measure(b, 20, 100))
 		}
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\n\tseries\tCPU\trange\tratio\tprivate")
 	for i, s := range sides {
 		slices.SortFunc(costs[i], func(x, y cost) int { return int(x.cpu - y.cpu) })
-		median, ms := costs[i][*rounds/2], func(c cost) float64 { return c.cpu.Seconds() * 1e3 }
+		median, ms := costs[i][b.N/2], func(c cost) float64 { return c.cpu.Seconds() * 1e3 }
 		fmt.Fprintf(table, "%s\t%d\t%.2f ms\t%.2f-%.2f\t%.2f\t%.1f MiB\n",
-			s.name, median.series, ms(median), ms(costs[i][0]), ms(costs[i][*rounds-1]), ms(median)/ms(costs[0][*rounds/2]), median.privateMiB)
+			s.name, median.series, ms(median), ms(costs[i][0]), ms(costs[i][b.N-1]), ms(median)/ms(costs[0][b.N/2]), median.privateMiB)
 		if i == 1 {
 			b.ReportMetric(float64(median.cpu), "ns/op")
 		}
