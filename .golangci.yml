@@ -28,9 +28,10 @@ linters:
           list-mode: strict
           allow: [$gostd]
         stand-ins-are-not-shipped:
-          files: ["$all", "!$test", "!**/internal/nvmltest/**", "!**/internal/telemetrytest/**"]
+          files: ["$all", "!$test", "!**/internal/nvmltest/**", "!**/internal/opencltest/**", "!**/internal/telemetrytest/**"]
           deny:
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/nvmltest
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/opencltest
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest
   exclusions:
     presets: [std-error-handling]

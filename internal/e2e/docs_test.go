@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,8 +19,10 @@ var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 func TestEveryYAMLExampleInTheDocsIsValid(t *testing.T) {
 	pages, err := filepath.Glob(repository + "/docs/*.md")
 	require.NoError(t, err)
+	backends, err := filepath.Glob(repository + "/docs/backends/*.md")
+	require.NoError(t, err)
 	examples := 0
-	for _, page := range append(pages, repository+"/README.md") {
+	for _, page := range slices.Concat(pages, backends, []string{repository + "/README.md"}) {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for _, block := range yamlBlock.FindAllStringSubmatch(string(text), -1) {

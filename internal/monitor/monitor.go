@@ -56,9 +56,10 @@ type BackendState struct {
 
 // Monitor runs backends.
 type Monitor struct {
-	settings Settings
-	ready    chan time.Time
-	unwanted unwanted
+	settings   Settings
+	ready      chan time.Time
+	kubeletDue chan struct{}
+	unwanted   unwanted
 
 	mu      sync.Mutex
 	sources []*source
@@ -86,7 +87,7 @@ type Monitor struct {
 func New(settings Settings) *Monitor {
 	return &Monitor{
 		settings: settings, ready: make(chan time.Time, 1), bursts: map[burstKey]*burst{}, openCL: map[string]device.Readings{},
-		unwanted: unwanted{byID: map[string]device.Identity{}}, known: make(chan struct{}), verdicts: make(chan struct{}, 1),
+		unwanted: unwanted{byID: map[string]device.Identity{}}, kubeletDue: make(chan struct{}, 1), known: make(chan struct{}), verdicts: make(chan struct{}, 1),
 	}
 }
 
@@ -110,7 +111,7 @@ func (m *Monitor) Run(ctx context.Context) {
 		backends.Go(func() { s.backend.Run(ctx, s.due, s) })
 	}
 	if tenants := m.settings.Tenants; tenants != nil {
-		backends.Go(func() { tenants.FollowKubelet(ctx, m.settings.Interval, m.settings.Timeout, m.setKubelet) })
+		backends.Go(func() { tenants.FollowKubelet(ctx, m.kubeletDue, m.settings.Timeout, m.setKubelet) })
 	}
 	select {
 	case <-time.After(m.settings.InitialDelay):
@@ -141,6 +142,7 @@ func (m *Monitor) collect(now time.Time) {
 	for _, s := range m.sources {
 		s.ask(now)
 	}
+	signal(m.kubeletDue)
 	m.gathering = true
 	if wait := min(m.settings.Interval/2, maxWindow); m.window == nil {
 		m.window = time.AfterFunc(wait, m.windowEnded)

@@ -4,4 +4,4 @@ package probe
 
 import "os"
 
-func lineToParent() (*os.File, error) { return os.Stdout, nil }
+func lineToParent() (in, out *os.File, err error) { return os.Stdin, os.Stdout, nil }

@@ -3,6 +3,9 @@ package probe
 import (
 	"os"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Self is the path of this executable, which holds even after an upgrade has replaced the file.
@@ -10,6 +13,26 @@ func Self() (string, error) { return "/proc/self/exe", nil }
 
 func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+}
+
+// timerSlack lets the kernel round a probe's sleeps. The Go runtime's monitor
+// otherwise wakes every few microseconds of a read, for a fifth of the probe's time.
+const timerSlack = time.Millisecond
+
+// startWithSlack must be called on a locked thread, whose slack the child inherits.
+func startWithSlack(start func() error) error {
+	// Setting 0 brings back the thread's own. A failure only costs time.
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0, 0, 0)
+	defer unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0) //nolint:errcheck // As above.
+	return start()
+}
+
+func newNote() note {
+	fd, err := unix.MemfdCreate("probe", unix.MFD_CLOEXEC)
+	if err != nil {
+		return note{}
+	}
+	return note{os.NewFile(uintptr(fd), "note")}
 }
 
 // nameChild keeps top from listing the probe as "exe".

@@ -12,4 +12,8 @@ func Self() (string, error) { return os.Executable() }
 
 func childAttributes() *syscall.SysProcAttr { return nil }
 
+func startWithSlack(start func() error) error { return start() }
+
+func newNote() note { return note{} }
+
 func nameChild() {}

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"bufio"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ type Process[Request, Message any] struct {
 	name     string
 	cmd      *exec.Cmd
 	requests *gob.Encoder
+	note     note
 	pipes    []io.Closer
 	stderr   tail
 	// exited is closed once the process is reaped, and killed once it is not wanted.
@@ -52,7 +54,8 @@ func Start[Request, Message any](command Command) (*Process[Request, Message], e
 		Path: command.Path,
 		Args: []string{helperName + "-probe-" + command.Name},
 		// A probe does one thing at a time, and the first lines of a crash say all that is of use.
-		Env:         append(os.Environ(), marker+"="+command.Name, "GOMAXPROCS=1", "GOTRACEBACK=none"),
+		// Checking the pointers in NVML's large structures costs as much as some of the calls.
+		Env:         append(os.Environ(), marker+"="+command.Name, "GOMAXPROCS=1", "GOTRACEBACK=none", "GODEBUG=cgocheck=0"),
 		Stderr:      &p.stderr,
 		SysProcAttr: childAttributes(),
 		WaitDelay:   exitPatience,
@@ -69,14 +72,20 @@ func Start[Request, Message any](command Command) (*Process[Request, Message], e
 	defer childsEnd.Close()
 	p.cmd.Stdout, p.requests, p.pipes = childsEnd, gob.NewEncoder(stdin), []io.Closer{stdin, stdout}
 
+	if p.note = newNote(); p.note.file != nil {
+		p.cmd.ExtraFiles, p.pipes = []*os.File{p.note.file}, append(p.pipes, p.note.file)
+		p.cmd.Env = append(p.cmd.Env, noteMarker+"=1")
+	}
+
 	started := make(chan error)
 	go p.run(started)
 	if err := <-started; err != nil {
+		_ = p.note.file.Close() // There may be none.
 		return nil, errors.Join(err, stdout.Close())
 	}
 	messages := make(chan *Message, 16)
 	p.Messages = messages
-	go p.receive(gob.NewDecoder(stdout), messages)
+	go p.receive(gob.NewDecoder(bufio.NewReaderSize(stdout, batchSize)), messages)
 	return p, nil
 }
 
@@ -85,7 +94,7 @@ func (p *Process[Request, Message]) run(started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer close(p.exited)
-	err := p.cmd.Start()
+	err := startWithSlack(p.cmd.Start)
 	started <- err
 	if err == nil {
 		_ = p.cmd.Wait() // Exit reads the outcome from ProcessState.
@@ -110,6 +119,9 @@ func (p *Process[Request, Message]) receive(decoder *gob.Decoder, messages chan<
 
 // Send gives the probe a request. If the probe has ended, Messages says so.
 func (p *Process[Request, Message]) Send(request *Request) { _ = p.requests.Encode(request) }
+
+// Noted returns what the probe last gave to [Parent.Note]. It must come before Kill.
+func (p *Process[Request, Message]) Noted() (number int, ok bool) { return p.note.read() }
 
 // Kill ends the probe without waiting for it. It may be called more than once.
 func (p *Process[Request, Message]) Kill() { p.kill() }

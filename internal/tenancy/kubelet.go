@@ -71,15 +71,16 @@ func index(pods []*podresources.PodResources) *allocations {
 	return &all
 }
 
-// FollowKubelet keeps the allocations current until the context ends, and says after each attempt how it went.
-func (t *Tenants) FollowKubelet(ctx context.Context, interval, timeout time.Duration, report func(backend.Presence, backend.Outage)) {
+// FollowKubelet asks for the allocations at once and whenever that is due, until the context ends, and says how each attempt went.
+func (t *Tenants) FollowKubelet(ctx context.Context, due <-chan struct{}, timeout time.Duration, report func(backend.Presence, backend.Outage)) {
 	if !t.config.Kubelet.Enabled {
 		return
 	}
 	k := kubelet{socket: cmp.Or(t.config.Kubelet.Socket, t.root.Path(usualSocket))}
 	defer k.close()
 	expected := t.config.Kubelet.Socket != ""
-	for ticks := time.Tick(max(interval, minPoll)); ; {
+	for {
+		askedAt := time.Now()
 		pods, err := k.list(ctx, timeout)
 		// Allocations that cannot be confirmed are left out, since the device may be another pod's by now.
 		t.allocations.Store(index(pods))
@@ -93,10 +94,12 @@ func (t *Tenants) FollowKubelet(ctx context.Context, interval, timeout time.Dura
 			detail := fmt.Sprintf("the kubelet cannot say which pods have the GPUs (%v): give the collector access to its socket, or set workloads::kubelet::enabled to false", err)
 			report(backend.Down, backend.Outage{Reason: device.ReasonAccessLost, Detail: detail})
 		}
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
+		for again := false; !again; again = time.Since(askedAt) >= minPoll {
+			select {
+			case <-due:
+			case <-ctx.Done():
+				return
+			}
 		}
 	}
 }

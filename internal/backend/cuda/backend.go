@@ -8,6 +8,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/probe"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -49,7 +50,7 @@ type Backend struct {
 	surveyDue, surveying bool
 
 	// commands run on Run's goroutine.
-	commands chan func()
+	commands backend.Commands
 	restart  chan struct{}
 
 	deadline, startDue, earlyReadDue, trialsDue, resumeDue *time.Timer
@@ -58,7 +59,7 @@ type Backend struct {
 // New returns a backend that does nothing until it is run.
 func New(config Config, settings backend.Settings) *Backend {
 	return &Backend{
-		config: config, settings: settings, pauses: map[backend.Pauser]time.Time{}, commands: make(chan func()), restart: make(chan struct{}, 1),
+		config: config, settings: settings, pauses: map[backend.Pauser]time.Time{}, commands: make(backend.Commands), restart: make(chan struct{}, 1),
 		deadline: stoppedTimer(), startDue: stoppedTimer(), earlyReadDue: stoppedTimer(), trialsDue: stoppedTimer(), resumeDue: stoppedTimer(),
 	}
 }
@@ -159,7 +160,7 @@ func (b *Backend) awaitNext() {
 
 func (b *Backend) allow(limit time.Duration) {
 	b.askedAt, b.allowed = time.Now(), limit
-	b.deadline.Reset(limit)
+	b.deadline.Reset(limit + probe.HoldFor)
 }
 
 func (b *Backend) readEnded() {

@@ -13,23 +13,11 @@ import (
 
 var _ backend.Holder = (*Backend)(nil)
 
-// do runs a function on Run's goroutine, and waits for it.
-func (b *Backend) do(ctx context.Context, command func()) error {
-	done := make(chan struct{})
-	select {
-	case b.commands <- func() { command(); close(done) }:
-		<-done
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // Pause implements [backend.Holder]. An open NVML handle blocks a reset, a change
 // of MIG layout and the unloading of the driver.
 func (b *Backend) Pause(ctx context.Context, who backend.Pauser, lasts time.Duration) error {
 	var gone bool
-	err := b.do(ctx, func() {
+	err := b.commands.Do(ctx, func() {
 		b.pauses[who], gone = time.Now().Add(lasts), b.letGo()
 		b.resume()
 		b.problem = backend.Outage{Reason: device.ReasonPaused}
@@ -61,7 +49,7 @@ func (b *Backend) letGo() bool {
 
 // Resume implements [backend.Holder].
 func (b *Backend) Resume(ctx context.Context, who backend.Pauser) error {
-	return b.do(ctx, func() {
+	return b.commands.Do(ctx, func() {
 		if _, paused := b.pauses[who]; paused {
 			delete(b.pauses, who)
 			b.resume()
@@ -81,7 +69,7 @@ func (b *Backend) resume() {
 
 // Forget implements [backend.Holder].
 func (b *Backend) Forget(ctx context.Context, id string) error {
-	return b.do(ctx, func() {
+	return b.commands.Do(ctx, func() {
 		b.inventory.forget(id)
 		b.readIfWanted()
 	})
@@ -90,7 +78,7 @@ func (b *Backend) Forget(ctx context.Context, id string) error {
 // Occupants implements [backend.Holder], with a read of its own.
 func (b *Backend) Occupants(ctx context.Context) (map[string][]int32, error) {
 	answer := make(chan map[string][]int32, 1)
-	err := b.do(ctx, func() {
+	err := b.commands.Do(ctx, func() {
 		b.census = append(b.census, answer)
 		if !b.ready {
 			b.answerCensus(nil)

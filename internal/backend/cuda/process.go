@@ -34,18 +34,10 @@ func startProcess(abandonedLimit int64) (*process, error) {
 }
 
 func executable() (string, error) {
-	if reader.Linked {
-		return probe.Self()
-	}
 	if runtime.GOOS != "linux" {
 		return "", errors.New("NVIDIA GPUs can be read on Linux only")
 	}
-	path, err := probe.Helper()
-	if err != nil {
-		return "", errors.New("this collector was built without cgo and cannot load NVML: put the devicehealth executable " +
-			"beside it or on PATH, or build it with cgo_enabled: true in the builder's dist section")
-	}
-	return path, nil
+	return probe.Executable("NVML", reader.Linked)
 }
 
 // messages is nil, and so never ready, when there is no process.

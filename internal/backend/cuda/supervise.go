@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -116,6 +117,10 @@ func (b *Backend) probeFailed(kind watchdog.FaultKind, detail string, library bo
 		b.problem = backend.Outage{Reason: device.ReasonUnresponsive, Detail: fault.Detail, Silence: now.Sub(b.troubleSince)}
 	case library && len(b.awaited) > 0:
 		g := b.inventory.slots[b.awaited[0]]
+		// A crash takes with it the samples of the GPUs before.
+		if index, ok := b.probe.Noted(); ok && kind == watchdog.FaultCrash && slices.Contains(b.awaited, index) {
+			g = b.inventory.slots[index]
+		}
 		g.quarantine(detail, b.askedAt, now)
 		fault.Device = g.identity.ID
 	}

@@ -34,7 +34,7 @@ func (b *Backend) startSurvey(ctx context.Context) {
 				faults[c.address] = fault
 			}
 		}
-		_ = b.do(ctx, func() { // It fails only at shutdown.
+		_ = b.commands.Do(ctx, func() { // It fails only at shutdown.
 			b.surveying = false
 			if !b.surveyDue && b.inventory.takeSurvey(faults) {
 				b.readEarly()

@@ -25,7 +25,8 @@ func serve(to *parent) {
 	alerts := &alerts{lib: lib, to: to}
 	gpus := map[int]*gpu{}
 	for request := range to.Requests {
-		for _, index := range request.GPUs {
+		for i, index := range request.GPUs {
+			to.Note(index)
 			if gpus[index] == nil {
 				g, refusal := attach(lib, index)
 				if refusal != nil {
@@ -36,7 +37,11 @@ func serve(to *parent) {
 				watched := request.Alerts && alerts.register(g)
 				to.Send(&wire.Message{Attached: &wire.Attached{Identity: g.identity, Alerts: watched}})
 			}
-			to.Send(&wire.Message{Sample: gpus[index].read(&request)})
+			if sample := (&wire.Message{Sample: gpus[index].read(&request)}); i < len(request.GPUs)-1 {
+				to.Hold(sample)
+			} else {
+				to.Send(sample)
+			}
 		}
 		alerts.listen()
 	}

@@ -1,8 +1,8 @@
 // Package wire is what the CUDA backend and its probe say to each other.
 //
 // The probe opens with a [Hello]. It then answers each [Request] with one
-// [Sample] per GPU, in the order asked, so the parent always knows which GPU a
-// silent or dead probe was reading.
+// [Sample] per GPU, in the order asked, and notes each GPU before it begins, so
+// the parent always knows which one a silent or dead probe was reading.
 package wire
 
 import (
