@@ -258,7 +258,7 @@ func TestDRMBlockedReadCostsOnlyItsCard(t *testing.T) {
 	r := s.start("{collection_interval: 20ms, timeout: 1s, health: {silent_after: 2500ms}}")
 	r.AwaitState(firstCard, "ok")
 
-	release := s.block(amdHwmon+"temp1_input")
+	release := s.block(amdHwmon + "temp1_input")
 	d := r.AwaitState(firstCard, "degraded")
 	assert.Equal(t, []string{"offline", "none,unresponsive"}, []string{d.Status(), d.Verdict()})
 	assertAbsent(t, d, "hw.temperature")
