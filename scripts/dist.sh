@@ -43,7 +43,6 @@ for platform; do
   fi
 done
 
-cd "$out"
 checksum=(sha256sum)
 command -v sha256sum >/dev/null || checksum=(shasum -a 256)
-"${checksum[@]}" "${archives[@]}" | tee "devicehealth_${VERSION}_checksums.txt"
+(cd "$out" && "${checksum[@]}" "${archives[@]}") | tee "$out/devicehealth_${VERSION}_checksums.txt"

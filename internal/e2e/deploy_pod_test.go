@@ -61,6 +61,7 @@ type (
 		Spec     struct{ Template struct{ Spec podSpec } }
 	}
 	podSpec struct {
+		ShareProcessNamespace      bool
 		HostPID, HostNetwork       bool
 		InitContainers, Containers []container
 		Volumes                    []struct {
@@ -154,7 +155,7 @@ func (p *pod) command(c container, words ...string) *exec.Cmd {
 	}
 	located := slices.Concat(words, env)
 	for i, word := range located {
-		located[i] = p.locate(c, word)
+		located[i] = p.locate(c, strings.ReplaceAll(word, "$$", "$"))
 	}
 	command := exec.Command(located[0], located[1:len(words)]...)
 	command.Env = append(os.Environ(), located[len(words):]...)

@@ -70,7 +70,7 @@ spec:
             {{- if $privileges.kernelLog }}
             privileged: true
             {{- else }}
-            # Kubernetes does not let a container with CAP_SYS_ADMIN refuse it.
+            # Kubernetes always allows it to a container with CAP_SYS_ADMIN.
             allowPrivilegeEscalation: {{ $privileges.mig }}
             capabilities: {drop: [ALL]{{ if $privileges.mig }}, add: [SYS_ADMIN]{{ end }}}
             seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,124 @@
+# An inference server that the kubelet restarts when requests wait and no token comes, which
+# its own health check does not see. The sidecar only watches: it needs no GPU and no privilege.
+# It needs Kubernetes 1.29. Set both images, the model, and the exporters.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: inference-watchdog
+data:
+  config.yaml: |
+    receivers:
+      device_health:
+        host_name: ${env:NODE_NAME}
+        backends: {}
+        kernel_log: {enabled: false}
+        api: {endpoint: "${env:DEVICEHEALTH_SOCKET}"}
+        watchdog:
+          targets:
+            - id: server
+              # A hung server whose clients gave up looks idle. Only its pid tells it from a new one.
+              process: {pid_file: "${env:PID_FILE}"}
+              http: {url: "${env:SERVER_URL}/health"}
+              heartbeat_timeout: 1m
+              progress:
+                prometheus:
+                  url: ${env:SERVER_URL}/metrics
+                  metric: vllm:generation_tokens_total
+                  pending_metrics: [vllm:num_requests_running, vllm:num_requests_waiting]
+              stall_timeout: ${env:STALL_TIMEOUT}
+              # As long as the startup probe allows.
+              startup_grace: ${env:STARTUP_GRACE}
+    processors:
+      # Every replica's target has the same id.
+      resource:
+        attributes:
+          - {action: upsert, key: k8s.namespace.name, value: "${env:POD_NAMESPACE}"}
+          - {action: upsert, key: k8s.pod.name, value: "${env:POD_NAME}"}
+    exporters:
+      debug: {verbosity: normal}
+    service:
+      telemetry:
+        logs: {encoding: json, disable_stacktrace: true}
+        metrics: {level: none}
+      pipelines:
+        logs: {receivers: [device_health], processors: [resource], exporters: [debug]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: inference
+spec:
+  selector:
+    matchLabels: {app: inference}
+  template:
+    metadata:
+      labels: {app: inference}
+    spec:
+      automountServiceAccountToken: false
+      shareProcessNamespace: true
+      initContainers:
+        # A probe runs in the container that it restarts, so the server's needs the command.
+        - name: copy-command
+          image: &image devicehealth:dev
+          command: [cp, /usr/local/bin/devicehealth, /opt/devicehealth/]
+          securityContext: &unprivileged
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: command, mountPath: /opt/devicehealth}
+        - name: watchdog
+          image: *image
+          restartPolicy: Always
+          args: [--config=/etc/watchdog/config.yaml]
+          env:
+            - {name: SERVER_URL, value: "http://localhost:8000"}
+            - &pidFile {name: PID_FILE, value: /run/devicehealth/server.pid}
+            - {name: STALL_TIMEOUT, value: 2m}
+            - {name: STARTUP_GRACE, value: 20m}
+            - {name: DEVICEHEALTH_SOCKET, value: /run/devicehealth/api.sock}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+          resources:
+            requests: {cpu: 10m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          securityContext: *unprivileged
+          volumeMounts:
+            - {name: config, mountPath: /etc/watchdog, readOnly: true}
+            - {name: socket, mountPath: /run/devicehealth}
+      containers:
+        - name: server
+          image: vllm/vllm-openai:latest
+          # Kubernetes turns $$$$ into $$.
+          command: [sh, -c, 'echo $$$$ >"$PID_FILE" && exec "$@"', sh]
+          args: [vllm, serve, Qwen/Qwen3-0.6B]
+          env: [*pidFile]
+          ports:
+            - {name: http, containerPort: 8000}
+          resources:
+            limits: {nvidia.com/gpu: 1}
+          # It holds the liveness probe back while a new server loads, and the old one's fault still stands.
+          startupProbe:
+            httpGet: {path: /health, port: http}
+            periodSeconds: 10
+            failureThreshold: 120
+          readinessProbe:
+            httpGet: {path: /health, port: http}
+          livenessProbe:
+            exec:
+              # With --unknown-ok, a sidecar that is down or hangs restarts nothing.
+              command: [/opt/devicehealth/devicehealth, check, --socket=/run/devicehealth/api.sock, --target=server, --unknown-ok, --timeout=3s]
+            periodSeconds: 10
+            # Longer than the command's own timeout, since a probe that runs out of time has failed.
+            timeoutSeconds: 10
+            failureThreshold: 3
+          volumeMounts:
+            - {name: command, mountPath: /opt/devicehealth, readOnly: true}
+            - {name: socket, mountPath: /run/devicehealth}
+      volumes:
+        - {name: config, configMap: {name: inference-watchdog}}
+        - {name: command, emptyDir: {}}
+        - {name: socket, emptyDir: {}}
