@@ -2,6 +2,9 @@
 package roster
 
 import (
+	"fmt"
+	"slices"
+
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/confmap"
 
@@ -27,12 +30,19 @@ type Config struct {
 	_ struct{}
 }
 
+var names = []string{"cuda", "drm", "metal", "opencl", "cpu"}
+
 // Unmarshal gives each backend that is named its defaults.
 func (c *Config) Unmarshal(conf *confmap.Conf) error {
 	*c = Config{
 		CUDA: configoptional.Default(cuda.DefaultConfig()), DRM: configoptional.Default(drm.DefaultConfig()),
 		Metal: configoptional.Default(metal.DefaultConfig()), OpenCL: configoptional.Default(opencl.DefaultConfig()),
 		CPU: configoptional.Default(cpu.DefaultConfig()),
+	}
+	for name := range conf.ToStringMap() {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("there is no backend %q: give cuda (NVIDIA), drm (AMD and Intel), metal, opencl or cpu", name)
+		}
 	}
 	return conf.Unmarshal(c)
 }

@@ -23,7 +23,7 @@ type Devices interface {
 // DeviceRef names GPUs: by id, by PCI address, by the driver's index, or "all".
 type DeviceRef string
 
-var deviceRef = regexp.MustCompile(`(?i)^(all|\d{1,4}|(GPU|MIG)-[\w-]+|([0-9a-f]{4}|[0-9a-f]{8}):[0-9a-f]{2}:[0-9a-f]{2}\.\d)$`)
+var deviceRef = regexp.MustCompile(`(?i)^(all|\d{1,4}|(GPU|MIG)-[\w-]+|([0-9a-f]{4}:|[0-9a-f]{8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.\d)$`)
 
 // UnmarshalScalar takes a number as well as text.
 func (r *DeviceRef) UnmarshalScalar(value confmap.ScalarValue) error {
