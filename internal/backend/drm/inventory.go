@@ -85,7 +85,7 @@ func (b *Backend) identify(n *node) {
 			return func(bool) { n.identified = len(uevent) > 0 }
 		}
 		identity := device.Identity{
-			ID: address, Kind: device.KindGPU, Backend: device.BackendDRM, PCIAddress: address, Index: n.number,
+			ID: address, Kind: device.KindGPU, Backend: device.BackendDRM, PCIAddress: address, Index: n.number, Node: filepath.Base(n.dir),
 			Vendor: driver.vendor.name, Name: b.names.model(n.dir, driver.vendor.name, uevent["PCI_ID"]),
 			// Only a module built outside the kernel's tree has a version.
 			Driver:     strings.TrimSpace(uevent["DRIVER"] + " " + proc.ReadText(b.root.Path("sys/module", uevent["DRIVER"], "version"))),
