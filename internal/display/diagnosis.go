@@ -83,12 +83,8 @@ func Diagnosis(host *client.Devices, colour bool) (text string, sound bool) {
 	for i := range host.Backends {
 		b := &host.Backends[i]
 		backends, sound = append(backends, backendRow(host, b)), sound && !b.Starting && !blind(host, b)
-		if b.Down() && b.Name == device.BackendKernelLog {
-			mend(b.Name.String(), kernelLogMend)
-		} else if b.Down() && b.Name == device.BackendKubelet {
-			mend(b.Name.String(), kubeletMend)
-		} else if b.Down() {
-			mend(b.Name.String(), mends[b.Problem])
+		if b.Down() {
+			mend(b.Name.String(), backendMend(b))
 		}
 	}
 	for i := range host.Devices {
@@ -109,7 +105,23 @@ func Diagnosis(host *client.Devices, colour bool) (text string, sound bool) {
 	return render(colour, backends, devices, todo), sound
 }
 
+func backendMend(b *client.Backend) string {
+	switch {
+	case b.Name == device.BackendKernelLog:
+		return kernelLogMend
+	case b.Name == device.BackendKubelet:
+		return kubeletMend
+	case b.Problem == device.ReasonDriverAbsent && b.Name != device.BackendCUDA:
+		// Its own words say what it lacks, which may be another operating system.
+		return ""
+	}
+	return mends[b.Problem]
+}
+
 func sensorsOf(s *device.Snapshot) (has, lacks []string) {
+	if _, ok := s.Readings.Value(device.OpenCLAvailable); ok {
+		has = append(has, "OpenCL")
+	}
 	for _, group := range sensorGroups {
 		if s.Kind == device.KindCPU && !group.onCPU {
 			continue

@@ -29,12 +29,14 @@ func BenchmarkCLIStatus(b *testing.B) {
 			eventually(b, func() bool { return s.cli("check").Run() == nil })
 			s.says("check", 0, fmt.Sprintf("^fit: %d devices", size.gpus))
 			var times []time.Duration
+			var cpu time.Duration
 			for b.Loop() {
-				began := time.Now()
-				require.NoError(b, s.cli("status").Run())
-				times = append(times, time.Since(began))
+				began, command := time.Now(), s.cli("status")
+				require.NoError(b, command.Run())
+				times, cpu = append(times, time.Since(began)), cpu+command.ProcessState.UserTime()+command.ProcessState.SystemTime()
 			}
 			slices.Sort(times)
+			b.ReportMetric(cpu.Seconds()*1e3/float64(len(times)), "cpu-ms")
 			b.ReportMetric(times[len(times)/2].Seconds()*1e3, "median-ms")
 			b.ReportMetric(times[len(times)*95/100].Seconds()*1e3, "p95-ms")
 		})

@@ -116,13 +116,14 @@ func TestCLIMeetsTheTerminalExampleAndASecondOneGoesOn(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	start := func() *program {
-		command := exec.Command(binary, "--config", repository+"/examples/terminal.yaml", "--set", "receivers.device_health.initial_delay=0s")
+		command := exec.Command(binary, "--config", repository+"/examples/terminal.yaml", "--config", "yaml:"+receiverWith("{initial_delay: 0s, collection_interval: 100ms}"))
 		command.Env = s.cli().Env
 		return run(t, command)
 	}
 	first := s.ready(start())
 	second := start()
-	eventually(t, func() bool { return strings.Contains(second.output(), "resourceMetrics") })
+	// The first can come before the collector catches SIGTERM.
+	eventually(t, func() bool { return strings.Count(second.output(), "resourceMetrics") > 5 })
 	assert.Regexp(t, "goes on without its API.*api.sock is in use", second.output())
 	second.end(syscall.SIGTERM)
 	assert.Zero(t, second.ProcessState.ExitCode())
