@@ -4,6 +4,7 @@ receivers:
     collection_interval: 2s
     timeout: 1s
     backends: {cuda: {}}
+    api: {enabled: false}
 
 processors:
   resource/simulated:
