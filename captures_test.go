@@ -3,20 +3,16 @@
 package devicehealthreceiver
 
 import (
-	"encoding/xml"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
-	"strings"
+	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-)
 
-// capture is one GPU as nvidia-smi -q printed it: each value by its path, such as
-// "temperature/gpu_temp" in XML or "Temperature/GPU Current Temp" in text.
-type capture map[string]string
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/gpucheck/smi"
+)
 
 // capturesDir holds other people's data, so it is beside the checkout and not in it.
 const capturesDir = "../shared/data/nvidia-smi"
@@ -32,79 +28,58 @@ func captureFiles(t *testing.T) []string {
 	return files
 }
 
-func readCaptures(t *testing.T, file string) (driver string, gpus []capture) {
+func readCapture(t *testing.T, file string) ([]byte, *smi.Log) {
 	t.Helper()
 	content, err := os.ReadFile(file)
 	require.NoError(t, err)
-	if filepath.Ext(file) != ".xml" {
-		return parseText(string(content))
-	}
-	var log struct {
-		Driver string    `xml:"driver_version"`
-		GPUs   []element `xml:"gpu"`
-	}
-	require.NoError(t, xml.Unmarshal(content, &log))
-	for _, gpu := range log.GPUs {
-		c := capture{"id": gpu.ID}
-		gpu.flatten("", c)
-		gpus = append(gpus, c)
-	}
-	return log.Driver, gpus
+	log, err := smi.Parse(content)
+	require.NoError(t, err)
+	return content, log
 }
 
-type element struct {
-	XMLName  xml.Name
-	ID       string    `xml:"id,attr"`
-	Text     string    `xml:",chardata"`
-	Children []element `xml:",any"`
-}
-
-func (e *element) flatten(prefix string, to capture) {
-	for _, child := range e.Children {
-		to[prefix+child.XMLName.Local] = strings.TrimSpace(child.Text)
-		child.flatten(prefix+child.XMLName.Local+"/", to)
-	}
-}
-
-var textLine = regexp.MustCompile(`^( *)(.*?)(?: +: (.*))?$`)
-
-func parseText(text string) (driver string, gpus []capture) {
-	var path []string
-	for line := range strings.SplitSeq(text, "\n") {
-		parts := textLine.FindStringSubmatch(line)
-		depth, key, value := len(parts[1])/4, strings.TrimSpace(parts[2]), parts[3]
-		switch {
-		case key == "Driver Version":
-			driver = value
-		case depth == 0 && strings.HasPrefix(key, "GPU "):
-			gpus = append(gpus, capture{"id": key[len("GPU "):]})
-		case depth > 0:
-			path = append(path[:min(depth-1, len(path))], key)
-			gpus[len(gpus)-1][strings.Join(path, "/")] = value
+// The replay takes its answers and its expectations from one parser, so these are read off the files.
+func TestCapturesAreParsed(t *testing.T) {
+	captureFiles(t)
+	const mebibyte = 1 << 20
+	for _, c := range []struct {
+		file, label string
+		want        map[string]float64
+	}{
+		{"qx-gb200.xml", "GPU 0", map[string]float64{
+			"hw.temperature{core}": 27, "device_health.temperature.margin.limit{high.critical}": -5, "hw.power{gpu}": 165.93,
+			"device_health.power.limit": 1200, "device_health.gpu.clock{memory}": 3996e6, "device_health.pcie.width": 16,
+			"hw.gpu.memory.limit": 189471 * mebibyte, "device_health.throttling.time{power_cap}": 2.354613,
+			"hw.errors{uncorrected,gpu}": 0, "device_health.gpu.recovery_action": 0,
+		}},
+		{"gtx-1070-ti.xml", "GPU 0", map[string]float64{"hw.fan.speed_ratio": 1, "hw.gpu.memory.utilization": 42.0 / 4096}},
+		{"a100-sxm4-v12.xml", "GPU 0 MIG 3", map[string]float64{"hw.gpu.memory.limit": 19968 * mebibyte, "hw.gpu.memory.usage": 12 * mebibyte}},
+		{"rtx-3080-v12.xml", "GPU 0", map[string]float64{smi.ProcessMemory + "{835}": 550 * mebibyte, smi.ProcessMemory + "{4044}": 541 * mebibyte}},
+		{"h100x8-power-brake.txt", "GPU 7", map[string]float64{smi.Throttling("power_brake"): 1, "device_health.throttling{power}": 2}},
+	} {
+		_, log := readCapture(t, filepath.Join(capturesDir, c.file))
+		devices := log.Devices(nil)
+		i := slices.IndexFunc(devices, func(d smi.Device) bool { return d.Label == c.label })
+		require.GreaterOrEqual(t, i, 0, c.file)
+		for series, want := range c.want {
+			if assert.Contains(t, devices[i].Readings, series, c.file) {
+				assert.InDelta(t, want, devices[i].Readings[series], 1e-9, "%s of %s", series, c.file)
+			}
 		}
 	}
-	return driver, gpus
 }
 
-// text returns the value at the first of some paths that has one.
-func (c capture) text(paths ...string) string {
-	for _, path := range paths {
-		if value := c[path]; value != "" && value != "N/A" && !strings.Contains(value, "deprecated") {
-			return value
+func TestRedactedCapturesKeepTheirReadings(t *testing.T) {
+	for _, file := range captureFiles(t) {
+		content, log := readCapture(t, file)
+		redacted, err := smi.Parse(new(smi.Redactor).Redact(content))
+		require.NoError(t, err, file)
+		before, after := log.Devices(nil), redacted.Devices(nil)
+		require.Len(t, after, len(before), file)
+		for i := range before {
+			assert.Equal(t, before[i].Readings, after[i].Readings, file)
+			for _, path := range []string{"serial", "pdi", "platformInfo/chassis_serial_number", "platformInfo/gpu_fabric_guid"} {
+				assert.NotRegexp(t, "[1-9]", after[i].GPU.Text(path), "%s of %s", path, file)
+			}
 		}
 	}
-	return ""
-}
-
-var captureWords = map[string]float64{"Yes": 1, "Active": 1, "No": 0, "Not Active": 0, "None": 0}
-
-// number is text without its unit.
-func (c capture) number(paths ...string) (float64, bool) {
-	text := c.text(paths...)
-	if value, ok := captureWords[text]; ok {
-		return value, true
-	}
-	digits, _, _ := strings.Cut(text, " ")
-	value, err := strconv.ParseFloat(strings.TrimSuffix(digits, "x"), 64)
-	return value, err == nil
 }

@@ -1,0 +1,32 @@
+package smi
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+)
+
+var (
+	uuid        = regexp.MustCompile(`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
+	serial      = regexp.MustCompile(`(?i)<(\w*(?:serial|guid)\w*|pdi)>[^<]*\d[^<]*<`)
+	processName = regexp.MustCompile(`(?s)<process_name>.*?</process_name>`)
+)
+
+// Redactor takes out of captures what would identify a machine or its work. The zero value is ready for use.
+type Redactor struct{ numbers map[string]int }
+
+// Redact replaces serial numbers and processes' names, and each UUID with the same made-up one every time.
+func (r *Redactor) Redact(text []byte) []byte {
+	if r.numbers == nil {
+		r.numbers = map[string]int{}
+	}
+	text = serial.ReplaceAll(text, []byte("<$1>0000000000000<"))
+	text = processName.ReplaceAll(text, []byte("<process_name>/opt/app</process_name>"))
+	return uuid.ReplaceAllFunc(text, func(id []byte) []byte {
+		key := string(bytes.ToLower(id))
+		if r.numbers[key] == 0 {
+			r.numbers[key] = len(r.numbers) + 1
+		}
+		return fmt.Appendf(nil, "%08d-0000-0000-0000-%012[1]d", r.numbers[key])
+	})
+}
