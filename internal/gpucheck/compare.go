@@ -40,7 +40,7 @@ const absent = "absent"
 
 // judge compares everything that either side reported in a phase.
 func (p *phase) judge() (findings []finding) {
-	last := p.rounds[len(p.rounds)-1]
+	last := p.last()
 	add := func(device, series string, f finding) {
 		f.Phase, f.Device, f.Series = p.name, device, series
 		findings = append(findings, f)

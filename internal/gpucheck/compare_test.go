@@ -72,7 +72,10 @@ func TestADeviceOnOneSideOnlyIsAMismatch(t *testing.T) {
 	p := phaseOf("", nil, nil)
 	p.rounds[2].ours = map[string]report{"nvidia-0": {}}
 	r := results{findings: p.judge()}
-	assert.Len(t, r.Mismatches(), 2)
+	assert.Contains(t, r.Headline(), "Mismatches: 2.")
+	if assert.Len(t, r.Mismatches(), 1) {
+		assert.Contains(t, r.Mismatches()[0].Device, "and 1 more")
+	}
 	assert.Equal(t, exitMismatch, r.status())
 }
 

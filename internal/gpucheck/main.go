@@ -93,6 +93,8 @@ func run() (int, error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// A second signal ends the check even if a child is stuck in the driver.
+	context.AfterFunc(ctx, stop)
 
 	s := &session{options: o, bundle: filepath.Dir(self)}
 	if err := s.survey(ctx); err != nil {

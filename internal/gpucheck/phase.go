@@ -55,6 +55,8 @@ type phase struct {
 	history map[string][]report
 }
 
+func (p *phase) last() round { return p.rounds[len(p.rounds)-1] }
+
 func (s *session) nvidiaSMI(ctx context.Context, arguments ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.patience, errNoAnswer)
 	defer cancel()

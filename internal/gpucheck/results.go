@@ -60,7 +60,7 @@ func (r *results) gpuIDs() (ids []string) {
 // add judges a phase.
 func (r *results) add(p *phase) {
 	r.phases, r.findings = append(r.phases, p), append(r.findings, p.judge()...)
-	last := p.rounds[len(p.rounds)-1]
+	last := p.last()
 	for _, d := range last.after.devices {
 		ours := last.ours[d.ID].values
 		if ours["device_health.rejected_readings"] > 0 {
@@ -81,12 +81,25 @@ func (r *results) with(outcomes ...outcome) []finding {
 	return slices.DeleteFunc(slices.Clone(r.findings), func(f finding) bool { return !slices.Contains(outcomes, f.Outcome) })
 }
 
-// Mismatches lists what fails the check.
-func (r *results) Mismatches() []finding { return r.with(mismatch) }
+// Mismatches lists what fails the check: of each series in a phase, the first device, and how many others there are.
+func (r *results) Mismatches() (first []finding) {
+	others := map[int]int{}
+	for _, f := range r.with(mismatch) {
+		if i := slices.IndexFunc(first, func(g finding) bool { return g.Phase == f.Phase && g.Series == f.Series }); i >= 0 {
+			others[i]++
+		} else {
+			first = append(first, f)
+		}
+	}
+	for i, count := range others {
+		first[i].Device += fmt.Sprintf(" and %d more", count)
+	}
+	return first
+}
 
 func (r *results) status() int {
 	switch {
-	case len(r.Mismatches()) > 0:
+	case len(r.with(mismatch)) > 0:
 		return exitMismatch
 	case r.Trouble != nil:
 		return exitTrouble
@@ -101,7 +114,7 @@ func (r *results) Headline() string {
 	if r.StandIn {
 		line += " on a stand-in library, not on hardware"
 	}
-	line += fmt.Sprintf(". Comparisons that agree: %d. Mismatches: %d.", len(r.with(agrees)), len(r.Mismatches()))
+	line += fmt.Sprintf(". Comparisons that agree: %d. Mismatches: %d.", len(r.with(agrees)), len(r.with(mismatch)))
 	if r.Loaded == "" {
 		line += " Nothing was checked under load."
 	}

@@ -72,7 +72,7 @@ func mean(values []float64) (sum float64) {
 
 // makeSense judges a series that we have and nvidia-smi has not.
 func (p *phase) makeSense(d *smi.Device, series string) finding {
-	t, latest := p.track(d.ID, series), p.rounds[len(p.rounds)-1].ours[d.ID]
+	t, latest := p.track(d.ID, series), p.last().ours[d.ID]
 	f := finding{Outcome: unchecked, Ours: number(latest.values[series]), Theirs: absent}
 	verdict := func(holds bool, ours, expected, rule string) finding {
 		f = finding{Outcome: mismatch, Ours: ours, Theirs: expected, Note: rule}

@@ -24,7 +24,7 @@ type session struct {
 	target *smi.Device
 }
 
-// survey finds the GPUs, and chooses one to load.
+// survey finds the GPUs.
 func (s *session) survey(ctx context.Context) error {
 	listing, err := s.nvidiaSMI(ctx, "-L")
 	if err != nil {
@@ -37,24 +37,8 @@ func (s *session) survey(ctx context.Context) error {
 		return err
 	}
 	s.Driver, s.Devices = first.driver, first.devices
-	for _, d := range s.Devices {
-		if why := inUse(&d); why != "" && !d.IsInstance() {
-			s.warn("%s is in use: %s.", d.Label, why)
-		}
-	}
-	wanted, restricted := s.gpu, true
-	if wanted == "" {
-		wanted, restricted = os.LookupEnv("CUDA_VISIBLE_DEVICES")
-	}
-	allowed := candidates(s.Devices, wanted, restricted)
-	if len(allowed) == 0 && s.gpu != "" {
+	if s.gpu != "" && len(candidates(s.Devices, s.gpu, true)) == 0 {
 		return fmt.Errorf("--gpu %s is not a GPU or a MIG instance that can be loaded: see nvidia-smi -L", s.gpu)
-	}
-	switch s.target = choose(allowed, s.share); {
-	case len(allowed) == 0:
-		s.warn("No load is added: CUDA_VISIBLE_DEVICES names no GPU, or MIG is on with no instance. Choose one with --gpu.")
-	case s.target == nil:
-		s.warn("No load is added to a GPU that is in use. Run this again when it is free, or with --share.")
 	}
 	return nil
 }
@@ -90,8 +74,13 @@ func (s *session) measure(ctx context.Context) error {
 
 // compare watches the idle GPUs and then the loaded one. It leaves the load running.
 func (s *session) compare(ctx context.Context, c *collector) (*load, error) {
-	if err := s.observe(ctx, c, &phase{name: "idle"}); err != nil || s.target == nil {
+	idle := &phase{name: "idle"}
+	if err := s.observe(ctx, c, idle); err != nil {
 		return nil, err
+	}
+	// The choice is made last, since someone's work may have started meanwhile.
+	if s.target = s.chooseTarget(idle.last().after.devices); s.target == nil {
+		return nil, nil
 	}
 	say("Loading %s.", s.target.Label)
 	l, err := s.startLoad(ctx)

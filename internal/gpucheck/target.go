@@ -3,6 +3,7 @@
 package main
 
 import (
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,28 @@ const (
 	busyUtilization = 0.1
 	busyMemory      = 1 << 30
 )
+
+// chooseTarget returns the device to load, or warns that there is none.
+func (s *session) chooseTarget(devices []smi.Device) *smi.Device {
+	for _, d := range devices {
+		if why := inUse(&d); why != "" && !d.IsInstance() {
+			s.warn("%s is in use: %s.", d.Label, why)
+		}
+	}
+	wanted, restricted := s.gpu, true
+	if wanted == "" {
+		wanted, restricted = os.LookupEnv("CUDA_VISIBLE_DEVICES")
+	}
+	allowed := candidates(devices, wanted, restricted)
+	target := choose(allowed, s.share)
+	switch {
+	case len(allowed) == 0:
+		s.warn("No load is added: CUDA_VISIBLE_DEVICES names no GPU, or MIG is on with no instance. Choose one with --gpu.")
+	case target == nil:
+		s.warn("No load is added to a GPU that is in use. Run this again when it is free, or with --share.")
+	}
+	return target
+}
 
 // inUse says why a device's GPU seems to be someone else's, or is empty.
 func inUse(d *smi.Device) string {
