@@ -132,8 +132,11 @@ func (m *machine) check(arguments ...string) ran {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = m.t.TempDir(), &output, &output
 	cmd.Env = []string{"PATH=" + m.driver.Dir + ":/usr/bin:/bin", "LD_LIBRARY_PATH=" + m.driver.Dir + ":" + m.cuda, "STANDIN_LOADED=" + m.path("loaded")}
 	require.NoError(m.t, cmd.Start())
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // The status is in ProcessState.
+		close(exited)
+	}()
 	defer func() { _ = cmd.Process.Kill() }() // It has ended, unless the test failed.
 	for {
 		select {
