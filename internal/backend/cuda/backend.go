@@ -125,8 +125,12 @@ func (b *Backend) read() {
 		b.readEnded()
 		return
 	}
-	b.probe.Send(&wire.Request{GPUs: b.awaited, Links: b.settings.Links, Alerts: true, Processes: b.settings.Processes || len(b.counting) > 0})
+	b.probe.Send(b.request(b.awaited))
 	b.awaitNext()
+}
+
+func (b *Backend) request(indexes []int) *wire.Request {
+	return &wire.Request{GPUs: indexes, Links: b.settings.Links, Alerts: true, Processes: b.settings.Processes || len(b.counting) > 0}
 }
 
 // readEarly reads between collections, because something is known to have changed.

@@ -9,7 +9,10 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
 )
 
-// trial is one read of a troubled GPU by a one-shot probe, where a hang or a
+// rereadGap separates a trial's two reads, so that the second makes the calls that compare it with the first.
+const rereadGap = 110 * time.Millisecond
+
+// trial is the reading of a troubled GPU by a one-shot probe, where a hang or a
 // crash costs the other GPUs nothing. It also gives a fresh view of the driver:
 // a process for which a GPU was once lost never sees it come back.
 type trial struct {
@@ -67,12 +70,14 @@ func (b *Backend) startTrial(ctx context.Context) {
 	t := &trial{gpu: g, outcome: make(chan trialOutcome, 1)}
 	ctx, t.cancel = context.WithCancel(ctx)
 	b.trial = t
-	index, count := slices.Index(b.inventory.slots, g), len(b.inventory.slots)
-	go func() { t.outcome <- runTrial(ctx, index, count, b.config.InitTimeout, b.settings.Timeout) }()
+	request, count := b.request([]int{slices.Index(b.inventory.slots, g)}), len(b.inventory.slots)
+	go func() { t.outcome <- runTrial(ctx, request, count, b.config.InitTimeout, b.settings.Timeout) }()
 }
 
-// runTrial reads the GPU at an index. For a GPU that has none, it only counts.
-func runTrial(ctx context.Context, index, count int, initTimeout, timeout time.Duration) (outcome trialOutcome) {
+// runTrial asks of one GPU all that the long-lived probe would, since any call may be
+// the one that fails. For a GPU that has no index, it only counts.
+func runTrial(ctx context.Context, request *wire.Request, count int, initTimeout, timeout time.Duration) (outcome trialOutcome) {
+	index := request.GPUs[0]
 	silent := func(detail string) trialOutcome {
 		if index < 0 {
 			return trialOutcome{}
@@ -88,12 +93,15 @@ func runTrial(ctx context.Context, index, count int, initTimeout, timeout time.D
 
 	deadline := time.NewTimer(initTimeout)
 	var askedAt time.Time
+	var reread <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return trialOutcome{}
 		case <-deadline.C:
 			return silent("NVML still does not answer")
+		case <-reread:
+			p.Send(request)
 		case message, alive := <-p.Messages:
 			switch {
 			case !alive:
@@ -104,10 +112,13 @@ func runTrial(ctx context.Context, index, count int, initTimeout, timeout time.D
 					return trialOutcome{renumbered: works && message.Hello.GPUs != count}
 				}
 				askedAt = time.Now()
-				p.Send(&wire.Request{GPUs: []int{index}})
+				p.Send(request)
 			case message.Attached != nil:
 				outcome.slowAttach = time.Since(askedAt) > timeout/2
 				deadline.Reset(timeout)
+			case message.Sample != nil && message.Sample.Failure.Reason == device.ReasonNone && reread == nil:
+				reread = time.After(rereadGap)
+				deadline.Reset(rereadGap + timeout)
 			case message.Sample != nil:
 				outcome.failure = message.Sample.Failure
 				outcome.passed = outcome.failure.Reason == device.ReasonNone
