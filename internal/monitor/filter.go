@@ -77,16 +77,20 @@ type unwanted struct {
 
 // Wants reports whether a device is to be reported. The errors of one that is not are passed over too.
 func (m *Monitor) Wants(identity *device.Identity) bool {
-	if m.settings.Filter.admits(identity) && (identity.Parent == "" || !m.unwantedName(identity.Parent)) {
-		return true
-	}
+	wanted := m.settings.Filter.admits(identity)
 	// Instances come and go, and errors never name them.
-	if identity.Parent == "" {
-		m.unwanted.mu.Lock()
-		defer m.unwanted.mu.Unlock()
-		m.unwanted.byID[identity.ID] = *identity
+	if identity.Parent != "" {
+		return wanted && !m.unwantedName(identity.Parent)
 	}
-	return false
+	m.unwanted.mu.Lock()
+	defer m.unwanted.mu.Unlock()
+	if !wanted {
+		m.unwanted.byID[identity.ID] = *identity
+	} else if m.unwanted.byID[identity.ID].Backend == identity.Backend {
+		// Its index may have changed. Another backend's word on the same id says nothing of that.
+		delete(m.unwanted.byID, identity.ID)
+	}
+	return wanted
 }
 
 // unwantedName reports whether a name is that of a device that the filter keeps out.
