@@ -371,3 +371,32 @@ func TestOneProbeForEachReceiver(t *testing.T) {
 	second.Next(gpu0, 2)
 	assert.Len(t, telemetrytest.Probes(t, os.Getpid()), 1)
 }
+
+func TestAnUnknownErrorOfOneGPUAloneIsItsFault(t *testing.T) {
+	driver := nvmltest.New(t, append(nvmltest.H100s(3), "0 * !999"))
+	r := start(t, cudaOnly, "health: {silent_after: 300ms}")
+	assert.Equal(t, "inspect,silent", r.AwaitState("nvidia-0", "failed").Verdict(), "it fell off the bus before the start")
+
+	driver.Remove("0 * !999")
+	r.AwaitState(gpu0, "ok")
+	r.Next(gpu0, 3)
+	driver.Add("* * !999", "- Init !999")
+	for index := range 3 {
+		r.AwaitState(nvmltest.UUID(index), "unknown")
+	}
+	r.Next(gpu0, 10)
+	r.AwaitEvents("device.state", 4)
+	for _, change := range r.changes() {
+		if !strings.HasPrefix(change, "nvidia-0") {
+			assert.Contains(t, change, "unknown access_lost", "lost access takes them all")
+		}
+	}
+}
+
+func TestAGPUWithoutPowerOrInterruptsIsNotALackOfAccess(t *testing.T) {
+	nvmltest.New(t, append(nvmltest.H100s(2), "0 GetHandleByIndex !8", "1 GetHandleByIndex !11"))
+	r := start(t, cudaOnly)
+	for _, id := range []string{"nvidia-0", "nvidia-1"} {
+		assert.Equal(t, "inspect,unavailable", r.Next(id, 1).Verdict())
+	}
+}

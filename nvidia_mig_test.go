@@ -148,3 +148,14 @@ func TestAGPUThatFailsBeforeItIsNamedIsNotFilteredOut(t *testing.T) {
 	nvmltest.New(t, append(nvmltest.H100s(2), "1 GetHandleByIndex !15"))
 	start(t, cudaOnly, "devices: {include: [H100]}").AwaitState("nvidia-1", "failed")
 }
+
+func TestLinksThatMIGTurnsOffAreNoFault(t *testing.T) {
+	driver, r := oneH100(t)
+	r.AwaitValue(gpu0, "device_health.nvlink.links{up}", 18)
+	driver.Add(nvmltest.MIG(0, 1)...)
+	r.Next(mig0, 1)
+	driver.Add("0 Field/165/0-17 0")
+	d := r.Next(gpu0, 3)
+	assert.Equal(t, "ok", d.State())
+	assertAbsent(t, d, "device_health.nvlink")
+}

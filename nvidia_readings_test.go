@@ -157,7 +157,7 @@ func TestOlderDriverWithMissingSymbolsAndNoFields(t *testing.T) {
 
 func TestSlowdownTimesFollowTheDriversNumbering(t *testing.T) {
 	const brake = "device_health.throttling.time{power_brake}"
-	for version, want := range map[string]float64{"575.51.03": 253, "580.105.08": 253, "590.48.01": 271, "570.148.08": 0} {
+	for version, want := range map[string]float64{"570.148.08": 0, "575.51.03": 253, "580.76.05": 253, "590.48.01": 271} {
 		t.Run(version, func(t *testing.T) {
 			_, r := oneH100(t, "- GetDriverVersion "+version, "* Field/253 253000000000", "* Field/271 271000000000")
 			got, present := r.Next(gpu0, 1).Values[brake]
@@ -272,4 +272,27 @@ func TestErrorDoesNotHideTheLinksForGood(t *testing.T) {
 	assertAbsent(t, r.Next(gpu0, 1), "device_health.nvlink")
 	driver.Remove("* Field/165 !999")
 	r.AwaitValue(gpu0, "device_health.nvlink.links{up}", 18)
+}
+
+func TestECCFieldsThatTheDriverLeavesUntypedGiveWayToTheCall(t *testing.T) {
+	_, r := oneH100(t, "0 Field/3 ?7", "0 Field/4 ?0", "0 GetTotalEccErrors/0/0 7")
+	d := r.Next(gpu0, 2)
+	assertValues(t, d, map[string]float64{"hw.errors{corrected,gpu}": 7})
+	assertAbsent(t, d, "hw.errors{uncorrected")
+}
+
+func TestProfilingDoesNotAverageOverAnOutage(t *testing.T) {
+	const activity = "device_health.gpu.activity{sm}"
+	driver, r := oneH100(t)
+	r.AwaitValue(gpu0, activity, 0.95)
+	// No other probe can start, so the one that sampled before goes on.
+	driver.Add("0 * !16", "- Init !999")
+	r.AwaitState(gpu0, "failed")
+	failed := r.Next(gpu0, 4).Time
+	driver.Remove("0 * !16")
+	r.AwaitValue(gpu0, activity, 0.95)
+
+	history := r.History(gpu0)
+	back := slices.IndexFunc(history, func(d telemetrytest.Device) bool { return d.Time.After(failed) && d.State() == "ok" })
+	assertAbsent(t, history[back], activity, "hw.gpu.io")
 }

@@ -204,3 +204,31 @@ func TestErrorsSayWhoseWorkTheyHit(t *testing.T) {
 		"k8s.namespace.name": "ml", "k8s.pod.name": "part", "k8s.container.name": "main",
 	}, owner(3))
 }
+
+func TestAnErrorOfNoKnownInstanceIsNotLaidToTheOnlyOneGivenOut(t *testing.T) {
+	root := hostRunning(t, nil)
+	kubeletOf(t, root).Allocate(map[string][]string{"ml/part/main": {mig0}})
+	driver := nvmltest.New(t, append(nvmltest.H100s(1), nvmltest.MIG(0, 2)...))
+	r := start(t, cudaOnly, "root_path: "+root)
+	r.Await(mig0, func(d telemetrytest.Device) bool { return len(allocationsOf(d)) > 0 })
+	driver.Add("0 Xid 31")
+	assert.NotContains(t, r.AwaitEvents("device.error", 1)[0].Attributes, "k8s.pod.name")
+}
+
+func TestDriversWithLongerProcessEntriesAreNotAskedForThem(t *testing.T) {
+	for version, asked := range map[string]bool{"530.41.03": true, "535.43.02": false, "535.86.10": false, "535.98": true, "535.104.05": true} {
+		t.Run(version, func(t *testing.T) {
+			calls := nvmltest.New(t, append(nvmltest.H100s(1), "- GetDriverVersion "+version)).Trace()
+			start(t, cudaOnly).Next(gpu0, 1)
+			assert.Equal(t, asked, slices.Contains(calls(), "0 GetComputeRunningProcesses"))
+		})
+	}
+}
+
+func TestSamplesThatOutgrowTheirCountDoNotEndTheProbe(t *testing.T) {
+	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetComputeRunningProcesses 100:3000", "0 GetProcessUtilization 100:70 +100:50"))
+	r := start(t, cudaOnly, "root_path: "+hostRunning(t, map[int]string{100: inPod}))
+	require.Equal(t, "ok", r.Next(gpu0, 1).State())
+	assert.Equal(t, map[string]float64{memoryOn(gpu0): 3000}, r.Next("process-100", 1).Values)
+	assert.Empty(t, r.Events(""))
+}

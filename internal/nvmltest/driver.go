@@ -9,7 +9,8 @@
 // call that is about none. CALL is the function's name without nvml or
 // nvmlDevice, or * for any. Field/ID/SCOPE is one field of GetFieldValues, where
 // an ID from 1000 is GPM's metric ID-1000, and its scope a MIG GPU instance.
-// A list of processes is "PID:BYTES ..." or "PID:PERCENT ...". ANSWER is the values, or one of
+// A field whose value follows a ? is left without a type. A list of processes is "PID:BYTES ..."
+// or "PID:PERCENT ...", and samples from a + on come after they have been counted. ANSWER is the values, or one of
 //
 //	!CODE     return that NVML error
 //	!delay MS wait, and then answer as the earlier lines say

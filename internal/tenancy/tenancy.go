@@ -94,6 +94,10 @@ func (t *Tenants) Attribute(err *device.Error, snapshots []*device.Snapshot) {
 			}
 			owners = append(owners, s.Processes[i].Owner)
 		}
+		if s.Parent != "" && len(s.Allocations) == 0 {
+			// The error may as well be of this instance, which is nobody's.
+			allocated = append(allocated, device.Allocation{})
+		}
 		allocated, unseen = append(allocated, s.Allocations...), unseen || s.Omitted != device.Omitted{}
 	}
 	err.Allocation = sole(allocated)

@@ -153,8 +153,9 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_
     // What the driver leaves unset is not zero.
     memset(&field->value, 0xa5, sizeof field->value);
     if ((field->nvmlReturn = ask(INDEX(d), "Field", field->fieldId, field->scopeId, answer)) != NVML_SUCCESS) continue;
-    const u64 value = strtoull(answer, NULL, 10);
-    if (answer[0] == '-') field->valueType = NVML_VALUE_TYPE_SIGNED_INT, field->value.siVal = (int)value;
+    const u64 value = strtoull(answer + (answer[0] == '?'), NULL, 10);
+    if (answer[0] == '?') field->value.ullVal = value;
+    else if (answer[0] == '-') field->valueType = NVML_VALUE_TYPE_SIGNED_INT, field->value.siVal = (int)value;
     else if (value >> 32) field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG, field->value.ullVal = value;
     else field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT, field->value.uiVal = value;
   }
@@ -191,6 +192,7 @@ nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t d, unsigned *
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t d, nvmlProcessUtilizationSample_t *samples, unsigned *count, u64 seen) {
   ANSWER(INDEX(d), "GetProcessUtilization", ANY, ANY);
   const unsigned room = samples ? *count : 0;
+  if (!samples) answer[strcspn(answer, "+")] = 0;
   unsigned pid;
   u64 percent;
   *count = 0;

@@ -46,15 +46,15 @@ var gpuFields = []field{
 	{sensor: device.RecoveryAction, id: nvml.FI_DEV_RESET_STATUS, unit: plain},
 }
 
-// slowdownTimeFields chooses by driver branch, because NVIDIA renumbered these
+// slowdownTimeFields chooses by driver version, because NVIDIA renumbered these
 // fields and gave the old numbers to power smoothing: a wrong one answers with a
-// value that looks right. The numbers are those in each branch's nvml.h.
-func slowdownTimeFields(branch int) []field {
+// value that looks right. The numbers are those in each release's nvml.h.
+func slowdownTimeFields(lib *library) []field {
 	var first uint32
 	switch {
-	case branch >= 590:
+	case lib.since(590, 0):
 		first = nvml.FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN
-	case branch >= 575:
+	case lib.since(575, 0):
 		first = 251
 	default:
 		return []field{{sensor: device.SoftwareThermalSlowdownTime, id: nvml.FI_DEV_PERF_POLICY_THERMAL, unit: nano}}

@@ -44,7 +44,7 @@ func attach(lib *library, index int) (*gpu, *wire.Sample) {
 		g.identity.ID, ret = g.handle.GetUUID()
 	}
 	if ret != nvml.SUCCESS {
-		return nil, &wire.Sample{Failure: lib.failure(ret), Hidden: ret == nvml.ERROR_NO_PERMISSION}
+		return nil, &wire.Sample{Failure: lib.failureOf(index, ret), Hidden: ret == nvml.ERROR_NO_PERMISSION}
 	}
 	if lib.has("nvmlDeviceGetName") {
 		g.identity.Name, _ = g.handle.GetName()
@@ -65,7 +65,7 @@ func attach(lib *library, index int) (*gpu, *wire.Sample) {
 func (g *gpu) makePlan() {
 	g.plan, g.sheet = &plan{lib: g.lib, handle: g.handle}, &sheet{}
 	g.plan.addFields(g.sheet, 0, gpuFields)
-	g.plan.addFields(g.sheet, 0, slowdownTimeFields(g.lib.branch()))
+	g.plan.addFields(g.sheet, 0, slowdownTimeFields(g.lib))
 	g.plan.addCalls(g.sheet, gpuCalls)
 	g.plan.addCalls(g.sheet, memoryCalls)
 	if hasGPM(g.lib, g.handle) {
@@ -73,14 +73,21 @@ func (g *gpu) makePlan() {
 	}
 	g.profile.metrics = slices.Concat(activityMetrics, pcieMetrics)
 	g.lists, g.shares.supported = newProcessLists(g.lib), g.lib.has("nvmlDeviceGetProcessUtilization")
-	links, sure := planLinks(g.plan)
-	g.links, g.unsure, g.fresh = links, !sure, true
+	g.links, g.unsure, g.fresh = nil, false, true
+	// MIG takes the links out of use, and the driver may then call them down.
+	if !g.layout.on {
+		links, sure := planLinks(g.plan)
+		g.links, g.unsure = links, !sure
+	}
 	g.surveys++
 }
 
 func (g *gpu) read(request *wire.Request) *wire.Sample {
 	// What is unsupported differs with MIG on.
-	if switched := g.layout.switched(g.handle); switched || g.plan == nil || (g.unsure && g.surveys < maxSurveys) {
+	if g.layout.switched(g.handle) || g.plan == nil {
+		g.profile.restart()
+		g.makePlan()
+	} else if g.unsure && g.surveys < maxSurveys {
 		g.makePlan()
 	}
 	g.sheet.clear()
@@ -93,8 +100,9 @@ func (g *gpu) read(request *wire.Request) *wire.Sample {
 	if final(worst) || (worst != nvml.SUCCESS && g.sheet.live == 0) {
 		// What a GPU in this state calls unsupported may work once it is back.
 		g.plan, g.surveys = nil, 0
-		return &wire.Sample{Failure: g.lib.failure(worst)}
+		return &wire.Sample{Failure: g.lib.failureOf(g.identity.Index, worst)}
 	}
+	g.lib.blame.answered(g.identity.Index)
 	// The links' own counters are exact, and outlast the probe. GPM stands in where there are none.
 	if g.fresh && len(g.links) > 0 && !g.sheet.has[device.NVLinkTransmit] && worst == nvml.SUCCESS {
 		g.profile.metrics = append(g.profile.metrics, nvlinkMetrics...)

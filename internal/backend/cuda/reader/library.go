@@ -4,8 +4,6 @@ package reader
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/dl"
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -19,6 +17,7 @@ type library struct {
 	*dl.DynamicLibrary
 	driver string
 	gpus   int
+	blame  blame
 }
 
 func openLibrary() (*library, wire.Failure) {
@@ -43,7 +42,7 @@ func openLibrary() (*library, wire.Failure) {
 	}
 	if ret != nvml.SUCCESS {
 		failure := lib.failure(ret)
-		if failure.Reason == device.ReasonLost || failure.Reason == device.ReasonResetRequired {
+		if failure.Reason == device.ReasonLost || failure.Reason == device.ReasonResetRequired || failure.Reason == device.ReasonUnavailable {
 			// It does not say which GPU, and the others have done nothing wrong.
 			failure.Reason = device.ReasonAccessLost
 		}
@@ -65,11 +64,11 @@ func (l *library) has(symbols ...string) bool {
 	return true
 }
 
-// branch is the driver's major version, or 0 if that is unknown.
-func (l *library) branch() int {
-	major, _, _ := strings.Cut(l.driver, ".")
-	branch, _ := strconv.Atoi(major)
-	return branch
+// since reports whether the driver is known to be of some version or later.
+func (l *library) since(major, minor int) bool {
+	var branch, release int
+	_, _ = fmt.Sscanf(l.driver, "%d.%d", &branch, &release) // What it lacks stays 0.
+	return branch > major || (branch == major && release >= minor)
 }
 
 // failure explains a return code that left nothing to report.
@@ -86,6 +85,10 @@ func (l *library) failure(ret nvml.Return) wire.Failure {
 		return explain(device.ReasonLost, "the driver cannot reach a GPU (%s)")
 	case nvml.ERROR_RESET_REQUIRED:
 		return explain(device.ReasonResetRequired, "the driver refuses to read it (%s)")
+	case nvml.ERROR_INSUFFICIENT_POWER:
+		return explain(device.ReasonUnavailable, "a GPU lacks its external power (%s): check the cables")
+	case nvml.ERROR_IRQ_ISSUE:
+		return explain(device.ReasonUnavailable, "the driver gets no interrupts from a GPU (%s): see the kernel log")
 	case nvml.ERROR_TIMEOUT:
 		return explain(device.ReasonUnresponsive, "the driver gave up waiting (%s)")
 	case nvml.ERROR_DRIVER_NOT_LOADED, nvml.ERROR_UNINITIALIZED:

@@ -57,12 +57,13 @@ func (l *layout) keep(instances map[string]*instance) {
 
 // readInstances asks for every handle again, since the driver gives an old one to a new instance.
 func (g *gpu) readInstances(withProcesses bool) (found []wire.Instance, sure bool) {
-	l, ret := &g.layout, nvml.SUCCESS
+	l := &g.layout
 	if l.slots == 0 {
-		if l.slots, ret = g.handle.GetMaxMigDeviceCount(); ret != nvml.SUCCESS {
-			l.slots = 0
+		slots, ret := g.handle.GetMaxMigDeviceCount()
+		if ret != nvml.SUCCESS {
 			return nil, false
 		}
+		l.slots = slots
 	}
 	present, sure := make(map[string]*instance, len(l.instances)), true
 	for slot := range l.slots {
@@ -110,7 +111,7 @@ func (g *gpu) newInstance(handle nvml.Device, id string) *instance {
 func (in *instance) read(handle nvml.Device, withProcesses bool) wire.Instance {
 	in.plan.handle = handle
 	in.sheet.clear()
-	in.plan.run()
+	_ = in.plan.run() // An instance has no outage of its own: what failed is absent.
 	read := wire.Instance{Identity: in.identity, Readings: wire.Pack(in.sheet.readings)}
 	if withProcesses {
 		read.Processes = in.lists.read(handle)

@@ -84,7 +84,7 @@ func (p *plan) runFields() {
 			ret = nvml.Return(p.batch[i].NvmlReturn)
 		}
 		value := decode(&p.batch[i])
-		if ret == nvml.SUCCESS && f.zeroIsUnsupported && value == 0 {
+		if ret == nvml.SUCCESS && ((f.zeroIsUnsupported && value == 0) || untyped(&p.batch[i])) {
 			ret = nvml.ERROR_NOT_SUPPORTED
 		}
 		redundant := f.to.has[f.sensor]
@@ -107,6 +107,12 @@ func (p *plan) note(ret nvml.Return, worked *bool) (drop bool) {
 		p.worst = ret
 	}
 	return drop
+}
+
+// untyped finds a count of memory errors whose type the driver left unset, which reads
+// as a double. The value is then an integer's bits or, with ECC off, nothing.
+func untyped(field *nvml.FieldValue) bool {
+	return field.FieldId <= nvml.FI_DEV_RETIRED_PENDING && nvml.ValueType(field.ValueType) == nvml.VALUE_TYPE_DOUBLE
 }
 
 // decode reads the member of a field's union that the driver says it set.

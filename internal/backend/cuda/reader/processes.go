@@ -16,6 +16,10 @@ type processList func(nvml.Device) ([]nvml.ProcessInfo, nvml.Return)
 type processLists []processList
 
 func newProcessLists(lib *library) (lists processLists) {
+	// These releases write longer entries than go-nvml has room for, under the same symbols.
+	if lib.since(535, 0) && !lib.since(535, 98) {
+		return nil
+	}
 	// Of each, go-nvml calls the newest version that there is.
 	add := func(symbol string, list processList) {
 		if lib.has(symbol+"_v3") || lib.has(symbol+"_v2") || lib.has(symbol) {
@@ -56,7 +60,7 @@ func (s *shares) fill(d nvml.Device, processes *wire.Processes) {
 	if !s.supported || processes == nil || len(processes.Uses) == 0 {
 		return
 	}
-	samples, ret := d.GetProcessUtilization(s.seen)
+	samples, ret := samplesSince(d, s.seen)
 	if s.supported = ret != nvml.ERROR_NOT_SUPPORTED; ret != nvml.SUCCESS && ret != nvml.ERROR_NOT_FOUND {
 		return
 	}
@@ -70,4 +74,14 @@ func (s *shares) fill(d nvml.Device, processes *wire.Processes) {
 		m := means[processes.Uses[i].PID]
 		processes.Uses[i].Busy = m.sum / max(m.count, 1)
 	}
+}
+
+// samplesSince outlives go-nvml's panic when the samples outgrow the count that it asked for a moment before.
+func samplesSince(d nvml.Device, seen uint64) (samples []nvml.ProcessUtilizationSample, ret nvml.Return) {
+	defer func() {
+		if recover() != nil {
+			ret = nvml.ERROR_INSUFFICIENT_SIZE
+		}
+	}()
+	return d.GetProcessUtilization(seen)
 }

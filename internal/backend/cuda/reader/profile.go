@@ -91,6 +91,9 @@ func (p *profile) call(symbol string, take func(nvml.GpmSample) nvml.Return) cal
 	}
 }
 
+// restart keeps the next average from reaching back over a reset or a change of MIG mode.
+func (p *profile) restart() { p.sampledAt = time.Time{} }
+
 // gpmQuery is large, and the probe makes one call at a time.
 var gpmQuery nvml.GpmMetricsGetType
 
