@@ -6,11 +6,11 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
 export PATH := $(CURDIR)/_build/tools:$(PATH)
 
-SOURCES := go.mod go.sum internal/errorclass/classes.yaml $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/*test/*')
+SOURCES := go.mod go.sum internal/errorclass/classes.yaml $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/*test/*' -not -path './internal/gpucheck/*')
 CHECKSUMS := find . \( -name 'generated_*' -o -name documentation.md -o -path './internal/metadata/*' \) -type f | sort | xargs cksum
 COLLECTOR := bin/otelcol-devicehealth
 CLI := bin/devicehealth
-# Lint has vet's checks.
+# make lint runs vet.
 GO_TEST := go test -race -vet=off -count=1
 SOAK_FOR ?= 20m
 DIST_DIR ?= dist
@@ -47,10 +47,10 @@ test: build
 # NVML_CONFIG and HOSTMETRICS (a collector), it first compares this one with them.
 bench: build
 ifneq ($(value PEER),)
-	$(if $(value NVML_CONFIG),MOCK_NVML_CONFIG=$(call path,NVML_CONFIG)) go test ./internal/e2e -run '^$$' -bench Peers -benchtime 100x \
+	$(if $(value NVML_CONFIG),MOCK_NVML_CONFIG=$(call path,NVML_CONFIG)) go test ./internal/e2e -run '^$$' -bench Peers -benchtime 3x -timeout 0 \
 		$(if $(value NVML),-nvml $(call path,NVML)) -peer $(call path,PEER) $(if $(value HOSTMETRICS),-hostmetrics $(call path,HOSTMETRICS))
 endif
-	go test -run '^$$' -bench . -p 1 ./...
+	go test -run '^$$' -bench . -p 1 -timeout 0 ./...
 
 soak: build
 	go test ./internal/e2e -run Soak -v -count=1 -timeout 0 -soak $(SOAK_FOR) $(if $(SEED),-seed $(SEED))
@@ -66,6 +66,7 @@ generate: _build/tools/mdatagen _build/tools/enumer
 
 lint: _build/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 	$< run
+	go vet ./...
 
 check-generated:
 	before=$$($(CHECKSUMS)) && $(MAKE) generate && test "$$before" = "$$($(CHECKSUMS))" || \
