@@ -25,8 +25,13 @@ func BenchmarkCollection(b *testing.B) {
 		name                       string
 		gpus, instances, processes int
 	}{
-		{"CPU", 0, 0, 0}, {"8GPUs", 8, 0, 0}, {"80GPUs", 80, 0, 0}, {"7MIGInstances", 1, 7, 0}, {"56MIGInstances", 8, 7, 0},
-		{"200Processes", 8, 0, 200}, {"2000Processes", 80, 0, 2000},
+		{"CPU", 0, 0, 0},
+		{"8GPUs", 8, 0, 0},
+		{"80GPUs", 80, 0, 0},
+		{"7MIGInstances", 1, 7, 0},
+		{"56MIGInstances", 8, 7, 0},
+		{"200Processes", 8, 0, 200},
+		{"2000Processes", 80, 0, 2000},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			scenario, settings := nvmltest.H100s(c.gpus), []string{cudaOnly, "collection_interval: 110ms"}

@@ -157,7 +157,7 @@ func TestOlderDriverWithMissingSymbolsAndNoFields(t *testing.T) {
 
 func TestSlowdownTimesFollowTheDriversNumbering(t *testing.T) {
 	const brake = "device_health.throttling.time{power_brake}"
-	for version, want := range map[string]float64{"570.148.08": 0, "575.51.03": 253, "580.76.05": 253, "590.48.01": 271} {
+	for version, want := range map[string]float64{"570.148.08": 0, "575.51.03": 253, "580.76.05": 253, "580.82.07": 271, "580.105.08": 271, "590.48.01": 271} {
 		t.Run(version, func(t *testing.T) {
 			_, r := oneH100(t, "- GetDriverVersion "+version, "* Field/253 253000000000", "* Field/271 271000000000")
 			got, present := r.Next(gpu0, 1).Values[brake]

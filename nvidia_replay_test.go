@@ -63,8 +63,8 @@ var answers = map[string][]answer{
 	"device_health.gpu.recovery_action":                     {{"Field/226", 1}, {"Field/230", 1}},
 }
 
-// before590 renumbers the fields that moved.
-var before590 = strings.NewReplacer("Field/269", "Field/251", "Field/270", "Field/252", "Field/271", "Field/253")
+// formerNumbers renumbers the fields that moved in driver 580.82.
+var formerNumbers = strings.NewReplacer("Field/269", "Field/251", "Field/270", "Field/252", "Field/271", "Field/253")
 
 // replay is one captured GPU, as a scenario and as the series that it must give.
 type replay struct {
@@ -135,8 +135,8 @@ func TestCapturesAreReproduced(t *testing.T) {
 			for index := range captures {
 				replays[index] = newReplay(&captures[index])
 				for _, line := range replays[index].lines {
-					if driver < "590" {
-						line = before590.Replace(line)
+					if driver < "580" || strings.HasPrefix(driver, "580.65.") || strings.HasPrefix(driver, "580.76.") {
+						line = formerNumbers.Replace(line)
 					}
 					scenario = append(scenario, fmt.Sprint(index, " ", line))
 				}

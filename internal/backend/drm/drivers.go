@@ -83,8 +83,10 @@ var amdGauges = slices.Concat(core("temp1"), hotspot("temp2"), memory("temp3"), 
 
 var intelGauges = []gauge{
 	{device.PowerLimit, "hwmon/power1_max", nonzero(per(1e6)), varies},
-	{device.PowerLimit, "hwmon/power1_cap", nonzero(per(1e6)), varies},
 	{device.PowerLimit, "hwmon/power2_max", nonzero(per(1e6)), varies},
+	// These are the limits for a burst, which some cards give alone.
+	{device.PowerLimit, "hwmon/power1_cap", nonzero(per(1e6)), varies},
+	{device.PowerLimit, "hwmon/power2_cap", nonzero(per(1e6)), varies},
 	{device.FanRPM, "hwmon/fan1_input", number, varies},
 }
 

@@ -52,7 +52,7 @@ var gpuFields = []field{
 func slowdownTimeFields(lib *library) []field {
 	var first uint32
 	switch {
-	case lib.since(590, 0):
+	case lib.since(580, 82):
 		first = nvml.FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN
 	case lib.since(575, 0):
 		first = 251
