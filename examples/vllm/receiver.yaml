@@ -1,5 +1,7 @@
 # An inference server, watched without changing it. It has stalled if requests
 # wait and no token comes; with no requests it is idle, however long.
+# With no `process`, a server that is restarted from outside stays at fault until it gives a token, so
+# add one before a liveness probe acts on this, as ../../deploy/kubernetes/inference-sidecar.yaml does.
 # This only reports. Goes on top of a configuration with exporters, such as ../terminal.yaml.
 receivers:
   device_health:
