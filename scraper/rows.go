@@ -1,7 +1,7 @@
 package scraper
 
 import (
-	"maps"
+	"math"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
@@ -22,20 +22,23 @@ type point struct {
 // row records one sensor's value as a data point.
 type row func(p point, value float64)
 
-type rows map[device.Sensor]row
+// rows is by sensor.
+type rows [math.MaxUint8 + 1]row
 
-func (r rows) and(more rows) rows {
-	all := maps.Clone(r)
-	maps.Copy(all, more)
-	return all
+func (r rows) and(more *rows) *rows {
+	for sensor, record := range more {
+		if record != nil {
+			r[sensor] = record
+		}
+	}
+	return &r
 }
 
-func (r rows) without(sensors ...device.Sensor) rows {
-	rest := maps.Clone(r)
+func (r rows) without(sensors ...device.Sensor) *rows {
 	for _, sensor := range sensors {
-		delete(rest, sensor)
+		r[sensor] = nil
 	}
-	return rest
+	return &r
 }
 
 type number interface{ int64 | float64 }

@@ -6,9 +6,9 @@ import (
 )
 
 // sensorRows says which metric each sensor becomes, for each kind of device.
-var sensorRows = map[device.Kind]rows{device.KindGPU: gpuRows.and(openCLRows), device.KindCPU: cpuRows.and(openCLRows), device.KindProcess: processRows}
+var sensorRows = [...]*rows{device.KindGPU: gpuRows.and(openCLRows), device.KindCPU: cpuRows.and(openCLRows), device.KindProcess: processRows}
 
-var gpuRows = rows{
+var gpuRows = &rows{
 	device.Temperature:                     to1((*mb).RecordHwTemperatureDataPoint, md.AttributeHwSensorLocationCore),
 	device.TemperatureOperatingLimit:       to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationCore, md.AttributeHwLimitTypeMax),
 	device.TemperatureSlowdownLimit:        to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationCore, md.AttributeHwLimitTypeHighDegraded),
@@ -108,7 +108,7 @@ var gpuRows = rows{
 var instanceRows = gpuRows.without(device.PowerDraw, device.PowerLimit, device.PowerBrake, device.HardwareSlowdown)
 
 // openCLRows are for a GPU or a processor, whichever backend reports it.
-var openCLRows = rows{
+var openCLRows = &rows{
 	device.OpenCLAvailable:         to((*mb).RecordDeviceHealthOpenclAvailableDataPoint),
 	device.OpenCLCompiler:          to((*mb).RecordDeviceHealthOpenclCompilerDataPoint),
 	device.OpenCLGlobalMemory:      to1((*mb).RecordDeviceHealthOpenclMemoryLimitDataPoint, md.AttributeDeviceHealthOpenclMemoryKindGlobal),
@@ -120,12 +120,12 @@ var openCLRows = rows{
 }
 
 // shareRows are for one process's share of a GPU.
-var shareRows = rows{
+var shareRows = &rows{
 	device.MemoryUsed:         to((*mb).RecordDeviceHealthProcessGpuMemoryUsageDataPoint),
 	device.ComputeUtilization: to((*mb).RecordDeviceHealthProcessGpuUtilizationDataPoint),
 }
 
-var linkRows = rows{
+var linkRows = &rows{
 	device.NVLinksUp: func(p point, up float64) {
 		p.builder.RecordDeviceHealthNvlinkLinkUpDataPoint(p.at, int64(up), p.id, p.link)
 	},
@@ -137,7 +137,7 @@ var linkRows = rows{
 	device.NVLinkReceiveErrors:  toLink((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeReceive),
 }
 
-var cpuRows = rows{
+var cpuRows = &rows{
 	device.DriverErrors:              to2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeCPU, md.AttributeHardwareErrorTypeDriver),
 	device.Temperature:               to1((*mb).RecordHwTemperatureDataPoint, md.AttributeHwSensorLocationCore),
 	device.TemperatureOperatingLimit: to2((*mb).RecordHwTemperatureLimitDataPoint, md.AttributeHwSensorLocationCore, md.AttributeHwLimitTypeMax),
@@ -152,7 +152,7 @@ var cpuRows = rows{
 	device.MemoryUtilization:         to1((*mb).RecordSystemMemoryUtilizationDataPoint, md.AttributeSystemMemoryStateUsed),
 }
 
-var processRows = rows{
+var processRows = &rows{
 	device.CPUUserTime:          to1((*mb).RecordProcessCPUTimeDataPoint, md.AttributeCPUModeUser),
 	device.CPUSystemTime:        to1((*mb).RecordProcessCPUTimeDataPoint, md.AttributeCPUModeSystem),
 	device.CPUUserUtilization:   to1((*mb).RecordProcessCPUUtilizationDataPoint, md.AttributeCPUModeUser),

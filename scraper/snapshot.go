@@ -26,7 +26,7 @@ func (m *Metrics) recordSnapshot(s *device.Snapshot) {
 	}
 }
 
-func (m *Metrics) recordReadings(p point, readings device.Readings, table rows) {
+func (m *Metrics) recordReadings(p point, readings device.Readings, table *rows) {
 	for _, reading := range readings {
 		if record := table[reading.Sensor]; record != nil {
 			m.startAt(reading.Since)

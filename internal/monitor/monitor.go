@@ -139,16 +139,17 @@ func (m *Monitor) setKubelet(presence backend.Presence, problem backend.Outage) 
 func (m *Monitor) collect(now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, s := range m.sources {
-		s.ask(now)
-	}
-	signal(m.kubeletDue)
 	m.gathering = true
+	// Set after the backends have woken a thread, the timer would have to wake that again.
 	if wait := min(m.settings.Interval/2, maxWindow); m.window == nil {
 		m.window = time.AfterFunc(wait, m.windowEnded)
 	} else {
 		m.window.Reset(wait)
 	}
+	for _, s := range m.sources {
+		s.ask(now)
+	}
+	signal(m.kubeletDue)
 	m.release()
 }
 

@@ -54,8 +54,7 @@ func Start[Request, Message any](command Command) (*Process[Request, Message], e
 		Path: command.Path,
 		Args: []string{helperName + "-probe-" + command.Name},
 		// A probe does one thing at a time, and the first lines of a crash say all that is of use.
-		// Checking the pointers in NVML's large structures costs as much as some of the calls.
-		Env:         append(os.Environ(), marker+"="+command.Name, "GOMAXPROCS=1", "GOTRACEBACK=none", "GODEBUG=cgocheck=0"),
+		Env:         append(os.Environ(), marker+"="+command.Name, "GOMAXPROCS=1", "GOTRACEBACK=none"),
 		Stderr:      &p.stderr,
 		SysProcAttr: childAttributes(),
 		WaitDelay:   exitPatience,

@@ -17,16 +17,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (r Root) info(pid int32) (info, error) {
+// Stat returns what the kernel says of a process.
+func (r Root) Stat(pid int32) (procfs.ProcStat, error) {
 	fs, err := procfs.NewFS(r.Path("proc"))
 	if err != nil {
-		return info{}, fmt.Errorf("processes cannot be read: %w", err)
+		// Wrapped, it would pass for a process that is gone.
+		return procfs.ProcStat{}, errors.New("processes cannot be read: " + err.Error())
 	}
-	var stat procfs.ProcStat
 	p, err := fs.Proc(int(pid))
-	if err == nil {
-		stat, err = p.Stat()
+	if err != nil {
+		return procfs.ProcStat{}, err
 	}
+	return p.Stat()
+}
+
+func (r Root) info(pid int32) (info, error) {
+	stat, err := r.Stat(pid)
 	switch {
 	case errors.Is(err, os.ErrNotExist) && r.ownNamespace() && errors.Is(unix.Kill(int(pid), 0), unix.EPERM):
 		return info{}, fmt.Errorf("process %d is hidden from this user by the hidepid option of /proc", pid)

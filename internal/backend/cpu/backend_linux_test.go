@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,10 +29,10 @@ func stat(user, system, idle int) files {
 func trainer(pid, started, user int) files {
 	dir := fmt.Sprint("proc/", pid)
 	return files{
-		dir + "/stat":   fmt.Sprintf("%d (train er) R 1 1 1 0 -1 0 0 0 0 0 %d 50 0 0 20 0 120 0 %d 0 0\n", pid, user, started),
+		dir + "/stat":   fmt.Sprintf("%d (train er) R 1 1 1 0 -1 0 0 0 0 0 %d 50 0 0 20 0 120 0 %d%s\n", pid, user, started, strings.Repeat(" 0", 30)),
 		dir + "/comm":   "trainer\n",
 		dir + "/statm":  "4000 900 100 0 0 0 0\n",
-		dir + "/status": "Name:\ttrainer\nThreads:\t120\n",
+		dir + "/status": "Name:\ttrainer\n",
 		dir + "/cgroup": "0::/job\n",
 	}
 }

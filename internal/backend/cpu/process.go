@@ -28,6 +28,9 @@ type followed struct {
 	timesAt      time.Time
 }
 
+// usage is a process's CPU time in seconds, and its memory in bytes.
+type usage struct{ user, system, resident float64 }
+
 func identify(ctx context.Context, root proc.Root, pid int32) (device.Identity, bool) {
 	p, ok := root.Describe(ctx, pid)
 	return device.Identity{
@@ -39,12 +42,8 @@ func identify(ctx context.Context, root proc.Root, pid int32) (device.Identity, 
 // read reports false for a process that has ended.
 func (f *followed) read(ctx context.Context, root proc.Root, host proc.Limits) (backend.Observation, bool) {
 	p, now := &process.Process{Pid: int32(f.identity.PID)}, time.Now()
-	times, err := p.TimesWithContext(ctx)
-	if err != nil {
-		return backend.Observation{}, false
-	}
 	readings := make(device.Readings, 0, 16)
-	resident, ok := readMemory(ctx, p, &readings)
+	used, ok := readUsage(ctx, root, p, &readings)
 	if !ok {
 		return backend.Observation{}, false
 	}
@@ -52,20 +51,17 @@ func (f *followed) read(ctx context.Context, root proc.Root, host proc.Limits) (
 		f.limits, f.limitsAt = root.Limits(p.Pid), now
 	}
 	// Pages shared with another cgroup are resident here and charged there.
-	readings.Add(device.MemoryUtilization, min(resident/min(f.limits.Memory, host.Memory), 1))
-	readings.Add(device.MemoryUsed, resident)
-	if threads, err := p.NumThreadsWithContext(ctx); err == nil {
-		readings.Add(device.Threads, float64(threads))
-	}
+	readings.Add(device.MemoryUtilization, min(used.resident/min(f.limits.Memory, host.Memory), 1))
+	readings.Add(device.MemoryUsed, used.resident)
 
 	readings = append(readings,
-		device.Reading{Sensor: device.CPUUserTime, Value: times.User, Since: f.identity.Started},
-		device.Reading{Sensor: device.CPUSystemTime, Value: times.System, Since: f.identity.Started})
+		device.Reading{Sensor: device.CPUUserTime, Value: used.user, Since: f.identity.Started},
+		device.Reading{Sensor: device.CPUSystemTime, Value: used.system, Since: f.identity.Started})
 	if available := now.Sub(f.timesAt).Seconds() * min(f.limits.CPUs, host.CPUs); available >= minTicks {
 		if !f.timesAt.IsZero() {
-			addUtilization(&readings, (times.User-f.user)/available, (times.System-f.system)/available)
+			addUtilization(&readings, (used.user-f.user)/available, (used.system-f.system)/available)
 		}
-		f.user, f.system, f.timesAt = times.User, times.System, now
+		f.user, f.system, f.timesAt = used.user, used.system, now
 	}
 	return backend.Observation{Identity: f.identity, Time: now, Readings: readings}, true
 }

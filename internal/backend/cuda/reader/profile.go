@@ -94,24 +94,18 @@ func (p *profile) call(symbol string, take func(nvml.GpmSample) nvml.Return) cal
 // restart keeps the next average from reaching back over a reset or a change of MIG mode.
 func (p *profile) restart() { p.sampledAt = time.Time{} }
 
-// gpmQuery is large, and the probe makes one call at a time.
-var gpmQuery nvml.GpmMetricsGetType
-
 func (p *profile) compare(then time.Time, to *sheet) nvml.Return {
-	gpmQuery.NumMetrics, gpmQuery.Sample1, gpmQuery.Sample2 = uint32(len(p.metrics)), p.current, p.previous
-	for i, metric := range p.metrics {
-		gpmQuery.Metrics[i].MetricId = uint32(metric.id)
-	}
-	if ret := nvml.GpmMetricsGet(&gpmQuery); ret != nvml.SUCCESS {
+	answers, ret := askGPM(p.current, p.previous, p.metrics)
+	if ret != nvml.SUCCESS {
 		return ret
 	}
 	for i, metric := range p.metrics {
-		switch answer := &gpmQuery.Metrics[i]; {
-		case nvml.Return(answer.NvmlReturn) != nvml.SUCCESS:
+		switch answer := &answers[i]; {
+		case answer.ret != nvml.SUCCESS:
 		case !metric.sensor.Cumulative():
-			to.put(metric.sensor, percent.convert(answer.Value))
-		case answer.Value >= 0 && answer.Value <= maxRate:
-			to.putReading(p.add(metric.sensor, answer.Value*(1<<20)*p.sampledAt.Sub(then).Seconds(), then))
+			to.put(metric.sensor, percent.convert(answer.value))
+		case answer.value >= 0 && answer.value <= maxRate:
+			to.putReading(p.add(metric.sensor, answer.value*(1<<20)*p.sampledAt.Sub(then).Seconds(), then))
 		default:
 			to.put(metric.sensor, math.NaN())
 		}
