@@ -41,6 +41,8 @@ func (l load) like(other load) bool {
 type sample struct {
 	load
 	temperature, score float64
+	// faulted is true of a read whose verdict was not ok, and whose score may be capped.
+	faulted bool
 }
 
 // norms is what is usual for one GPU.
@@ -75,7 +77,7 @@ func (n *norms) observe(config *Baselines, s *device.Snapshot, found *Findings) 
 	if len(n.run) == 0 || !now.like(n.runLoad) {
 		n.run, n.runLoad, n.runBegan, n.baseline, n.settled = n.run[:0], now, s.Time, nil, false
 	}
-	latest, elapsed := sample{now, temperature, s.Score}, s.Time.Sub(n.sampledAt)
+	latest, elapsed := sample{now, temperature, s.Score, s.Fault.State != device.StateOK}, s.Time.Sub(n.sampledAt)
 	n.run, n.sampledAt = append(slices.Delete(n.run, 0, max(0, len(n.run)+1-config.Samples)), latest), s.Time
 
 	if n.baseline != nil {
@@ -133,7 +135,7 @@ func (n *norms) learn(config *Baselines, now time.Time, elapsed time.Duration) {
 	}
 }
 
-// mean also reports whether the run is long enough and its temperature flat.
+// mean also reports whether the run is long enough, its temperature flat, and every verdict in it ok.
 func (n *norms) mean(samples int) (mean sample, isFlat bool) {
 	lowest, highest, count := math.Inf(1), math.Inf(-1), float64(len(n.run))
 	for _, s := range n.run {
@@ -141,7 +143,7 @@ func (n *norms) mean(samples int) (mean sample, isFlat bool) {
 		mean.temperature, mean.score = mean.temperature+s.temperature/count, mean.score+s.score/count
 		lowest, highest = min(lowest, s.temperature), max(highest, s.temperature)
 	}
-	return mean, len(n.run) >= samples && highest-lowest <= flat
+	return mean, len(n.run) >= samples && highest-lowest <= flat && !slices.ContainsFunc(n.run, func(s sample) bool { return s.faulted })
 }
 
 // watchForStall leaves it to the caller to see whether there is a process: a card

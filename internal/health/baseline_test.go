@@ -107,6 +107,16 @@ func TestFailingFanIsOneEpisode(t *testing.T) {
 	}
 }
 
+func TestTheEndOfAFaultIsNoAnomaly(t *testing.T) {
+	gpu := newGPU()
+	for _, brake := range []float64{0, 1, 0} {
+		for range 12 {
+			gpu.read(values{device.Temperature: 60, device.ComputeUtilization: 0.5, device.PowerBrake: brake})
+		}
+	}
+	assert.Empty(t, gpu.history.TakeFindings().Anomalies)
+}
+
 func TestStragglerIsFound(t *testing.T) {
 	n := newNode(1)
 	n.gpus[5].clock = 1100
