@@ -96,6 +96,13 @@ func TestProfilingLeavesOutWhatIsUnsupportedOrNonsense(t *testing.T) {
 	assert.Positive(t, d.Values["device_health.rejected_readings"])
 }
 
+func TestProfilingOutlastsAPassingErrorAtTheStart(t *testing.T) {
+	driver, r := oneH100(t, "0 GpmQueryDeviceSupport !999", "0 GpmSampleGet !999")
+	assertAbsent(t, r.Next(gpu0, 2), "device_health.gpu.activity")
+	driver.Remove("0 GpmQueryDeviceSupport !999", "0 GpmSampleGet !999")
+	r.AwaitValue(gpu0, "device_health.gpu.activity{sm}", 0.95)
+}
+
 func TestNVLinkTrafficComesFromGPMWhereTheLinksCountNone(t *testing.T) {
 	_, r := oneH100(t, "0 Field/138 !3", "0 Field/139 !3", "0 Field/1060 2000", "0 Field/1061 500")
 	d := r.Await(gpu0, func(d telemetrytest.Device) bool { return d.Values["device_health.nvlink.io{transmit}"] > 0 })

@@ -33,3 +33,12 @@ func TestATrialMakesEveryCallThatCanKillTheProbe(t *testing.T) {
 		})
 	}
 }
+
+func TestACrashIsToldByItsSignalAndNotItsRegisters(t *testing.T) {
+	driver, r := oneH100(t)
+	r.Next(gpu0, 1)
+	driver.Add("0 GetTemperature !crash")
+	body := r.AwaitEvents("watchdog.fault", 1)[0].Body
+	assert.Contains(t, body, "SIGSEGV")
+	assert.NotContains(t, body, "rflags")
+}

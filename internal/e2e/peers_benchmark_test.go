@@ -161,6 +161,15 @@ func BenchmarkPeers(b *testing.B) {
 		compare(b, side{"nvidia_gpu_exporter", gpuExporter},
 			side{"defaults", ours("", "none")}, side{"cuda alone", ours("backends: {cuda: }", "none")}, side{"defaults, gzip", ours("", "gzip")})
 	})
+	// As the systemd unit and the Helm chart have it.
+	b.Run("GPUsOnOneProcessor", func(b *testing.B) {
+		if *peer == "" {
+			b.Skip("there is no -peer")
+		}
+		useLibrary(b)
+		b.Setenv("GOMAXPROCS", "1")
+		compare(b, side{"nvidia_gpu_exporter", gpuExporter}, side{"defaults", ours("", "none")})
+	})
 	b.Run("Host", func(b *testing.B) {
 		if *hostmetrics == "" {
 			b.Skip("there is no -hostmetrics")

@@ -48,9 +48,9 @@ func (s *source) ask(now time.Time) {
 	}
 }
 
-// patience is how long it can take to get past a device that hangs.
+// patience is how long it can take to get past a device that hangs, and to start a new probe.
 func (s *source) patience() time.Duration {
-	return s.monitor.settings.Timeout + 2*s.monitor.settings.Interval
+	return s.monitor.settings.Timeout + max(2*s.monitor.settings.Interval, time.Second)
 }
 
 // missed reports a device whose backend has read nothing for too long, so that it

@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"bufio"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,6 +25,7 @@ type sensors struct {
 	// cpuinfo gives the clock where there is no cpufreq, as in most virtual machines.
 	cpuinfo string
 	limits  device.Readings
+	page    proc.Page
 }
 
 func findSensors(root proc.Root) sensors {
@@ -42,7 +42,7 @@ func findSensors(root proc.Root) sensors {
 	for i := range min(len(policies), clockSamples) {
 		policy := policies[i*len(policies)/min(len(policies), clockSamples)]
 		s.clocks = append(s.clocks, filepath.Join(policy, "scaling_cur_freq"))
-		kilohertz, _ := readNumber(filepath.Join(policy, "cpuinfo_max_freq"))
+		kilohertz, _ := s.readNumber(filepath.Join(policy, "cpuinfo_max_freq"))
 		fastest = max(fastest, kilohertz)
 	}
 	if fastest > 0 {
@@ -64,7 +64,7 @@ func (s *sensors) addChip(chip string) {
 	}
 	// A processor throttles itself at its critical temperature.
 	for suffix, limit := range map[string]device.Sensor{"_max": device.TemperatureOperatingLimit, "_crit": device.TemperatureSlowdownLimit} {
-		if millidegrees, ok := readNumber(sensor + suffix); ok {
+		if millidegrees, ok := s.readNumber(sensor + suffix); ok {
 			s.limits.Add(limit, millidegrees/1e3)
 		}
 	}
@@ -73,35 +73,25 @@ func (s *sensors) addChip(chip string) {
 // read gives the hottest package and the mean clock.
 func (s *sensors) read(to *device.Readings) {
 	*to = append(*to, s.limits...)
-	if millidegrees := readNumbers(s.temperatures); len(millidegrees) > 0 {
+	if millidegrees := s.readNumbers(s.temperatures); len(millidegrees) > 0 {
 		to.Add(device.Temperature, slices.Max(millidegrees)/1e3)
 	}
-	if kilohertz := readNumbers(s.clocks); len(kilohertz) > 0 {
+	if kilohertz := s.readNumbers(s.clocks); len(kilohertz) > 0 {
 		var sum float64
 		for _, clock := range kilohertz {
 			sum += clock
 		}
 		to.Add(device.CPUClock, sum/float64(len(kilohertz))*1e3)
-	} else if megahertz, ok := firstClock(s.cpuinfo); ok {
+	} else if megahertz, ok := s.firstClock(); ok {
 		to.Add(device.CPUClock, megahertz*1e6)
 	}
 }
 
-// firstClock stops at the first processor, since the kernel writes the file as it is read.
-func firstClock(cpuinfo string) (megahertz float64, ok bool) {
-	file, err := os.Open(cpuinfo)
-	if err != nil {
-		return 0, false
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(file)
-	lines.Buffer(make([]byte, 512), bufio.MaxScanTokenSize)
-	for lines.Scan() && lines.Text() != "" {
-		if key, value, _ := strings.Cut(lines.Text(), ":"); strings.TrimSpace(key) == "cpu MHz" {
-			return parseNumber(value)
-		}
-	}
-	return 0, false
+// firstClock reads no more than the start, since the kernel writes the file as it is read.
+func (s *sensors) firstClock() (megahertz float64, ok bool) {
+	_, rest, _ := strings.Cut(string(s.page.Read(s.cpuinfo)), "\ncpu MHz")
+	line, _, _ := strings.Cut(rest, "\n")
+	return parseNumber(strings.TrimLeft(line, " \t:"))
 }
 
 func entries(dir string) []string {
@@ -113,19 +103,18 @@ func entries(dir string) []string {
 	return paths
 }
 
-func readNumbers(files []string) []float64 {
+func (s *sensors) readNumbers(files []string) []float64 {
 	var numbers []float64
 	for _, file := range files {
-		if number, ok := readNumber(file); ok {
+		if number, ok := s.readNumber(file); ok {
 			numbers = append(numbers, number)
 		}
 	}
 	return numbers
 }
 
-func readNumber(file string) (float64, bool) {
-	content, _ := os.ReadFile(file)
-	return parseNumber(string(content))
+func (s *sensors) readNumber(file string) (float64, bool) {
+	return parseNumber(string(s.page.Read(file)))
 }
 
 func parseNumber(text string) (float64, bool) {

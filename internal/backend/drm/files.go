@@ -3,31 +3,12 @@ package drm
 import (
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
 )
 
-// files reads sysfs attributes in three system calls each, fewer than half of [os.ReadFile]'s.
-type files struct {
-	// The kernel gives an attribute whole, and all that is wanted of any is in its first kilobyte.
-	buffer [1024]byte
-}
-
-// read returns a file's content until the next read, or nothing. No error is a
-// fault: amdgpu answers EPERM or EBUSY while it resets or suspends a card.
-func (f *files) read(path string) []byte {
-	if path == "" {
-		return nil
-	}
-	descriptor, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	defer syscall.Close(descriptor)
-	size, _ := syscall.Read(descriptor, f.buffer[:])
-	return f.buffer[:max(size, 0)]
-}
+// files takes no error for a fault: amdgpu answers EPERM or EBUSY while it resets or suspends a card.
+type files = proc.Page
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

@@ -60,7 +60,7 @@ type firmwareTable struct {
 }
 
 func (f *firmwareTable) read(files *files, to *device.Readings) {
-	table, before := files.read(f.path), f.counters
+	table, before := files.Read(f.path), f.counters
 	if f.counters = nil; len(table) < 4 {
 		return
 	}

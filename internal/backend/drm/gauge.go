@@ -79,7 +79,7 @@ func readDials(dials []dial, files *files, to *device.Readings) {
 		}
 		value, ok := d.kept, d.known
 		if !ok {
-			value, ok = d.parse(files.read(d.path))
+			value, ok = d.parse(files.Read(d.path))
 			d.kept, d.known = value, ok && d.constant && d.sensor.Plausible(value)
 		}
 		if ok {

@@ -35,7 +35,7 @@ func linkDials(gpu string, vendor *vendor, files *files) []dial {
 	port := gpu
 	if upstream, ok := ownSwitch(gpu, vendor); ok {
 		port = upstream
-	} else if width, _ := number(files.read(filepath.Join(gpu, linkWidth))); vendor == intel && width == 1 {
+	} else if width, _ := number(files.Read(filepath.Join(gpu, linkWidth))); vendor == intel && width == 1 {
 		return nil
 	}
 	var dials []dial

@@ -54,7 +54,7 @@ func (r *ras) read(files *files, to *device.Readings) {
 	some, all := false, true
 	for i := range r.blocks {
 		b := &r.blocks[i]
-		if counts, ok := parseCounts(files.read(b.path)); ok {
+		if counts, ok := parseCounts(files.Read(b.path)); ok {
 			b.take(counts, r.summed, to)
 			some = true
 		}

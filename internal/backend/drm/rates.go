@@ -42,7 +42,7 @@ type energy struct {
 }
 
 func (e *energy) read(files *files, to *device.Readings) {
-	joules, ok := per(1e6)(files.read(e.path))
+	joules, ok := per(1e6)(files.Read(e.path))
 	if !ok {
 		return
 	}
@@ -79,7 +79,7 @@ type awake struct {
 
 func (a *awake) read(files *files, to *device.Readings) {
 	// A counter that has never moved is of a GPU that is not allowed to power down.
-	seconds, ok := nonzero(per(1e3))(files.read(a.path))
+	seconds, ok := nonzero(per(1e3))(files.Read(a.path))
 	if !ok {
 		return
 	}

@@ -39,7 +39,7 @@ func newSleep(dir string, integrated bool, settings *backend.Settings) sleep {
 
 func (s *sleep) asleep(files *files, now time.Time) bool {
 	// This takes in "suspending".
-	if !bytes.HasPrefix(files.read(s.status), []byte("suspend")) {
+	if !bytes.HasPrefix(files.Read(s.status), []byte("suspend")) {
 		return false
 	}
 	s.offerAt, s.restUntil = now.Add(restEvery), time.Time{}
@@ -55,9 +55,9 @@ func (s *sleep) offerRest(files *files, readings device.Readings) {
 		return
 	}
 	s.offerAt = now.Add(restEvery)
-	seconds, ok := per(1e3)(files.read(s.delay))
+	seconds, ok := per(1e3)(files.Read(s.delay))
 	rest := time.Duration(seconds*float64(time.Second)) + restMargin
-	if ok && rest > s.shortestRest && rest <= s.longestRest && bytes.HasPrefix(files.read(s.control), []byte("auto")) {
+	if ok && rest > s.shortestRest && rest <= s.longestRest && bytes.HasPrefix(files.Read(s.control), []byte("auto")) {
 		s.restUntil = now.Add(rest)
 	}
 }

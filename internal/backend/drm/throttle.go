@@ -43,14 +43,14 @@ type throttleFlags struct {
 }
 
 func (t *throttleFlags) read(files *files, to *device.Readings) {
-	status, ok := number(files.read(t.status))
+	status, ok := number(files.Read(t.status))
 	if !ok {
 		return
 	}
 	var found causes
 	if status == 1 {
 		for _, flag := range intelFlags {
-			if set, _ := number(files.read(t.prefix + flag.name)); set == 1 {
+			if set, _ := number(files.Read(t.prefix + flag.name)); set == 1 {
 				found |= flag.cause
 			}
 		}

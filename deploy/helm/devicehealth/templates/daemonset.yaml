@@ -43,6 +43,8 @@ spec:
             # The configuration's host_name. The pod's own host name is the pod's.
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            # With all of a large node's processors, the Go runtime spends more on waking them than on the work.
+            - {name: GOMAXPROCS, value: "1"}
             # The container toolkit then shows every GPU, and the scheduler counts none as taken.
             - {name: NVIDIA_VISIBLE_DEVICES, value: all}
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}

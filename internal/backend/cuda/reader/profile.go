@@ -61,7 +61,8 @@ func hasGPM(lib *library, d nvml.Device) bool {
 		return false
 	}
 	support, ret := d.GpmQueryDeviceSupport()
-	return ret == nvml.SUCCESS && support.IsSupportedDevice != 0
+	// After a passing error, the first sample shows.
+	return support.IsSupportedDevice != 0 || (ret != nvml.SUCCESS && !unsupported(ret))
 }
 
 // call returns the call that takes a sample in one way, and compares it with the last.
