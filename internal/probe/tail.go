@@ -1,28 +1,32 @@
 package probe
 
 import (
-	"regexp"
+	"bytes"
 	"strings"
 	"unicode"
 )
 
-// What is kept has room for a crash's registers, and what is shown is of the lines before them.
-const keptSize, shownSize = 2048, 256
+const tailSize = 256
 
-var register = regexp.MustCompile(`(?m)^\w{1,6} +0x[0-9a-f]+$`)
+// traceback begins what the Go runtime prints after it has named a crash.
+var traceback = []byte("\n\ngoroutine ")
 
-// tail keeps the end of what is written to it.
-type tail []byte
+// tail keeps the end of what is written to it, up to a traceback.
+type tail struct {
+	text  []byte
+	ended bool
+}
 
 func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-keptSize):]
+	if !t.ended {
+		t.text, _, t.ended = bytes.Cut(append(t.text, p...), traceback)
+		t.text = t.text[max(0, len(t.text)-tailSize):]
+	}
 	return len(p), nil
 }
 
-// String returns the last words as one printable line.
+// String returns the text as one printable line.
 func (t *tail) String() string {
-	said := strings.TrimSpace(register.ReplaceAllString(string(*t), ""))
-	said = strings.ToValidUTF8(said[max(0, len(said)-shownSize):], " ")
-	return strings.Join(strings.FieldsFunc(said, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	words := strings.FieldsFunc(strings.ToValidUTF8(string(t.text), " "), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	return strings.Join(words, " ")
 }
