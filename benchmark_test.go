@@ -4,7 +4,6 @@ package devicehealthreceiver
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"testing"
 
@@ -38,22 +37,12 @@ func BenchmarkCollection(b *testing.B) {
 			if c.gpus == 0 {
 				settings[0] = "backends: {cpu: }"
 			}
-			cgroups := map[int]string{}
-			for gpu := range c.gpus {
-				if c.instances > 0 {
-					scenario = append(scenario, nvmltest.MIG(gpu, c.instances)...)
-				}
-				uses := ""
-				for range c.processes / c.gpus {
-					pid := 1000 + len(cgroups)
-					cgroups[pid], uses = inPod, fmt.Sprint(uses, " ", pid, ":3")
-				}
-				if uses != "" {
-					scenario = append(scenario, fmt.Sprint(gpu, " GetComputeRunningProcesses", uses), fmt.Sprint(gpu, " GetProcessUtilization", uses))
-				}
+			for gpu := 0; gpu < c.gpus && c.instances > 0; gpu++ {
+				scenario = append(scenario, nvmltest.MIG(gpu, c.instances)...)
 			}
 			if c.processes > 0 {
-				settings = append(settings, "root_path: "+hostRunning(b, cgroups), "workloads: {max_processes: 2000}", "collection_interval: 300ms")
+				lines, root := nvmltest.Tenants(b, c.gpus, c.processes)
+				scenario, settings = append(scenario, lines...), append(settings, "root_path: "+root, "workloads: {max_processes: 2000}", "collection_interval: 300ms")
 			}
 			nvmltest.New(b, scenario)
 			type request struct{ points, bytes int }

@@ -83,7 +83,7 @@ func TestAProcessIsOnItsInstanceAlone(t *testing.T) {
 	for _, whole := range []string{"100:2048", "!4"} {
 		nvmltest.New(t, slices.Concat(nvmltest.H100s(1), nvmltest.MIG(0, 2),
 			[]string{"0 GetComputeRunningProcesses " + whole, fmt.Sprint(nvmltest.Instance(0, 1), " GetComputeRunningProcesses 100:2048")}))
-		r := start(t, cudaOnly, "root_path: "+hostRunning(t, map[int]string{100: inPod}))
+		r := start(t, cudaOnly, "root_path: "+telemetrytest.HostRunning(t, map[int]string{100: inPod}))
 		assert.Equal(t, map[string]float64{memoryOn(mig1): 2048}, r.Next("process-100", 1).Values)
 	}
 }

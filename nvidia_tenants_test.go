@@ -26,22 +26,6 @@ var (
 	inJob       = "0::/system.slice/slurmstepd.scope/job_8812/step_0/user/task_0"
 )
 
-// hostRunning returns a root whose /proc has a process called train in each of some cgroups, by pid.
-func hostRunning(tb testing.TB, cgroups map[int]string) string {
-	tb.Helper()
-	files := map[string]string{"proc/stat": "btime 1700000000\n", "proc/uptime": "1000.0 1000.0\n"}
-	for pid, cgroup := range cgroups {
-		dir := fmt.Sprint("proc/", pid)
-		files[dir+"/stat"] = fmt.Sprintf("%d (train) S 1 1 1 0 -1 0 0 0 0 0 5 5 0 0 20 0 1 0 500%s\n", pid, strings.Repeat(" 0", 30))
-		files[dir+"/comm"], files[dir+"/cgroup"] = "train\n", cgroup+"\n"
-	}
-	// A test's own directory is too long a path for the kubelet's socket.
-	root, err := os.MkdirTemp("", "host")
-	require.NoError(tb, err)
-	tb.Cleanup(func() { assert.NoError(tb, os.RemoveAll(root)) })
-	return telemetrytest.Tree(tb, root, files)
-}
-
 func kubeletOf(tb testing.TB, root string) *telemetrytest.Kubelet {
 	return telemetrytest.NewKubelet(tb, filepath.Join(root, "var/lib/kubelet/pod-resources/kubelet.sock"))
 }
@@ -50,7 +34,7 @@ func memoryOn(id string) string { return "device_health.process.gpu.memory.usage
 func shareOf(id string) string  { return "device_health.process.gpu.utilization{" + id + "}" }
 
 func TestEachProcessHasOneResourceWithItsOwner(t *testing.T) {
-	root := hostRunning(t, map[int]string{100: inPod, 200: inJob})
+	root := telemetrytest.HostRunning(t, map[int]string{100: inPod, 200: inJob})
 	require.NoError(t, os.Symlink("/usr/bin/python3.12 (deleted)", root+"/proc/200/exe"))
 	driver := nvmltest.New(t, append(nvmltest.H100s(2),
 		"0 GetComputeRunningProcesses 100:3000 200:1000", "0 GetGraphicsRunningProcesses 100:3000", "0 GetProcessUtilization 100:70 100:50",
@@ -73,6 +57,20 @@ func TestEachProcessHasOneResourceWithItsOwner(t *testing.T) {
 	assert.Equal(t, 1, r.LastBatch().ResourceMetrics().Len())
 }
 
+func TestAPidThatIsUsedAgainHasItsNewOwner(t *testing.T) {
+	root := telemetrytest.HostRunning(t, map[int]string{100: inPod})
+	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetComputeRunningProcesses 100:1"))
+	r := start(t, cudaOnly, "root_path: "+root)
+	r.Next("process-100", 2)
+
+	stat, err := os.ReadFile(root + "/proc/100/stat")
+	require.NoError(t, err)
+	telemetrytest.Tree(t, root, map[string]string{"proc/100/cgroup": inJob, "proc/100/later": strings.Replace(string(stat), " 500 ", " 900 ", 1)})
+	require.NoError(t, os.Rename(root+"/proc/100/later", root+"/proc/100/stat"))
+	d := r.Await("process-100", func(d telemetrytest.Device) bool { return d.Resource["slurm.job.id"] == "8812" })
+	assert.NotContains(t, d.Resource, "container.id")
+}
+
 func TestAProcessThatTwoBackendsReportIsOneResource(t *testing.T) {
 	nvmltest.New(t, append(nvmltest.H100s(1), fmt.Sprintf("0 GetComputeRunningProcesses %d:4096", os.Getpid())))
 	// Outside the host's pid namespace, only a process that has the device open is believed.
@@ -88,7 +86,7 @@ func TestAProcessThatTwoBackendsReportIsOneResource(t *testing.T) {
 }
 
 func TestPidsThatAreNonsenseAreCountedAndNotNamed(t *testing.T) {
-	root := hostRunning(t, map[int]string{100: inPod})
+	root := telemetrytest.HostRunning(t, map[int]string{100: inPod})
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetComputeRunningProcesses 4294967295:10 4294967295:20 0:30 999:40 100:18446744073709551615", "0 GetProcessUtilization 100:4294967295"))
 	r := start(t, cudaOnly, "root_path: "+root)
 	d := r.Next(gpu0, 1)
@@ -98,7 +96,7 @@ func TestPidsThatAreNonsenseAreCountedAndNotNamed(t *testing.T) {
 }
 
 func TestPidsOfAnotherNamespaceAreNotTakenForOurOwn(t *testing.T) {
-	root := hostRunning(t, map[int]string{1: "0::/", 2: "0::/", 100: "0::/", 200: "0::/"})
+	root := telemetrytest.HostRunning(t, map[int]string{1: "0::/", 2: "0::/", 100: "0::/", 200: "0::/"})
 	require.NoError(t, os.Mkdir(root+"/proc/200/fd", 0o700))
 	require.NoError(t, os.Symlink("/dev/nvidiactl", root+"/proc/200/fd/5"))
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetComputeRunningProcesses 100:10 200:20"))
@@ -108,7 +106,7 @@ func TestPidsOfAnotherNamespaceAreNotTakenForOurOwn(t *testing.T) {
 }
 
 func TestSharesAddUpToNoMoreThanTheDevice(t *testing.T) {
-	root := hostRunning(t, map[int]string{100: inPod, 200: inPod, 300: inPod})
+	root := telemetrytest.HostRunning(t, map[int]string{100: inPod, 200: inPod, 300: inPod})
 	const whole = "85899345920"
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetUtilizationRates 90 5", "0 GetProcessUtilization 100:90 200:90 300:90",
 		"0 GetComputeRunningProcesses 100:"+whole+" 200:"+whole+" 300:"+whole))
@@ -119,7 +117,7 @@ func TestSharesAddUpToNoMoreThanTheDevice(t *testing.T) {
 }
 
 func TestProcessesPastTheLimitAreCounted(t *testing.T) {
-	root := hostRunning(t, map[int]string{100: inJob, 200: inJob, 300: inJob, 400: inJob})
+	root := telemetrytest.HostRunning(t, map[int]string{100: inJob, 200: inJob, 300: inJob, 400: inJob})
 	driver := nvmltest.New(t, append(nvmltest.H100s(2), "0 GetComputeRunningProcesses 100:1 200:9 300:2", "1 GetComputeRunningProcesses 400:8"))
 	r := start(t, cudaOnly, "root_path: "+root, "workloads: {max_processes: 2}")
 	assertValues(t, r.Next(gpu0, 2), map[string]float64{"device_health.processes.omitted{limit}": 2})
@@ -141,7 +139,7 @@ func allocationsOf(d telemetrytest.Device) (containers []string) {
 }
 
 func TestTheKubeletSaysWhoHasEachGPUIdleOrNot(t *testing.T) {
-	root := hostRunning(t, nil)
+	root := telemetrytest.HostRunning(t, nil)
 	// /dev/nvidia0 is the GPU at index 2.
 	nvmltest.New(t, slices.Concat(nvmltest.H100s(4), nvmltest.MIG(3, 2), []string{"0 GetMinorNumber 2", "2 GetMinorNumber 0"}))
 	r := start(t, cudaOnly, "root_path: "+root)
@@ -174,7 +172,7 @@ func TestTheKubeletSaysWhoHasEachGPUIdleOrNot(t *testing.T) {
 }
 
 func TestErrorsSayWhoseWorkTheyHit(t *testing.T) {
-	root := hostRunning(t, map[int]string{100: inPod, 200: inJob, 300: "0::/"})
+	root := telemetrytest.HostRunning(t, map[int]string{100: inPod, 200: inJob, 300: "0::/"})
 	kubeletOf(t, root).Allocate(map[string][]string{"ml/trainer/main": {gpu0}, "ml/part/main": {nvmltest.MIGUUID(1, 1)}, "ml/other/main": {nvmltest.MIGUUID(1, 0)}})
 	driver := nvmltest.New(t, slices.Concat(nvmltest.H100s(2), nvmltest.MIG(1, 2), []string{
 		"0 GetComputeRunningProcesses 100:1", "1 GetComputeRunningProcesses 200:1 300:1",
@@ -206,7 +204,7 @@ func TestErrorsSayWhoseWorkTheyHit(t *testing.T) {
 }
 
 func TestAnErrorOfNoKnownInstanceIsNotLaidToTheOnlyOneGivenOut(t *testing.T) {
-	root := hostRunning(t, nil)
+	root := telemetrytest.HostRunning(t, nil)
 	kubeletOf(t, root).Allocate(map[string][]string{"ml/part/main": {mig0}})
 	driver := nvmltest.New(t, append(nvmltest.H100s(1), nvmltest.MIG(0, 2)...))
 	r := start(t, cudaOnly, "root_path: "+root)
@@ -227,7 +225,7 @@ func TestDriversWithLongerProcessEntriesAreNotAskedForThem(t *testing.T) {
 
 func TestSamplesThatOutgrowTheirCountDoNotEndTheProbe(t *testing.T) {
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetComputeRunningProcesses 100:3000", "0 GetProcessUtilization 100:70 +100:50"))
-	r := start(t, cudaOnly, "root_path: "+hostRunning(t, map[int]string{100: inPod}))
+	r := start(t, cudaOnly, "root_path: "+telemetrytest.HostRunning(t, map[int]string{100: inPod}))
 	require.Equal(t, "ok", r.Next(gpu0, 1).State())
 	assert.Equal(t, map[string]float64{memoryOn(gpu0): 3000}, r.Next("process-100", 1).Values)
 	assert.Empty(t, r.Events(""))

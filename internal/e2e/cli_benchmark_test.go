@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
-	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,29 +16,37 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/nvmltest"
 )
 
-// BenchmarkCLIStatus times the whole program, from its start to its exit.
-func BenchmarkCLIStatus(b *testing.B) {
-	for _, size := range []struct{ gpus, targets int }{{8, 100}, {80, 1000}} {
-		b.Run(fmt.Sprintf("%d GPUs, %d targets", size.gpus, size.targets), func(b *testing.B) {
-			nvmltest.New(b, nvmltest.H100s(size.gpus))
+// BenchmarkAnswers times each way to ask, a command from its start to its exit. Its ns/op is the median.
+func BenchmarkAnswers(b *testing.B) {
+	for _, size := range []struct{ gpus, processes, targets int }{{8, 200, 100}, {80, 2000, 1000}} {
+		b.Run(fmt.Sprintf("%d GPUs, %d processes, %d targets", size.gpus, size.processes, size.targets), func(b *testing.B) {
+			tenants, root := nvmltest.Tenants(b, size.gpus, size.processes)
+			nvmltest.New(b, append(nvmltest.H100s(size.gpus), tenants...))
 			s := newSite(b)
-			s.watch("", receiverWith("{collection_interval: 10s, backends: {cuda: }}"))
+			s.watch("", receiverWith("{collection_interval: 10s, backends: {cuda: }, workloads: {max_processes: 2000}, root_path: "+root+"}"))
 			for i := range size.targets {
 				require.NoError(b, s.api.Register(b.Context(), fmt.Sprint("job-", i), client.Registration{}))
 			}
 			eventually(b, func() bool { return s.cli("check").Run() == nil })
 			s.says("check", 0, fmt.Sprintf("^fit: %d devices", size.gpus))
-			var times []time.Duration
-			var cpu time.Duration
-			for b.Loop() {
-				began, command := time.Now(), s.cli("status")
-				require.NoError(b, command.Run())
-				times, cpu = append(times, time.Since(began)), cpu+command.ProcessState.UserTime()+command.ProcessState.SystemTime()
+
+			measure := func(name string, ask func() error) {
+				b.Run(name, func(b *testing.B) {
+					var times []time.Duration
+					for b.Loop() {
+						began := time.Now()
+						require.NoError(b, ask())
+						times = append(times, time.Since(began))
+					}
+					reportDelays(b, times)
+				})
 			}
-			slices.Sort(times)
-			b.ReportMetric(cpu.Seconds()*1e3/float64(len(times)), "cpu-ms")
-			b.ReportMetric(times[len(times)/2].Seconds()*1e3, "median-ms")
-			b.ReportMetric(times[len(times)*95/100].Seconds()*1e3, "p95-ms")
+			measure("client.Devices", func() error { _, err := s.api.Devices(b.Context()); return err })
+			measure("client.Targets", func() error { _, err := s.api.Targets(b.Context()); return err })
+			for _, line := range []string{"status", "status --json", "check", "check --target job-1", "doctor"} {
+				measure(line, func() error { return s.cli(strings.Fields(line)...).Run() })
+			}
+			measure("check --local", func() error { return s.cli("check", "--local", "--backends", "cuda").Run() })
 		})
 	}
 }

@@ -74,7 +74,10 @@ func (a *Assessor) Record(o *Occurrence, history *History) {
 	if class.Clears != errorclass.ClearingAtOnce {
 		history.latch(latch)
 	}
-	history.tally(o, class.Kind)
+	// amdgpu logs the errors that its counter shows, which would count twice.
+	if counted := history.counted[0] != nil; !counted || o.Code != "amd_ras_correctable" {
+		history.tally(o, class.Kind)
+	}
 }
 
 // memoryErrors are the classes that leave a trace in the volatile ECC count.
@@ -148,6 +151,7 @@ func (h *History) errorVerdict(now time.Time) device.Fault {
 
 // risingCounters turns a rise of one of the device's counters into an error. Only a
 // rise counts: what is there at the first read may be years old.
+// The corrected errors come first.
 var risingCounters = [...]struct {
 	sensor device.Sensor
 	code   string

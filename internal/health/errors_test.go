@@ -131,3 +131,13 @@ func TestOnlyALinkThatWasThereCanBeMissed(t *testing.T) {
 		assert.Equal(t, c.want, gpu.read(c.after).Fault.Reason, name)
 	}
 }
+
+func TestCorrectedErrorsThatAMDBothLogsAndCountsAddUpOnce(t *testing.T) {
+	counting, logging := newGPU(), newGPU()
+	counting.read(values{device.CorrectedErrors: 0})
+	counting.suffer("amd_ras_correctable", 60)
+	assert.Equal(t, device.StateOK, counting.read(values{device.CorrectedErrors: 60}).Fault.State)
+
+	logging.suffer("amd_ras_correctable", 100)
+	assert.Equal(t, device.ReasonCorrectedErrors, logging.read(values{device.Temperature: 40}).Fault.Reason)
+}

@@ -1,6 +1,7 @@
 package nvmltest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -9,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
 )
 
 var complete = sync.OnceValues(func() ([]byte, error) { return Compile() })
@@ -62,4 +65,20 @@ func (d *TestDriver) Trace() func() []string {
 		lines := strings.Split(string(content), "\n")
 		return lines[:len(lines)-1]
 	}
+}
+
+// Tenants spreads some processes over some GPUs, each in a container of its own. It
+// returns the scenario, and a root path whose /proc has them.
+func Tenants(tb testing.TB, gpus, processes int) (scenario []string, root string) {
+	cgroups := map[int]string{}
+	for gpu := range gpus {
+		var uses strings.Builder
+		for range processes / gpus {
+			pid := 1000 + len(cgroups)
+			cgroups[pid] = fmt.Sprintf("0::/kubepods.slice/kubepods-pod%032x.slice/cri-containerd-%064x.scope", pid, pid)
+			fmt.Fprintf(&uses, " %d:3", pid)
+		}
+		scenario = append(scenario, fmt.Sprint(gpu, " GetComputeRunningProcesses", &uses), fmt.Sprint(gpu, " GetProcessUtilization", &uses))
+	}
+	return scenario, telemetrytest.HostRunning(tb, cgroups)
 }

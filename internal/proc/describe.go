@@ -13,11 +13,15 @@ import (
 
 // Describe says what a process is and whose, or false if there is none. The context
 // must come from [Root.Context]. It reads nothing that a process stuck in a driver can block.
-func (r Root) Describe(ctx context.Context, pid int32) (device.Process, bool) {
+// If the pid is still that of a known process, that is the answer.
+func (r Root) Describe(ctx context.Context, pid int32, known device.Process) (device.Process, bool) {
 	p := &process.Process{Pid: pid}
 	started, err := p.CreateTimeWithContext(ctx)
 	if err != nil {
 		return device.Process{}, false
+	}
+	if known.Started.Equal(time.UnixMilli(started)) {
+		return known, true
 	}
 	return device.Process{
 		PID: int(pid), Started: time.UnixMilli(started), Owner: r.owner(pid),

@@ -76,7 +76,7 @@ func (t *Tenants) FollowKubelet(ctx context.Context, due <-chan struct{}, timeou
 	if !t.config.Kubelet.Enabled {
 		return
 	}
-	k := kubelet{socket: cmp.Or(t.config.Kubelet.Socket, t.root.Path(usualSocket))}
+	k := kubelet{socket: cmp.Or(strings.TrimPrefix(t.config.Kubelet.Socket, "unix://"), t.root.Path(usualSocket))}
 	defer k.close()
 	expected := t.config.Kubelet.Socket != ""
 	for {

@@ -20,11 +20,15 @@ type Tenants struct {
 	seesHost bool
 
 	allocations atomic.Pointer[allocations]
+	// known holds the processes of the last report that had any. One that is on a GPU has its program and its cgroup.
+	known atomic.Pointer[map[int]device.Process]
 }
 
 // New returns tenants that know of no allocation until [Tenants.FollowKubelet] runs.
 func New(config Config, root proc.Root) *Tenants {
-	return &Tenants{config: config, root: root, host: root.Context(context.Background()), seesHost: root.SeesHost()}
+	t := &Tenants{config: config, root: root, host: root.Context(context.Background()), seesHost: root.SeesHost()}
+	t.known.Store(&map[int]device.Process{})
+	return t
 }
 
 // Describe names each device's processes, keeps to the limit on them, and adds its allocations.
@@ -44,6 +48,9 @@ func (t *Tenants) Describe(devices []backend.Observation) {
 			uses = append(uses, use{o, process, memory})
 		}
 		o.Processes = nil
+	}
+	if len(uses) == 0 {
+		return
 	}
 	slices.SortStableFunc(uses, func(a, b use) int { return cmp.Compare(b.memory, a.memory) })
 
@@ -65,14 +72,16 @@ func (t *Tenants) Describe(devices []backend.Observation) {
 		process.Readings = u.process.Readings
 		u.on.Processes, room = append(u.on.Processes, process), room-1
 	}
+	t.known.Store(&described)
 }
 
 // identify returns nothing for a pid that may be another namespace's, where the same number is another process.
 func (t *Tenants) identify(pid int) device.Process {
+	known := (*t.known.Load())[pid]
 	if pid <= 0 || (!t.seesHost && !t.root.HasOpen(int32(pid), "/dev/nvidia")) {
 		return device.Process{}
 	}
-	process, _ := t.root.Describe(t.host, int32(pid))
+	process, _ := t.root.Describe(t.host, int32(pid), known)
 	return process
 }
 

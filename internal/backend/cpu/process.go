@@ -32,7 +32,8 @@ type followed struct {
 type usage struct{ user, system, resident float64 }
 
 func identify(ctx context.Context, root proc.Root, pid int32) (device.Identity, bool) {
-	p, ok := root.Describe(ctx, pid)
+	// It may have been seen before it ran its program or entered its cgroup.
+	p, ok := root.Describe(ctx, pid, device.Process{})
 	return device.Identity{
 		ID: fmt.Sprint("process-", pid), Kind: device.KindProcess, Backend: device.BackendCPU,
 		Name: p.Name, PID: p.PID, Started: p.Started, Owner: p.Owner,
