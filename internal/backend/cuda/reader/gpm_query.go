@@ -39,5 +39,5 @@ func askGPM(earlier, later nvml.GpmSample, metrics []gpmMetric) ([]gpmAnswer, nv
 	for i, metric := range metrics {
 		query.metrics[i] = gpmAnswer{id: uint32(metric.id)}
 	}
-	return query.metrics[:len(metrics)], nvml.Return(C.nvmlGpmMetricsGet(unsafe.Pointer(&query)))
+	return query.metrics[:len(metrics)], nvml.Return(C.nvmlGpmMetricsGet(unsafe.Pointer(&query))) //nolint:gocritic // It sees the check that cgo writes.
 }
