@@ -109,6 +109,14 @@ type Backend struct {
 // Down reports whether the backend is a blind spot.
 func (b *Backend) Down() bool { return b.Present && !b.Up }
 
+// Why returns the detail or, for a problem that has none, such as a pause, its name.
+func (b *Backend) Why() string {
+	if b.Detail == "" && b.Problem != device.ReasonNone {
+		return b.Problem.String()
+	}
+	return b.Detail
+}
+
 // Targets describes the watchdog and each of its targets. The scope of a
 // registered target is the number of its user.
 type Targets struct {

@@ -62,6 +62,10 @@ It checks every GPU, or with --target alone only the targets. With no collector 
 		if c.best && (c.unknownOK || len(c.targets) > 0) {
 			return errors.New("--best picks a device that is known to be fit: leave out --unknown-ok and --target")
 		}
+		if c.whose.uid != nil && len(c.targets) == 0 {
+			return errors.New("--user says whose target is meant: add --target")
+		}
+		c.criteria.WithInstances = c.best
 		var parts part
 		if len(c.targets) > 0 {
 			parts = targets

@@ -27,6 +27,7 @@ func TestCheck(t *testing.T) {
 		mixed    = gpus{gpu(0), gpu(1, braked), gpu(2, unseen), gpu(3)}
 		cpu      = device.Snapshot{Identity: device.Identity{ID: "cpu", Kind: device.KindCPU, Backend: device.BackendCPU}, Fault: device.Fault{State: device.StateDegraded}}
 		down     = client.Backend{Name: device.BackendDRM, Present: true, Detail: "no access"}
+		paused   = client.Backend{Name: device.BackendCUDA, Present: true, Problem: device.ReasonPaused}
 		starting = client.Backend{Name: device.BackendDRM, Starting: true}
 	)
 	for _, c := range []struct {
@@ -49,6 +50,7 @@ func TestCheck(t *testing.T) {
 		{devices: gpus{gpu(0, old, failed)}, status: 1, line: "unfit: GPU-ab0-cd is failed: Reset?required"},
 
 		{devices: gpus{gpu(0)}, backend: down, status: 2, line: "unknown: the drm backend is down: no access"},
+		{devices: gpus{gpu(0, unseen)}, backend: paused, status: 2, line: "unknown: the cuda backend is down: paused (and 1 more)"},
 		{devices: gpus{gpu(0)}, backend: down, flags: "--device 0", line: "fit: GPU-ab0-cd is ok"},
 		{devices: gpus{gpu(0)}, backend: starting, flags: "--device all", status: 2, line: "unknown: the drm backend has not finished starting"},
 		{devices: gpus{gpu(0)}, backend: client.Backend{Name: device.BackendKubelet, Present: true}, line: "fit: GPU-ab0-cd is ok"},
@@ -66,6 +68,7 @@ func TestCheck(t *testing.T) {
 		{devices: gpus{gpu(0, busy), gpu(1), gpu(2, roomy)}, backend: down, flags: "--best", line: "GPU-ab2-cd"},
 		{devices: gpus{gpu(0, busy), gpu(1), gpu(2, roomy)}, flags: "--best --device 0,1", line: "GPU-ab1-cd"},
 		{devices: gpus{gpu(0), gpu(1, instanceOf(0))}, flags: "--best", line: "MIG-1"},
+		{devices: gpus{gpu(0), gpu(1, instanceOf(0)), gpu(2, roomy)}, flags: "--best --device 0", line: "MIG-1"},
 	} {
 		f.change(func() { f.host.Devices, f.host.Backends = c.devices, []client.Backend{c.backend} })
 		assert.Equal(t, result{c.status, c.line + "\n", ""}, r.run("check "+c.flags))
@@ -73,6 +76,8 @@ func TestCheck(t *testing.T) {
 
 	f.change(func() { f.host.Devices = gpus{gpu(0, braked)} })
 	assert.Equal(t, result{1, "", "unfit: GPU-ab0-cd is degraded: Hardware power brake\n"}, r.run("check --best"), "a reason is never taken for an id")
+	f.change(func() { f.host.Devices = gpus{gpu(0), gpu(1, instanceOf(0), unseen)} })
+	assert.Equal(t, result{2, "", "unknown: MIG-1 is unknown: Paused\n"}, r.run("check --best --device 0"), "a split GPU takes no work itself")
 }
 
 func TestCheckOfTargets(t *testing.T) {

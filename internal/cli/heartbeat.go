@@ -42,7 +42,7 @@ It prints nothing, unless the target's circuit breaker is not closed.`,
 	}, &b.whose, b.send)
 	flags := command.Flags()
 	flags.Func("progress", "a running `total`, such as the step", optional(&b.beat.Progress, total))
-	flags.Func("pending", "`true` or false: whether there is work to do", optional(&b.beat.Pending, strconv.ParseBool))
+	flags.Func("pending", "`true` or false: whether there is work to do", optional(&b.beat.Pending, truth))
 	flags.Func("quiet-for", "`duration` of a pause to expect, such as a checkpoint", optional(&b.beat.QuietFor, duration))
 	flags.Func("error", "report a fault of this `kind`: "+faultKinds(), optional(&b.beat.Error, faultKind))
 	flags.Func("exit-code", "say that the job has ended with this `status`; any but 0 is a crash", optional(&b.exitCode, whole))
@@ -119,6 +119,14 @@ func whole(text string) (int, error) {
 		return 0, errors.New("give a whole number")
 	}
 	return int(value), nil
+}
+
+func truth(text string) (bool, error) {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, errors.New("give true or false")
+	}
+	return value, nil
 }
 
 func duration(text string) (client.Duration, error) {

@@ -145,3 +145,14 @@ kernel_log  run as root or with CAP_SYSLOG; in a container, also add the device 
 GPU-ab1-cd  run devicehealth resume, or wait for the pause to end
 `, ""}, r.run("doctor"))
 }
+
+func TestAPauseIsGivenAsTheReason(t *testing.T) {
+	r := newRig(t)
+	f := r.serve(r.user)
+	f.change(func() {
+		f.host.Backends = []client.Backend{{Name: device.BackendCUDA, Present: true, Problem: device.ReasonPaused}}
+	})
+	for _, command := range []string{"status", "doctor"} {
+		assert.Regexp(t, `cuda +down +paused\n`, r.run(command).out)
+	}
+}

@@ -35,10 +35,10 @@ func TestMistakesNameTheirCause(t *testing.T) {
 			"chek": "Did you mean", "status now": `"now"`, "status --interval 0s": "--interval is 0s", "status --timeout 5": "missing unit",
 			"status --local --socket /a": "leave out", "doctor --root-path /no/such": "holds the host's proc", "doctor --backends cuda,tpu": "give some of",
 			"check 0": `"0"`, "check --min-score 80": "from 0 to 1", "check --min-score NaN --unknown-ok": "from 0 to 1", "check --max-temperature 85C": "give a number",
-			"check --best --unknown-ok": "leave out", "check --device": "needs an argument", "check --timeout 0s": "--timeout is 0s",
+			"check --user 7": "add --target", "check --best --unknown-ok": "leave out", "check --device": "needs an argument", "check --timeout 0s": "--timeout is 0s",
 			"trip": "give one target", "trip a --user no-such-user": "no user", "reset a b": "give one target", "clear ''": "give one device",
 			"pause --for -1m": "--for is -1m", "resume all": `"all"`, "print file": `"file"`,
-			"heartbeat": "give one target", "heartbeat a --progress 1.5": "whole number", "heartbeat a --error oops": "out_of_memory",
+			"heartbeat": "give one target", "heartbeat a --pending yes": "true or false", "heartbeat a --progress 1.5": "whole number", "heartbeat a --error oops": "out_of_memory",
 			"heartbeat a --quiet-for 5": "with its unit", "heartbeat a --pid 1 --user 7": "leave out --user", "heartbeat a --pid 4294967297": "whole number",
 		},
 		125: {

@@ -52,7 +52,7 @@ func blind(host *client.Devices, b *client.Backend) bool {
 }
 
 func backendRow(host *client.Devices, b *client.Backend) []Cell {
-	state, detail := Cell{"up", Good}, b.Detail
+	state, detail := Cell{"up", Good}, b.Why()
 	switch {
 	case b.Starting:
 		state, detail = Cell{"starting", Doubtful}, "it has yet to list its devices"

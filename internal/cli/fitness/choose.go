@@ -38,6 +38,17 @@ func choose(host *client.Devices, names []string) (chosen []*device.Snapshot, do
 	return chosen, doubts
 }
 
+// chosen is choose for these criteria.
+func (c *Criteria) chosen(host *client.Devices) ([]*device.Snapshot, []Finding) {
+	chosen, doubts := choose(host, c.Names)
+	if c.WithInstances {
+		chosen = appendNew(chosen, matching(host, func(s *device.Snapshot) bool {
+			return slices.ContainsFunc(chosen, func(gpu *device.Snapshot) bool { return gpu.ID == s.Parent })
+		})...)
+	}
+	return chosen, doubts
+}
+
 func appendNew[T comparable](to []T, items ...T) []T {
 	for _, item := range items {
 		if !slices.Contains(to, item) {
@@ -68,7 +79,7 @@ func blindSpots(host *client.Devices) (findings []Finding) {
 		switch {
 		case b.Name == device.BackendCPU, b.Name == device.BackendKernelLog, b.Name == device.BackendKubelet:
 		case b.Down():
-			findings = append(findings, finding(Unknown, "the %s backend is down: %s", b.Name, b.Detail))
+			findings = append(findings, finding(Unknown, "the %s backend is down: %s", b.Name, b.Why()))
 		case b.Starting:
 			findings = append(findings, finding(Unknown, "the %s backend has not finished starting", b.Name))
 		}

@@ -41,11 +41,13 @@ type Criteria struct {
 	MinScore, MaxTemperature *float64
 	// Strict also turns down a device whose failure is predicted.
 	Strict bool
+	// WithInstances has the name of a GPU also mean its MIG instances.
+	WithInstances bool
 }
 
 // Devices has a finding for each thing that is wrong, or else one that sums up.
 func (c *Criteria) Devices(host *client.Devices) []Finding {
-	chosen, findings := choose(host, c.Names)
+	chosen, findings := c.chosen(host)
 	for _, s := range chosen {
 		if f := c.judge(host, s); f.Outcome != Fit {
 			findings = append(findings, f)
@@ -96,7 +98,7 @@ func (c *Criteria) judge(host *client.Devices, s *device.Snapshot) Finding {
 
 // Best returns the id of the fittest device that meets the criteria, or "" if none does.
 func (c *Criteria) Best(host *client.Devices) string {
-	chosen, _ := choose(host, c.Names)
+	chosen, _ := c.chosen(host)
 	// A GPU that is split into instances takes no work itself.
 	split := map[string]bool{}
 	for _, s := range chosen {
