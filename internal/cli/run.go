@@ -31,7 +31,7 @@ If there is a collector, the command is one of its targets.
 
 The exit status is the command's, 128 plus the signal that ended it, or
   124  it stalled and was stopped
-  125  a mistake in this command line
+  125  a mistake in this command line, or it exited with 0 and its output could not be written
   126  it cannot be run
   127  it was not found`,
 		Example: `  devicehealth run --stall-timeout 10m -- python train.py
@@ -60,7 +60,7 @@ The exit status is the command's, 128 plus the signal that ended it, or
 	flags.StringVar(&config.ID, "id", "", "its `name` as a target (default: the program's name and a pid)")
 
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 {
+		if len(args) == 0 || args[0] == "" {
 			return errors.New("give a command to run, after --")
 		}
 		if config.Command = args; config.ID == "" {

@@ -66,7 +66,7 @@ func (t *Tool) Execute(ctx context.Context, args []string) int {
 	}
 	fmt.Fprintf(t.Err, "See '%s --help'.\n", command.CommandPath())
 	if command == run {
-		return job.StatusNotStarted
+		return job.StatusOwnFailure
 	}
 	return statusUsage
 }

@@ -42,7 +42,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 			"heartbeat a --quiet-for 5": "with its unit", "heartbeat a --pid 1 --user 7": "leave out --user", "heartbeat a --pid 4294967297": "whole number",
 		},
 		125: {
-			"run -- true": "--stall-timeout is required", "run --stall-timeout 1m": "give a command", "run --stall-timeout -1s true": "--stall-timeout is -1s",
+			"run -- true": "--stall-timeout is required", "run --stall-timeout 1m": "give a command", "run --stall-timeout 1m ''": "give a command", "run --stall-timeout -1s true": "--stall-timeout is -1s",
 			"run --stall-timeout 1m --on-stall kill true": "report, stop or restart", "run --stall-timeout 1m --max-restarts 0 true": "--max-restarts is 0",
 			"run --stall-timeout 1m --progress-match a true": "needs --progress-file", "run --stall-timeout 1m --progress-file [ true": "no glob",
 			"run --stall-timeout 1m --progress-file a --progress-match ( true": "missing closing", "run --stall-timeout 1m --id \x07 true": "printable",

@@ -83,6 +83,31 @@ func TestRunPassesDataAndExitStatusThrough(t *testing.T) {
 	s.says("run --stall-timeout 1h DIR/worker.sh", 126, "permission denied")
 }
 
+func TestRunNamesAScriptsBadFirstLine(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	require.NoError(t, os.WriteFile(s.expand("DIR/crlf"), []byte("#!/bin/sh\r\ntrue\r\n"), 0o700))
+	require.NoError(t, os.WriteFile(s.expand("DIR/bare"), []byte("true\n"), 0o700))
+	s.says("run --stall-timeout 1h DIR/crlf", 127, "its interpreter is not")
+	s.says("run --stall-timeout 1h DIR/bare", 126, "needs a first line")
+	s.says("run --stall-timeout 1h DIR/none", 127, "no such file or directory\n")
+}
+
+func TestRunDoesNotSucceedWithItsOutputLost(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	require.NoError(t, err)
+	defer full.Close()
+	for script, want := range map[string]string{"echo result": "exit status 125", "echo result; exit 7": "exit status 7"} {
+		var stderr bytes.Buffer
+		command := s.job(time.Hour, "", script)
+		command.Stdout, command.Stderr = full, &stderr
+		require.EqualError(t, command.Run(), want)
+		assert.Contains(t, stderr.String(), "no space left on device")
+	}
+}
+
 // hasWitness reports whether the tool is ready to tell its group's signals from its own.
 func hasWitness(tool int) bool {
 	children, _ := (&process.Process{Pid: int32(tool)}).Children()

@@ -20,7 +20,7 @@ import (
 // The exit statuses that are not the command's, which are those of timeout(1).
 const (
 	StatusStalled = 124 + iota
-	StatusNotStarted
+	StatusOwnFailure
 	StatusNotRunnable
 	StatusNotFound
 
@@ -107,6 +107,10 @@ func Run(ctx context.Context, config *Config) int {
 	for {
 		select {
 		case <-flushed:
+			// The command wrote to our pipe, so it never saw the error that would have failed it.
+			if status == 0 && j.output.lost() {
+				return StatusOwnFailure
+			}
 			return status
 		// The output waits for its reader for as long as that takes, but not against the user's will.
 		case signal := <-j.signals.caught:
@@ -121,7 +125,7 @@ func (j *job) watch(ctx context.Context) int {
 	var err error
 	if j.output, err = newOutput(j.Out, j.Err, j.notes); err != nil {
 		j.notes.add("%v", err)
-		return StatusNotStarted
+		return StatusOwnFailure
 	}
 	if status := j.start(); status != 0 {
 		return status
@@ -166,11 +170,22 @@ func (j *job) start() int {
 	if err == nil {
 		return 0
 	}
-	j.notes.add("%s cannot be run: %v", j.Command[0], errors.Unwrap(err))
+	j.notes.add("%s cannot be run: %v%s", j.Command[0], errors.Unwrap(err), hint(command.Path, err))
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return StatusNotFound
 	}
 	return StatusNotRunnable
+}
+
+// hint explains the errors that are about a script's first line, which the system's words do not mention.
+func hint(path string, err error) string {
+	if errors.Is(err, syscall.ENOEXEC) {
+		return ": a script needs a first line such as #!/bin/sh"
+	}
+	if _, missing := os.Stat(path); missing == nil && errors.Is(err, fs.ErrNotExist) {
+		return ": it is there, so its interpreter is not; check its #! line, also for a Windows line ending"
+	}
+	return ""
 }
 
 func (j *job) journal(entry watchdog.Entry) {

@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -117,4 +118,9 @@ func (o *output) drain() {
 		}
 	}
 	o.passing.Wait()
+}
+
+// lost reports, after drain, whether any output could not be written.
+func (o *output) lost() bool {
+	return slices.ContainsFunc(o.streams, func(s *stream) bool { return s.failed })
 }
