@@ -68,7 +68,7 @@ func TestCheck(t *testing.T) {
 		{devices: gpus{gpu(0, busy), gpu(1), gpu(2, roomy)}, backend: down, flags: "--best", line: "GPU-ab2-cd"},
 		{devices: gpus{gpu(0, busy), gpu(1), gpu(2, roomy)}, flags: "--best --device 0,1", line: "GPU-ab1-cd"},
 		{devices: gpus{gpu(0), gpu(1, instanceOf(0))}, flags: "--best", line: "MIG-1"},
-		{devices: gpus{gpu(0), gpu(1, instanceOf(0)), gpu(2, roomy)}, flags: "--best --device 0", line: "MIG-1"},
+		{devices: gpus{gpu(0, roomy), gpu(1, instanceOf(2)), gpu(2)}, flags: "--best --device 2", line: "MIG-1"},
 	} {
 		f.change(func() { f.host.Devices, f.host.Backends = c.devices, []client.Backend{c.backend} })
 		assert.Equal(t, result{c.status, c.line + "\n", ""}, r.run("check "+c.flags))

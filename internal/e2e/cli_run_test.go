@@ -84,7 +84,7 @@ func TestRunPassesDataAndExitStatusThrough(t *testing.T) {
 }
 
 func TestRunNamesAScriptsBadFirstLine(t *testing.T) {
-	t.Parallel()
+	// Not parallel: a fork of another test could hold a script open for writing, and so keep it from running.
 	s := newSite(t)
 	require.NoError(t, os.WriteFile(s.expand("DIR/crlf"), []byte("#!/bin/sh\r\ntrue\r\n"), 0o700))
 	require.NoError(t, os.WriteFile(s.expand("DIR/bare"), []byte("true\n"), 0o700))
