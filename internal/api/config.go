@@ -49,6 +49,7 @@ func (c *Config) Unmarshal(conf *confmap.Conf) error {
 		return err
 	}
 	address := &c.Server.NetAddr
+	address.Endpoint = strings.TrimPrefix(address.Endpoint, "unix://")
 	if address.Endpoint == "" && c.onSocket() {
 		// That is what an environment variable that is not set leaves.
 		address.Endpoint = client.DefaultSocket()
