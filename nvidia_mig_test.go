@@ -166,3 +166,28 @@ func TestLinksThatMIGTurnsOffAreNoFault(t *testing.T) {
 	assert.Equal(t, "ok", d.State())
 	assertAbsent(t, d, "device_health.nvlink")
 }
+
+func TestLinksThatGoDownAsAPeerEntersMIGAreNoFault(t *testing.T) {
+	driver := nvmltest.New(t, nvmltest.H100s(2))
+	r, peer := start(t, cudaOnly), nvmltest.UUID(1)
+	const up, toMIG, broken = "device_health.nvlink.links{up}", "1 Field/165/0-5 0", "1 Field/165/17 0"
+	settled := func(links float64) string {
+		r.AwaitValue(peer, up, links)
+		return r.Next(peer, 5).Verdict()
+	}
+	sound := settled(18)
+
+	driver.Add(append(nvmltest.MIG(0, 0), toMIG)...)
+	assert.Equal(t, sound, settled(12))
+	driver.Add(broken)
+	assert.Equal(t, "inspect,nvlink_down", settled(11), "one that goes down at another time")
+	driver.Remove(append(nvmltest.MIG(0, 0), toMIG)...)
+	assert.Equal(t, "inspect,nvlink_down", settled(17), "leaving MIG mends nothing")
+	driver.Add(append(nvmltest.MIG(0, 0), toMIG)...)
+	assert.Equal(t, "inspect,nvlink_down", settled(11), "nor does entering it")
+	driver.Remove(broken)
+	assert.Equal(t, sound, settled(12))
+
+	driver.Remove(nvmltest.MIG(0, 0)...)
+	assert.Equal(t, "inspect,nvlink_down", r.AwaitState(peer, "degraded").Verdict(), "links that do not come back")
+}

@@ -213,6 +213,23 @@ func TestAnErrorOfNoKnownInstanceIsNotLaidToTheOnlyOneGivenOut(t *testing.T) {
 	assert.NotContains(t, r.AwaitEvents("device.error", 1)[0].Attributes, "k8s.pod.name")
 }
 
+func TestAnXidOfAnInstanceNamesItsTenantAlone(t *testing.T) {
+	root := telemetrytest.HostRunning(t, map[int]string{100: inPod, 200: inJob})
+	kubeletOf(t, root).Allocate(map[string][]string{"ml/first/main": {mig0}, "ml/second/main": {mig1}})
+	driver := nvmltest.New(t, slices.Concat(nvmltest.H100s(1), nvmltest.MIG(0, 3), []string{
+		"0 GetComputeRunningProcesses 100:1 200:1",
+		fmt.Sprint(nvmltest.Instance(0, 0), " GetComputeRunningProcesses 200:1"), fmt.Sprint(nvmltest.Instance(0, 1), " GetComputeRunningProcesses 100:1"),
+	}))
+	r := start(t, cudaOnly, "root_path: "+root)
+	r.Await(mig0, func(d telemetrytest.Device) bool { return len(allocationsOf(d)) > 0 })
+	// The third instance is nobody's, and there is no fourth.
+	for slot, want := range [][]string{{gpu0, "first", "", "8812"}, {gpu0, "second", containerID, ""}, {gpu0, "", "", ""}, {gpu0, "", "", ""}} {
+		driver.Add(fmt.Sprint(nvmltest.Instance(0, slot), " Xid 31"))
+		got := r.AwaitEvents("device.error", slot+1)[slot].Attributes
+		assert.Equal(t, want, []string{got["hw.id"], got["k8s.pod.name"], got["container.id"], got["slurm.job.id"]})
+	}
+}
+
 func TestDriversWithLongerProcessEntriesAreNotAskedForThem(t *testing.T) {
 	for version, asked := range map[string]bool{"530.41.03": true, "535.43.02": false, "535.86.10": false, "535.98": true, "535.104.05": true} {
 		t.Run(version, func(t *testing.T) {

@@ -12,6 +12,8 @@ type Error struct {
 	Source Source `json:"source"`
 	// PID is the process that the driver names. That may be whoever called it, and not the cause.
 	PID int `json:"pid,omitempty"`
+	// GPUInstance is the part of a GPU in MIG mode that the driver names.
+	GPUInstance GPUInstance `json:"-"`
 	// Executable and Owner are of that process. With no PID, the owner is that of all on the device.
 	Executable string `json:"executable,omitempty"`
 	Owner

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -49,6 +50,8 @@ type Identity struct {
 	Node string `json:"node,omitempty"`
 	// Parent is the id of the GPU that a MIG instance is part of.
 	Parent string `json:"parent,omitempty"`
+	// GPUInstance is the part of that GPU that it lies in.
+	GPUInstance GPUInstance `json:"-"`
 	// Integrated is true for a GPU that shares its package, and so its heat, with the processor.
 	Integrated bool `json:"integrated,omitempty"`
 
@@ -56,6 +59,20 @@ type Identity struct {
 	PID     int       `json:"pid,omitempty"`
 	Started time.Time `json:"started,omitzero"`
 	Owner
+}
+
+// GPUInstance is the driver's number for a part of a GPU in MIG mode, which one or more MIG devices lie in. Its zero value is none.
+type GPUInstance struct {
+	Number uint8
+	Known  bool
+}
+
+// GPUInstanceOf takes a number that no instance can have, such as NVML's 0xFFFFFFFF, for none.
+func GPUInstanceOf(number int64) GPUInstance {
+	if number < 0 || number > math.MaxUint8 {
+		return GPUInstance{}
+	}
+	return GPUInstance{Number: uint8(number), Known: true}
 }
 
 // Is reports whether people could mean this device by a name: its id, its PCI

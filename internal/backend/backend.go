@@ -103,6 +103,8 @@ type Observation struct {
 	Outage   Outage
 	// Announces says that the device's errors would be told of, so that none is a count of 0.
 	Announces bool
+	// MIG says that the GPU is in MIG mode, with or without instances.
+	MIG bool
 	// Skipped says that the read did not get to this device.
 	Skipped bool
 }

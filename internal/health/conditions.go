@@ -97,12 +97,6 @@ func overheating(s *device.Snapshot, _ *Memory) (holds, known bool) {
 	return holds || (!limited && discrete && core > tooHotWithoutLimits), known || hasCore || hasFlag
 }
 
-// linkDown passes over links that were never up, as those of a card with no bridge.
-func linkDown(s *device.Snapshot, memory *Memory) (holds, known bool) {
-	up, known := s.Readings.Value(device.NVLinksUp)
-	return up < memory.LinksUp, known
-}
-
 // loaded is the utilization from which a link has no power-saving reason to be narrow.
 const loaded = 0.5
 

@@ -18,6 +18,7 @@ type History struct {
 	fault   device.Fault
 	outage  backend.Outage
 	streaks [len(conditions)]int
+	links   linkWatch
 
 	failedReads int
 	rejected    uint64

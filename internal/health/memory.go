@@ -19,6 +19,10 @@ type Memory struct {
 	// LinksUp and Width are the most NVLinks and PCIe lanes that the device should have.
 	LinksUp float64 `json:"links_up,omitempty"`
 	Width   float64 `json:"width,omitempty"`
+	// Of the links that are down, LinksOff went with a change of MIG mode and LinksLost did not.
+	LinksOff  float64 `json:"links_off,omitempty"`
+	LinksLost float64 `json:"links_lost,omitempty"`
+	MIG       bool    `json:"mig,omitempty"`
 	// OwnSlot is the operator's word that its link may be narrower than its siblings'.
 	OwnSlot bool `json:"own_slot,omitempty"`
 }
@@ -43,7 +47,9 @@ var resetMarks = []device.Sensor{
 }
 
 // Recall returns a history that carries on from a memory.
-func Recall(memory Memory) History { return History{memory: memory.clone()} }
+func Recall(memory Memory) History {
+	return History{memory: memory.clone(), links: linkWatch{lostBefore: [2]float64{memory.LinksLost, memory.LinksLost}}}
+}
 
 func (m *Memory) clone() Memory {
 	clone := *m
@@ -89,10 +95,9 @@ func (h *History) remember(readings device.Readings) {
 		m.Latches, h.recent, h.changed = slices.DeleteFunc(m.Latches, func(l Latch) bool { return !l.fresh }), nil, true
 	}
 
-	up, _ := readings.Value(device.NVLinksUp)
-	width, _ := readings.Value(device.PCIeWidth)
-	if up > m.LinksUp || width > m.Width {
-		m.LinksUp, m.Width, h.changed = max(m.LinksUp, up), max(m.Width, width), true
+	h.countLinks(readings)
+	if width, _ := readings.Value(device.PCIeWidth); width > m.Width {
+		m.Width, h.changed = width, true
 	}
 }
 
@@ -111,7 +116,7 @@ func (h *History) Reset() {
 // still shows comes back with the next.
 func (h *History) Clear() {
 	h.Reset()
-	h.memory, h.streaks = Memory{Marks: h.memory.Marks, OwnSlot: true}, [len(conditions)]int{}
+	h.memory, h.streaks = Memory{Marks: h.memory.Marks, MIG: h.memory.MIG, OwnSlot: true}, [len(conditions)]int{}
 }
 
 // Touch has the memory taken again, as when something that is stored with it has changed.

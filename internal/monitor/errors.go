@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -31,6 +32,8 @@ type burst struct {
 	lastAt                 time.Time
 	// waiting is true while NVML's surplus waits for the kernel.
 	waiting bool
+	// instance is the one that all of that surplus is of.
+	instance device.GPUInstance
 }
 
 func (m *Monitor) burstOf(err *device.Error) *burst {
@@ -52,8 +55,14 @@ func (s *source) Error(err device.Error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	b := m.burstOf(&err)
+	if b.nvml <= b.recorded {
+		b.instance = err.GPUInstance
+	} else if b.instance != err.GPUInstance {
+		b.instance = device.GPUInstance{}
+	}
 	recordSurplus := func() {
 		if b.waiting = false; b.nvml > b.recorded {
+			err.GPUInstance = b.instance
 			m.record(&health.Occurrence{Error: err, Count: b.nvml - b.recorded}, "", 0)
 			b.recorded = b.nvml
 		}
@@ -87,6 +96,9 @@ func (m *Monitor) RecordKernelError(err *KernelError) {
 	}
 	if !err.Replayed {
 		b := m.burstOf(&err.Error)
+		if b.nvml > b.recorded {
+			err.GPUInstance = cmp.Or(err.GPUInstance, b.instance)
+		}
 		b.kernel += err.Count
 		err.Count = max(0, b.kernel-b.recorded)
 		b.recorded += err.Count

@@ -87,6 +87,7 @@ func (s *source) Report(report backend.Report) {
 	known := s.byID
 	s.devices, s.byID = s.devices[:0], make(map[string]*tracked, len(report.Devices))
 	var read []health.Sibling
+	switched := false
 	all := s.withRemembered(report)
 	for i := range all {
 		observation := &all[i]
@@ -103,7 +104,11 @@ func (s *source) Report(report backend.Report) {
 		d.outage = observation.Outage
 		if d.assess(observation); d.snapshot.Kind == device.KindGPU && d.snapshot.Parent == "" && d.outage.Reason == device.ReasonNone {
 			read = append(read, health.Sibling{Snapshot: &d.snapshot, History: &d.history})
+			switched = d.history.NoteMIG(observation.MIG) || switched
 		}
+	}
+	if switched {
+		s.excuseLinks()
 	}
 	m.settings.Assessor.Compare(read)
 	for _, d := range s.devices {

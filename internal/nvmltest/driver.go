@@ -17,7 +17,8 @@
 //	!hang     block for as long as the scenario says so
 //	!crash    die of a segmentation fault
 //
-// A call that no line matches is not supported. "GPU Xid CODE [TIMES]" sends events.
+// A call that no line matches is not supported. "GPU Xid CODE [TIMES]" sends events,
+// and an instance in place of the GPU is named in them.
 package nvmltest
 
 import (

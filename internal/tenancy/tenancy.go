@@ -95,6 +95,9 @@ func (t *Tenants) Attribute(err *device.Error, snapshots []*device.Snapshot) {
 	var allocated []device.Allocation
 	unseen := false
 	for _, s := range snapshots {
+		if s.GPUInstance.Known && err.GPUInstance.Known && s.GPUInstance != err.GPUInstance {
+			continue
+		}
 		for i := range s.Processes {
 			// The error may have ended the process, so what the last read found goes first.
 			if p := &s.Processes[i]; p.PID == err.PID {

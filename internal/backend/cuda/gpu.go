@@ -75,7 +75,7 @@ func (g *gpu) observe(to []backend.Observation, now time.Time, driver backend.Ou
 	if out := whole.Outage.Reason != device.ReasonNone; out || sample == nil {
 		whole.Skipped, sample = !out, &wire.Sample{Unsure: true}
 	} else {
-		whole.Time, whole.Readings, whole.Links = g.sampledAt, sample.Readings.Unpack(), sample.Links
+		whole.Time, whole.Readings, whole.Links, whole.MIG = g.sampledAt, sample.Readings.Unpack(), sample.Links, sample.MIG
 	}
 	// A process is on an instance or on the GPU, never on both.
 	if withProcesses && len(sample.Instances) == 0 {

@@ -60,7 +60,7 @@ func (b *Backend) sample(sample *wire.Sample) {
 
 func (b *Backend) alert(alert *wire.Alert) {
 	if alert.DeviceID != "" {
-		b.sink.Error(device.Error{DeviceID: alert.DeviceID, Time: time.Now(), Code: strconv.FormatUint(alert.Xid, 10)})
+		b.sink.Error(device.Error{DeviceID: alert.DeviceID, Time: time.Now(), Code: strconv.FormatUint(alert.Xid, 10), GPUInstance: alert.Instance})
 	}
 	b.readEarly()
 }

@@ -266,7 +266,9 @@ nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *event, uns
   for (double left = timeout_ms, end = seconds() + left / 1e3; left > 0; left = (end - seconds()) * 1e3) {
     int gpu;
     if (next_xid(&gpu, &event->eventData)) {
-      event->device.handle = (void *)&gpus[gpu];
+      int part = gpu - 1000;
+      event->device.handle = (void *)&gpus[part < 0 ? gpu : part / 7];
+      event->gpuInstanceId = part < 0 ? 0xFFFFFFFF : part % 7 + 1;
       event->eventType = nvmlEventTypeXidCriticalError;
       return NVML_SUCCESS;
     }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
 )
 
@@ -66,7 +67,7 @@ func (a *alerts) wait() {
 			a.mu.Lock()
 			id := a.ids[event.Device]
 			a.mu.Unlock()
-			a.to.Send(&wire.Message{Alert: &wire.Alert{DeviceID: id, Xid: event.EventData}})
+			a.to.Send(&wire.Message{Alert: &wire.Alert{DeviceID: id, Xid: event.EventData, Instance: device.GPUInstanceOf(int64(event.GpuInstanceId))}})
 		case ret == nvml.ERROR_TIMEOUT && time.Since(began) >= maxPause:
 			pause = 0
 		default:

@@ -124,6 +124,6 @@ func (g *gpu) read(request *wire.Request) *wire.Sample {
 	}
 	empty := sample.Processes != nil && len(sample.Processes.Uses) == 0
 	instances, sure := g.readInstances(request.Processes && !empty)
-	sample.Instances, sample.Unsure = instances, !sure
+	sample.MIG, sample.Instances, sample.Unsure = true, instances, !sure
 	return sample
 }

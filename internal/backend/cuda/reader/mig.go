@@ -98,6 +98,7 @@ func (g *gpu) newInstance(handle nvml.Device, id string) *instance {
 		in.gpuInstance = -1
 		return in
 	}
+	in.identity.GPUInstance = device.GPUInstanceOf(int64(in.gpuInstance))
 	if g.identity.Node != "" {
 		in.identity.Node = fmt.Sprintf("%s/gi%d", g.identity.Node, in.gpuInstance)
 	}

@@ -18,7 +18,7 @@ const ProbeName = "cuda"
 // Version differs between builds that would misread each other. It follows the
 // numbering of sensors and reasons by itself; change its first word with the types below.
 func Version() uint32 {
-	parts := append(append([]string{"2"}, device.SensorStrings()...), device.ReasonStrings()...)
+	parts := append(append([]string{"3"}, device.SensorStrings()...), device.ReasonStrings()...)
 	return crc32.ChecksumIEEE([]byte(strings.Join(parts, " ")))
 }
 
@@ -68,6 +68,8 @@ type Sample struct {
 	Failure  Failure
 	// Processes is nil unless it was asked for and the driver told.
 	Processes *Processes
+	// MIG says that the GPU is in MIG mode.
+	MIG bool
 	// Instances is the GPU's MIG instances. With Unsure, it may have others.
 	Instances []Instance
 	Unsure    bool
@@ -133,4 +135,5 @@ type Alert struct {
 	// DeviceID and Xid are set if the driver said what it was.
 	DeviceID string
 	Xid      uint64
+	Instance device.GPUInstance
 }
