@@ -3,10 +3,13 @@
 package devicehealthreceiver
 
 import (
+	"net"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/nvmltest"
 	cl "github.com/devicehealthreceiver/devicehealthreceiver/internal/opencltest"
@@ -87,4 +90,29 @@ func TestADeviceThatIsExcludedDoesNotComeBackThroughOpenCL(t *testing.T) {
 	h := startMixedHost(t, nil, "devices: {exclude: [0, '03:00.0']}")
 	h.Next(openCLAlone, 5)
 	assert.Equal(t, []string{openCLAlone, "cpu"}, h.IDs())
+}
+
+func TestTheKubeletNamesCardsOrHangs(t *testing.T) {
+	const second = "0000:04:00.0"
+	host := newSysfs(t)
+	host.plug(0, firstCard, "amdgpu", radeonFiles)
+	host.plug(1, second, "amdgpu", radeonFiles)
+	kubelet := kubeletOf(t, host.root)
+	kubelet.Allocate(map[string][]string{"ml/address/main": {firstCard}, "ml/node/main": {"card1-3"}})
+	r := start(t, "backends: {drm: }", "root_path: "+host.root, "timeout: 1s")
+	for id, want := range map[string]string{firstCard: "main,ml,address", second: "main,ml,node"} {
+		assert.Equal(t, []string{want}, allocationsOf(r.Await(id, func(d telemetrytest.Device) bool { return len(allocationsOf(d)) > 0 })))
+	}
+
+	kubelet.Stop()
+	silent, err := net.Listen("unix", filepath.Join(host.root, "var/lib/kubelet/pod-resources/kubelet.sock"))
+	require.NoError(t, err)
+	defer silent.Close()
+	asked, err := silent.Accept()
+	require.NoError(t, err)
+	defer asked.Close()
+	r.AwaitValue(telemetrytest.Host, "device_health.backend.up{kubelet}", 0)
+	d := r.Next(firstCard, 3)
+	assert.Empty(t, allocationsOf(d))
+	assert.Equal(t, "ok", d.State())
 }

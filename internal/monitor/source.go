@@ -94,6 +94,7 @@ func (s *source) Report(report backend.Report) {
 		d := known[observation.ID]
 		if d == nil || !d.snapshot.Started.Equal(observation.Started) {
 			d = s.track(observation.Identity)
+			d.takeOver()
 		}
 		delete(known, observation.ID)
 		s.devices, s.byID[observation.ID] = append(s.devices, d), d
@@ -127,6 +128,10 @@ func (s *source) Report(report backend.Report) {
 // are no longer there to say so. Restarting the collector mends nothing.
 func (s *source) withRemembered(report backend.Report) []backend.Observation {
 	all := report.Devices
+	// What OpenCL does not list may be another backend's by now.
+	if s.name == device.BackendOpenCL {
+		return all
+	}
 	for _, kept := range s.monitor.settings.Remembered {
 		identity := kept.Identity
 		listed := slices.ContainsFunc(report.Devices, func(o backend.Observation) bool {

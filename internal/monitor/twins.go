@@ -5,6 +5,8 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
 
 // withoutTwins takes out of OpenCL's devices those that a native backend reports, and
@@ -25,6 +27,27 @@ func (s *source) withoutTwins(devices []backend.Observation) []backend.Observati
 		}
 		return twin != nil || m.unwantedName(o.ID) || m.unwantedName(o.PCIAddress)
 	})
+}
+
+// takeOver gives a device that is new to its backend the verdict that it had while only OpenCL saw it, and ends it there.
+func (d *tracked) takeOver() {
+	if d.source.name == device.BackendOpenCL || !d.stored() {
+		return
+	}
+	twin := d.source.twinOf(&d.snapshot.Identity)
+	if twin == nil || twin.source.name != device.BackendOpenCL {
+		return
+	}
+	twin.source.devices = slices.DeleteFunc(twin.source.devices, func(other *tracked) bool { return other == twin })
+	delete(twin.source.byID, twin.snapshot.ID)
+	if twin.snapshot.ID != d.snapshot.ID {
+		d.source.monitor.settings.Record(state.DeviceChange{ID: twin.snapshot.ID, Forget: true})
+	}
+	twin.history.Touch()
+	if memory, _ := twin.history.TakeMemory(); len(memory.Latches) > 0 || twin.snapshot.ID == d.snapshot.ID {
+		d.history, d.announced, d.incident = health.Recall(memory), twin.announced, twin.incident
+		d.history.Touch()
+	}
 }
 
 // twinOf goes by the name only for a device with no address, as on a Mac.
