@@ -17,6 +17,7 @@ import (
 // Devices is what workloads need to know of the host's devices.
 type Devices interface {
 	Latest() monitor.Collection
+	Known() <-chan struct{}
 	Occupants(ctx context.Context) (map[string][]int32, error)
 }
 

@@ -30,7 +30,9 @@ func (t *target) look(ctx context.Context) (watchdog.Status, error) {
 	status := watchdog.Status{Silent: true, Work: watchdog.WorkAsSet}
 	var used []*device.Snapshot
 	if len(t.config.Devices) > 0 {
+		t.awaitsDevices = t.awaitsDevices && !t.devicesKnown()
 		used, _ = usedBy(t.config.Devices, t.registry.Devices.Latest().Snapshots)
+		t.awaitsDevices = t.awaitsDevices && len(used) == 0
 		status.Device = involvedDevice(used)
 	}
 	err := t.lookAtLiveness(ctx, &status)
@@ -39,6 +41,9 @@ func (t *target) look(ctx context.Context) (watchdog.Status, error) {
 		problem = t.lookAtSources(reading, &status)
 		if status.Fault == nil {
 			status.Fault = t.deviceFault(used)
+		}
+		if status.Fault == nil && t.awaitsDevices {
+			err = errDevicesUnread
 		}
 	} else if status.Remains {
 		problem = t.lookAtSources(reading, &status)
@@ -124,6 +129,18 @@ func (t *target) judgeEnd(exitCode *int) (watchdog.Liveness, string) {
 		return watchdog.Exited, t.exit
 	default:
 		return watchdog.Finished, cmp.Or(t.exit, "it ended") + ", with an unknown outcome"
+	}
+}
+
+// errDevicesUnread keeps a start of the collector from passing for the recovery of a target whose device has failed.
+var errDevicesUnread = errors.New("its devices have not been read yet")
+
+func (t *target) devicesKnown() bool {
+	select {
+	case <-t.registry.Devices.Known():
+		return true
+	default:
+		return false
 	}
 }
 

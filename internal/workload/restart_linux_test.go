@@ -24,6 +24,7 @@ import (
 
 // fakeDevices calls afterStop when it is asked who is on the GPUs.
 type fakeDevices struct {
+	Devices
 	mismatched atomic.Bool
 	afterStop  func()
 }

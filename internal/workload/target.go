@@ -54,6 +54,8 @@ type target struct {
 	unreadable bool
 	toldOf     map[string]bool
 	readAt     time.Time
+	// awaitsDevices is true of one that had lost a device before this collector, until the devices have been read.
+	awaitsDevices bool
 }
 
 func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, kept *state.Target) (*target, error) {
@@ -61,6 +63,9 @@ func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, kept *st
 		registry: r, key: kept.Key, config: config, registration: kept.Registration,
 		registered: make(chan struct{}), running: kept.Running, endedAt: kept.Ended, exitCode: kept.ExitCode, lastSeen: kept.Process,
 		halted: kept.Halted, readAt: time.Now(), toldOf: map[string]bool{},
+	}
+	if episode := kept.Memory.Episode; episode != nil && len(config.Devices) > 0 {
+		t.awaitsDevices = episode.Fault.Kind == watchdog.FaultDeviceError
 	}
 	if err := t.openSources(ctx); err != nil {
 		return nil, err
