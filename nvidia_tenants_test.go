@@ -201,6 +201,13 @@ func TestErrorsSayWhoseWorkTheyHit(t *testing.T) {
 		"hw.id": nvmltest.UUID(1), "process.pid": "200", "process.executable.name": "train", "slurm.job.id": "8812",
 		"k8s.namespace.name": "ml", "k8s.pod.name": "part", "k8s.container.name": "main",
 	}, owner(3))
+
+	log, err := os.OpenFile(kmsg, os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(t, err)
+	_, err = log.WriteString("4,2,999999999999,-;NVRM: Xid (PCI:0000:1b:00 GPU-I:01): 43, Ch 1\n")
+	require.NoError(t, err)
+	require.NoError(t, log.Close())
+	assert.Equal(t, "other", owner(4)["k8s.pod.name"], "the instance says whose it is")
 }
 
 func TestAnErrorOfNoKnownInstanceIsNotLaidToTheOnlyOneGivenOut(t *testing.T) {

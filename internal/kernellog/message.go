@@ -4,7 +4,11 @@
 // errorclass, which knows the same codes.
 package kernellog
 
-import "time"
+import (
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+)
 
 //go:generate enumer -text -transform=lower -type=Origin -trimprefix=Origin -output=generated_enums.go
 
@@ -30,6 +34,8 @@ type Message struct {
 	Recovered bool
 	// PCIAddress is as sysfs writes it, "0000:9b:00.0", or empty. An SXid's is the switch's.
 	PCIAddress string
+	// GPUInstance is the part of a GPU in MIG mode that an Xid names.
+	GPUInstance device.GPUInstance
 	// PID is in the host's namespace, or 0. An Xid's may be whoever called the driver, not the culprit.
 	PID int
 	// ProcessName is printable UTF-8, or empty.

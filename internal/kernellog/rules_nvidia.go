@@ -3,6 +3,8 @@ package kernellog
 import (
 	"bytes"
 	"regexp"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
 // offTheBus is Xid 79, which the lines that say the same without a number share.
@@ -14,9 +16,9 @@ var nvidia = family{
 	rules: []rule{
 		{
 			// A MIG instance's ids may follow the address.
-			pattern: startsWith(`NVRM: Xid \((?:PCI:)?` + pciPattern + `[^)]*\): (?P<number>\d{1,5}),` +
+			pattern: startsWith(`NVRM: Xid \((?:PCI:)?` + pciPattern + `(?: GPU-I:(?P<instance>\d+))?[^)]*\): (?P<number>\d{1,5}),` +
 				`(?: pid=(?P<pid>\d+),(?: name=(?P<name>[^,]*),)?)?`),
-			refine: readNVLinkFlags,
+			refine: readXidDetails,
 		},
 		{
 			pattern: startsWith(`NVRM: GPU (?:at )?` + pciPattern + `(?:: GPU)? has fallen off the bus`),
@@ -29,7 +31,10 @@ var nvidia = family{
 // nvlinkFlags is longer than any process name, so it needs no anchor.
 var nvlinkFlags = regexp.MustCompile(` (?:(?P<fatal>Fatal)|Nonfatal) +XC\d +i(?P<injected>\d) +Link `)
 
-func readNVLinkFlags(m *Message, xid captures) {
+func readXidDetails(m *Message, xid captures) {
+	if number, ok := decimal(xid.group("instance")); ok {
+		m.GPUInstance = device.GPUInstanceOf(int64(number))
+	}
 	if !bytes.Contains(xid.rest(), []byte(" XC")) {
 		return
 	}

@@ -130,6 +130,7 @@ func (w *Watcher) handle(message kernellog.Message) {
 		Occurrence: health.Occurrence{
 			Error: device.Error{
 				DeviceID: name, Time: message.Time, Code: message.Code, Source: device.SourceKernelLog, PID: message.PID, Replayed: message.Replayed,
+				GPUInstance: message.GPUInstance,
 			},
 			Count: message.Count, Fatal: message.Fatal, Injected: message.Injected,
 		},
