@@ -3,7 +3,6 @@ package devicehealthreceiver
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/roster"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/tenancy"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
@@ -83,10 +83,8 @@ func (c *Config) Validate() error {
 			problems = append(problems, fmt.Errorf("target %q is fed through the API, which is off: add api", target.ID))
 		}
 	}
-	if c.RootPath != "/" {
-		if info, err := os.Stat(filepath.Join(c.RootPath, "proc")); err != nil || !info.IsDir() || !filepath.IsAbs(c.RootPath) {
-			problems = append(problems, fmt.Errorf("root_path is %q: give the absolute path of a directory that holds the host's proc and sys", c.RootPath))
-		}
+	if c.RootPath != "/" && (!proc.Root(c.RootPath).HasProc() || !filepath.IsAbs(c.RootPath)) {
+		problems = append(problems, fmt.Errorf("root_path is %q: give the absolute path of a directory that holds the host's proc and sys", c.RootPath))
 	}
 	return errors.Join(problems...)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/direct"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/roster"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -65,7 +65,7 @@ func (v *viewer) validate() (err error) {
 	}
 	if root := v.direct.RootPath; root != "/" {
 		v.direct.RootPath, _ = filepath.Abs(root)
-		if info, err := os.Stat(filepath.Join(root, "proc")); err != nil || !info.IsDir() {
+		if !proc.Root(root).HasProc() {
 			return fmt.Errorf("--root-path is %q: give a directory that holds the host's proc and sys", root)
 		}
 	}

@@ -13,16 +13,11 @@ import (
 func (m *Monitor) Describe() client.Devices {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	described := client.Devices{Time: time.Now(), Backends: []client.Backend{}, Devices: []device.Snapshot{}}
+	described := client.Devices{Time: time.Now(), Backends: []client.Backend{}, Devices: m.appendLatest([]device.Snapshot{})}
 	for _, s := range m.sources {
 		// A device that has not been read is said to be so at the first collection after its backend's patience.
 		described.StaleAfter = client.Duration(s.patience() + m.settings.Interval)
 		described.Backends = append(described.Backends, s.describe(s.name, !s.listed && s.presence != backend.Down))
-		for _, d := range s.devices {
-			if !d.snapshot.Time.IsZero() {
-				described.Devices = append(described.Devices, d.snapshot)
-			}
-		}
 	}
 	if m.kernel != backend.Absent {
 		described.Backends = append(described.Backends, standing{presence: m.kernel}.describe(device.BackendKernelLog, false))

@@ -17,16 +17,18 @@ import (
 func (m *Monitor) Latest() Collection {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var latest Collection
+	return Collection{Snapshots: m.appendLatest(nil), Backends: m.backendStates()}
+}
+
+func (m *Monitor) appendLatest(snapshots []device.Snapshot) []device.Snapshot {
 	for _, s := range m.sources {
 		for _, d := range s.devices {
 			if !d.snapshot.Time.IsZero() {
-				latest.Snapshots = append(latest.Snapshots, d.snapshot)
+				snapshots = append(snapshots, d.snapshot)
 			}
 		}
 	}
-	latest.Backends = m.backendStates()
-	return latest
+	return snapshots
 }
 
 func (m *Monitor) backendStates() (states []BackendState) {

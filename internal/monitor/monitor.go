@@ -49,9 +49,8 @@ type Collection struct {
 type BackendState struct {
 	Backend device.Backend
 	Up      bool
-	// Problem is why it is not up, and Detail says that for people, with the mend.
+	// Problem is why it is not up.
 	Problem device.Reason
-	Detail  string
 }
 
 // Monitor runs backends.

@@ -29,5 +29,5 @@ func (s standing) appendTo(states []BackendState, name device.Backend) []Backend
 	if s.presence == backend.Absent {
 		return states
 	}
-	return append(states, BackendState{Backend: name, Up: s.presence == backend.Up, Problem: s.problem.Reason, Detail: s.problem.Detail})
+	return append(states, BackendState{Backend: name, Up: s.presence == backend.Up, Problem: s.problem.Reason})
 }

@@ -21,6 +21,12 @@ func (r Root) Path(elements ...string) string {
 	return filepath.Join(append([]string{string(r)}, elements...)...)
 }
 
+// HasProc reports whether the root has a proc directory.
+func (r Root) HasProc() bool {
+	info, err := os.Stat(r.Path("proc"))
+	return err == nil && info.IsDir()
+}
+
 // ReadText returns one of the kernel's small files, trimmed, or nothing if it cannot be read.
 func ReadText(elements ...string) string {
 	content, _ := os.ReadFile(filepath.Join(elements...))

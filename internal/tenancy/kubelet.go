@@ -33,7 +33,7 @@ type allocations map[string][]device.Allocation
 
 // of never goes by the index, which is not the number in a device node's name.
 func (a *allocations) of(identity *device.Identity) []device.Allocation {
-	if a == nil || identity.Kind != device.KindGPU {
+	if a == nil || len(*a) == 0 || identity.Kind != device.KindGPU {
 		return nil
 	}
 	for _, name := range [...]string{identity.ID, identity.PCIAddress, identity.Node} {

@@ -45,7 +45,7 @@ type Backend struct {
 	trial *trial
 	// census waits for the processes on each GPU, and counting for the read under way to bring them.
 	census, counting []chan<- map[string][]int32
-	pauses           map[backend.Pauser]time.Time
+	pauses           backend.Pauses
 	// surveyDue asks for the PCI bus to be compared with the driver's list, and surveying is true meanwhile.
 	surveyDue, surveying bool
 
@@ -59,7 +59,7 @@ type Backend struct {
 // New returns a backend that does nothing until it is run.
 func New(config Config, settings backend.Settings) *Backend {
 	return &Backend{
-		config: config, settings: settings, pauses: map[backend.Pauser]time.Time{}, commands: make(backend.Commands), restart: make(chan struct{}, 1),
+		config: config, settings: settings, pauses: backend.Pauses{}, commands: make(backend.Commands), restart: make(chan struct{}, 1),
 		deadline: stoppedTimer(), startDue: stoppedTimer(), earlyReadDue: stoppedTimer(), trialsDue: stoppedTimer(), resumeDue: stoppedTimer(),
 	}
 }

@@ -3,7 +3,6 @@ package cuda
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -57,13 +56,14 @@ func (b *Backend) Resume(ctx context.Context, who backend.Pauser) error {
 	})
 }
 
-// resume starts a probe if no pause is left, and otherwise waits for one to run out.
+// resume starts a probe if no pause is left, and otherwise waits for the last to run out.
 func (b *Backend) resume() {
-	maps.DeleteFunc(b.pauses, func(_ backend.Pauser, until time.Time) bool { return time.Until(until) <= 0 })
-	b.resumeDue.Stop()
-	for _, until := range b.pauses {
-		b.resumeDue.Reset(time.Until(until))
+	if left := b.pauses.Left(); left > 0 {
+		b.resumeDue.Reset(left)
+		return
 	}
+	clear(b.pauses)
+	b.resumeDue.Stop()
 	b.startProbe()
 }
 

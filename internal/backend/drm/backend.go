@@ -35,7 +35,7 @@ type Backend struct {
 	cards []*card
 	// blind is why sys/class/drm cannot be listed.
 	blind  backend.Outage
-	pauses map[backend.Pauser]time.Time
+	pauses backend.Pauses
 
 	// wanted is true from the first collection on.
 	wanted bool
@@ -54,7 +54,7 @@ type Backend struct {
 func New(_ Config, settings backend.Settings) *Backend {
 	root := proc.Root(settings.RootPath)
 	return &Backend{
-		settings: settings, root: root, names: &names{root: root, found: map[model]string{}}, pauses: map[backend.Pauser]time.Time{},
+		settings: settings, root: root, names: &names{root: root, found: map[model]string{}}, pauses: backend.Pauses{},
 		commands: make(chan func()), stopped: make(chan struct{}),
 	}
 }

@@ -58,10 +58,8 @@ func (*Backend) Occupants(context.Context) (map[string][]int32, error) { return 
 
 // outage is why no card can be read.
 func (b *Backend) outage() backend.Outage {
-	for _, until := range b.pauses {
-		if time.Until(until) > 0 {
-			return backend.Outage{Reason: device.ReasonPaused}
-		}
+	if b.pauses.Left() > 0 {
+		return backend.Outage{Reason: device.ReasonPaused}
 	}
 	return b.blind
 }

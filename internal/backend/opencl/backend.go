@@ -37,13 +37,13 @@ type Backend struct {
 	answers     chan answer
 	cancelProbe context.CancelFunc
 
-	pauses   map[backend.Pauser]time.Time
+	pauses   backend.Pauses
 	commands backend.Commands
 }
 
 // New returns a backend that does nothing until it is run.
 func New(config Config, settings backend.Settings) *Backend {
-	return &Backend{config: config, settings: settings, known: backend.Known{}, pauses: map[backend.Pauser]time.Time{}, commands: make(backend.Commands)}
+	return &Backend{config: config, settings: settings, known: backend.Known{}, pauses: backend.Pauses{}, commands: make(backend.Commands)}
 }
 
 // Run implements [backend.Backend].
@@ -72,7 +72,7 @@ func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sin
 }
 
 func (b *Backend) probeIfAllowed(ctx context.Context) {
-	if left := b.pauseLeft(); left > 0 {
+	if left := b.pauses.Left(); left > 0 {
 		b.probeDue.Reset(left)
 		return
 	}

@@ -38,13 +38,6 @@ func (b *Backend) Resume(ctx context.Context, who backend.Pauser) error {
 	})
 }
 
-func (b *Backend) pauseLeft() (left time.Duration) {
-	for _, until := range b.pauses {
-		left = max(left, time.Until(until))
-	}
-	return left
-}
-
 // Forget implements [backend.Holder].
 func (b *Backend) Forget(ctx context.Context, id string) error {
 	return b.commands.Do(ctx, func() { delete(b.known, id) })
