@@ -28,11 +28,11 @@ linters:
           list-mode: strict
           allow: [$gostd]
         stand-ins-are-not-shipped:
-          files: ["$all", "!$test", "!**/internal/nvmltest/**", "!**/internal/opencltest/**", "!**/internal/telemetrytest/**"]
+          files: ["$all", "!$test", "!**/internal/testutil/nvmltest/**", "!**/internal/testutil/opencltest/**", "!**/internal/testutil/telemetrytest/**"]
           deny:
-            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/nvmltest
-            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/opencltest
-            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/opencltest
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest
   exclusions:
     presets: [std-error-handling]
 

@@ -6,7 +6,7 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
 export PATH := $(CURDIR)/_build/tools:$(PATH)
 
-SOURCES := go.mod go.sum internal/errorclass/classes.yaml $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/*test/*' -not -path './internal/gpucheck/*')
+SOURCES := go.mod go.sum internal/health/errorclass/classes.yaml $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/*test/*' -not -path './tools/gpucheck/*')
 CHECKSUMS := find . \( -name 'generated_*' -o -name documentation.md -o -path './internal/metadata/*' \) -type f | sort | xargs cksum
 COLLECTOR := bin/otelcol-devicehealth
 CLI := bin/devicehealth
@@ -37,7 +37,7 @@ run: build
 	@$(COLLECTOR) --config examples/terminal.yaml $(if $(value OTLP_ENDPOINT),--config examples/otlp.yaml) | $(CLI) print
 
 demo: build
-	@go run ./internal/nvmltest/demo
+	@go run ./internal/testutil/nvmltest/demo
 
 # The end-to-end tests mostly wait, so more run at once than there are cores.
 test: build
@@ -47,16 +47,16 @@ test: build
 # NVML_CONFIG and HOSTMETRICS (a collector), it first compares this one with them.
 bench: build
 ifneq ($(value PEER),)
-	$(if $(value NVML_CONFIG),MOCK_NVML_CONFIG=$(call path,NVML_CONFIG)) go test ./internal/e2e -run '^$$' -bench Peers -benchtime 3x -timeout 0 \
+	$(if $(value NVML_CONFIG),MOCK_NVML_CONFIG=$(call path,NVML_CONFIG)) go test ./test/e2e -run '^$$' -bench Peers -benchtime 3x -timeout 0 \
 		$(if $(value NVML),-nvml $(call path,NVML)) -peer $(call path,PEER) $(if $(value HOSTMETRICS),-hostmetrics $(call path,HOSTMETRICS))
 endif
 	go test -run '^$$' -bench . -p 1 -timeout 0 ./...
 
 soak: build
-	go test ./internal/e2e -run Soak -v -count=1 -timeout 0 -soak $(SOAK_FOR) $(if $(SEED),-seed $(SEED))
+	go test ./test/e2e -run Soak -v -count=1 -timeout 0 -soak $(SOAK_FOR) $(if $(SEED),-seed $(SEED))
 
 gpu-check: build
-	internal/gpucheck/bundle.sh
+	tools/gpucheck/bundle.sh
 
 # mdatagen names the package after the directory, which a checkout need not match.
 generate: _build/tools/mdatagen _build/tools/enumer
@@ -76,7 +76,7 @@ check-generated:
 
 # Apart from the other tests, whose deadlines a busy compiler would make them miss.
 check-dist: build
-	$(GO_TEST) -timeout 30m -run '^TestDist' ./internal/e2e -dist
+	$(GO_TEST) -timeout 30m -run '^TestDist' ./test/e2e -dist
 
 # What is compiled for other systems is never run, so it is not optimized.
 check-portable: build

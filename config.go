@@ -11,19 +11,19 @@ import (
 	"go.opentelemetry.io/collector/scraper/scraperhelper"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/backends"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/roster"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/tenancy"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads"
 )
 
 // Backends names the backends to run, each with its settings.
-type Backends = roster.Config
+type Backends = backends.Config
 
 // Config is the receiver's configuration, which docs/configuration.md describes.
 type Config struct {
@@ -40,10 +40,10 @@ type Config struct {
 	// Devices picks among the devices that the backends find.
 	Devices monitor.Filter `mapstructure:"devices"`
 	// Workloads is how much is said of whose work is on each GPU.
-	Workloads tenancy.Config        `mapstructure:"workloads"`
+	Workloads workloads.Config      `mapstructure:"workloads"`
 	Health    health.Config         `mapstructure:"health"`
 	Events    metadata.EventsConfig `mapstructure:"events"`
-	Watchdog  workload.Config       `mapstructure:"watchdog"`
+	Watchdog  supervisor.Config     `mapstructure:"watchdog"`
 	// KernelLog is on by default.
 	KernelLog configoptional.Optional[kernelwatch.Config] `mapstructure:"kernel_log"`
 	// API is off unless it is given.
@@ -62,11 +62,11 @@ func createDefaultConfig() component.Config {
 		ControllerConfig:     controller,
 		MetricsBuilderConfig: metadata.NewDefaultMetricsBuilderConfig(),
 		RootPath:             "/",
-		Workloads:            tenancy.DefaultConfig(),
+		Workloads:            workloads.DefaultConfig(),
 		Health:               health.DefaultConfig(),
 		KernelLog:            configoptional.Some(kernelwatch.Config{}),
 		Events:               metadata.DefaultEventsConfig(),
-		Watchdog:             workload.DefaultConfig(),
+		Watchdog:             supervisor.DefaultConfig(),
 		API:                  configoptional.Default(api.DefaultConfig()),
 	}
 }
@@ -74,16 +74,16 @@ func createDefaultConfig() component.Config {
 // Validate checks the top-level keys. The Collector has each section check itself.
 func (c *Config) Validate() error {
 	problems := []error{
-		check.Duration("collection_interval", c.CollectionInterval),
-		check.Duration("timeout", c.Timeout),
-		check.OptionalDuration("initial_delay", c.InitialDelay),
+		validate.Duration("collection_interval", c.CollectionInterval),
+		validate.Duration("timeout", c.Timeout),
+		validate.OptionalDuration("initial_delay", c.InitialDelay),
 	}
 	for i := range c.Watchdog.Targets {
 		if target := &c.Watchdog.Targets[i]; target.NeedsAPI() && !c.API.HasValue() {
 			problems = append(problems, fmt.Errorf("target %q is fed through the API, which is off: add api", target.ID))
 		}
 	}
-	if c.RootPath != "/" && (!proc.Root(c.RootPath).HasProc() || !filepath.IsAbs(c.RootPath)) {
+	if c.RootPath != "/" && (!host.Root(c.RootPath).HasProc() || !filepath.IsAbs(c.RootPath)) {
 		problems = append(problems, fmt.Errorf("root_path is %q: give the absolute path of a directory that holds the host's proc and sys", c.RootPath))
 	}
 	return errors.Join(problems...)

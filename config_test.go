@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
 func TestBackendsAreExactlyThoseNamed(t *testing.T) {
@@ -119,4 +121,10 @@ func TestUserMayBeANumber(t *testing.T) {
 	id, err := config.Backends.CPU.Get().Processes[0].User.ID()
 	require.NoError(t, err)
 	assert.EqualValues(t, 1000, id)
+}
+
+func load(t *testing.T, layers ...string) (*Config, error) {
+	t.Helper()
+	config := createDefaultConfig().(*Config)
+	return config, telemetrytest.LoadConfig(t, config, layers...)
 }

@@ -16,13 +16,13 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/recovery"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/tenancy"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/recovery"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -43,20 +43,20 @@ type instance struct {
 	stops []func(context.Context) error
 
 	hostName  string
-	root      proc.Root
-	boot      proc.Boot
+	root      host.Root
+	boot      host.Boot
 	store     *state.Store
 	events    *eventOutput
 	watchdog  *watchdog.Watchdog
 	devices   *monitor.Monitor
-	workloads *workload.Registry
+	workloads *supervisor.Registry
 }
 
 // Start implements [component.Component].
-func (r *instance) Start(ctx context.Context, host component.Host) (err error) {
+func (r *instance) Start(ctx context.Context, collector component.Host) (err error) {
 	r.startOnce.Do(func() {
 		for _, start := range []func(context.Context, component.Host) error{r.startEvents, r.startWatching, r.startReacting, r.startKernelLog, r.startReading, r.startAPI} {
-			if err = start(ctx, host); err != nil {
+			if err = start(ctx, collector); err != nil {
 				return
 			}
 		}
@@ -77,18 +77,18 @@ func (r *instance) Shutdown(ctx context.Context) (err error) {
 
 func (r *instance) onStop(stop func(context.Context) error) { r.stops = append(r.stops, stop) }
 
-func (r *instance) startEvents(ctx context.Context, host component.Host) (err error) {
+func (r *instance) startEvents(ctx context.Context, collector component.Host) (err error) {
 	if r.hostName = r.config.HostName; r.hostName == "" {
 		if r.hostName, err = os.Hostname(); err != nil {
 			return fmt.Errorf("the host has no name, so set host_name: %w", err)
 		}
 	}
-	r.root = proc.Root(r.config.RootPath)
+	r.root = host.Root(r.config.RootPath)
 	r.boot = r.root.Boot(ctx)
 
 	var storage state.Storage
 	if r.config.Storage != nil {
-		if storage, err = state.Connect(ctx, host, *r.config.Storage, r.settings.ID, r.settings.Logger); err != nil {
+		if storage, err = state.Connect(ctx, collector, *r.config.Storage, r.settings.ID, r.settings.Logger); err != nil {
 			return err
 		}
 	}
@@ -107,10 +107,10 @@ func (r *instance) startWatching(ctx context.Context, _ component.Host) error {
 	r.watchdog = watchdog.New(watchdog.WithJournal(r.events.journal))
 	r.devices = monitor.New(monitor.Settings{
 		Interval: r.config.CollectionInterval, InitialDelay: r.config.InitialDelay, Timeout: r.config.Timeout,
-		Filter: r.config.Devices, Tenants: tenancy.New(r.config.Workloads, r.root),
+		Filter: r.config.Devices, Tenants: workloads.New(r.config.Workloads, r.root),
 		Assessor: health.NewAssessor(r.config.Health, r.boot.Time), Remembered: r.store.Devices(), Record: r.events.recordDevice, Logger: r.settings.Logger,
 	})
-	r.workloads = workload.NewRegistry(&r.config.Watchdog, workload.Settings{
+	r.workloads = supervisor.NewRegistry(&r.config.Watchdog, supervisor.Settings{
 		Root: r.root, Watchdog: r.watchdog, Store: r.store, Devices: r.devices, Logger: r.settings.Logger,
 		ReadsKernelLog: r.devices.ReadsKernelLog,
 	})
@@ -183,12 +183,12 @@ func (r *instance) startKernelLog(ctx context.Context, _ component.Host) error {
 	return nil
 }
 
-func (r *instance) startReading(ctx context.Context, host component.Host) error {
+func (r *instance) startReading(ctx context.Context, collector component.Host) error {
 	if r.nextMetrics != nil {
 		scraping, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		metrics, err := r.newMetricsOutput(scraping)
 		if err == nil {
-			err = metrics.Start(ctx, host)
+			err = metrics.Start(ctx, collector)
 		}
 		if err != nil {
 			cancel()
@@ -203,12 +203,12 @@ func (r *instance) startReading(ctx context.Context, host component.Host) error 
 	return nil
 }
 
-func (r *instance) startAPI(ctx context.Context, host component.Host) error {
+func (r *instance) startAPI(ctx context.Context, collector component.Host) error {
 	if !r.config.API.HasValue() {
 		return nil
 	}
 	service := &api.Service{Devices: r.devices, Workloads: r.workloads, Flush: func() { r.store.Flush(time.Second) }}
-	server, err := api.Start(ctx, r.config.API.Get(), service, host, r.settings.TelemetrySettings)
+	server, err := api.Start(ctx, r.config.API.Get(), service, collector, r.settings.TelemetrySettings)
 	if err == nil {
 		r.onStop(func(context.Context) error { return server.Close() })
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 )
 
 // audience is who may use a route at all.
@@ -23,18 +23,18 @@ const (
 
 type request struct {
 	*http.Request
-	caller workload.Caller
-	target workload.Ref
+	caller supervisor.Caller
+	target supervisor.Ref
 	// status is that of a successful answer.
 	status int
 }
 
 var statuses = map[error]int{
-	workload.ErrNotFound:  http.StatusNotFound,
-	monitor.ErrNoDevice:   http.StatusNotFound,
-	workload.ErrForbidden: http.StatusForbidden,
-	workload.ErrConflict:  http.StatusConflict,
-	workload.ErrFull:      http.StatusTooManyRequests,
+	supervisor.ErrNotFound:  http.StatusNotFound,
+	monitor.ErrNoDevice:     http.StatusNotFound,
+	supervisor.ErrForbidden: http.StatusForbidden,
+	supervisor.ErrConflict:  http.StatusConflict,
+	supervisor.ErrFull:      http.StatusTooManyRequests,
 }
 
 // route does what every route needs around a function of a typed body.
@@ -58,10 +58,10 @@ func route[Body, Answer any](allowed audience, serve func(*request, *Body) (Answ
 }
 
 func admit(httpRequest *http.Request, allowed audience) (*request, error) {
-	r := &request{Request: httpRequest, status: http.StatusOK, target: workload.Ref{ID: httpRequest.PathValue("id")}}
-	r.caller = r.Context().Value(callerKey{}).(workload.Caller)
+	r := &request{Request: httpRequest, status: http.StatusOK, target: supervisor.Ref{ID: httpRequest.PathValue("id")}}
+	r.caller = r.Context().Value(callerKey{}).(supervisor.Caller)
 	if allowed == controllers && !r.caller.Controls {
-		return nil, fmt.Errorf("%w: only root and the collector's user may do that", workload.ErrForbidden)
+		return nil, fmt.Errorf("%w: only root and the collector's user may do that", supervisor.ErrForbidden)
 	}
 	if r.URL.RawQuery != "" {
 		r.target.Owner = r.URL.Query().Get("user")
@@ -69,7 +69,7 @@ func admit(httpRequest *http.Request, allowed audience) (*request, error) {
 	if r.target.ID == "" {
 		return r, nil
 	}
-	return r, workload.CheckID(r.target.ID)
+	return r, supervisor.CheckID(r.target.ID)
 }
 
 // decode takes no body for an empty one, and refuses a key that it does not know,

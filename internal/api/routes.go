@@ -10,9 +10,9 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -32,7 +32,7 @@ type Devices interface {
 // Service is what the API is a view of.
 type Service struct {
 	Devices   Devices
-	Workloads *workload.Registry
+	Workloads *supervisor.Registry
 	// Flush returns once the changes so far are stored.
 	Flush func()
 }
@@ -119,11 +119,11 @@ func (s *Service) clear(r *request, _ *nothing) (nothing, error) {
 
 func (s *Service) pause(r *request, body *client.Pause) (nothing, error) {
 	lasts := cmp.Or(time.Duration(body.For), defaultPause)
-	if err := check.Duration("for", lasts); err != nil {
+	if err := validate.Duration("for", lasts); err != nil {
 		return nothing{}, err
 	}
 	if err := s.Devices.Pause(r.Context(), backend.Operator, lasts); err != nil {
-		return nothing{}, errors.Join(workload.ErrConflict, err)
+		return nothing{}, errors.Join(supervisor.ErrConflict, err)
 	}
 	return nothing{}, nil
 }

@@ -22,11 +22,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-var root, alice, bob = workload.Caller{Controls: true}, workload.Caller{UID: 1001}, workload.Caller{UID: 1002}
+var root, alice, bob = supervisor.Caller{Controls: true}, supervisor.Caller{UID: 1001}, supervisor.Caller{UID: 1002}
 
 // server is the whole handler, with the caller given instead of read from a socket.
 type server struct {
@@ -38,7 +38,7 @@ func newServer(t *testing.T) *server {
 	t.Helper()
 	ctx, logger, dog, devices := context.Background(), zap.NewNop(), watchdog.New(), monitor.New(monitor.Settings{})
 	store := state.Open(ctx, nil, component.MustNewIDWithName("test", rand.Text()), "", logger)
-	registry := workload.NewRegistry(new(workload.DefaultConfig()), workload.Settings{
+	registry := supervisor.NewRegistry(new(supervisor.DefaultConfig()), supervisor.Settings{
 		Root: "/", Watchdog: dog, Store: store, Devices: devices, Logger: logger,
 		ReadsKernelLog: func() bool { return false },
 	})
@@ -53,7 +53,7 @@ func newServer(t *testing.T) *server {
 	return &server{Handler: built.Handler, watchdog: dog}
 }
 
-func (s *server) do(caller workload.Caller, method, path, body string) *httptest.ResponseRecorder {
+func (s *server) do(caller supervisor.Caller, method, path, body string) *httptest.ResponseRecorder {
 	answer, ctx := httptest.NewRecorder(), context.WithValue(context.Background(), callerKey{}, caller)
 	s.ServeHTTP(answer, httptest.NewRequestWithContext(ctx, method, "/v1/"+path, strings.NewReader(body)))
 	return answer
@@ -129,7 +129,7 @@ func TestControllerMustSayWhoseTargetItMeans(t *testing.T) {
 func TestFeedingNeverFallsThroughToAnotherUsersTarget(t *testing.T) {
 	s := newServer(t)
 	s.do(alice, "PUT", "targets/job", "")
-	for _, caller := range []workload.Caller{bob, root} {
+	for _, caller := range []supervisor.Caller{bob, root} {
 		assert.Equal(t, http.StatusNotFound, s.do(caller, "POST", "targets/job/heartbeat", "").Code)
 		assert.Equal(t, http.StatusNotFound, s.do(caller, "DELETE", "targets/job", "").Code)
 	}
@@ -139,7 +139,7 @@ func TestFeedingNeverFallsThroughToAnotherUsersTarget(t *testing.T) {
 
 func TestRegistrationsAreBounded(t *testing.T) {
 	s := newServer(t)
-	fill := func(caller workload.Caller) (count int, refusal *httptest.ResponseRecorder) {
+	fill := func(caller supervisor.Caller) (count int, refusal *httptest.ResponseRecorder) {
 		for ; ; count++ {
 			if answer := s.do(caller, "PUT", fmt.Sprint("targets/job-", count), ""); answer.Code != http.StatusCreated {
 				return count, answer

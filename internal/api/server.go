@@ -16,7 +16,7 @@ import (
 	tracenoop "go.opentelemetry.io/otel/trace/noop"
 	"go.uber.org/zap"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 )
 
 // Server is a running API.
@@ -78,11 +78,11 @@ type (
 )
 
 // callerOf trusts a TCP connection, whose requests pass an authenticator before they get anywhere.
-func callerOf(conn net.Conn) workload.Caller {
+func callerOf(conn net.Conn) supervisor.Caller {
 	self := uint32(os.Geteuid())
 	peer, onSocket := conn.(*peerConn)
 	if !onSocket {
-		return workload.Caller{UID: self, Controls: true}
+		return supervisor.Caller{UID: self, Controls: true}
 	}
-	return workload.Caller{UID: peer.uid, Controls: peer.uid == 0 || peer.uid == self}
+	return supervisor.Caller{UID: peer.uid, Controls: peer.uid == 0 || peer.uid == self}
 }

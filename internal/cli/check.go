@@ -11,19 +11,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/fitness"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-var checkStatuses = map[fitness.Outcome]int{fitness.Fit: 0, fitness.Unfit: 1, fitness.Unknown: 2}
+var checkStatuses = map[check.Outcome]int{check.Fit: 0, check.Unfit: 1, check.Unknown: 2}
 
 // checker is the check command.
 type checker struct {
 	*Tool
 	viewer          *viewer
-	criteria        fitness.Criteria
+	criteria        check.Criteria
 	targets         []string
 	whose           owner
 	best, unknownOK bool
@@ -75,9 +75,9 @@ It checks every GPU, or with --target alone only the targets. With no collector 
 		}
 		v, err := c.viewer.view(command.Context(), parts)
 		if err != nil {
-			c.answer(fitness.Finding{Outcome: fitness.Unknown, Reason: err.Error()})
+			c.answer(check.Finding{Outcome: check.Unknown, Reason: err.Error()})
 		} else if id := c.criteria.Best(&v.Devices); c.best && id != "" {
-			fmt.Fprintln(t.Out, display.Printable(id))
+			fmt.Fprintln(t.Out, printable.Text(id))
 		} else {
 			c.answer(c.judge(v, parts))
 		}
@@ -93,12 +93,12 @@ func limit(to **float64, highest float64) func(string) error {
 			return fmt.Errorf("give a number from 0 to %v", highest)
 		}
 		*to = &value
-		return check.Range("it", value, 0, highest)
+		return validate.Range("it", value, 0, highest)
 	}
 }
 
-func (c *checker) judge(v *view, parts part) fitness.Finding {
-	var findings []fitness.Finding
+func (c *checker) judge(v *view, parts part) check.Finding {
+	var findings []check.Finding
 	if parts&devices != 0 {
 		findings = c.criteria.Devices(&v.Devices)
 	}
@@ -106,27 +106,27 @@ func (c *checker) judge(v *view, parts part) fitness.Finding {
 		v.Targets = slices.DeleteFunc(v.Targets, func(t watchdog.TargetStats) bool { return t.Scope != fmt.Sprint(*c.whose.uid) })
 	}
 	for _, id := range c.targets {
-		finding := fitness.Target(v.Targets, id, strconv.Itoa(os.Geteuid()), "")
+		finding := check.Target(v.Targets, id, strconv.Itoa(os.Geteuid()), "")
 		if v.absence != nil {
 			finding.Reason = fmt.Sprintf("only a collector knows of target %q, and %v", id, v.absence)
 		}
 		findings = append(findings, finding)
 	}
-	sum := fitness.Sum(findings)
+	sum := check.Sum(findings)
 	if v.absence != nil && parts&devices != 0 {
 		sum.Reason += " [" + directBasis + "]"
 	}
 	return sum
 }
 
-func (c *checker) answer(finding fitness.Finding) {
+func (c *checker) answer(finding check.Finding) {
 	out := c.Out
 	if c.best {
 		// Whatever is on standard output will be taken for a device.
 		out = c.Err
 	}
-	fmt.Fprintf(out, "%s: %s\n", finding.Outcome, display.Printable(finding.Reason))
-	if finding.Outcome != fitness.Unknown || !c.unknownOK {
+	fmt.Fprintf(out, "%s: %s\n", finding.Outcome, printable.Text(finding.Reason))
+	if finding.Outcome != check.Unknown || !c.unknownOK {
 		c.status = checkStatuses[finding.Outcome]
 	}
 }

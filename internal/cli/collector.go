@@ -13,7 +13,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/locate"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // sockets returns where to look for a collector, and whether the user named the place.
@@ -58,7 +58,7 @@ type owner struct{ uid *uint32 }
 
 func (o *owner) addTo(command *cobra.Command) {
 	command.Flags().Func("user", "the `user` who registered the target, if it is another's: a name or a number", func(name string) error {
-		uid, err := proc.User(name).ID()
+		uid, err := host.User(name).ID()
 		o.uid = &uid
 		return err
 	})

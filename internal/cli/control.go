@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
 // request is what a command asks of the collector. It returns what to say if that works.
@@ -24,7 +24,7 @@ func (t *Tool) asking(command *cobra.Command, whose *owner, do request) *cobra.C
 		return t.ask(command.Context(), whose, func(collector *client.Client) error {
 			done, err := do(command.Context(), collector, args)
 			if err == nil && done != "" {
-				fmt.Fprintln(t.Out, display.Printable(done))
+				fmt.Fprintln(t.Out, printable.Text(done))
 			}
 			return err
 		})
@@ -74,7 +74,7 @@ func (t *Tool) controlCommands() []*cobra.Command {
 		Long:    "Return once the collector has let go of the GPUs. They are unknown until the pause ends." + forControllers,
 		Example: "  devicehealth pause && nvidia-smi --gpu-reset -i 0; devicehealth resume",
 		Args:    cobra.NoArgs,
-		PreRunE: func(*cobra.Command, []string) error { return check.Duration("--for", lasts) },
+		PreRunE: func(*cobra.Command, []string) error { return validate.Duration("--for", lasts) },
 	}, nil, func(ctx context.Context, c *client.Client, _ []string) (string, error) {
 		return fmt.Sprintf("The collector has let go of the GPUs, for %v or until resume.", lasts), c.Pause(ctx, lasts)
 	})

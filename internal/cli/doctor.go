@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
 func (t *Tool) doctorCommand() *cobra.Command {
@@ -27,7 +28,7 @@ The exit status is 1 if a backend or a device cannot be seen. A sensor that a de
 		}
 		text, sound := display.Diagnosis(&v.Devices, t.colour())
 		if v.absence != nil && !viewer.local {
-			text += fmt.Sprintf("\nThere is no history or watchdog, since %s.\nStart one that has api in its configuration.\n", display.Printable(v.absence.Error()))
+			text += fmt.Sprintf("\nThere is no history or watchdog, since %s.\nStart one that has api in its configuration.\n", printable.Text(v.absence.Error()))
 		}
 		if !sound {
 			t.status = statusFailed

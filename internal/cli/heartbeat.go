@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -134,7 +134,7 @@ func duration(text string) (client.Duration, error) {
 	if err != nil {
 		return 0, errors.New("give a duration with its unit, such as 30s")
 	}
-	return client.Duration(value), check.OptionalDuration("it", value)
+	return client.Duration(value), validate.OptionalDuration("it", value)
 }
 
 func faultKinds() string { return strings.Join(watchdog.FaultKindStrings(), ", ") }

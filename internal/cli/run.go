@@ -10,16 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/job"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workload"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/run"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
-var remedies = map[string]job.Remedy{"report": job.Report, "stop": job.Stop, "restart": job.Restart}
+var remedies = map[string]run.Remedy{"report": run.Report, "stop": run.Stop, "restart": run.Restart}
 
 func (t *Tool) runCommand() *cobra.Command {
-	config := job.Config{In: t.In, Out: t.Out, Err: t.Err}
+	config := run.Config{In: t.In, Out: t.Out, Err: t.Err}
 	command := &cobra.Command{
 		Use:   "run --stall-timeout DURATION [flags] -- COMMAND [ARGUMENT...]",
 		Short: "Run a command, and report, stop or restart it when it stalls",
@@ -64,19 +64,19 @@ The exit status is the command's, 128 plus the signal that ended it, or
 			return errors.New("give a command to run, after --")
 		}
 		if config.Command = args; config.ID == "" {
-			config.ID = fmt.Sprintf("%.50s-%d", display.Printable(filepath.Base(args[0])), os.Getpid())
+			config.ID = fmt.Sprintf("%.50s-%d", printable.Text(filepath.Base(args[0])), os.Getpid())
 		}
 		if err := validateRun(&config); err != nil {
 			return err
 		}
 		config.Sockets, config.SocketNamed = t.sockets()
-		t.status = job.Run(command.Context(), &config)
+		t.status = run.Run(command.Context(), &config)
 		return nil
 	}
 	return command
 }
 
-func validateRun(c *job.Config) error {
+func validateRun(c *run.Config) error {
 	if c.StallTimeout == 0 {
 		return errors.New("--stall-timeout is required: no default is safe, so give one longer than the command's longest pause")
 	}
@@ -87,7 +87,7 @@ func validateRun(c *job.Config) error {
 		return fmt.Errorf("--progress-file is %q, which is no glob: %w", c.ProgressFile, err)
 	}
 	return errors.Join(
-		check.Duration("--stall-timeout", c.StallTimeout), check.OptionalDuration("--startup-grace", c.StartupGrace),
-		check.OptionalDuration("--stop-timeout", c.StopTimeout), check.Range("--max-restarts", c.MaxRestarts, 1, 1000), workload.CheckID(c.ID),
+		validate.Duration("--stall-timeout", c.StallTimeout), validate.OptionalDuration("--startup-grace", c.StartupGrace),
+		validate.OptionalDuration("--stop-timeout", c.StopTimeout), validate.Range("--max-restarts", c.MaxRestarts, 1, 1000), supervisor.CheckID(c.ID),
 	)
 }

@@ -8,8 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
 const clearScreen = "\x1b[H\x1b[2J"
@@ -44,7 +45,7 @@ The exit status says whether there was an answer. For one that depends on health
 		return string(encoded) + "\n", err
 	}
 	command.RunE = func(*cobra.Command, []string) error {
-		if err := check.Duration("--interval", interval); err != nil {
+		if err := validate.Duration("--interval", interval); err != nil {
 			return err
 		}
 		for ctx := command.Context(); ; {
@@ -75,5 +76,5 @@ The exit status says whether there was an answer. For one that depends on health
 }
 
 func heading(v *view) string {
-	return fmt.Sprintf("%s  %s\n", v.Time.Local().Format(time.TimeOnly), display.Printable(v.basis()))
+	return fmt.Sprintf("%s  %s\n", v.Time.Local().Format(time.TimeOnly), printable.Text(v.basis()))
 }

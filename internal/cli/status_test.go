@@ -16,7 +16,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 

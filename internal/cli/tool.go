@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/job"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/locate"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
 const (
@@ -65,8 +65,8 @@ func (t *Tool) Execute(ctx context.Context, args []string) int {
 		return statusFailed
 	}
 	fmt.Fprintf(t.Err, "See '%s --help'.\n", command.CommandPath())
-	if command == run {
-		return job.StatusOwnFailure
+	if command == runCommand {
+		return run.StatusOwnFailure
 	}
 	return statusUsage
 }
@@ -74,7 +74,7 @@ func (t *Tool) Execute(ctx context.Context, args []string) int {
 func (t *Tool) complain(command *cobra.Command, err error) {
 	for line := range strings.Lines(err.Error()) {
 		if line = strings.TrimSpace(line); line != "" {
-			fmt.Fprintf(t.Err, "%s: %s\n", command.CommandPath(), display.Printable(line))
+			fmt.Fprintf(t.Err, "%s: %s\n", command.CommandPath(), printable.Text(line))
 		}
 	}
 }

@@ -14,10 +14,10 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/backends"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/direct"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/roster"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -65,7 +65,7 @@ func (v *viewer) validate() (err error) {
 	}
 	if root := v.direct.RootPath; root != "/" {
 		v.direct.RootPath, _ = filepath.Abs(root)
-		if !proc.Root(root).HasProc() {
+		if !host.Root(root).HasProc() {
 			return fmt.Errorf("--root-path is %q: give a directory that holds the host's proc and sys", root)
 		}
 	}
@@ -74,12 +74,12 @@ func (v *viewer) validate() (err error) {
 		for _, name := range v.backends {
 			section[strings.ToLower(strings.TrimSpace(name))] = map[string]any{}
 		}
-		v.direct.Backends = &roster.Config{}
+		v.direct.Backends = &backends.Config{}
 		if confmap.NewFromStringMap(section).Unmarshal(v.direct.Backends) != nil {
 			return fmt.Errorf("--backends is %q: give some of cuda, drm, metal, opencl and cpu", strings.Join(v.backends, ","))
 		}
 	}
-	return check.Duration("--timeout", v.direct.Timeout)
+	return validate.Duration("--timeout", v.direct.Timeout)
 }
 
 // part is a part of a view that a command needs.

@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -94,7 +94,7 @@ func (e *Event) Sentence() string {
 	if e.Error.Replayed {
 		what += ", before the collector started"
 	}
-	return display.Printable(fmt.Sprintf("Device %s reported %s (%s).", e.Error.DeviceID, what, e.Error.Meaning))
+	return printable.Text(fmt.Sprintf("Device %s reported %s (%s).", e.Error.DeviceID, what, e.Error.Meaning))
 }
 
 var anomalyWords = map[device.Deviation]struct {
@@ -151,7 +151,7 @@ func watchdogSentence(w *watchdog.Event) string {
 	if w.Scope != "" {
 		what = "of user " + w.Scope + " " + what
 	}
-	return display.Printable(fmt.Sprintf("Target %s %s.", w.Target, what))
+	return printable.Text(fmt.Sprintf("Target %s %s.", w.Target, what))
 }
 
 func restarts(count int) string {

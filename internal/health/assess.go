@@ -10,7 +10,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/errorclass"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass"
 )
 
 // Assessor turns observations into snapshots.

@@ -7,8 +7,8 @@ import (
 
 	"go.opentelemetry.io/collector/config/configoptional"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/errorclass"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
 // Config is the health section of the configuration.
@@ -42,11 +42,11 @@ type Baselines struct {
 // Validate implements the Collector's configuration check.
 func (b *Baselines) Validate() error {
 	return errors.Join(
-		check.Range("samples", b.Samples, 2, 1000),
-		check.Range("score", b.Score, 0.01, 1),
-		check.Range("temperature", b.Temperature, 1, 100),
-		check.Duration("settle", b.Settle),
-		check.Duration("stall_after", b.StallAfter),
+		validate.Range("samples", b.Samples, 2, 1000),
+		validate.Range("score", b.Score, 0.01, 1),
+		validate.Range("temperature", b.Temperature, 1, 100),
+		validate.Duration("settle", b.Settle),
+		validate.Duration("stall_after", b.StallAfter),
 	)
 }
 
@@ -124,7 +124,7 @@ func DefaultConfig() Config {
 }
 
 // Validate implements the Collector's configuration check.
-func (c *Config) Validate() error { return check.Duration("silent_after", c.SilentAfter) }
+func (c *Config) Validate() error { return validate.Duration("silent_after", c.SilentAfter) }
 
 // Validate implements the Collector's configuration check.
 func (w *FactorWeights) Validate() error {
@@ -132,12 +132,12 @@ func (w *FactorWeights) Validate() error {
 		return errors.New("every weight is 0: give at least one factor some weight")
 	}
 	return errors.Join(
-		check.Range("temperature", w.Temperature, 0, 100),
-		check.Range("throttling", w.Throttling, 0, 100),
-		check.Range("utilization", w.Utilization, 0, 100),
-		check.Range("memory", w.Memory, 0, 100),
-		check.Range("power", w.Power, 0, 100),
-		check.Range("errors", w.Errors, 0, 100),
+		validate.Range("temperature", w.Temperature, 0, 100),
+		validate.Range("throttling", w.Throttling, 0, 100),
+		validate.Range("utilization", w.Utilization, 0, 100),
+		validate.Range("memory", w.Memory, 0, 100),
+		validate.Range("power", w.Power, 0, 100),
+		validate.Range("errors", w.Errors, 0, 100),
 	)
 }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/errorclass"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/command"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/command"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
 // Recovery is what is done about a device that needs a reset.
@@ -21,5 +21,5 @@ type Recovery struct {
 
 // Validate implements the Collector's configuration check.
 func (c *Recovery) Validate() error {
-	return errors.Join(command.CheckGate(), check.Duration("timeout", c.Timeout), check.Duration("delay", c.Delay))
+	return errors.Join(command.CheckGate(), validate.Duration("timeout", c.Timeout), validate.Duration("delay", c.Delay))
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
 // Steps is a staircase in rising order. Below its first step the value is 1.
@@ -52,5 +52,5 @@ func (s Step) Validate() error {
 	if (s.From == nil) == (s.Above == nil) || s.Value == nil {
 		return errors.New("a step needs a value and one of from and above, as in {from: 70, value: 0.9}")
 	}
-	return check.Range("value", *s.Value, 0, 1)
+	return validate.Range("value", *s.Value, 0, 1)
 }

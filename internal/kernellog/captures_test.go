@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/errorclass"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass"
 )
 
 const capturesFile = "../../../shared/data/kernel-messages.tsv"

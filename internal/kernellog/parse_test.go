@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/errorclass"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass"
 )
 
 const (

@@ -17,9 +17,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
 )
 
 const (
@@ -38,8 +38,8 @@ type Config struct {
 // Watcher follows one log.
 type Watcher struct {
 	Config  Config
-	Root    proc.Root
-	Boot    proc.Boot
+	Root    host.Root
+	Boot    host.Boot
 	Monitor *monitor.Monitor
 	// From is the sequence number of the first record that an earlier collector did not handle.
 	From uint64

@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
 // Filter is the devices section of the configuration.
@@ -28,7 +28,7 @@ type Pattern string
 
 // UnmarshalScalar takes a number as well as text.
 func (p *Pattern) UnmarshalScalar(value confmap.ScalarValue) error {
-	return check.NumberOrText(value, (*string)(p))
+	return validate.NumberOrText(value, (*string)(p))
 }
 
 // Validate implements the Collector's configuration check.

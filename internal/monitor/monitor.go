@@ -14,7 +14,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/tenancy"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads"
 )
 
 // maxWindow is the longest that one backend's snapshots wait for another's, so
@@ -28,7 +28,7 @@ type Settings struct {
 	Assessor *health.Assessor
 	Filter   Filter
 	// Tenants may be nil.
-	Tenants *tenancy.Tenants
+	Tenants *workloads.Tenants
 	// Remembered is what was stored of each device.
 	Remembered map[string]state.Device
 	// Record stores a change and sends its events. It must not block.

@@ -16,7 +16,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -67,7 +67,7 @@ type Target struct {
 	// Halted is true for a job that was stopped for a restart that was then postponed.
 	Halted bool `json:"halted,omitempty"`
 	// Process is the last that a configured target was seen with. What was said of it does not hold for another.
-	Process proc.Instance `json:"process,omitzero"`
+	Process host.Instance `json:"process,omitzero"`
 }
 
 // Registration is how a target was registered.
@@ -75,7 +75,7 @@ type Registration struct {
 	StallTimeout     time.Duration `json:"stall_timeout,omitempty"`
 	HeartbeatTimeout time.Duration `json:"heartbeat_timeout,omitempty"`
 	StartupGrace     time.Duration `json:"startup_grace,omitempty"`
-	Process          proc.Instance `json:"process,omitzero"`
+	Process          host.Instance `json:"process,omitzero"`
 }
 
 func decode(stored []byte) (*Document, error) {
@@ -104,6 +104,6 @@ func (d *Document) reboot() {
 	d.Devices, d.KernelLog = nil, 0
 	for i := range d.Targets {
 		t := &d.Targets[i]
-		t.Running, t.Process, t.Memory.Idle, t.Memory.QuietUntil = false, proc.Instance{}, false, time.Time{}
+		t.Running, t.Process, t.Memory.Idle, t.Memory.QuietUntil = false, host.Instance{}, false, time.Time{}
 	}
 }

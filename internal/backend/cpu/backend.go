@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // Backend reads the host and the selected processes.
@@ -21,12 +21,12 @@ func New(config Config, settings backend.Settings) *Backend {
 
 // Run implements [backend.Backend].
 func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sink) {
-	root := proc.Root(b.settings.RootPath)
+	root := host.Root(b.settings.RootPath)
 	ctx = root.Context(ctx)
-	host := newHost(ctx, root)
+	machine := newMachine(ctx, root)
 	processes := newProcesses(b.config, root, &b.settings)
 	read := func() backend.Report {
-		observation, capacity := host.read(ctx)
+		observation, capacity := machine.read(ctx)
 		if observation.Outage != (backend.Outage{}) {
 			return backend.Report{Presence: backend.Down, Problem: observation.Outage, Devices: []backend.Observation{observation}}
 		}

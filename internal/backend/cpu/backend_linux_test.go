@@ -16,8 +16,8 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
 type files = map[string]string
@@ -37,8 +37,8 @@ func trainer(pid, started, user int) files {
 	}
 }
 
-// machine is a backend running on a tree of files, and on fake time.
-type machine struct {
+// fakeMachine is a backend running on a tree of files, and on fake time.
+type fakeMachine struct {
 	t       *testing.T
 	root    string
 	due     chan struct{}
@@ -46,11 +46,11 @@ type machine struct {
 	log     *observer.ObservedLogs
 }
 
-func (m *machine) Report(report backend.Report) { m.reports <- report }
-func (*machine) Error(device.Error)             {}
+func (m *fakeMachine) Report(report backend.Report) { m.reports <- report }
+func (*fakeMachine) Error(device.Error)             {}
 
 // read changes some files, and reads ten seconds later.
-func (m *machine) read(changes ...files) backend.Report {
+func (m *fakeMachine) read(changes ...files) backend.Report {
 	for _, change := range changes {
 		telemetrytest.Tree(m.t, m.root, change)
 	}
@@ -59,7 +59,7 @@ func (m *machine) read(changes ...files) backend.Report {
 	return <-m.reports
 }
 
-func withMachine(t *testing.T, config Config, trees []files, test func(*testing.T, *machine)) {
+func withMachine(t *testing.T, config Config, trees []files, test func(*testing.T, *fakeMachine)) {
 	t.Helper()
 	all := files{
 		"proc/meminfo": "MemTotal: 1000000 kB\nMemFree: 1000 kB\nMemAvailable: 750000 kB\n",
@@ -72,7 +72,7 @@ func withMachine(t *testing.T, config Config, trees []files, test func(*testing.
 	root := telemetrytest.Tree(t, t.TempDir(), all)
 	synctest.Test(t, func(t *testing.T) {
 		core, log := observer.New(zap.WarnLevel)
-		m := &machine{t: t, root: root, due: make(chan struct{}), reports: make(chan backend.Report), log: log}
+		m := &fakeMachine{t: t, root: root, due: make(chan struct{}), reports: make(chan backend.Report), log: log}
 		go New(config, backend.Settings{RootPath: root, Logger: zap.New(core), Watched: func() []int32 { return nil }}).Run(t.Context(), m.due, m)
 		synctest.Wait()
 		test(t, m)
@@ -98,7 +98,7 @@ func TestHost(t *testing.T) {
 		"sys/devices/system/cpu/cpufreq/policy1/scaling_cur_freq": "3000000\n",
 		"sys/devices/system/cpu/cpufreq/policy1/cpuinfo_max_freq": "3500000\n",
 	}
-	withMachine(t, Config{}, []files{sensors}, func(t *testing.T, m *machine) {
+	withMachine(t, Config{}, []files{sensors}, func(t *testing.T, m *fakeMachine) {
 		host := m.read(stat(2000, 1000, 1000)).Devices[0]
 		assert.Equal(t, device.Identity{ID: "cpu", Kind: device.KindCPU, Backend: device.BackendCPU, Name: "Test CPU", Vendor: "GenuineIntel"}, host.Identity)
 		assert.Equal(t, map[device.Sensor]float64{
@@ -111,7 +111,7 @@ func TestHost(t *testing.T) {
 }
 
 func TestWhatAHostDoesNotGiveIsAbsent(t *testing.T) {
-	withMachine(t, Config{}, nil, func(t *testing.T, m *machine) {
+	withMachine(t, Config{}, nil, func(t *testing.T, m *fakeMachine) {
 		want := map[device.Sensor]float64{device.MemoryTotal: 1024e6, device.MemoryUsed: 256e6, device.MemoryFree: 768e6, device.CPUClock: 2100.5e6}
 		assert.Equal(t, want, valuesOf(m.read(stat(1, 0, 1)).Devices[0]), "too few ticks")
 		m.read(stat(2000, 1000, 1000))
@@ -129,7 +129,7 @@ func TestAMDsDieTemperatureIsPreferred(t *testing.T) {
 		"sys/class/hwmon/hwmon0/name": "k10temp\n", "sys/class/hwmon/hwmon0/temp1_input": "77000\n",
 		"sys/class/hwmon/hwmon0/temp2_label": "Tdie\n", "sys/class/hwmon/hwmon0/temp2_input": "50000\n",
 	}
-	withMachine(t, Config{}, []files{sensors}, func(t *testing.T, m *machine) {
+	withMachine(t, Config{}, []files{sensors}, func(t *testing.T, m *fakeMachine) {
 		assert.InDelta(t, 50, valuesOf(m.read().Devices[0])[device.Temperature], 0)
 	})
 }
@@ -137,8 +137,8 @@ func TestAMDsDieTemperatureIsPreferred(t *testing.T) {
 func TestProcessIsMeasuredAgainstItsCgroup(t *testing.T) {
 	page := float64(os.Getpagesize())
 	limits := files{"sys/fs/cgroup/job/cpu.max": "50000 100000\n", "sys/fs/cgroup/job/memory.max": fmt.Sprintf("%.0f\n", 1000*page)}
-	config := Config{Processes: []proc.Selector{{Executable: "trainer"}}, MaxProcesses: 1}
-	withMachine(t, config, []files{trainer(7, 100, 0), limits}, func(t *testing.T, m *machine) {
+	config := Config{Processes: []host.Selector{{Executable: "trainer"}}, MaxProcesses: 1}
+	withMachine(t, config, []files{trainer(7, 100, 0), limits}, func(t *testing.T, m *fakeMachine) {
 		process := m.read(trainer(7, 100, 400)).Devices[1]
 		assert.Equal(t, []string{"process-7", "trainer"}, []string{process.ID, process.Name})
 		assert.Equal(t, map[device.Sensor]float64{

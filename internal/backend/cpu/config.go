@@ -1,8 +1,8 @@
 package cpu
 
 import (
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
 // Config is the cpu section of backends.
@@ -10,7 +10,7 @@ type Config struct {
 	// Self reports the collector's own process.
 	Self bool `mapstructure:"self"`
 	// Processes selects others to report.
-	Processes []proc.Selector `mapstructure:"processes"`
+	Processes []host.Selector `mapstructure:"processes"`
 	// MaxProcesses bounds the series that the selectors can make.
 	MaxProcesses int `mapstructure:"max_processes"`
 }
@@ -19,4 +19,4 @@ type Config struct {
 func DefaultConfig() Config { return Config{Self: true, MaxProcesses: 100} }
 
 // Validate implements the Collector's configuration check.
-func (c *Config) Validate() error { return check.Range("max_processes", c.MaxProcesses, 1, 100_000) }
+func (c *Config) Validate() error { return validate.Range("max_processes", c.MaxProcesses, 1, 100_000) }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // limitsLifetime is how long a process's cgroup limits are trusted. They take a
@@ -21,7 +21,7 @@ const limitsLifetime = 30 * time.Second
 type followed struct {
 	identity device.Identity
 
-	limits   proc.Limits
+	limits   host.Limits
 	limitsAt time.Time
 
 	user, system float64
@@ -31,7 +31,7 @@ type followed struct {
 // usage is a process's CPU time in seconds, and its memory in bytes.
 type usage struct{ user, system, resident float64 }
 
-func identify(ctx context.Context, root proc.Root, pid int32) (device.Identity, bool) {
+func identify(ctx context.Context, root host.Root, pid int32) (device.Identity, bool) {
 	// It may have been seen before it ran its program or entered its cgroup.
 	p, ok := root.Describe(ctx, pid, device.Process{})
 	return device.Identity{
@@ -41,7 +41,7 @@ func identify(ctx context.Context, root proc.Root, pid int32) (device.Identity, 
 }
 
 // read reports false for a process that has ended.
-func (f *followed) read(ctx context.Context, root proc.Root, host proc.Limits) (backend.Observation, bool) {
+func (f *followed) read(ctx context.Context, root host.Root, host host.Limits) (backend.Observation, bool) {
 	p, now := &process.Process{Pid: int32(f.identity.PID)}, time.Now()
 	readings := make(device.Readings, 0, 16)
 	used, ok := readUsage(ctx, root, p, &readings)

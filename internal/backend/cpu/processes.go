@@ -9,13 +9,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // processes follows the selected processes from one read to the next.
 type processes struct {
 	config   Config
-	root     proc.Root
+	root     host.Root
 	self     int32
 	settings *backend.Settings
 
@@ -24,11 +24,11 @@ type processes struct {
 	problem string
 }
 
-func newProcesses(config Config, root proc.Root, settings *backend.Settings) *processes {
+func newProcesses(config Config, root host.Root, settings *backend.Settings) *processes {
 	return &processes{config: config, root: root, self: root.Self(), settings: settings}
 }
 
-func (p *processes) read(ctx context.Context, host proc.Limits) []backend.Observation {
+func (p *processes) read(ctx context.Context, host host.Limits) []backend.Observation {
 	pids, err := p.selected(ctx)
 	p.logOnce(err)
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // cpuChips are the hwmon drivers of processors. No other is read, which is why
@@ -25,13 +25,13 @@ type sensors struct {
 	// cpuinfo gives the clock where there is no cpufreq, as in most virtual machines.
 	cpuinfo string
 	limits  device.Readings
-	page    proc.Page
+	page    host.Page
 }
 
-func findSensors(root proc.Root) sensors {
+func findSensors(root host.Root) sensors {
 	s := sensors{cpuinfo: root.Path("proc/cpuinfo")}
 	for _, chip := range entries(root.Path("sys/class/hwmon")) {
-		if slices.Contains(cpuChips, proc.ReadText(chip, "name")) {
+		if slices.Contains(cpuChips, host.ReadText(chip, "name")) {
 			s.addChip(chip)
 		}
 	}
@@ -55,7 +55,7 @@ func findSensors(root proc.Root) sensors {
 // the die's beside a control temperature that is offset from it.
 func (s *sensors) addChip(chip string) {
 	sensor := filepath.Join(chip, "temp1")
-	if proc.ReadText(chip, "temp2_label") == "Tdie" {
+	if host.ReadText(chip, "temp2_label") == "Tdie" {
 		sensor = filepath.Join(chip, "temp2")
 	}
 	s.temperatures = append(s.temperatures, sensor+"_input")

@@ -7,11 +7,11 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // readUsage reports false for a process with no memory: a zombie or a kernel thread.
-func readUsage(ctx context.Context, root proc.Root, p *process.Process, to *device.Readings) (u usage, ok bool) {
+func readUsage(ctx context.Context, root host.Root, p *process.Process, to *device.Readings) (u usage, ok bool) {
 	// This one file has the times and the threads, for which gopsutil reads two.
 	stat, err := root.Stat(p.Pid)
 	if err != nil {

@@ -8,10 +8,10 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-func readUsage(ctx context.Context, _ proc.Root, p *process.Process, to *device.Readings) (u usage, ok bool) {
+func readUsage(ctx context.Context, _ host.Root, p *process.Process, to *device.Readings) (u usage, ok bool) {
 	times, err := p.TimesWithContext(ctx)
 	if err != nil {
 		return u, false

@@ -8,7 +8,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/probe"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
 // Config is the cuda section of backends.
@@ -21,7 +21,7 @@ func DefaultConfig() Config { return Config{InitTimeout: time.Minute} }
 // Validate implements the Collector's configuration check.
 func (c *Config) Validate() error {
 	return errors.Join(
-		check.Range("expected_count", c.ExpectedCount, 0, 1024),
-		check.Duration("init_timeout", c.InitTimeout),
+		validate.Range("expected_count", c.ExpectedCount, 0, 1024),
+		validate.Duration("init_timeout", c.InitTimeout),
 	)
 }

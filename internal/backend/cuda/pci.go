@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 const pciDevices = "sys/bus/pci/devices"
@@ -26,15 +26,15 @@ func listCards(rootPath string) []card {
 	for _, entry := range entries {
 		dir := filepath.Join(devices, entry.Name())
 		// The classes are VGA and 3D controllers.
-		if proc.ReadText(dir, "vendor") != "0x10de" || !slices.Contains([]string{"0x030000", "0x030200"}, proc.ReadText(dir, "class")) {
+		if host.ReadText(dir, "vendor") != "0x10de" || !slices.Contains([]string{"0x030000", "0x030200"}, host.ReadText(dir, "class")) {
 			continue
 		}
 		driver, _ := os.Readlink(filepath.Join(dir, "driver"))
 		// A vGPU host's virtual functions look like cards.
 		_, physicalErr := os.Lstat(filepath.Join(dir, "physfn"))
 		if (driver == "" || filepath.Base(driver) == "nvidia") && physicalErr != nil &&
-			slices.Contains([]string{"", "(null)", "nvidia"}, proc.ReadText(dir, "driver_override")) {
-			cards = append(cards, card{address: entry.Name(), model: proc.ReadText(dir, "device"), bound: driver != ""})
+			slices.Contains([]string{"", "(null)", "nvidia"}, host.ReadText(dir, "driver_override")) {
+			cards = append(cards, card{address: entry.Name(), model: host.ReadText(dir, "device"), bound: driver != ""})
 		}
 	}
 	return cards
@@ -65,7 +65,7 @@ func (c card) fault(rootPath string, all []card) string {
 		}
 		return ""
 	}
-	information := proc.ReadText(rootPath, "proc/driver/nvidia/gpus", c.address, "information")
+	information := host.ReadText(rootPath, "proc/driver/nvidia/gpus", c.address, "information")
 	if minor := minorLine.FindStringSubmatch(information); minor != nil && !excludedLine.MatchString(information) &&
 		mayOpen(filepath.Join(rootPath, "dev/nvidia"+minor[1])) {
 		return "the kernel module has it, and NVML does not list it"

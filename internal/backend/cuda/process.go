@@ -7,7 +7,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/reader"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/probe"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
 )
 
 // Trials get only half the allowance of unkillable probes, so that one GPU that

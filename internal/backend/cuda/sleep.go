@@ -7,11 +7,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 func powerFile(rootPath, address, name string) string {
-	return proc.ReadText(rootPath, pciDevices, address, "power", name)
+	return host.ReadText(rootPath, pciDevices, address, "power", name)
 }
 
 // maySleep reports whether the kernel is allowed to suspend a card that is idle, as on a laptop.

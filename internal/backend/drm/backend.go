@@ -11,7 +11,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // longestWait is the most that one card's readings wait for another's, so that they can leave together.
@@ -26,7 +26,7 @@ func DefaultConfig() Config { return Config{} }
 // Backend reads AMD and Intel GPUs. All its state belongs to the goroutine in Run.
 type Backend struct {
 	settings backend.Settings
-	root     proc.Root
+	root     host.Root
 	sink     backend.Sink
 	names    *names
 
@@ -52,7 +52,7 @@ type Backend struct {
 
 // New returns a backend that does nothing until it is run.
 func New(_ Config, settings backend.Settings) *Backend {
-	root := proc.Root(settings.RootPath)
+	root := host.Root(settings.RootPath)
 	return &Backend{
 		settings: settings, root: root, names: &names{root: root, found: map[model]string{}}, pauses: backend.Pauses{},
 		commands: make(chan func()), stopped: make(chan struct{}),

@@ -11,11 +11,11 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
 func TestBlockedReadHoldsUpNeitherAnotherCardNorAPauseNorTheEnd(t *testing.T) {
-	root := host(t, 2)
+	root := hostWithCards(t, 2)
 	path := filepath.Join(root, drmClass, "card0/device/gpu_busy_percent")
 	require.NoError(t, os.Remove(path))
 	require.NoError(t, syscall.Mkfifo(path, 0o600))

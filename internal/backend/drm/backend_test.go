@@ -14,13 +14,13 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
 func address(number int) string { return fmt.Sprintf("0000:%02x:00.0", number+1) }
 
-// host has some of amdgpu's cards, each with every file that is read.
-func host(tb testing.TB, cards int) string {
+// hostWithCards has some of amdgpu's cards, each with every file that is read.
+func hostWithCards(tb testing.TB, cards int) string {
 	root := tb.TempDir()
 	for i := range cards {
 		files := map[string]string{
@@ -83,7 +83,7 @@ func reasons(report backend.Report) map[string]device.Reason {
 }
 
 func TestHostWithNoCardsIsSilentUnlessTheBackendIsNamed(t *testing.T) {
-	root := host(t, 0)
+	root := hostWithCards(t, 0)
 	report := run(t, backend.Settings{RootPath: root}).collected()
 	assert.Equal(t, backend.Absent, report.Presence)
 	assert.True(t, report.Complete, "the kernel log waits for that")
@@ -95,7 +95,7 @@ func TestHostWithNoCardsIsSilentUnlessTheBackendIsNamed(t *testing.T) {
 
 func TestUnwantedCardsAreNoProblem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		root := host(t, 2)
+		root := hostWithCards(t, 2)
 		second := func(identity *device.Identity) bool { return identity.ID == address(1) }
 		report := run(t, backend.Settings{RootPath: root, Named: true, Wanted: second}).collected()
 		assert.Equal(t, map[string]device.Reason{address(1): device.ReasonNone}, reasons(report))
@@ -107,7 +107,7 @@ func TestUnwantedCardsAreNoProblem(t *testing.T) {
 
 func TestPauseLastsUntilEveryoneResumesOrItExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, ctx := run(t, backend.Settings{RootPath: host(t, 1)}), t.Context()
+		r, ctx := run(t, backend.Settings{RootPath: hostWithCards(t, 1)}), t.Context()
 		r.collected()
 		expect := func(err error, reason device.Reason) {
 			t.Helper()
@@ -129,7 +129,7 @@ func TestPauseLastsUntilEveryoneResumesOrItExpires(t *testing.T) {
 
 func TestOnlyAVanishedCardIsForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		root := host(t, 2)
+		root := hostWithCards(t, 2)
 		r := run(t, backend.Settings{RootPath: root})
 		r.collected()
 		require.NoError(t, os.RemoveAll(filepath.Join(root, drmClass, "card0")))
@@ -144,7 +144,7 @@ func TestOnlyAVanishedCardIsForgotten(t *testing.T) {
 func BenchmarkCollection(b *testing.B) {
 	for _, cards := range []int{0, 8, 80} {
 		b.Run(fmt.Sprint(cards, "Cards"), func(b *testing.B) {
-			r := run(b, backend.Settings{RootPath: host(b, cards)})
+			r := run(b, backend.Settings{RootPath: hostWithCards(b, cards)})
 			r.collected()
 			b.ReportAllocs()
 			for b.Loop() {

@@ -4,11 +4,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // files takes no error for a fault: amdgpu answers EPERM or EBUSY while it resets or suspends a card.
-type files = proc.Page
+type files = host.Page
 
 func exists(path string) bool {
 	_, err := os.Stat(path)
@@ -29,7 +29,7 @@ func matching(dir, pattern string) []string {
 
 func findHwmon(card, chip string) string {
 	for _, dir := range matching(filepath.Join(card, "device/hwmon"), "hwmon*") {
-		if proc.ReadText(dir, "name") == chip {
+		if host.ReadText(dir, "name") == chip {
 			return resolved(dir)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 const drmClass = "sys/class/drm"
@@ -79,7 +79,7 @@ func (b *Backend) has(n *node) bool { return b.nodes[filepath.Base(n.dir)] == n 
 // identify is an errand because some kernels hold a read of uevent while the device is probed or reset.
 func (b *Backend) identify(n *node) {
 	b.send(&n.errand, func() func(bool) {
-		uevent := parseUevent(proc.ReadText(n.dir, "device/uevent"))
+		uevent := parseUevent(host.ReadText(n.dir, "device/uevent"))
 		driver, address := drivers[uevent["DRIVER"]], uevent["PCI_SLOT_NAME"]
 		if driver == nil || address == "" {
 			return func(bool) { n.identified = len(uevent) > 0 }
@@ -88,7 +88,7 @@ func (b *Backend) identify(n *node) {
 			ID: address, Kind: device.KindGPU, Backend: device.BackendDRM, PCIAddress: address, Index: n.number, Node: filepath.Base(n.dir),
 			Vendor: driver.vendor.name, Name: b.names.model(n.dir, driver.vendor.name, uevent["PCI_ID"]),
 			// Only a module built outside the kernel's tree has a version.
-			Driver:     strings.TrimSpace(uevent["DRIVER"] + " " + proc.ReadText(b.root.Path("sys/module", uevent["DRIVER"], "version"))),
+			Driver:     strings.TrimSpace(uevent["DRIVER"] + " " + host.ReadText(b.root.Path("sys/module", uevent["DRIVER"], "version"))),
 			Integrated: driver.integrated(n.dir, address),
 		}
 		return func(bool) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // Where distributions keep libdrm's list of AMD's models, and the PCI ID database.
@@ -19,7 +19,7 @@ var (
 
 // names looks models up in the host's lists, each once.
 type names struct {
-	root  proc.Root
+	root  host.Root
 	mu    sync.Mutex
 	found map[model]string
 }
@@ -30,9 +30,9 @@ type model struct{ vendor, chip, revision string }
 // model names the card in a directory, whose ids are as in "1002:744C".
 func (n *names) model(dir, vendor, ids string) string {
 	ids = strings.ToLower(ids)
-	name := proc.ReadText(dir, "device/product_name")
+	name := host.ReadText(dir, "device/product_name")
 	if name == "" {
-		m := model{revision: strings.TrimPrefix(proc.ReadText(dir, "device/revision"), "0x")}
+		m := model{revision: strings.TrimPrefix(host.ReadText(dir, "device/revision"), "0x")}
 		m.vendor, m.chip, _ = strings.Cut(ids, ":")
 		name = cmp.Or(n.lookUp(m), "GPU "+ids)
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 const linkWidth = "current_link_width"
@@ -52,5 +52,5 @@ func linkDials(gpu string, vendor *vendor, files *files) []dial {
 func ownSwitch(gpu string, vendor *vendor) (string, bool) {
 	upstream := filepath.Dir(filepath.Dir(gpu))
 	belowRootPort := exists(filepath.Join(filepath.Dir(upstream), "vendor"))
-	return upstream, belowRootPort && slices.Contains(vendor.switches, proc.ReadText(upstream, "vendor")) && len(matching(upstream, "*:??:??.?")) <= 2
+	return upstream, belowRootPort && slices.Contains(vendor.switches, host.ReadText(upstream, "vendor")) && len(matching(upstream, "*:??:??.?")) <= 2
 }

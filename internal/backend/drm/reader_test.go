@@ -12,8 +12,8 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
 type readings map[device.Sensor]float64
@@ -237,7 +237,7 @@ func TestRASCounts(t *testing.T) {
 }
 
 func TestModelNames(t *testing.T) {
-	n := &names{found: map[model]string{}, root: proc.Root(telemetrytest.Tree(t, t.TempDir(), map[string]string{
+	n := &names{found: map[model]string{}, root: host.Root(telemetrytest.Tree(t, t.TempDir(), map[string]string{
 		"usr/share/libdrm/amdgpu.ids": "# A list\n1.0.0\n744C,\tC8,\tAMD Radeon RX 7900 XTX\n744C,\tCC,\tAMD Radeon RX 7900 XT\n",
 		"usr/share/misc/pci.ids": "1002  AMD\n\t163f  VanGogh\n\t744c  Navi 31 [Radeon RX 7900]\n\t\t1002 56a5  A board\n" +
 			"10de  NVIDIA\n\t56a5  Another's\n8086  Intel\n# A comment\n\t56a5  DG2 [Arc A380]\n",

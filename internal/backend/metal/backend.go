@@ -12,7 +12,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // searchInterval is how often a Mac with no GPU is looked at, unless the backend is named.
@@ -60,7 +60,7 @@ func onMac(settings backend.Settings, ioreg, notifyutil string) *Backend {
 
 // Run implements [backend.Backend].
 func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sink) {
-	ctx = proc.Root(b.settings.RootPath).Context(ctx)
+	ctx = host.Root(b.settings.RootPath).Context(ctx)
 	for {
 		select {
 		case <-ctx.Done():

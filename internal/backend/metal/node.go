@@ -8,7 +8,7 @@ import (
 
 	"howett.net/plist"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
 var errGarbage = errors.New("printed no list of devices")
@@ -45,7 +45,7 @@ func (n node) text(key string) string {
 	if data, ok := n[key].([]byte); ok {
 		text, _, _ = strings.Cut(string(data), "\x00")
 	}
-	return display.Printable(strings.TrimSpace(text))
+	return printable.Text(strings.TrimSpace(text))
 }
 
 func (n node) number(key string) (float64, bool) {

@@ -23,7 +23,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/scraper"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl/reader"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/probe"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
 // maxAbandoned bounds the probes that a driver can trap, each with every vendor's compiler loaded.
@@ -52,7 +52,7 @@ func ask(ctx context.Context, timeout time.Duration) answer {
 			case message.Step != "":
 				step = message.Step
 			case message.Failure != "":
-				return failed(device.ReasonDriverAbsent, display.Printable(message.Failure))
+				return failed(device.ReasonDriverAbsent, printable.Text(message.Failure))
 			default:
 				return interpret(message.Platforms)
 			}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // unlisted is no fault of the device's: OpenCL looks the same when a driver is removed or upgraded.
@@ -89,7 +89,7 @@ func (b *Backend) waitsForWaking() bool {
 	if b.config.WakeDevices {
 		return false
 	}
-	address := sleeper(proc.Root(b.settings.RootPath))
+	address := sleeper(host.Root(b.settings.RootPath))
 	if address == "" {
 		return false
 	}

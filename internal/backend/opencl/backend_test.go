@@ -16,8 +16,8 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	cl "github.com/devicehealthreceiver/devicehealthreceiver/internal/opencltest"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/telemetrytest"
+	cl "github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/opencltest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
 // Config is the opencl section of backends.
@@ -22,5 +22,5 @@ func DefaultConfig() Config { return Config{Interval: time.Minute, InitTimeout: 
 
 // Validate implements the Collector's configuration check.
 func (c *Config) Validate() error {
-	return errors.Join(check.Duration("interval", c.Interval), check.Duration("init_timeout", c.InitTimeout))
+	return errors.Join(validate.Duration("interval", c.Interval), validate.Duration("init_timeout", c.InitTimeout))
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl/reader"
-	cl "github.com/devicehealthreceiver/devicehealthreceiver/internal/opencltest"
+	cl "github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/opencltest"
 )
 
 const someUUID = "11111111-2222-3333-4444-555555555555"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/probe"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
 )
 
 var _ backend.Holder = (*Backend)(nil)

@@ -13,13 +13,13 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/backends"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/proc"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/roster"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/tenancy"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -37,7 +37,7 @@ const (
 type Settings struct {
 	RootPath string
 	// Backends is nil for those that the host has.
-	Backends *roster.Config
+	Backends *backends.Config
 	// Timeout is when to answer with what is known so far.
 	Timeout time.Duration
 	// Processes asks what runs on each GPU.
@@ -46,15 +46,15 @@ type Settings struct {
 
 // Read returns once every device has been read three times, or has failed to be.
 func Read(ctx context.Context, settings Settings) client.Devices {
-	root, logger, dog := proc.Root(settings.RootPath), zap.NewNop(), watchdog.New()
+	root, logger, dog := host.Root(settings.RootPath), zap.NewNop(), watchdog.New()
 	defer dog.Close()
 	boot, deadline := root.Boot(ctx), min(longestRead, settings.Timeout/3)
-	workloads := tenancy.DefaultConfig()
+	config := workloads.DefaultConfig()
 	// Its socket is for root alone, and has no bearing on health.
-	workloads.Kubelet.Enabled = false
+	config.Kubelet.Enabled = false
 	devices := monitor.New(monitor.Settings{
 		Interval: gap, Timeout: deadline, Assessor: health.NewAssessor(health.DefaultConfig(), boot.Time),
-		Tenants: tenancy.New(workloads, root), Record: func(state.DeviceChange) {}, Logger: logger,
+		Tenants: workloads.New(config, root), Record: func(state.DeviceChange) {}, Logger: logger,
 	})
 	settings.Backends.AddTo(devices, backend.Settings{
 		Interval: gap, Timeout: deadline, RootPath: settings.RootPath, Named: settings.Backends != nil, Processes: settings.Processes,

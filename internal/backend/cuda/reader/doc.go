@@ -4,7 +4,7 @@ package reader
 
 import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/probe"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
 )
 
 // A distribution's main function is generated, so init is the only way in.

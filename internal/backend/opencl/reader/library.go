@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
 // These are the numbers of cl.h and cl_ext.h.
@@ -100,5 +100,5 @@ func info(call infoFunc, object uintptr, property uint32) []byte {
 // Text reads a value as a C string. Drivers pad theirs with spaces.
 func Text(value []byte) string {
 	text, _, _ := strings.Cut(string(value), "\x00")
-	return display.Printable(strings.Join(strings.Fields(text), " "))
+	return printable.Text(strings.Join(strings.Fields(text), " "))
 }

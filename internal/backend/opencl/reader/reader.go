@@ -5,7 +5,7 @@
 // the driver gave, so their meaning is all in the collector, whatever the probe's version.
 package reader
 
-import "github.com/devicehealthreceiver/devicehealthreceiver/internal/probe"
+import "github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
 
 // ProbeName names the probe to package probe.
 const ProbeName = "opencl"

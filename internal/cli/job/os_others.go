@@ -1,9 +1,0 @@
-//go:build !linux
-
-package job
-
-import "syscall"
-
-func adoptOrphans() bool { return false }
-
-func childAttributes() *syscall.SysProcAttr { return nil }

@@ -1,0 +1,74 @@
+package host
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+)
+
+// Describe says what a process is and whose, or false if there is none. The context
+// must come from [Root.Context]. It reads nothing that a process stuck in a driver can block.
+// If the pid is still that of a known process, that is the answer.
+func (r Root) Describe(ctx context.Context, pid int32, known device.Process) (device.Process, bool) {
+	p := &process.Process{Pid: pid}
+	started, err := p.CreateTimeWithContext(ctx)
+	if err != nil {
+		return device.Process{}, false
+	}
+	if known.Started.Equal(time.UnixMilli(started)) {
+		return known, true
+	}
+	return device.Process{
+		PID: int(pid), Started: time.UnixMilli(started), Owner: r.owner(pid),
+		// A process chooses its own name, and OTLP refuses a whole request for one that is not UTF-8.
+		Name: strings.ToValidUTF8(r.executableName(ctx, p), "\uFFFD"),
+	}, true
+}
+
+// Each pattern is for one element of a cgroup's path, as the cgroupfs and the systemd drivers write it.
+var (
+	// CRI-O's monitor, crio-conmon-ID, is beside the container and not in it.
+	containerElement = regexp.MustCompile(`^(?:(?:docker|cri-containerd|crio|libpod|nerdctl)-|.*:(?:cri-containerd|crio|docker):)?([0-9a-f]{64})(?:\.scope)?$`)
+	// A static pod's uid is a hash with no dashes.
+	podElement = regexp.MustCompile(`(?:^|-)pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})(?:$|\.slice)`)
+	jobElement = regexp.MustCompile(`^job_(\d+)$`)
+)
+
+// owner takes the outermost of each, since a container or a job may name the groups below its own as it likes.
+func (r Root) owner(pid int32) (owner device.Owner) {
+	find := func(found *string, pattern *regexp.Regexp, element string) {
+		if *found == "" {
+			if match := pattern.FindStringSubmatch(element); match != nil {
+				*found = match[1]
+			}
+		}
+	}
+	last := ""
+	for _, group := range r.allCgroups(pid) {
+		if group == last {
+			continue
+		}
+		last = group
+		underSlurm := false
+		for element := range strings.SplitSeq(group, "/") {
+			find(&owner.ContainerID, containerElement, element)
+			find(&owner.PodUID, podElement, element)
+			if underSlurm {
+				find(&owner.SlurmJobID, jobElement, element)
+			}
+			underSlurm = underSlurm || strings.Contains(element, "slurm")
+		}
+	}
+	owner.PodUID = strings.ReplaceAll(owner.PodUID, "_", "-")
+	return owner
+}
+
+// SeesHost reports whether the root's pids are the host's own. Only there is pid 2 the kernel's.
+func (r Root) SeesHost() bool {
+	return ReadText(r.Path("proc/2/comm")) == "kthreadd" || ReadText(r.Path("proc/1/comm")) == ""
+}

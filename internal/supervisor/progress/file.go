@@ -1,0 +1,134 @@
+package progress
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"syscall"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+const (
+	maxFiles = 10_000
+	// chunkSize is also the longest line: a longer one is matched in pieces.
+	chunkSize = 64 << 10
+)
+
+// Files counts the changes to the files of a glob or, given a pattern, the new lines that match.
+type Files struct {
+	glob  string
+	match *regexp.Regexp
+
+	// known is nil until the first read, which only sets the baseline.
+	known map[string]*position
+	total uint64
+}
+
+type position struct {
+	info os.FileInfo
+	// offset is the start of the first line that has not been matched.
+	offset int64
+}
+
+// NewFiles returns a source. The pattern may be nil.
+func NewFiles(glob string, match *regexp.Regexp) *Files { return &Files{glob: glob, match: match} }
+
+// Read stops early if the context ends, and the next read carries on.
+func (f *Files) Read(ctx context.Context) (Progress, error) {
+	paths, err := filepath.Glob(f.glob)
+	if len(paths) == 0 {
+		// The name may only look like a pattern, and Stat says why it is not there.
+		if _, err = os.Stat(f.glob); err == nil {
+			paths = []string{f.glob}
+		}
+	}
+	if len(paths) > maxFiles {
+		return Progress{}, fmt.Errorf("%s matches %d files, and the limit is %d", f.glob, len(paths), maxFiles)
+	}
+	baseline, known := f.known == nil, make(map[string]*position, len(paths))
+	for _, path := range paths {
+		at, readErr := f.readOne(ctx, path, baseline)
+		if at != nil {
+			known[path] = at
+		}
+		if !errors.Is(readErr, os.ErrNotExist) {
+			err = errors.Join(err, readErr)
+		}
+	}
+	// With no file at all it may be mid-rotation, and what comes back should count as that.
+	if len(known) > 0 || baseline {
+		f.known = known
+	}
+	if err != nil {
+		return Progress{Total: f.total, Work: watchdog.WorkUnknown}, err
+	}
+	return Progress{Total: f.total}, nil
+}
+
+func (f *Files) readOne(ctx context.Context, path string, baseline bool) (*position, error) {
+	before := f.known[path]
+	info, err := os.Stat(path)
+	if err != nil {
+		return before, err
+	}
+	at := &position{info: info}
+	switch {
+	case baseline:
+		at.offset = info.Size()
+	case before == nil:
+		if f.match == nil {
+			f.total++
+		}
+	case !os.SameFile(info, before.info) || info.Size() < before.info.Size():
+		// Rotated or truncated, perhaps with lines that were never seen.
+		f.total++
+	default:
+		at.offset = before.offset
+		if f.match == nil && (info.Size() != before.info.Size() || !info.ModTime().Equal(before.info.ModTime())) {
+			f.total++
+		}
+	}
+	if f.match == nil || !info.Mode().IsRegular() {
+		return at, nil
+	}
+	return at, f.countLines(ctx, path, at)
+}
+
+// countLines takes a carriage return for the end of a line too, as progress bars use it.
+func (f *Files) countLines(ctx context.Context, path string, at *position) error {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for buffer := make([]byte, min(chunkSize, at.info.Size()-at.offset)); at.offset < at.info.Size(); {
+		if ctx.Err() != nil {
+			return fmt.Errorf("%s grows faster than it can be read", path)
+		}
+		n, err := file.ReadAt(buffer, at.offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		whole := bytes.LastIndexAny(buffer[:n], "\r\n") + 1
+		if whole == 0 && n < chunkSize {
+			return nil
+		} else if whole == 0 {
+			whole = n
+		}
+		for line := range bytes.Lines(buffer[:whole]) {
+			for part := range bytes.SplitSeq(bytes.TrimRight(line, "\r\n"), []byte{'\r'}) {
+				if len(part) > 0 && f.match.Match(part) {
+					f.total++
+				}
+			}
+		}
+		at.offset += int64(whole)
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package nvmltest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
+)
+
+var complete = sync.OnceValues(func() ([]byte, error) { return Compile() })
+
+// TestDriver is a [Driver] whose errors fail a test.
+type TestDriver struct {
+	driver Driver
+	tb     testing.TB
+}
+
+// New installs the stand-in for every process that the test starts.
+func New(tb testing.TB, scenario []string) *TestDriver {
+	tb.Helper()
+	if runtime.GOOS != "linux" {
+		tb.Skip("NVML is read on Linux only")
+	}
+	d := &TestDriver{driver: Driver{Dir: tb.TempDir()}, tb: tb}
+	tb.Setenv("LD_LIBRARY_PATH", d.driver.Dir)
+	d.Install()
+	d.Add(scenario...)
+	return d
+}
+
+// Install puts the library in place, without the given symbols.
+func (d *TestDriver) Install(without ...string) {
+	library, err := complete()
+	if len(without) > 0 {
+		library, err = Compile(without...)
+	}
+	require.NoError(d.tb, err)
+	require.NoError(d.tb, d.driver.Install(library))
+}
+
+// Uninstall makes the library fail to load.
+func (d *TestDriver) Uninstall() { require.NoError(d.tb, d.driver.Install(nil)) }
+
+// Add appends lines to the scenario.
+func (d *TestDriver) Add(lines ...string) { require.NoError(d.tb, d.driver.Add(lines...)) }
+
+// Remove takes lines out of the scenario.
+func (d *TestDriver) Remove(lines ...string) { require.NoError(d.tb, d.driver.Remove(lines...)) }
+
+// Trace has later processes record their calls, and returns a function that
+// lists those so far, each as "GPU CALL[/ARGUMENT]". A call about no GPU has -2.
+func (d *TestDriver) Trace() func() []string {
+	file := filepath.Join(d.driver.Dir, "calls")
+	require.NoError(d.tb, os.WriteFile(file, nil, 0o600))
+	return func() []string {
+		content, err := os.ReadFile(file)
+		require.NoError(d.tb, err)
+		lines := strings.Split(string(content), "\n")
+		return lines[:len(lines)-1]
+	}
+}
+
+// Tenants spreads some processes over some GPUs, each in a container of its own. It
+// returns the scenario, and a root path whose /proc has them.
+func Tenants(tb testing.TB, gpus, processes int) (scenario []string, root string) {
+	cgroups := map[int]string{}
+	for gpu := range gpus {
+		var uses strings.Builder
+		for range processes / gpus {
+			pid := 1000 + len(cgroups)
+			cgroups[pid] = fmt.Sprintf("0::/kubepods.slice/kubepods-pod%032x.slice/cri-containerd-%064x.scope", pid, pid)
+			fmt.Fprintf(&uses, " %d:3", pid)
+		}
+		scenario = append(scenario, fmt.Sprint(gpu, " GetComputeRunningProcesses", &uses), fmt.Sprint(gpu, " GetProcessUtilization", &uses))
+	}
+	return scenario, telemetrytest.HostRunning(tb, cgroups)
+}

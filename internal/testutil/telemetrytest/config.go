@@ -1,0 +1,27 @@
+package telemetrytest
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/confmap"
+)
+
+// LoadConfig applies layers of YAML to a configuration, each on top of those
+// before it, and validates the result as the Collector does.
+func LoadConfig(tb testing.TB, config component.Config, layers ...string) error {
+	tb.Helper()
+	conf := confmap.New()
+	for _, layer := range layers {
+		retrieved, err := confmap.NewRetrievedFromYAML([]byte(layer))
+		require.NoError(tb, err)
+		more, err := retrieved.AsConf()
+		require.NoError(tb, err)
+		require.NoError(tb, conf.Merge(more))
+	}
+	if err := conf.Unmarshal(config); err != nil {
+		return err
+	}
+	return confmap.Validate(config)
+}

@@ -1,0 +1,230 @@
+// Package telemetrytest records the receiver's output in a form that tests can ask questions of.
+package telemetrytest
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+)
+
+// Patience is how long a test waits for what must happen. It measures nothing.
+const Patience = 30 * time.Second
+
+// Host is the id under which the points with no hw.id are recorded.
+const Host = ""
+
+// Device is the points of one hw.id in one batch. A series is named by its metric
+// and its other attributes' values, in the order of their keys: "hw.status{ok,gpu}".
+// A process's share of a GPU is recorded under the process, with the GPU among those values.
+type Device struct {
+	Time     time.Time
+	Resource map[string]string
+	Values   map[string]float64
+	Starts   map[string]time.Time
+}
+
+// Status is the device's status.
+func (d Device) Status() string { return d.oneOf("device_health.status{", "") }
+
+// State is the device's verdict.
+func (d Device) State() string { return d.oneOf("hw.status{", "unknown") }
+
+// Verdict is the action and the reason, as in "inspect,power_brake".
+func (d Device) Verdict() string {
+	for series := range d.Values {
+		if rest, ok := strings.CutPrefix(series, "device_health.verdict{"); ok {
+			return strings.TrimSuffix(rest, "}")
+		}
+	}
+	return ""
+}
+
+func (d Device) oneOf(prefix, otherwise string) string {
+	for series, value := range d.Values {
+		if rest, ok := strings.CutPrefix(series, prefix); ok && value == 1 {
+			return rest[:strings.IndexAny(rest, ",}")]
+		}
+	}
+	return otherwise
+}
+
+// Event is one log record.
+type Event struct {
+	Name, Severity, Body string
+	Time, Received       time.Time
+	Attributes, Resource map[string]string
+}
+
+// Recorder is a consumer of metrics and logs.
+type Recorder struct {
+	tb      testing.TB
+	mu      sync.Mutex
+	last    pmetric.Metrics
+	devices map[string][]Device
+	events  []Event
+}
+
+// NewRecorder returns an empty recorder.
+func NewRecorder(tb testing.TB) *Recorder { return &Recorder{tb: tb, devices: map[string][]Device{}} }
+
+// Capabilities implements the consumers.
+func (*Recorder) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
+
+// ConsumeMetrics implements [consumer.Metrics].
+func (r *Recorder) ConsumeMetrics(_ context.Context, metrics pmetric.Metrics) error {
+	batch := map[string]Device{}
+	for _, resource := range metrics.ResourceMetrics().All() {
+		for metric, point := range display.Points(resource) {
+			attributes := texts(point.Attributes())
+			id := attributes["hw.id"]
+			if pid, ok := resource.Resource().Attributes().Get("process.pid"); ok && !strings.HasPrefix(id, "process-") {
+				id = "process-" + pid.AsString()
+			} else {
+				delete(attributes, "hw.id")
+			}
+			if _, ok := batch[id]; !ok {
+				batch[id] = Device{point.Timestamp().AsTime(), texts(resource.Resource().Attributes()), map[string]float64{}, map[string]time.Time{}}
+			}
+			series := seriesName(metric.Name(), attributes)
+			if _, twice := batch[id].Values[series]; twice {
+				r.tb.Errorf("%s of %q is twice in one batch", series, id)
+			}
+			batch[id].Values[series], batch[id].Starts[series] = display.Value(point), point.StartTimestamp().AsTime()
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.last = metrics
+	for id, d := range batch {
+		r.devices[id] = append(r.devices[id], d)
+	}
+	return nil
+}
+
+func seriesName(metric string, attributes map[string]string) string {
+	if len(attributes) == 0 {
+		return metric
+	}
+	var values []string
+	for _, key := range slices.Sorted(maps.Keys(attributes)) {
+		values = append(values, attributes[key])
+	}
+	return metric + "{" + strings.Join(values, ",") + "}"
+}
+
+// ConsumeLogs implements [consumer.Logs].
+func (r *Recorder) ConsumeLogs(_ context.Context, logs plog.Logs) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, resource := range logs.ResourceLogs().All() {
+		for _, scope := range resource.ScopeLogs().All() {
+			for _, record := range scope.LogRecords().All() {
+				r.events = append(r.events, Event{
+					Name: strings.TrimPrefix(record.EventName(), "device_health."), Severity: record.SeverityText(), Body: record.Body().Str(),
+					Time: record.Timestamp().AsTime(), Received: time.Now(),
+					Attributes: texts(record.Attributes()), Resource: texts(resource.Resource().Attributes()),
+				})
+			}
+		}
+	}
+	return nil
+}
+
+func texts(attributes pcommon.Map) map[string]string {
+	result := make(map[string]string, attributes.Len())
+	for key, value := range attributes.All() {
+		result[key] = value.AsString()
+	}
+	return result
+}
+
+// LastBatch returns the latest metrics as they came.
+func (r *Recorder) LastBatch() pmetric.Metrics {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.last
+}
+
+// IDs lists every hw.id so far.
+func (r *Recorder) IDs() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.devices)), func(id string) bool { return id == Host })
+}
+
+// History returns all that has come of a device.
+func (r *Recorder) History(id string) []Device {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.devices[id])
+}
+
+// Events returns the events with a name, such as "watchdog.fault", or with "" all of them.
+func (r *Recorder) Events(name string) []Event {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(r.events), func(e Event) bool { return name != "" && e.Name != name })
+}
+
+// Await returns the first report of a device, from now on, that passes a test.
+func (r *Recorder) Await(id string, test func(Device) bool) Device {
+	r.tb.Helper()
+	seen := len(r.History(id))
+	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		for history := r.History(id); seen < len(history); seen++ {
+			if test(history[seen]) {
+				return history[seen]
+			}
+		}
+	}
+	history := r.History(id)
+	require.FailNowf(r.tb, "no such report came", "device %q, last %v\nevents %v", id, history[max(0, len(history)-1):], r.Events(""))
+	return Device{}
+}
+
+// Next lets some more reports of a device come, and returns the last of them.
+func (r *Recorder) Next(id string, count int) Device {
+	r.tb.Helper()
+	return r.Await(id, func(Device) bool {
+		count--
+		return count == 0
+	})
+}
+
+// AwaitState returns the next report of a device in a state.
+func (r *Recorder) AwaitState(id, state string) Device {
+	r.tb.Helper()
+	return r.Await(id, func(d Device) bool { return d.State() == state })
+}
+
+// AwaitValue returns the next report of a device in which a series has a value.
+func (r *Recorder) AwaitValue(id, series string, want float64) Device {
+	r.tb.Helper()
+	return r.Await(id, func(d Device) bool {
+		value, ok := d.Values[series]
+		return ok && value == want
+	})
+}
+
+// AwaitEvents returns the events with a name, once there are at least so many.
+func (r *Recorder) AwaitEvents(name string, count int) []Event {
+	r.tb.Helper()
+	for deadline := time.Now().Add(Patience); len(r.Events(name)) < count; time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			require.FailNowf(r.tb, "too few events", "want %d of %q, have %v", count, name, r.Events(""))
+		}
+	}
+	return r.Events(name)
+}

@@ -1,0 +1,179 @@
+//go:build linux
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"runtime"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+// as returns a client of the site's own socket that connects as another user.
+func (s *site) as(uid uintptr) *client.Client {
+	if os.Geteuid() != 0 {
+		s.tb.Skip("only root can connect as other users")
+	}
+	dial := func(context.Context, string, string) (conn net.Conn, err error) {
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			// The raw call changes this thread alone, which ends with the goroutine.
+			runtime.LockOSThread()
+			if _, _, errno := syscall.RawSyscall(syscall.SYS_SETRESUID, ^uintptr(0), uid, ^uintptr(0)); errno != 0 {
+				err = errno
+				return
+			}
+			conn, err = net.Dial("unix", s.path("api.sock"))
+		}()
+		<-done
+		return conn, err
+	}
+	c := client.NewHTTP("http://localhost", &http.Client{Transport: &http.Transport{DialContext: dial}})
+	s.tb.Cleanup(c.Close)
+	return c
+}
+
+func status(err error) int {
+	if refusal, ok := errors.AsType[*client.Error](err); ok {
+		return refusal.Status
+	} else if err != nil {
+		return 0
+	}
+	return http.StatusOK
+}
+
+func TestPeersUIDDecides(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t), t.Context()
+	alice, bob := s.as(60001), s.as(60002)
+	s.watch("{id: served, progress: {api: {user: 60001}}, stall_timeout: 1h}", receiverWith("{watchdog: {max_targets: 20}}"))
+	beat := func(c *client.Client, id string) error {
+		_, err := c.Heartbeat(ctx, id, client.Heartbeat{})
+		return err
+	}
+
+	require.NoError(t, alice.Register(ctx, "hers", client.Registration{}))
+	require.NoError(t, beat(alice, "hers"))
+	require.NoError(t, beat(alice, "served"))
+	require.NoError(t, beat(s.api, "served"))
+	for _, err := range []error{beat(s.api, "hers"), beat(bob, "hers"), bob.Finish(ctx, "hers", 1)} {
+		assert.Equal(t, http.StatusNotFound, status(err), "the id is another user's")
+	}
+	_, err := bob.Devices(ctx)
+	require.NoError(t, err)
+	for what, err := range map[string]error{
+		"feed a configured target": beat(bob, "served"), "finish one": bob.Finish(ctx, "served", 1),
+		"trip": bob.Trip(ctx, "hers", ""), "reset": bob.Reset(ctx, "served"), "trip one's own": alice.Trip(ctx, "hers", ""),
+		"pause": bob.Pause(ctx, time.Minute), "resume": bob.Resume(ctx),
+		"follow another's process": bob.Register(ctx, "spy", client.Registration{PID: int32(os.Getpid())}),
+	} {
+		assert.Equal(t, http.StatusForbidden, status(err), what)
+	}
+
+	require.NoError(t, bob.Register(ctx, "hers", client.Registration{}), "ids are each user's own")
+	require.NoError(t, bob.Finish(ctx, "hers", 0))
+	require.NoError(t, beat(alice, "hers"))
+	assert.Equal(t, http.StatusConflict, status(bob.Register(ctx, "served", client.Registration{})))
+
+	require.NoError(t, bob.Register(ctx, "first", client.Registration{}))
+	require.NoError(t, bob.Register(ctx, "second", client.Registration{}), "the one that ended makes room")
+	assert.Equal(t, http.StatusTooManyRequests, status(bob.Register(ctx, "third", client.Registration{})))
+	require.NoError(t, alice.Register(ctx, "more", client.Registration{}))
+}
+
+func TestHeartbeatsWithAFrozenStepAreAStall(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.watch(fmt.Sprintf("{id: t, progress: {api: }, stall_timeout: %v, heartbeat_timeout: %v, startup_grace: 1s}", stall, stall))
+	step := uint64(0)
+	beatUntil := func(events int, advance uint64) {
+		eventually(t, func() bool {
+			step += advance
+			_, err := s.api.Heartbeat(t.Context(), "t", client.Heartbeat{Progress: &step})
+			return err == nil && len(s.story()) >= events
+		})
+	}
+	beatUntil(1, 0)
+	beatUntil(2, 1)
+	_, err := s.api.Heartbeat(t.Context(), "t", client.Heartbeat{Pending: new(false)})
+	require.NoError(t, err)
+	s.expect("fault stall", "recovery stall", "fault heartbeat_failure")
+}
+
+func TestSocketOfAKilledCollectorIsReplacedAndOneInUseIsNot(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.watch("").end(syscall.SIGKILL)
+	require.FileExists(t, s.path("api.sock"))
+	s.watch("")
+	require.NoError(t, s.api.Register(t.Context(), "job", client.Registration{}))
+
+	second := s.watch("")
+	<-second.exited
+	assert.Contains(t, second.output(), "api.sock is in use")
+	s.api.Close()
+	assert.Equal(t, "job", s.stats("job").ID)
+}
+
+type bearer string
+
+func (token bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+	request.Header.Set("Authorization", "Bearer "+string(token))
+	return http.DefaultTransport.RoundTrip(request)
+}
+
+func TestOnTCPTheTokenDecides(t *testing.T) {
+	t.Parallel()
+	address := freeAddress(t)
+	_, otlp := startCollector(t, "{extensions: {bearertokenauth: {token: secret}}, service: {extensions: [bearertokenauth]}}",
+		receiverWith(fmt.Sprintf("{backends: {cpu: }, api: {endpoint: %q, auth: {authenticator: bearertokenauth}}}", address)))
+	otlp.Next("cpu", 2)
+	with := func(token bearer) *client.Client {
+		return client.NewHTTP("http://"+address, &http.Client{Transport: token})
+	}
+	require.NoError(t, with("secret").Resume(t.Context()))
+	_, err := with("guess").Devices(t.Context())
+	assert.Equal(t, http.StatusUnauthorized, status(err))
+}
+
+func TestClientReadsSnapshotsAndPausesTheGPUs(t *testing.T) {
+	nvmltest.New(t, nvmltest.H100s(1))
+	s := newSite(t)
+	c := s.watch("", receiverWith("{backends: {cuda: }}"))
+	s.Next(gpu0, 1)
+	snapshots, err := s.api.Devices(t.Context())
+	require.NoError(t, err)
+	temperature, _ := snapshots[0].Readings.Value(device.Temperature)
+	_, hasFan := snapshots[0].Readings.Value(device.FanSpeed)
+	assert.Equal(t, []float64{59, 0.94}, []float64{temperature, snapshots[0].Score})
+	assert.False(t, hasFan)
+
+	require.NoError(t, s.api.Pause(t.Context(), time.Hour))
+	assert.Empty(t, telemetrytest.Probes(t, c.Process.Pid), "no process has the driver open")
+	assert.Equal(t, "none,paused", s.Next(gpu0, 5).Verdict())
+	assert.Empty(t, telemetrytest.Probes(t, c.Process.Pid))
+	require.NoError(t, s.api.Resume(t.Context()))
+	s.AwaitState(gpu0, "ok")
+
+	require.NoError(t, s.api.Pause(t.Context(), 500*time.Millisecond))
+	s.AwaitState(gpu0, "unknown")
+	s.AwaitState(gpu0, "ok")
+	assert.Equal(t, watchdog.StateActive, s.stats("probe/cuda").State)
+	s.expect()
+}

@@ -1,0 +1,101 @@
+//go:build linux
+
+package e2e
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
+)
+
+const chart = repository + "/deploy/helm/devicehealth"
+
+func helm(t *testing.T, verb, values string) *exec.Cmd {
+	t.Helper()
+	command := installed(t, "helm", append(strings.Fields(verb), chart, "--values", "-")...)
+	command.Stdin = strings.NewReader(values)
+	command.Env = append(command.Environ(), "KUBECONFIG=/dev/null")
+	return command
+}
+
+func TestChartGrantsOnlyWhatIsAskedFor(t *testing.T) {
+	t.Parallel()
+	image := buildImage(t)
+	const state, pods = "/var/lib/devicehealth", "/var/lib/kubelet/pod-resources"
+	for values, want := range map[string][]string{
+		"{}":                            {"hostPID", state, pods},
+		"otlp: {endpoint: gateway:1}":   {"hostPID", state, pods},
+		"privileges: {mig: true}":       {"hostPID", "SYS_ADMIN", state, pods},
+		"privileges: {kernelLog: true}": {"hostPID", "privileged", state, pods},
+		"prometheus: {enabled: true, podMonitor: {enabled: true, labels: {release: '1'}}}": {"hostPID", "port", state, pods},
+		"hostPaths: {kubelet: /var/lib/k0s/kubelet/, socket: /run/health}":                 {"hostPID", state, "/run/health", "/var/lib/k0s/kubelet/pod-resources"},
+		"{privileges: {hostPID: false, podResources: false}, hostPaths: {state: ''}}":      nil,
+	} {
+		succeed(t, helm(t, "lint --strict", values))
+		manifests := succeed(t, helm(t, "template", values))
+		assert.NotContains(t, manifests, "nvidia.com/gpu")
+		p := newPod(t, image, manifests)
+		succeed(t, p.validation(p.Containers[0]))
+		assert.ElementsMatch(t, want, p.privileges(), values)
+	}
+}
+
+func (p *pod) privileges() []string {
+	security := p.Containers[0].SecurityContext
+	granted := security.Capabilities.Add
+	for name, has := range map[string]bool{
+		"hostPID": p.HostPID, "hostNetwork": p.HostNetwork, "privileged": security.Privileged, "port": p.Containers[0].Ports != nil,
+		"the runtime's capabilities": !security.Privileged && strings.Join(security.Capabilities.Drop, "") != "ALL",
+	} {
+		if has {
+			granted = append(granted, name)
+		}
+	}
+	for _, volume := range p.Volumes {
+		if volume.HostPath.Path != "" {
+			granted = append(granted, volume.HostPath.Path)
+		}
+	}
+	return granted
+}
+
+func TestChartNamesAMistake(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]string{
+		"otlp: {endpiont: gateway:1}":               "endpiont",
+		"privileges: {kernellog: true}":             "kernellog",
+		"privileges: {kernelLog: 'false'}":          "kernelLog",
+		"hostPaths: {state: relative}":              "state",
+		"hostPaths: {kubelet: ''}":                  "hostPaths.kubelet is empty",
+		"prometheus: {podMonitor: {enabled: true}}": "set prometheus.enabled",
+	} {
+		output, err := helm(t, "template", values).CombinedOutput()
+		require.Error(t, err, values)
+		assert.Contains(t, string(output), want)
+	}
+}
+
+func TestChartsCollectorReportsAsItsNode(t *testing.T) {
+	driver := nvmltest.New(t, nvmltest.H100s(1))
+	s, page := newSite(t), freeAddress(t)
+	p := newPod(t, buildImage(t), succeed(t, helm(t, "template", `
+otlp: {endpoint: "`+s.endpoint+`"}
+prometheus: {enabled: true}
+env: [{name: PROMETHEUS_LISTEN, value: "`+page+`"}]
+config: {`+s.quickReceiver("backends: {cuda: {}}")+`}`)))
+	run(t, p.command(p.Containers[0]))
+
+	assert.Equal(t, "node-7", s.AwaitState(gpu0, "ok").Resource["host.name"])
+	eventually(t, func() bool {
+		text, _ := get("http://" + page + "/metrics")
+		return strings.Contains(text, `host_name="node-7"`)
+	})
+	driver.Add("0 Xid 95")
+	assert.Equal(t, "node-7", s.AwaitEvents("device.error", 1)[0].Resource["host.name"])
+	assert.FileExists(t, p.locate(p.Containers[0], "/run/devicehealth/api.sock"))
+}

@@ -1,0 +1,87 @@
+//go:build linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
+)
+
+const shippedRules = repository + "/deploy/prometheus/alerts.yml"
+
+// prometheusServer runs the shipped configuration and rules, on other targets and at a faster pace.
+type prometheusServer struct{ address string }
+
+func startPrometheus(t *testing.T, targets ...string) prometheusServer {
+	t.Helper()
+	faster := strings.NewReplacer("localhost:9464", strings.Join(targets, ", "), "10s", "1s")
+	dir := telemetrytest.Tree(t, t.TempDir(), map[string]string{
+		"prometheus.yml": faster.Replace(textOf(t, repository+"/deploy/prometheus/prometheus.yml")),
+		"alerts.yml":     textOf(t, shippedRules),
+	})
+	p := prometheusServer{ownAddress(t)}
+	run(t, installed(t, "prometheus", "--config.file", dir+"/prometheus.yml", "--storage.tsdb.path", dir+"/data",
+		"--web.listen-address", p.address, "--scrape.discovery-reload-interval", "100ms"))
+	return p
+}
+
+func askPrometheus[Data any](t require.TestingT, p prometheusServer, route string) Data {
+	var answer struct {
+		Status string
+		Data   Data
+	}
+	page, err := get("http://" + p.address + "/api/v1/" + route)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal([]byte(page), &answer), page)
+	require.Equal(t, "success", answer.Status, "%s\n%s", route, page)
+	return answer.Data
+}
+
+type labelSet = map[string]string
+
+// query returns the labels of each series of an expression.
+func (p prometheusServer) query(t require.TestingT, expression string) (series []labelSet) {
+	type vector struct{ Result []struct{ Metric labelSet } }
+	for _, sample := range askPrometheus[vector](t, p, "query?query="+url.QueryEscape(expression)).Result {
+		series = append(series, sample.Metric)
+	}
+	return series
+}
+
+// await waits until every expression has data at once.
+func (p prometheusServer) await(t *testing.T, expressions ...string) {
+	t.Helper()
+	p.until(t, func(c *assert.CollectT) {
+		for _, expression := range expressions {
+			assert.NotEmpty(c, p.query(c, expression), expression)
+		}
+	})
+}
+
+func (prometheusServer) until(t *testing.T, check func(*assert.CollectT)) {
+	t.Helper()
+	require.EventuallyWithT(t, check, telemetrytest.Patience, 200*time.Millisecond)
+}
+
+type prometheusAlert struct {
+	State               string
+	Labels, Annotations labelSet
+}
+
+// alerts returns the pending and firing alerts of a name.
+func (p prometheusServer) alerts(t require.TestingT, name string) (alerts []prometheusAlert) {
+	for _, alert := range askPrometheus[struct{ Alerts []prometheusAlert }](t, p, "alerts").Alerts {
+		if alert.Labels["alertname"] == name {
+			alerts = append(alerts, alert)
+		}
+	}
+	return alerts
+}

@@ -1,0 +1,117 @@
+//go:build linux
+
+package e2e
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+// mend stands in for both of the operator's commands. It runs for as long as there is a file called slow.
+const mend = `
+dir=$(dirname "$0")
+echo "$*" >>"$dir/steps"
+while [ -e "$dir/slow" ]; do sleep 0.05; done
+`
+
+var withRecovery = receiverWith("{root_path: DIR, health: {recovery: {delay: 50ms, hard: [sh, DIR/mend.sh, hard], full: [sh, DIR/mend.sh, full]}}}")
+
+func recoverySite(t *testing.T, lines ...string) (*nvmltest.TestDriver, *site, *kernelLog) {
+	t.Helper()
+	s := newSite(t)
+	telemetrytest.Tree(t, s.dir, map[string]string{"mend.sh": mend})
+	// The machine's own cards must not count.
+	require.NoError(t, os.Symlink("/proc", s.path("proc")))
+	return nvmltest.New(t, append(nvmltest.H100s(2), lines...)), s, s.kernelLog()
+}
+
+func TestRecoveryEscalatesAndWaitsForWorkToEnd(t *testing.T) {
+	const onIt, onTheOther = "0 GetComputeRunningProcesses 4242", "1 GetComputeRunningProcesses 4243"
+	driver, s, _ := recoverySite(t, "0 Field/230 1", onIt, onTheOther)
+	c := s.watch("", withGPUsAndLog, withRecovery, withStorage)
+
+	s.AwaitEvents("watchdog.postponed", 1)
+	s.Next(gpu1, 10)
+	assert.Empty(t, s.lines("steps"))
+	driver.Remove(onIt)
+	s.AwaitEvents("watchdog.postponed", 2)
+	s.Next(gpu1, 10)
+	assert.Equal(t, []string{"hard " + gpu0}, s.lines("steps"))
+	driver.Remove(onTheOther)
+	s.AwaitEvents("watchdog.permanent_failure", 1)
+	assert.Len(t, s.Events("watchdog.postponed"), 2)
+	assert.Len(t, s.Events("watchdog.restart"), 3)
+
+	c.end(syscall.SIGKILL)
+	s.watch("", withGPUsAndLog, withRecovery, withStorage)
+	s.Next(gpu1, 10)
+	assert.Equal(t, watchdog.StateFailed, s.stats("device/"+gpu0).State)
+	assert.Equal(t, []string{"hard " + gpu0, "full " + gpu0}, s.lines("steps"))
+}
+
+func TestDriverIsNotReloadedUnderAHiddenGPU(t *testing.T) {
+	const card = "sys/bus/pci/devices/0000:3b:00.0/"
+	_, s, _ := recoverySite(t, "0 Field/230 1")
+	telemetrytest.Tree(t, s.dir, map[string]string{card + "vendor": "0x10de", card + "class": "0x030200"})
+	require.NoError(t, os.Symlink("../../drivers/nvidia", s.path(card+"driver")))
+	s.watch("", withGPUsAndLog, withRecovery)
+	assert.Contains(t, s.AwaitEvents("watchdog.postponed", 1)[0].Body, "0000:3b:00.0 is hidden")
+	assert.Equal(t, []string{"hard " + gpu0}, s.lines("steps"))
+}
+
+func TestResetMendsAGPUWhileNoProbeHoldsIt(t *testing.T) {
+	driver, s, log := recoverySite(t)
+	calls := driver.Trace()
+	s.touch("slow")
+	s.watch("", withGPUsAndLog, withRecovery)
+	s.Next(gpu0, 1)
+	log.write(xid(0, 119))
+
+	eventually(t, func() bool { return len(s.lines("steps")) == 1 })
+	before := len(calls())
+	s.Next(telemetrytest.Host, 5)
+	assert.Len(t, calls(), before)
+	s.remove("slow")
+	s.AwaitEvents("watchdog.recovery", 1)
+	assert.Equal(t, "ok", s.Next(gpu0, 3).State())
+	assert.Equal(t, []string{"hard " + gpu0}, s.lines("steps"))
+	assert.Equal(t, []string{"fault device_error", "restart device_error", "restart device_error", "recovery device_error"}, s.story())
+}
+
+func TestRecoveryLeavesAlone(t *testing.T) {
+	for name, c := range map[string]struct {
+		lines     []string
+		replayed  int
+		wantState string
+	}{
+		"a GPU at full load":         {[]string{"* GetCurrentClocksEventReasons 4"}, 13, "ok"},
+		"a GPU that is out of sight": {[]string{"0 * !4"}, 119, "unknown"},
+		"a GPU that needs a reboot":  {[]string{"0 Field/230 2"}, 13, "failed"},
+		"a replayed error":           {[]string{"0 Field/4 1"}, 48, "failed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			driver, s, log := recoverySite(t)
+			log.write(xid(0, c.replayed))
+			if c.wantState != "unknown" {
+				driver.Add(c.lines...)
+			}
+			s.watch("", withGPUsAndLog, withRecovery)
+			s.Next(gpu0, 1)
+			driver.Add(c.lines...)
+			s.AwaitState(gpu0, c.wantState)
+			s.Next(gpu1, 8)
+			assert.Empty(t, s.lines("steps"))
+			assert.False(t, slices.ContainsFunc(s.story(), func(line string) bool { return strings.Contains(line, "device_error") }), s.story())
+		})
+	}
+}

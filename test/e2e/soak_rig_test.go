@@ -1,0 +1,203 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
+)
+
+const (
+	soakInterval = 50 * time.Millisecond
+	soakGPUs     = 4
+	// soakJobs is max_targets, so that a new job takes the place of one that has ended.
+	soakJobs = 4
+)
+
+// soakConfig has a timeout that a busy machine does not reach, a service that is never given up,
+// and an exporter that hands each refusal back to the receiver.
+var soakConfig = fmt.Sprintf(`
+receivers:
+  device_health:
+    collection_interval: %v
+    timeout: 3s
+    backends: {cuda: , cpu: }
+    kernel_log: {enabled: true, path: DIR/kmsg}
+    api: {endpoint: DIR/api.sock}
+    watchdog:
+      max_targets: %d
+      targets:
+        - id: service
+          process: {pid_file: DIR/pid}
+          poll_interval: 50ms
+          restart: {command: [touch, DIR/asked], delay: 10ms, forget_after: 10ms, max_attempts: 1000}
+          breaker: {failures: 1000, window: 1s}
+exporters:
+  otlp_grpc: {sending_queue: {enabled: false}, retry_on_failure: {enabled: false}}
+service:
+  telemetry: {logs: {level: warn, disable_stacktrace: true}}
+`, soakInterval, soakJobs)
+
+// soak is a collector, all that surrounds it, and the record of what was done to it.
+type soak struct {
+	*site
+	collector *program
+	driver    *nvmltest.Driver
+	kernel    *kernelLog
+	ledger    *ledger
+	service   *exec.Cmd
+
+	seed   uint64
+	random *rand.Rand
+	stores bool
+	// jobs counts the jobs so far, and xids the errors that NVML has been given.
+	jobs, xids int
+	xidLines   []string
+
+	began           time.Time
+	rounds          int
+	episode         []string
+	injected        map[string]int
+	footprints      []footprint
+	goroutineCounts string
+}
+
+// startSoak gives the stand-in to its collector alone, so that the test can be parallel.
+func startSoak(t *testing.T, seed uint64) *soak {
+	s := &soak{
+		site: newSite(t), driver: &nvmltest.Driver{Dir: t.TempDir()}, ledger: newLedger(t),
+		seed: seed, random: rand.New(rand.NewPCG(seed, 0)), stores: seed%2 == 1, began: time.Now(), injected: map[string]int{},
+	}
+	s.installDriver()
+	s.add(nvmltest.H100s(soakGPUs)...)
+	require.NoError(t, syscall.Mkfifo(s.path("kmsg"), 0o600))
+	s.kernel = s.kernelLog()
+	s.startService()
+	t.Cleanup(func() { s.kill(s.service) })
+
+	layers := []string{s.expand(soakConfig)}
+	if s.stores {
+		layers = append(layers, s.expand(withStorage))
+	}
+	command := collector(serveOTLP(t, s.ledger), layers...)
+	command.Args = append(command.Args, actions)
+	command.Env = append(os.Environ(), "LD_LIBRARY_PATH="+s.driver.Dir, "GODEBUG=gctrace=1", "GOTRACEBACK=all")
+	s.collector = run(t, command)
+	t.Cleanup(s.trimLog)
+	s.settle()
+	return s
+}
+
+var routineLine = regexp.MustCompile(`(?m)^(gc \d+ @.*|.*` + refusal + `.*)\n`)
+
+// trimLog leaves what is worth reading of the log that a failed test prints.
+func (s *soak) trimLog() {
+	log, _, _ := strings.Cut(s.collector.output(), "SIGQUIT")
+	require.NoError(s.tb, os.WriteFile(s.collector.log, []byte(routineLine.ReplaceAllString(log, "")), 0o600))
+}
+
+// await ends the test, with what there is to know, unless a condition comes true.
+func (s *soak) await(what string, condition func() bool) {
+	s.tb.Helper()
+	for deadline := time.Now().Add(telemetrytest.Patience); !condition(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.tb.Fatalf("round %d, during %q: waited in vain for %s\n%s", s.rounds+1, s.episode, what, s.ledger.open())
+		}
+	}
+}
+
+// settle waits until the events since the last time are those of the faults, and no others.
+func (s *soak) settle() {
+	s.tb.Helper()
+	if s.collector.running() {
+		s.awaitGPUs(device.ReasonNone, everyGPU()...)
+	}
+	s.await("the events to match the faults", s.ledger.balance)
+	if s.tb.Failed() {
+		s.tb.FailNow()
+	}
+}
+
+func (p *program) running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+func everyGPU() (ids []string) {
+	for index := range soakGPUs {
+		ids = append(ids, nvmltest.UUID(index))
+	}
+	return ids
+}
+
+// awaitGPUs waits for a new verdict on each. It asks the API, since the consumer may be refusing.
+func (s *soak) awaitGPUs(reason device.Reason, ids ...string) {
+	s.tb.Helper()
+	since := time.Now()
+	s.await(fmt.Sprint(ids, " to have the reason ", reason), func() bool {
+		snapshots, _ := s.api.Devices(s.tb.Context()) // A reload closes the API for a moment.
+		return len(ids) == len(slices.DeleteFunc(snapshots, func(d device.Snapshot) bool {
+			return !slices.Contains(ids, d.ID) || d.Fault.Reason != reason || d.Time.Before(since)
+		}))
+	})
+}
+
+// probe waits for any trial to end, and returns the pid of the long-lived probe.
+func (s *soak) probe() int {
+	var probes []int
+	s.await("there to be one probe", func() bool {
+		probes = telemetrytest.Probes(s.tb, s.collector.Process.Pid)
+		return len(probes) == 1
+	})
+	return probes[0]
+}
+
+func (s *soak) installDriver() {
+	library, err := standInLibrary()
+	require.NoError(s.tb, err)
+	require.NoError(s.tb, s.driver.Install(library))
+}
+
+func (s *soak) add(lines ...string) { require.NoError(s.tb, s.driver.Add(lines...)) }
+
+func (s *soak) take(lines ...string) { require.NoError(s.tb, s.driver.Remove(lines...)) }
+
+// spawn starts a process that ends with the test at the latest, when its input closes.
+func (s *soak) spawn() *exec.Cmd {
+	command := exec.Command("cat")
+	_, err := command.StdinPipe()
+	require.NoError(s.tb, err)
+	require.NoError(s.tb, command.Start())
+	return command
+}
+
+func (s *soak) kill(command *exec.Cmd) {
+	if command.ProcessState == nil {
+		require.NoError(s.tb, command.Process.Kill())
+		_ = command.Wait() // It says that it was killed.
+	}
+}
+
+func (s *soak) startService() {
+	s.service = s.spawn()
+	require.NoError(s.tb, os.WriteFile(s.path("pid.new"), fmt.Append(nil, s.service.Process.Pid), 0o600))
+	require.NoError(s.tb, os.Rename(s.path("pid.new"), s.path("pid")))
+}

@@ -1,0 +1,76 @@
+//go:build linux
+
+package integration
+
+import (
+	"context"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/pdata/pmetric/pmetricotlp"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
+)
+
+// BenchmarkCollection measures one collection, from the driver calls to the
+// encoded OTLP request. Its ns/op is the CPU time of the receiver and its probe.
+// It is paced, because PCIe traffic is read no more often than every 100 ms.
+func BenchmarkCollection(b *testing.B) {
+	for _, c := range []struct {
+		name                       string
+		gpus, instances, processes int
+	}{
+		{"CPU", 0, 0, 0},
+		{"8GPUs", 8, 0, 0},
+		{"80GPUs", 80, 0, 0},
+		{"7MIGInstances", 1, 7, 0},
+		{"56MIGInstances", 8, 7, 0},
+		{"200Processes", 8, 0, 200},
+		{"2000Processes", 80, 0, 2000},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			scenario, settings := nvmltest.H100s(c.gpus), []string{cudaOnly, "collection_interval: 110ms"}
+			if c.gpus == 0 {
+				settings[0] = "backends: {cpu: }"
+			}
+			for gpu := 0; gpu < c.gpus && c.instances > 0; gpu++ {
+				scenario = append(scenario, nvmltest.MIG(gpu, c.instances)...)
+			}
+			if c.processes > 0 {
+				lines, root := nvmltest.Tenants(b, c.gpus, c.processes)
+				scenario, settings = append(scenario, lines...), append(settings, "root_path: "+root, "workloads: {max_processes: 2000}", "collection_interval: 300ms")
+			}
+			nvmltest.New(b, scenario)
+			type request struct{ points, bytes int }
+			requests := make(chan request)
+			encode, err := consumer.NewMetrics(func(ctx context.Context, metrics pmetric.Metrics) error {
+				encoded, err := pmetricotlp.NewExportRequestFromMetrics(metrics).MarshalProto()
+				select {
+				case requests <- request{metrics.DataPointCount(), len(encoded)}:
+				case <-ctx.Done():
+				}
+				return err
+			})
+			require.NoError(b, err)
+			startWith(b, encode, nil, settings...)
+			var last request
+			for range 10 {
+				last = <-requests
+			}
+
+			pids := append(telemetrytest.Probes(b, os.Getpid()), os.Getpid())
+			before := telemetrytest.CPUTime(b, pids...)
+			b.ReportAllocs()
+			for b.Loop() {
+				last = <-requests
+			}
+			b.ReportMetric(float64(telemetrytest.CPUTime(b, pids...)-before)/float64(b.N), "ns/op")
+			b.ReportMetric(float64(last.points), "points")
+			b.ReportMetric(float64(last.bytes), "request-bytes")
+		})
+	}
+}

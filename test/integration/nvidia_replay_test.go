@@ -1,0 +1,169 @@
+//go:build linux
+
+package integration
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/tools/gpucheck/smi"
+)
+
+// answer is the NVML call that gives one printed number. The factor turns nvidia-smi's unit into NVML's.
+type answer struct {
+	call   string
+	factor float64
+}
+
+// answers has, for a series that is one NVML answer, a call for each of its rows in smi.Sources.
+var answers = map[string][]answer{
+	"hw.temperature{core}":                                  {{"GetTemperature", 1}},
+	"hw.temperature{memory}":                                {{"Field/82", 1}},
+	"hw.temperature.limit{high.critical,core}":              {{"GetTemperatureThreshold/0", 1}},
+	"hw.temperature.limit{high.degraded,core}":              {{"GetTemperatureThreshold/1", 1}},
+	"hw.temperature.limit{max,memory}":                      {{"GetTemperatureThreshold/2", 1}},
+	"hw.temperature.limit{max,core}":                        {{"GetTemperatureThreshold/3", 1}},
+	"device_health.temperature.margin":                      {{"GetMarginTemperature", 1}},
+	"device_health.temperature.margin.limit{high.critical}": {{"Field/193", 1}},
+	"device_health.temperature.margin.limit{high.degraded}": {{"Field/194", 1}},
+	"device_health.temperature.margin.limit{max}":           {{"Field/196", 1}},
+	"hw.power{gpu}":                                         {{"GetPowerUsage", 1e3}, {"Field/185", 1e3}},
+	"device_health.power.limit":                             {{"GetEnforcedPowerLimit", 1e3}, {"Field/190", 1e3}},
+	"hw.fan.speed_ratio":                                    {{"GetFanSpeed", 1}},
+	"hw.gpu.utilization{encoder}":                           {{"GetEncoderUtilization", 1}},
+	"hw.gpu.utilization{decoder}":                           {{"GetDecoderUtilization", 1}},
+	"device_health.gpu.clock{graphics}":                     {{"GetClockInfo/0", 1}},
+	"device_health.gpu.clock{memory}":                       {{"GetClockInfo/2", 1}},
+	"device_health.pcie.generation":                         {{"GetCurrPcieLinkGeneration", 1}},
+	"device_health.pcie.generation.limit":                   {{"GetMaxPcieLinkGeneration", 1}},
+	"device_health.pcie.width":                              {{"GetCurrPcieLinkWidth", 1}},
+	"device_health.pcie.width.limit":                        {{"GetMaxPcieLinkWidth", 1}},
+	"device_health.pcie.replays":                            {{"Field/94", 1}},
+	"device_health.throttling.time{power_cap}":              {{"Field/74", 1e3}},
+	"device_health.throttling.time{sync_boost}":             {{"Field/76", 1e3}},
+	"device_health.throttling.time{software_thermal}":       {{"Field/269", 1e3}},
+	"device_health.throttling.time{hardware_thermal}":       {{"Field/270", 1e3}},
+	"device_health.throttling.time{power_brake}":            {{"Field/271", 1e3}},
+	"device_health.gpu.memory.remapped_rows{corrected}":     {{"Field/142", 1}},
+	"device_health.gpu.memory.remapped_rows{uncorrected}":   {{"Field/143", 1}},
+	"device_health.gpu.memory.repair{remap_pending}":        {{"Field/144", 1}},
+	"device_health.gpu.memory.repair{remap_failed}":         {{"Field/145", 1}},
+	"device_health.gpu.memory.retired_pages{corrected}":     {{"Field/29", 1}},
+	"device_health.gpu.memory.retired_pages{uncorrected}":   {{"Field/30", 1}},
+	"device_health.gpu.memory.repair{retirement_pending}":   {{"Field/31", 1}},
+	"device_health.gpu.recovery_action":                     {{"Field/226", 1}, {"Field/230", 1}},
+}
+
+// formerNumbers renumbers the fields that moved in driver 580.82.
+var formerNumbers = strings.NewReplacer("Field/269", "Field/251", "Field/270", "Field/252", "Field/271", "Field/253")
+
+// replay is one captured GPU, as a scenario and as the series that it must give.
+type replay struct {
+	*smi.GPU
+	lines []string
+	want  map[string]float64
+}
+
+func newReplay(gpu *smi.GPU) *replay {
+	r := &replay{GPU: gpu, want: gpu.Readings()}
+	r.answer("GetUUID", gpu.UUID())
+	r.answer("GetName", gpu.Name())
+	r.answer("GetPciInfo", gpu.BusID)
+	rows := map[string]int{}
+	for _, source := range smi.Sources {
+		if value, ok := gpu.Number(source.Paths); ok && answers[source.Series] != nil {
+			a := answers[source.Series][rows[source.Series]]
+			r.answer(a.call, fmt.Sprintf("%.0f", value*a.factor))
+		}
+		rows[source.Series]++
+	}
+	if busy, ok := r.want[smi.Utilization]; ok {
+		r.answer("GetUtilizationRates", fmt.Sprintf("%.0f %.0f", 100*busy, 100*r.want["device_health.gpu.memory.activity"]))
+	}
+	for kind, field := range map[string]string{"corrected": "Field/3", "uncorrected": "Field/4"} {
+		if total, ok := r.want["hw.errors{"+kind+",gpu}"]; ok {
+			r.answer(field, fmt.Sprintf("%.0f", total))
+		}
+	}
+	r.memory()
+	r.throttling()
+	return r
+}
+
+func (r *replay) answer(call, answer string) { r.lines = append(r.lines, call+" "+answer) }
+
+func (r *replay) memory() {
+	total, used, free := r.want[smi.MemoryLimit], r.want[smi.MemoryUsage], r.want["device_health.gpu.memory.free"]
+	reserved, _ := r.Number("fb_memory_usage/reserved|FB Memory Usage/Reserved")
+	reserved *= 1 << 20
+	r.answer("GetMemoryInfo", fmt.Sprintf("%.0f %.0f %.0f", total, used+reserved, free))
+	if reserved > 0 {
+		r.answer("GetMemoryInfo_v2", fmt.Sprintf("%.0f %.0f %.0f %.0f", total, used, free, reserved))
+	}
+}
+
+func (r *replay) throttling() {
+	idle, ok := r.Number("clocks_event_reasons/clocks_event_reason_gpu_idle|clocks_throttle_reasons/clocks_throttle_reason_gpu_idle|Clocks Event Reasons/Idle")
+	if !ok {
+		return
+	}
+	mask := int(idle)
+	for reason, bit := range map[string]int{
+		"power_cap": 0x4, "hardware_slowdown": 0x8, "sync_boost": 0x10, "software_thermal": 0x20, "hardware_thermal": 0x40, "power_brake": 0x80,
+	} {
+		mask += bit * int(r.want[smi.Throttling(reason)])
+	}
+	r.answer("GetCurrentClocksEventReasons", fmt.Sprintf("%x", mask))
+}
+
+func TestCapturesAreReproduced(t *testing.T) {
+	for _, file := range captureFiles(t) {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			_, log := readCapture(t, file)
+			driver, captures := cmp.Or(log.Driver, "390.0"), log.GPUs
+			scenario := append(nvmltest.GPUs(len(captures)), "- GetDriverVersion "+driver)
+			replays := make([]*replay, len(captures))
+			for index := range captures {
+				replays[index] = newReplay(&captures[index])
+				for _, line := range replays[index].lines {
+					if driver < "580" || strings.HasPrefix(driver, "580.65.") || strings.HasPrefix(driver, "580.76.") {
+						line = formerNumbers.Replace(line)
+					}
+					scenario = append(scenario, fmt.Sprint(index, " ", line))
+				}
+			}
+			nvmltest.New(t, scenario)
+			r := start(t, cudaOnly, smi.OptIn)
+			r.Next(captures[len(captures)-1].UUID(), 4)
+			r.stop()
+
+			for index, replay := range replays {
+				history := r.History(replay.UUID())
+				d := history[len(history)-1]
+				got := maps.Clone(d.Values)
+				maps.DeleteFunc(got, func(series string, _ float64) bool { return smi.IsJudgement(series) })
+				require.Greater(t, len(replay.want), 10, "the capture was not understood")
+				require.Equal(t, slices.Sorted(maps.Keys(replay.want)), slices.Sorted(maps.Keys(got)))
+				assert.InDeltaMapValues(t, replay.want, got, 1e-9)
+				assert.Contains(t, d.Values, fmt.Sprintf("device_health.info{cuda,%d,%s,%s,%s,NVIDIA}",
+					index, replay.PCIAddress(), driver, replay.Name()))
+
+				verdict := ""
+				if replay.want["device_health.throttling.active{power_brake}"] == 1 {
+					verdict = "inspect,power_brake"
+				}
+				assert.Equal(t, verdict, d.Verdict())
+				assert.Equal(t, strings.Contains(file, "power-brake"), d.State() == "degraded")
+			}
+		})
+	}
+}
