@@ -15,6 +15,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/locate"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/run"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
@@ -49,8 +50,8 @@ func (t *Tool) Execute(ctx context.Context, args []string) int {
 		Version: cmp.Or(t.Version, "unknown"), SilenceUsage: true, SilenceErrors: true,
 	}
 	root.PersistentFlags().StringVar(&t.socket, "socket", "", "`path` of the collector's API (default: $"+socketVariable+", else this user's own socket, else the system's)")
-	run := t.runCommand()
-	root.AddCommand(t.statusCommand(), t.checkCommand(), t.doctorCommand(), run, t.heartbeatCommand(), t.printCommand())
+	runCommand := t.runCommand()
+	root.AddCommand(t.statusCommand(), t.checkCommand(), t.doctorCommand(), runCommand, t.heartbeatCommand(), t.printCommand())
 	root.AddCommand(t.controlCommands()...)
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(t.Out)
