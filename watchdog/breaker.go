@@ -5,28 +5,28 @@ import (
 	"slices"
 )
 
-// BreakerState says whether a target may be restarted.
+// BreakerState is the state of a circuit breaker, which controls whether a target may be restarted.
 type BreakerState uint8
 
 const (
 	// BreakerClosed allows restarts.
 	BreakerClosed BreakerState = iota
-	// BreakerOpen allows none.
+	// BreakerOpen blocks restarts.
 	BreakerOpen
-	// BreakerHalfOpen allows one trial.
+	// BreakerHalfOpen allows one trial restart.
 	BreakerHalfOpen
 )
 
 // Breaker describes a target's circuit breaker.
 type Breaker struct {
 	State BreakerState `json:"state"`
-	// Reason says why it last changed state.
+	// Reason explains the last change of state.
 	Reason string `json:"reason,omitempty"`
-	// Tripped is true when it was opened by hand, and stays open until reset.
+	// Tripped is true if [Target.Trip] opened the breaker. It then stays open until it is reset.
 	Tripped bool `json:"tripped,omitempty"`
 }
 
-// breaker is a target's circuit breaker. Its methods report whether they changed it.
+// breaker is a target's circuit breaker. Its methods that return a bool report whether they changed its state.
 type breaker struct {
 	Breaker
 	policy    BreakerPolicy
@@ -38,7 +38,9 @@ func (b *breaker) set(now instant, to Breaker) bool {
 	if b.Breaker == to {
 		return false
 	}
-	b.Breaker, b.changedAt, b.faults = to, now, nil
+	b.Breaker = to
+	b.changedAt = now
+	b.faults = nil
 	return true
 }
 
@@ -58,7 +60,7 @@ func (b *breaker) countFault(now instant) bool {
 	return b.set(now, Breaker{State: BreakerOpen, Reason: reason})
 }
 
-// trialAt is when an open breaker goes half open.
+// trialAt returns the time at which an open breaker becomes half open.
 func (b *breaker) trialAt() instant {
 	if b.State != BreakerOpen || b.Tripped {
 		return never
@@ -67,7 +69,7 @@ func (b *breaker) trialAt() instant {
 }
 
 func (b *breaker) beginTrial(now instant) bool {
-	return now >= b.trialAt() && b.set(now, Breaker{State: BreakerHalfOpen, Reason: "one trial is allowed"})
+	return now >= b.trialAt() && b.set(now, Breaker{State: BreakerHalfOpen, Reason: "one trial restart is allowed"})
 }
 
 func (b *breaker) failTrial(now instant) bool {
@@ -84,5 +86,5 @@ func (b *breaker) trip(now instant, reason string) bool {
 
 func (b *breaker) reset(now instant) bool {
 	b.faults = nil
-	return b.State != BreakerClosed && b.set(now, Breaker{State: BreakerClosed, Reason: "it was reset"})
+	return b.State != BreakerClosed && b.set(now, Breaker{State: BreakerClosed, Reason: "the target was reset"})
 }

@@ -1,24 +1,25 @@
-// Package watchdog notices when long-running work crashes, stops answering or
-// stops advancing, and restarts it within limits.
+// Package watchdog detects when long-running work crashes, stops sending
+// heartbeats or stops making progress, and restarts it a limited number of times.
 //
-// A [Target] is watched through whichever evidence its owner can give: a status
-// callback that the watchdog polls, calls to [Target.Activity] and
-// [Target.Heartbeat] from the work itself, or both.
+// The watchdog gets information about a [Target] from a status callback that it
+// polls, from calls to [Target.Activity] and [Target.Heartbeat], or from both.
+// It detects three kinds of fault:
 //
 //   - A crash: the target is no longer running.
-//   - A heartbeat failure: it stopped answering.
-//   - A stall: it answers, but makes no progress while work is pending.
+//   - A heartbeat failure: the target stopped responding.
+//   - A stall: the target responds, but makes no progress while work is pending.
 //
-// An episode begins with one fault event, and ends with one recovery event when
-// the target runs and advances again, by itself or after a restart. Restarts
-// back off, and when the attempts are spent one permanent-failure event fires
-// and the target is left alone until [Target.Reset]. A circuit breaker holds
-// restarts back from a target that keeps faulting.
+// An episode is the time from a fault to its recovery. It begins with one fault
+// event. It ends with one recovery event when the target runs and makes progress
+// again, with or without a restart. The delay between restarts grows with each
+// attempt. When all attempts are used, the watchdog sends one permanent-failure
+// event and does not restart the target until [Target.Reset] is called. A circuit
+// breaker blocks restarts of a target that has faults too often.
 //
-// The watchdog never acts on doubt. It looks again before it reports or
-// restarts, and time does not count against a target while its status cannot be
-// read, while it is stopped, or while the watchdog itself was not running.
-// Every callback runs on a goroutine of its own, so one that blocks or panics
+// To avoid false alarms, the watchdog polls again before it reports a fault or
+// restarts a target. Timeouts do not run while the target's status cannot be read,
+// while the target is stopped, or while the watchdog itself was not running.
+// Every callback runs on its own goroutine, so a callback that blocks or panics
 // affects only its own target.
 package watchdog
 

@@ -5,8 +5,7 @@ import "time"
 // FaultKind is the way in which a target failed.
 type FaultKind uint8
 
-// The kinds of fault. The watchdog finds the first three by itself; the rest
-// are for [Target.Fail].
+// The kinds of fault. The watchdog detects the first three. Callers report the others with [Target.Fail].
 const (
 	FaultCrash FaultKind = iota
 	FaultStall
@@ -15,32 +14,32 @@ const (
 	FaultOutOfMemory
 )
 
-// Fault is what is wrong with a target.
+// Fault describes a problem with a target.
 type Fault struct {
 	Kind FaultKind `json:"kind"`
-	// Detail is a phrase for people.
+	// Detail is a human-readable description.
 	Detail string `json:"detail,omitempty"`
-	// Device is the id of the device involved, where that is known.
+	// Device is the id of the device involved, if known.
 	Device string `json:"device,omitempty"`
 }
 
-// EventKind is what an [Event] announces.
+// EventKind is the type of an [Event].
 type EventKind uint8
 
 const (
 	// EventFault begins an episode.
 	EventFault EventKind = iota
-	// EventRecovery ends an episode: the target runs and advances again.
+	// EventRecovery ends an episode: the target runs and makes progress again.
 	EventRecovery
-	// EventPermanentFailure says that the restart attempts are spent.
+	// EventPermanentFailure reports that all restart attempts are used.
 	EventPermanentFailure
-	// EventBreaker says that the circuit breaker changed state.
+	// EventBreaker reports that the circuit breaker changed state.
 	EventBreaker
-	// EventFinished says that the target ended, as it is allowed to.
+	// EventFinished reports that the target ended normally.
 	EventFinished
-	// EventRestart says how a restart callback ended, if it ran a command or failed.
+	// EventRestart reports the result of a restart callback that ran a command or failed.
 	EventRestart
-	// EventPostponed says why a restart is waiting, once for each reason.
+	// EventPostponed reports why a restart is postponed. It is sent again only when the reason changes.
 	EventPostponed
 )
 
@@ -50,16 +49,18 @@ type Event struct {
 	Target string    `json:"target"`
 	Scope  string    `json:"scope,omitempty"`
 	Time   time.Time `json:"time"`
-	// Incident is shared by the events of one episode, and empty outside one.
+	// Incident is the id of the episode. It is empty outside an episode.
 	Incident string `json:"incident,omitempty"`
 	// Fault is the episode's latest fault.
 	Fault Fault `json:"fault"`
 
-	// Attempts is, on a fault, the number of the restart that is to follow, or 0
-	// if none is, and on a restart that restart's. On a recovery it counts the
-	// episode's restarts, and on a permanent failure all that were not forgotten.
+	// Attempts depends on Kind:
+	//   - EventFault: the number of the next restart, or 0 if there will be none.
+	//   - EventRestart: the number of that restart.
+	//   - EventRecovery: the count of restarts in the episode.
+	//   - EventPermanentFailure: the count of restarts since the count was last reset.
 	Attempts int `json:"attempts"`
-	// MaxAttempts is 0 where there is no limit or no restart.
+	// MaxAttempts is 0 if there is no limit, or if the target has no restart callback.
 	MaxAttempts int `json:"max_attempts"`
 	// TotalFaults counts the target's episodes.
 	TotalFaults uint64 `json:"total_faults"`
@@ -67,9 +68,9 @@ type Event struct {
 	Downtime time.Duration `json:"downtime"`
 
 	Breaker BreakerState `json:"breaker"`
-	// Detail says why the breaker changed, how the last attempt failed, why a
-	// restart waits, or how the target finished.
+	// Detail explains why the breaker changed, why the last attempt failed, why a restart is postponed, or how the
+	// target finished.
 	Detail string `json:"detail,omitempty"`
-	// Command is that of the episode's last restart, if it ran one.
+	// Command is the result of the command that the episode's last restart ran, if any.
 	Command *Command `json:"command,omitempty"`
 }

@@ -9,17 +9,17 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// A worker wedges while it still sends heartbeats. The watchdog sees that its
-// progress is flat, restarts it, and reports the recovery once it advances again.
+// A worker gets stuck but still sends heartbeats. The watchdog detects that it makes no progress, restarts it, and
+// reports a recovery when it makes progress again.
 func Example() {
-	dog := watchdog.New()
-	defer dog.Close()
+	w := watchdog.New()
+	defer w.Close()
 
 	events := make(chan watchdog.Event, 16)
-	dog.Subscribe(func(event watchdog.Event) { events <- event })
+	w.Subscribe(func(event watchdog.Event) { events <- event })
 
 	restarted := make(chan struct{}, 1)
-	target, err := dog.Register(watchdog.Config{
+	target, err := w.Register(watchdog.Config{
 		ID: "trainer",
 		Restart: func(context.Context, *watchdog.Attempt) error {
 			restarted <- struct{}{}
@@ -32,17 +32,17 @@ func Example() {
 		return
 	}
 
-	wedged := true
+	stuck := true
 	for step := time.Tick(10 * time.Millisecond); ; {
 		select {
 		case <-step:
-			if wedged {
+			if stuck {
 				target.Heartbeat()
 			} else {
 				target.Activity(1)
 			}
 		case <-restarted:
-			wedged = false
+			stuck = false
 		case event := <-events:
 			fmt.Printf("%s: %s (%s), attempt %d of %d\n",
 				event.Target, event.Kind, event.Fault.Kind, event.Attempts, event.MaxAttempts)

@@ -1,22 +1,21 @@
 package watchdog
 
 import (
-	"crypto/rand"
 	"errors"
 	"time"
 )
 
-// faultPatience is how long a deadline waits for a last look. It is short, so
-// that a slow status callback cannot make a fault late.
-const faultPatience = 50 * time.Millisecond
+// finalPollWait is how long a fault waits for one last poll. It is short, so that a slow status callback cannot
+// delay the fault.
+const finalPollWait = 50 * time.Millisecond
 
-// machine makes every decision about one target. It has no clock, lock or
-// goroutine: it is told what happened and when, and step says what to do next.
+// machine is the state machine of one target. It has no clock, lock or goroutine: the caller passes in what
+// happened and when, and step returns what to do next.
 type machine struct {
 	policy     Policy
 	canRestart bool
-	vitals     vitals
-	looks      looks
+	observed   observations
+	polls      pollSchedule
 	breaker    breaker
 
 	episode     *episode
@@ -26,372 +25,270 @@ type machine struct {
 	finished    bool
 
 	faults, restarts uint64
-	// earlierFaults are those that the target's memory told of.
-	earlierFaults uint64
-	// events collects what has happened, for the caller to take.
+	// restoredFaults counts the faults from before this process started.
+	restoredFaults uint64
+	// events holds new events until the caller takes them.
 	events []Event
 }
 
-// episode lasts from a fault to its recovery.
-type episode struct {
-	id       string
-	fault    Fault
-	beganAt  instant
-	attempts int
-	// failure says how the last attempt failed, and postponed why the next waits.
-	failure, postponed string
-	command            *Command
-	// mending is the reported fault that the restart under way is to mend.
-	mending *Fault
-
-	phase phase
-	// dueAt is when the next attempt may begin, or the last must have worked.
-	dueAt instant
-}
-
-type phase uint8
-
-const (
-	waiting phase = iota
-	restarting
-	verifying
-)
-
-// orders is what the machine wants of its caller.
-type orders struct {
-	look    bool
+// actions is what the caller must do after a step.
+type actions struct {
+	poll    bool
 	restart *Attempt
 	wakeAt  instant
 }
 
-func newMachine(now instant, policy Policy, canLook, canRestart bool) *machine {
+func newMachine(now instant, policy Policy, canPoll, canRestart bool) *machine {
 	m := &machine{
 		policy:     policy,
 		canRestart: canRestart,
-		looks:      looks{possible: canLook, nextAt: now, answeredFor: -1},
+		polls:      pollSchedule{enabled: canPoll, nextAt: now, lastAnsweredStart: -1},
 		breaker:    breaker{policy: policy.Breaker},
 	}
-	m.vitals = vitals{policy: &m.policy, settledAt: now, advancedAt: now}
-	m.vitals.renew(now)
+	m.observed = observations{policy: &m.policy, clocksUpdatedAt: now, lastProgressAt: now}
+	m.observed.beginInstance(now)
 	return m
 }
 
-// step takes every decision that is due.
-func (m *machine) step(now instant) orders {
-	if now >= m.looks.overdueAt(m.policy.lookTimeout()) {
-		m.looks.overdue = true
-		m.unanswered(now)
+// step makes every decision that is due.
+func (m *machine) step(now instant) actions {
+	if now >= m.polls.timeoutAt(m.policy.pollTimeout()) {
+		m.polls.timedOut = true
+		m.pollTimedOut(now)
 	}
-	m.announceBreaker(now, m.breaker.beginTrial(now))
-	m.acknowledgeHealth(now)
+	m.emitBreakerChange(now, m.breaker.beginTrial(now))
+	m.checkRecovery(now)
 
-	var o orders
-	for {
-		due, patience := m.nextDecision()
-		o.wakeAt = due
-		if due > now {
-			break
+	var next actions
+	next.restart, next.wakeAt = m.makeDueDecisions(now)
+	if m.polls.enabled && !m.polls.inProgress && !m.restarting() {
+		if now >= m.polls.nextAt {
+			next.poll = true
+			m.polls.begin(now, m.policy.PollInterval)
 		}
-		if patience > 0 {
-			if o.wakeAt = m.looks.confirmedAt(due, patience); o.wakeAt > now {
-				m.lookNow(now)
-				o.wakeAt = min(o.wakeAt, now+patience)
-				break
-			}
-		}
-		o.restart = m.decide(now)
+		next.wakeAt = min(next.wakeAt, m.polls.nextAt)
 	}
-
-	if m.looks.possible && !m.looks.busy && !m.restarting() {
-		if o.look = now >= m.looks.nextAt; o.look {
-			m.looks.begin(now, m.policy.PollInterval)
-		}
-		o.wakeAt = min(o.wakeAt, m.looks.nextAt)
-	}
-	o.wakeAt = min(o.wakeAt, m.breaker.trialAt(), m.looks.overdueAt(m.policy.lookTimeout()))
-	return o
+	next.wakeAt = min(next.wakeAt, m.breaker.trialAt(), m.polls.timeoutAt(m.policy.pollTimeout()))
+	return next
 }
 
-func (m *machine) restarting() bool { return m.episode != nil && m.episode.phase == restarting }
+// makeDueDecisions returns the restart to begin, if any, and the time at which to run again.
+func (m *machine) makeDueDecisions(now instant) (restart *Attempt, wakeAt instant) {
+	for {
+		due, pollWait := m.nextDecision()
+		if due > now {
+			return restart, due
+		}
+		if pollWait > 0 {
+			if confirmedAt := m.polls.confirmedAt(due, pollWait); confirmedAt > now {
+				m.pollNow(now)
+				return restart, min(confirmedAt, now+pollWait)
+			}
+		}
+		restart = m.decide(now)
+	}
+}
 
-func (m *machine) spent() bool { return m.policy.MaxAttempts > 0 && m.attempts >= m.policy.MaxAttempts }
+func (m *machine) restarting() bool { return m.episode != nil && m.episode.phase == phaseRestarting }
 
-// acknowledgeHealth ends what a target that works again has outlived.
-func (m *machine) acknowledgeHealth(now instant) {
+func (m *machine) attemptsExhausted() bool {
+	return m.policy.MaxAttempts > 0 && m.attempts >= m.policy.MaxAttempts
+}
+
+// checkRecovery ends the episode, resets the attempt count and closes the breaker, when the target is healthy
+// enough for each.
+func (m *machine) checkRecovery(now instant) {
 	if m.permanent || m.restarting() {
 		return
 	}
-	v := &m.vitals
-	finished := v.liveness == Finished && v.reported == nil
-	if finished && !m.finished && (v.appeared || v.detail != "" || m.episode != nil) {
-		m.announce(now, Event{Kind: EventFinished, Detail: v.detail})
+	obs := &m.observed
+	finished := obs.liveness == Finished && obs.reportedFault == nil
+	if finished && !m.finished && (obs.seenRunning || obs.detail != "" || m.episode != nil) {
+		m.emit(now, Event{Kind: EventFinished, Detail: obs.detail})
 		m.episode = nil
 	}
 	m.finished = finished
 
 	if e := m.episode; e != nil {
-		if !v.recoveredFrom(e.fault.Kind) {
+		if !obs.recoveredFrom(e.fault.Kind) {
 			return
 		}
-		m.announce(now, Event{Kind: EventRecovery, Attempts: e.attempts})
-		m.announceBreaker(now, m.breaker.passTrial(now))
-		m.episode, m.recoveredAt, v.reported = nil, now, nil
+		m.emit(now, Event{Kind: EventRecovery, Attempts: e.attempts})
+		m.emitBreakerChange(now, m.breaker.passTrial(now))
+		m.episode = nil
+		m.recoveredAt = now
+		obs.reportedFault = nil
 	}
-	if m.attempts > 0 && v.wellSince(now, m.recoveredAt+m.policy.ForgetAfter) {
+	if m.attempts > 0 && obs.healthySince(now, m.recoveredAt+m.policy.ForgetAfter) {
 		m.attempts = 0
 	}
-	if m.breaker.State == BreakerHalfOpen && v.wellSince(now, m.breaker.changedAt) {
-		m.announceBreaker(now, m.breaker.passTrial(now))
+	if m.breaker.State == BreakerHalfOpen && obs.healthySince(now, m.breaker.changedAt) {
+		m.emitBreakerChange(now, m.breaker.passTrial(now))
 	}
 }
 
-// nextDecision returns when decide is next due, and how long it then waits for a
-// fresh look. A patience of zero needs none.
-func (m *machine) nextDecision() (due instant, patience time.Duration) {
-	v, e := &m.vitals, m.episode
-	kind, troubleAt := v.trouble()
-	certain := v.reported != nil || (kind == FaultCrash && troubleAt != never && v.appeared)
+// nextDecision returns when decide must next be called, and how long to wait for a new poll first. A pollWait of
+// zero means that no poll is needed.
+func (m *machine) nextDecision() (due instant, pollWait time.Duration) {
+	obs := &m.observed
+	e := m.episode
+	kind, faultAt := obs.nextFault()
+	certain := obs.reportedFault != nil || (kind == FaultCrash && faultAt != never && obs.seenRunning)
 	switch {
 	case e == nil && certain:
-		return troubleAt, 0
+		return faultAt, 0
 	case e == nil:
-		return troubleAt, faultPatience
-	case e.phase == verifying && certain:
-		return troubleAt, 0
-	case e.phase == restarting || v.unseen():
+		return faultAt, finalPollWait
+	case e.phase == phaseVerifying && certain:
+		return faultAt, 0
+	case e.phase == phaseRestarting || obs.stoppedOrUnreadable():
 		return never, 0
-	case e.phase == verifying && v.liveness == Running && v.work == WorkUnknown && troubleAt == never:
+	case e.phase == phaseVerifying && obs.liveness == Running && obs.work == WorkUnknown && faultAt == never:
 		return never, 0
-	case e.phase == verifying:
-		return m.verifiedBy(troubleAt), faultPatience
+	case e.phase == phaseVerifying:
+		return m.recoveryDeadline(faultAt), finalPollWait
 	case !m.canRestart || m.permanent || m.breaker.State == BreakerOpen:
 		return never, 0
 	}
-	due = max(e.dueAt, troubleAt, m.breaker.changedAt)
+	due = max(e.dueAt, faultAt, m.breaker.changedAt)
 	if kind == FaultHeartbeatFailure {
-		// It may have lost its voice and still be working.
-		due = max(due, v.advancedAt+v.longestPause())
+		// The target may still be working although it sends no heartbeats.
+		due = max(due, obs.lastProgressAt+obs.maxProgressGap())
 	}
-	if v.outlived() {
-		due = max(due, v.advancedAt+m.policy.StallTimeout)
+	if obs.leftoversMadeProgress() {
+		due = max(due, obs.lastProgressAt+m.policy.StallTimeout)
 	}
-	return due, m.policy.lookTimeout()
+	return due, m.policy.pollTimeout()
 }
 
-// verifiedBy is when an attempt that has brought no recovery has failed. An
-// instance that appeared late, or whose clocks were held, still gets its time.
-func (m *machine) verifiedBy(troubleAt instant) instant {
-	if troubleAt == never {
+// recoveryDeadline returns the time at which a restart without a recovery counts as failed. An instance that
+// started late, or whose timeouts were paused, still gets its full time.
+func (m *machine) recoveryDeadline(faultAt instant) instant {
+	if faultAt == never {
 		return m.episode.dueAt
 	}
-	return max(m.episode.dueAt, troubleAt)
+	return max(m.episode.dueAt, faultAt)
 }
 
-// decide takes the decision that is due, and returns the attempt if it is to restart.
-func (m *machine) decide(now instant) *Attempt {
-	e, v := m.episode, &m.vitals
-	if e == nil {
-		m.beginEpisode(now, v.fault(now))
-		return nil
-	}
-	if _, at := v.trouble(); at > now {
-		// Nothing else would tell a target that shows no life from a sound one.
-		v.report(now, e.fault)
-	}
-	e.fault = v.fault(now)
-	switch {
-	case e.phase == verifying:
-		m.failAttempt(now, "the target did not recover: "+e.fault.Detail)
-	case m.spent():
-		m.permanent = true
-		m.announce(now, Event{Kind: EventPermanentFailure, Attempts: m.attempts, Detail: e.failure})
-	default:
-		e.phase, e.mending, m.looks.void = restarting, v.reported, true
-		v.attribute()
-		return &Attempt{Fault: e.fault, Number: m.attempts + 1}
-	}
-	return nil
-}
+func (m *machine) pollNow(now instant) { m.polls.nextAt = min(m.polls.nextAt, now) }
 
-func (m *machine) beginEpisode(now instant, fault Fault) {
-	m.faults++
-	m.episode = &episode{id: rand.Text(), fault: fault, beganAt: now}
-	m.vitals.forget()
-	m.scheduleAttempt(now)
-	opened := m.breaker.countFault(now)
-	next := 0
-	if m.canRestart && !m.spent() && !m.breaker.Tripped {
-		next = m.attempts + 1
-	}
-	m.announce(now, Event{Kind: EventFault, Attempts: next})
-	m.announceBreaker(now, opened)
-}
-
-func (m *machine) scheduleAttempt(now instant) {
-	m.episode.phase, m.episode.dueAt = waiting, now
-	if !m.spent() {
-		m.episode.dueAt += m.policy.delayAfter(m.attempts)
-	}
-}
-
-func (m *machine) failAttempt(now instant, how string) {
-	m.episode.failure = how
-	m.scheduleAttempt(now)
-	if !m.spent() {
-		m.announceBreaker(now, m.breaker.failTrial(now))
-	}
-}
-
-// restarted takes the restart callback's result.
-func (m *machine) restarted(now instant, attempt *Attempt, err error) {
-	e, v := m.episode, &m.vitals
-	m.lookNow(now)
-	if errors.Is(err, ErrPostponed) {
-		e.phase, e.dueAt = waiting, now+m.policy.PollInterval
-		if e.postponed != err.Error() {
-			e.postponed = err.Error()
-			m.announce(now, Event{Kind: EventPostponed, Detail: e.postponed})
-		}
-		return
-	}
-	m.attempts++
-	m.restarts++
-	e.attempts++
-	e.command, e.postponed = attempt.Command, ""
-	if err != nil {
-		m.announce(now, Event{Kind: EventRestart, Attempts: attempt.Number, Detail: err.Error()})
-		v.forget()
-		m.failAttempt(now, err.Error())
-		return
-	}
-	if e.command != nil {
-		m.announce(now, Event{Kind: EventRestart, Attempts: attempt.Number})
-	}
-	reported := v.reported
-	v.renew(now)
-	v.outgoing = v.instance
-	if v.liveness == Finished {
-		// That was the run that failed. Only a look can say that the new one has finished.
-		v.liveness = Exited
-	}
-	if reported != e.mending {
-		// Reported meanwhile, so it is the new instance's.
-		v.reported = reported
-	}
-	timeout := max(m.policy.StallTimeout, m.policy.HeartbeatTimeout, 2*m.policy.PollInterval)
-	e.phase, e.dueAt = verifying, now+m.policy.StartupGrace+timeout
-}
-
-func (m *machine) lookNow(now instant) { m.looks.nextAt = min(m.looks.nextAt, now) }
-
-// started takes the caller's word that the target runs, which outdates any look under way.
+// started records the caller's report that the target runs. The result of a running poll is then out of date.
 func (m *machine) started(now instant) {
-	if m.vitals.liveness >= Exited {
-		m.vitals.observe(now, &Status{Silent: true, Work: WorkAsSet})
+	if m.observed.liveness >= Exited {
+		m.observed.observe(now, &Status{Silent: true, Work: WorkAsSet})
 	}
-	m.looks.void = true
-	m.lookNow(now)
+	m.polls.discardResult = true
+	m.pollNow(now)
 }
 
-// fail takes a fault from between two looks. Progress that came before it and has
-// yet to be polled is no recovery, so the count starts again from a fresh look.
+// fail records a fault that was reported between two polls. Progress made before the fault but not polled yet must
+// not count as a recovery, so a new poll sets a new baseline.
 func (m *machine) fail(now instant, fault Fault) {
-	m.vitals.report(now, fault)
-	if m.vitals.polled {
-		m.vitals.hasTotal = false
-		m.lookNow(now)
+	m.observed.recordFault(now, fault)
+	if m.observed.progressIsPolled {
+		m.observed.hasTotal = false
+		m.pollNow(now)
 	}
 }
 
-// looked takes the status callback's result.
-func (m *machine) looked(now instant, status *Status, err error) {
+// pollFinished records the result of the status callback.
+func (m *machine) pollFinished(now instant, status *Status, err error) {
+	usable := m.polls.end()
+	if !usable {
+		return
+	}
 	switch {
-	case !m.looks.end():
-	case errors.Is(err, errNoAnswer):
-		m.unanswered(now)
+	case errors.Is(err, errPollTimeout):
+		m.pollTimedOut(now)
 	case err != nil:
-		m.vitals.loseSight(now)
+		m.observed.markUnreadable(now)
 	default:
-		if m.episode == nil && m.vitals.replacedBy(status) && !m.vitals.leaving() {
-			m.beginEpisode(now, Fault{Kind: FaultCrash, Detail: "a new instance has replaced it", Device: status.Device})
+		if m.episode == nil && m.observed.replacedBy(status) && !m.observed.isRestartedInstance() {
+			m.beginEpisode(now, Fault{Kind: FaultCrash, Detail: "it was replaced by a new instance", Device: status.Device})
 		}
-		m.vitals.observe(now, status)
-		if v := &m.vitals; v.polled && v.reported != nil && m.looks.beganAt < v.reportedAt {
+		m.observed.observe(now, status)
+		if obs := &m.observed; obs.progressIsPolled && obs.reportedFault != nil && m.polls.startedAt < obs.reportedAt {
 			// This total may have been read before the fault.
-			v.hasTotal = false
+			obs.hasTotal = false
 		}
-		if status.Fault != nil && m.vitals.reported == nil {
-			m.vitals.report(now, *status.Fault)
+		if status.Fault != nil && m.observed.reportedFault == nil {
+			m.observed.recordFault(now, *status.Fault)
 		}
 		if m.episode == nil {
-			m.vitals.outgoing = ""
+			m.observed.restartedInstance = ""
 		}
 	}
 }
 
-var errNoAnswer = errors.New("the status callback did not answer in time")
+var errPollTimeout = errors.New("the status callback did not answer in time")
 
-// unanswered lets the heartbeat clock run, and holds the stall clock if the
-// callback is where progress comes from.
-func (m *machine) unanswered(now instant) {
-	if m.vitals.polled {
-		m.vitals.setWork(now, WorkUnknown)
+// pollTimedOut pauses the stall timeout if progress comes from the status callback. The heartbeat timeout keeps
+// running.
+func (m *machine) pollTimedOut(now instant) {
+	if m.observed.progressIsPolled {
+		m.observed.setWork(now, WorkUnknown)
 	}
 }
 
-// overslept gives the target as long to be heard as the watchdog was away.
-func (m *machine) overslept(now instant, by time.Duration) {
-	allowance := min(by, max(m.policy.StallTimeout, m.policy.HeartbeatTimeout))
-	m.vitals.quietUntil = max(m.vitals.quietUntil, now+allowance)
+// timerWasLate suspends the timeouts for as long as the watchdog was not running, so that the target has time to
+// report.
+func (m *machine) timerWasLate(now instant, delay time.Duration) {
+	allowance := min(delay, max(m.policy.StallTimeout, m.policy.HeartbeatTimeout))
+	m.observed.quietUntil = max(m.observed.quietUntil, now+allowance)
 }
 
 func (m *machine) trip(now instant, reason string) {
-	m.announceBreaker(now, m.breaker.trip(now, reason))
+	m.emitBreakerChange(now, m.breaker.trip(now, reason))
 }
 
 func (m *machine) reset(now instant) {
-	m.attempts, m.permanent = 0, false
-	if m.episode != nil && m.episode.phase == waiting {
+	m.attempts = 0
+	m.permanent = false
+	if m.episode != nil && m.episode.phase == phaseWaiting {
 		m.episode.dueAt = now
 	}
-	m.announceBreaker(now, m.breaker.reset(now))
+	m.emitBreakerChange(now, m.breaker.reset(now))
 }
 
-func (m *machine) announceBreaker(now instant, changed bool) {
+func (m *machine) emitBreakerChange(now instant, changed bool) {
 	if changed {
-		m.announce(now, Event{Kind: EventBreaker, Detail: m.breaker.Reason})
+		m.emit(now, Event{Kind: EventBreaker, Detail: m.breaker.Reason})
 	}
 }
 
-func (m *machine) announce(now instant, event Event) {
+func (m *machine) emit(now instant, event Event) {
 	if e := m.episode; e != nil {
-		event.Incident, event.Fault, event.Downtime, event.Command = e.id, e.fault, now-e.beganAt, e.command
+		event.Incident = e.id
+		event.Fault = e.fault
+		event.Downtime = now - e.beganAt
+		event.Command = e.command
 	}
 	if m.canRestart {
 		event.MaxAttempts = m.policy.MaxAttempts
 	}
-	event.TotalFaults, event.Breaker = m.earlierFaults+m.faults, m.breaker.State
+	event.TotalFaults = m.restoredFaults + m.faults
+	event.Breaker = m.breaker.State
 	m.events = append(m.events, event)
 }
 
 func (m *machine) state(now instant) State {
-	v := &m.vitals
+	obs := &m.observed
 	switch {
 	case m.permanent:
 		return StateFailed
-	case m.episode != nil && m.episode.phase == waiting:
+	case m.episode != nil && m.episode.phase == phaseWaiting:
 		return StateFaulted
 	case m.episode != nil:
 		return StateRestarting
 	case m.finished:
 		return StateFinished
-	case v.unseen() || v.work == WorkUnknown:
+	case obs.stoppedOrUnreadable() || obs.work == WorkUnknown:
 		return StateUnknown
-	case v.liveness == Exited:
+	case obs.liveness == Exited:
 		return StateStarting
-	case v.work == WorkNone:
+	case obs.work == WorkNone:
 		return StateIdle
-	case now < v.graceUntil && !v.recoveredFrom(FaultCrash):
+	case now < obs.graceUntil && !obs.recoveredFrom(FaultCrash):
 		return StateStarting
 	default:
 		return StateActive

@@ -10,36 +10,36 @@ import (
 // Off turns off one of a [Policy]'s timeouts, limits or delays.
 const Off = -1
 
-// Policy says when a target is at fault and how it is restarted. A zero field
-// takes its default, and most can be [Off].
+// Policy sets when a target has a fault and how it is restarted. A zero field takes its default, and most fields
+// can be [Off].
 type Policy struct {
 	// PollInterval is the time between calls of the status callback. It
 	// defaults to 5 s and cannot be off.
 	PollInterval time.Duration
-	// StallTimeout is how long progress may be flat while work is pending. It defaults to 30 s.
+	// StallTimeout is how long the target may make no progress while work is pending. It defaults to 30 s.
 	StallTimeout time.Duration
-	// HeartbeatTimeout is how long the target may be silent. It defaults to 10 s.
+	// HeartbeatTimeout is how long the target may send no heartbeat. It defaults to 10 s.
 	HeartbeatTimeout time.Duration
-	// StartupGrace is how long each new instance is safe from stall and
-	// heartbeat faults, and has to appear. There is none by default.
+	// StartupGrace is how long each new instance has to start running. There are no stall or heartbeat faults during
+	// it. By default there is none.
 	StartupGrace time.Duration
 
 	// MaxAttempts is the number of restarts before a permanent failure. It defaults to 3.
 	MaxAttempts int
-	// RestartDelay comes before the first attempt, and doubles with each further
-	// one up to MaxRestartDelay. They default to 2 s and 1 min.
+	// RestartDelay is the wait before the first attempt. It doubles with each further attempt, up to MaxRestartDelay.
+	// They default to 2 s and 1 min.
 	RestartDelay    time.Duration
 	MaxRestartDelay time.Duration
-	// ForgetAfter is how long a recovered target must keep advancing for its
-	// attempts to be forgotten. It defaults to 1 min.
+	// ForgetAfter is how long a recovered target must keep making progress before its attempt count is reset. It
+	// defaults to 1 min.
 	ForgetAfter time.Duration
 
 	Breaker BreakerPolicy
 }
 
-// BreakerPolicy opens a target's circuit breaker on Failures faults within
-// Window, for OpenFor, after which one trial restart is allowed. The defaults
-// are 5 faults, 5 min and 30 s. With Failures [Off], only [Target.Trip] opens it.
+// BreakerPolicy opens a target's circuit breaker after Failures faults within Window. The breaker stays open for
+// OpenFor, and then allows one trial restart. The defaults are 5 faults, 5 min and 30 s. If Failures is [Off],
+// only [Target.Trip] opens the breaker.
 type BreakerPolicy struct {
 	Failures int
 	Window   time.Duration
@@ -64,26 +64,26 @@ func (p Policy) resolve() (Policy, error) {
 	return p, err
 }
 
-// longest keeps sums of a few durations from overflowing.
-const longest = 10 * 365 * 24 * time.Hour
+// maxDuration limits durations, so that adding a few of them cannot overflow.
+const maxDuration = 10 * 365 * 24 * time.Hour
 
-func required[T int | time.Duration](name string, value *T, byDefault T) error {
-	if *value < 0 || int64(*value) > int64(longest) {
+func required[T int | time.Duration](name string, value *T, defaultValue T) error {
+	if *value < 0 || int64(*value) > int64(maxDuration) {
 		return fmt.Errorf("policy's %s is out of range: %v", name, *value)
 	}
-	*value = cmp.Or(*value, byDefault)
+	*value = cmp.Or(*value, defaultValue)
 	return nil
 }
 
-func optional[T int | time.Duration](name string, value *T, byDefault T) error {
+func optional[T int | time.Duration](name string, value *T, defaultValue T) error {
 	if *value == Off {
 		*value = 0
 		return nil
 	}
-	return required(name, value, byDefault)
+	return required(name, value, defaultValue)
 }
 
-// delayAfter is the wait that follows a number of attempts.
+// delayAfter returns the wait before the next restart, after the given number of attempts.
 func (p *Policy) delayAfter(attempts int) time.Duration {
 	delay := p.RestartDelay
 	for ; attempts > 0 && delay > 0 && delay < p.MaxRestartDelay; attempts-- {
@@ -92,7 +92,7 @@ func (p *Policy) delayAfter(attempts int) time.Duration {
 	return min(delay, p.MaxRestartDelay)
 }
 
-// lookTimeout is how long the status callback has to answer.
-func (p *Policy) lookTimeout() time.Duration {
+// pollTimeout returns how long the status callback may take.
+func (p *Policy) pollTimeout() time.Duration {
 	return max(p.PollInterval, 5*time.Second)
 }

@@ -10,98 +10,102 @@ import (
 	"pgregory.net/rapid"
 )
 
-// model drives a machine as a Target does, and checks what must always hold.
-type model struct {
+// simulation drives a machine as a Target does, and checks the invariants.
+type simulation struct {
 	m      *machine
 	now    instant
 	wakeAt instant
 
-	looking, restarting bool
+	polling, restarting bool
 	incident            string
 	failed              bool
-	attemptsRunning     int
+	attemptsInEpisode   int
 }
 
-func (o *model) step(t *rapid.T) {
-	orders := o.m.step(o.now)
-	for _, event := range o.m.events {
+func (sim *simulation) step(t *rapid.T) {
+	next := sim.m.step(sim.now)
+	for _, event := range sim.m.events {
 		switch event.Kind {
 		case EventFault:
-			require.Empty(t, o.incident, "a second fault in one episode")
-			o.incident = event.Incident
+			require.Empty(t, sim.incident, "a second fault in one episode")
+			sim.incident = event.Incident
 		case EventRecovery:
-			require.NotEmpty(t, o.incident, "a recovery without a fault")
-			require.Equal(t, o.incident, event.Incident)
-			require.False(t, o.failed, "a permanent failure ended without a reset")
-			o.incident, o.attemptsRunning = "", 0
+			require.NotEmpty(t, sim.incident, "a recovery without a fault")
+			require.Equal(t, sim.incident, event.Incident)
+			require.False(t, sim.failed, "a permanent failure ended without a reset")
+			sim.incident = ""
+			sim.attemptsInEpisode = 0
 		case EventFinished:
-			o.incident, o.attemptsRunning = "", 0
+			sim.incident = ""
+			sim.attemptsInEpisode = 0
 		case EventPermanentFailure:
-			require.False(t, o.failed, "a second permanent failure")
-			o.failed = true
+			require.False(t, sim.failed, "a second permanent failure")
+			sim.failed = true
 		case EventBreaker, EventRestart, EventPostponed:
 		}
 	}
-	o.m.events = nil
-	if orders.look {
-		require.False(t, o.looking, "two looks at once")
-		o.looking = true
+	sim.m.events = nil
+	if next.poll {
+		require.False(t, sim.polling, "two polls at once")
+		sim.polling = true
 	}
-	if orders.restart != nil {
-		require.False(t, o.restarting, "two restarts at once")
-		require.False(t, o.failed, "a restart after a permanent failure")
-		require.NotEqual(t, BreakerOpen, o.m.breaker.State, "a restart with the breaker open")
-		require.NotEmpty(t, o.incident, "a restart without a fault")
-		require.False(t, o.m.vitals.unseen(), "a restart of a target that cannot be seen")
-		require.Less(t, o.attemptsRunning, o.m.policy.MaxAttempts, "a restart beyond the limit")
-		o.restarting = true
+	if next.restart != nil {
+		require.False(t, sim.restarting, "two restarts at once")
+		require.False(t, sim.failed, "a restart after a permanent failure")
+		require.NotEqual(t, BreakerOpen, sim.m.breaker.State, "a restart with the breaker open")
+		require.NotEmpty(t, sim.incident, "a restart without a fault")
+		require.False(t, sim.m.observed.stoppedOrUnreadable(), "a restart of a target that is stopped or unreadable")
+		require.Less(t, sim.attemptsInEpisode, sim.m.policy.MaxAttempts, "a restart beyond the limit")
+		sim.restarting = true
 	}
-	require.Greater(t, orders.wakeAt, o.now, "the timer would spin")
-	o.wakeAt = orders.wakeAt
+	require.Greater(t, next.wakeAt, sim.now, "the timer would spin")
+	sim.wakeAt = next.wakeAt
 }
 
-func (o *model) actions() map[string]func(*rapid.T) {
-	v := &o.m.vitals
+func (sim *simulation) actions() map[string]func(*rapid.T) {
+	obs := &sim.m.observed
 	return map[string]func(*rapid.T){
-		"": o.step,
+		"": sim.step,
 		"wait": func(t *rapid.T) {
-			o.now = min(o.wakeAt, o.now+time.Duration(rapid.IntRange(1, 90).Draw(t, "seconds"))*time.Second)
+			sim.now = min(sim.wakeAt, sim.now+time.Duration(rapid.IntRange(1, 90).Draw(t, "seconds"))*time.Second)
 		},
-		"heartbeat": func(*rapid.T) { v.answer(o.now) },
-		"progress":  func(*rapid.T) { v.advance(o.now, 1) },
-		"fail":      func(*rapid.T) { o.m.fail(o.now, Fault{Kind: FaultDeviceError}) },
-		"started":   func(*rapid.T) { o.m.started(o.now) },
-		"pending":   func(t *rapid.T) { v.announceWork(o.now, rapid.Bool().Draw(t, "pending")) },
+		"heartbeat": func(*rapid.T) { obs.recordHeartbeat(sim.now) },
+		"progress":  func(*rapid.T) { obs.recordProgress(sim.now, 1) },
+		"fail":      func(*rapid.T) { sim.m.fail(sim.now, Fault{Kind: FaultDeviceError}) },
+		"started":   func(*rapid.T) { sim.m.started(sim.now) },
+		"pending":   func(t *rapid.T) { obs.setPending(sim.now, rapid.Bool().Draw(t, "pending")) },
 		"process restarts": func(*rapid.T) {
-			if o.restarting {
-				o.attemptsRunning++
+			if sim.restarting {
+				sim.attemptsInEpisode++
 			}
 			wall := time.Unix(0, 0)
-			memory := o.m.memory(o.now, wall)
-			*o.m = *newMachine(o.now, o.m.policy, o.m.looks.possible, true)
-			o.m.vitals.policy = &o.m.policy
-			o.m.recall(o.now, wall, &memory)
-			o.looking, o.restarting = false, false
+			saved := sim.m.persistentState(sim.now, wall)
+			*sim.m = *newMachine(sim.now, sim.m.policy, sim.m.polls.enabled, true)
+			sim.m.observed.policy = &sim.m.policy
+			sim.m.restore(sim.now, wall, &saved)
+			sim.polling = false
+			sim.restarting = false
 		},
 		"operator": func(t *rapid.T) {
 			if rapid.IntRange(0, 3).Draw(t, "trip") == 0 {
-				o.m.trip(o.now, "maintenance")
+				sim.m.trip(sim.now, "maintenance")
 				return
 			}
-			o.m.reset(o.now)
-			o.failed, o.attemptsRunning = false, 0
+			sim.m.reset(sim.now)
+			sim.failed = false
+			sim.attemptsInEpisode = 0
 		},
 		"callback returns": func(t *rapid.T) {
-			err := rapid.SampledFrom([]error{nil, nil, errors.New("no"), ErrPostponed, errNoAnswer}).Draw(t, "error")
-			if o.restarting {
+			err := rapid.SampledFrom([]error{nil, nil, errors.New("no"), ErrPostponed, errPollTimeout}).Draw(t, "error")
+			if sim.restarting {
 				if !errors.Is(err, ErrPostponed) {
-					o.attemptsRunning++
+					sim.attemptsInEpisode++
 				}
-				o.restarting = false
-				o.m.restarted(o.now, &Attempt{}, err)
-			} else if o.looking {
-				o.looking = false
-				o.m.looked(o.now, new(anyStatus.Draw(t, "status")), err)
+				sim.restarting = false
+				sim.m.restartFinished(sim.now, &Attempt{}, err)
+			} else if sim.polling {
+				sim.polling = false
+				sim.m.pollFinished(sim.now, new(anyStatus.Draw(t, "status")), err)
 			}
 		},
 	}
@@ -122,7 +126,7 @@ var anyStatus = rapid.Custom(func(t *rapid.T) Status {
 	}
 })
 
-func TestMachineKeepsItsPromises(t *testing.T) {
+func TestMachineInvariants(t *testing.T) {
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.steps": "150"} {
 		if setting := flag.Lookup(name); setting.Value.String() == setting.DefValue {
 			require.NoError(t, flag.Set(name, value))
@@ -139,7 +143,7 @@ func TestMachineKeepsItsPromises(t *testing.T) {
 			Breaker:          BreakerPolicy{Failures: rapid.IntRange(1, 5).Draw(t, "failures")},
 		}.resolve()
 		require.NoError(t, err)
-		o := &model{m: newMachine(0, policy, rapid.Bool().Draw(t, "polled"), true)}
-		t.Repeat(o.actions())
+		sim := &simulation{m: newMachine(0, policy, rapid.Bool().Draw(t, "polled"), true)}
+		t.Repeat(sim.actions())
 	})
 }

@@ -9,104 +9,101 @@ import (
 type Config struct {
 	// ID names the target, and is unique within its scope.
 	ID string
-	// Scope, if set, says whose target it is.
+	// Scope, if set, identifies the owner of the target.
 	Scope string
 
-	// Status, if set, is polled, and called again before a fault is reported or
-	// a restart begins. An error or a panic means that the target cannot be
-	// seen, which is not its fault. Running past the context's deadline means
-	// that it did not answer.
+	// Status, if set, is polled regularly, and once more before a fault is reported or a restart begins. An error or a
+	// panic means that the status is unknown, and is not a fault of the target. Running past the context's deadline
+	// means that the target did not respond.
 	Status func(ctx context.Context) (Status, error)
 
-	// Restart, if set, is asked to mend a fault. Returning nil is not a
-	// recovery: the target must then run and advance. Without it the watchdog
-	// only reports.
+	// Restart, if set, is called to fix a fault. Returning nil is not yet a recovery: the target must then run and
+	// make progress. Without Restart, the watchdog only reports faults.
 	Restart func(ctx context.Context, attempt *Attempt) error
 
 	Policy Policy
-	// Memory is what a journal was last given for this target, to carry on from.
+	// Memory is the state to restore: the last one that the journal received for this target. See [WithJournal].
 	Memory Memory
 }
 
-// Attempt tells a restart callback why it was called.
+// Attempt describes the restart that a restart callback must perform.
 type Attempt struct {
 	Fault Fault
 	// Number counts from 1.
 	Number int
-	// Command is for a callback that ran one to set. It goes on the events.
+	// Command may be set by a callback that ran a command. It is included in the events.
 	Command *Command
 }
 
-// Command is how a restart's command ended.
+// Command is the result of a restart command.
 type Command struct {
-	// ExitCode is -1 for one that did not exit by itself.
+	// ExitCode is -1 if the command did not exit by itself.
 	ExitCode int    `json:"exit_code"`
 	Output   string `json:"output,omitempty"`
 }
 
-// ErrPostponed is how a restart callback says that it started nothing because now
-// is a bad time. No attempt is spent, and it is asked again after a poll interval.
+// ErrPostponed is returned by a restart callback that started nothing and must be called again later. It does not
+// count as an attempt, and the callback is called again after one poll interval.
 var ErrPostponed = errors.New("restart postponed")
 
-// Status is one look at a target. The zero value says that it is running and
-// answering, with work pending.
+// Status is the result of one poll of a target. The zero value means that the target is running and responding,
+// with work pending.
 type Status struct {
 	Liveness Liveness
-	// Instance tells one run of the target from the next, as a pid and start
-	// time do. A change is a crash that something else has already restarted.
+	// Instance identifies one run of the target, for example by pid and start time. A change means that the target
+	// crashed and something else has already restarted it.
 	Instance string
-	// Successor marks the first look at an instance that has taken over from another.
-	// It gets its own grace, and is no crash unless Instance has changed.
+	// Successor marks the first poll of an instance that has taken over from another. The new instance gets its own
+	// startup grace. This is not a crash unless Instance has also changed.
 	Successor bool
-	// Silent keeps this look from counting as a heartbeat: the target is there,
-	// but has not itself answered.
+	// Silent prevents this poll from counting as a heartbeat: the target exists, but did not itself respond.
 	Silent bool
 
-	// Progress is a running total, if HasProgress is set. Any change is progress,
-	// since a counter that starts again has also moved.
+	// Progress is a running total, used if HasProgress is set. Any change counts as progress, including a counter that
+	// starts again from zero.
 	Progress    uint64
 	HasProgress bool
 	Work        Work
 
-	// Fault is one that the callback has found for itself. It stands as if given to [Target.Fail].
+	// Fault is a fault that the callback detected. It has the same effect as [Target.Fail].
 	Fault *Fault
 
-	// Remains says that an exited target has left something behind that may be doing
-	// its work, as a daemon does. It is not restarted while that advances.
+	// Remains is true if an exited target left processes that may be doing its work, as a daemon that forks does. The
+	// target is not restarted while they make progress.
 	Remains bool
-	// Succeeded says that a finished target did its work, which ends any fault that was reported of it.
+	// Succeeded is true if a finished target completed its work. This ends any fault that was reported for it.
 	Succeeded bool
-	// Detail says how an exited or finished target ended, for people. Without it,
-	// a finished target that was never seen to run raises no event.
+	// Detail is a human-readable description of how an exited or finished target ended. If it is empty, a finished
+	// target that was never seen running causes no event.
 	Detail string
-	// Device is the id of the device that the target works on, for its faults to name.
+	// Device is the id of the device that the target uses. It is included in the target's faults.
 	Device string
 }
 
-// Liveness says whether a target is running.
+// Liveness is whether a target is running.
 type Liveness uint8
 
 const (
 	// Running is a target that exists and may be scheduled.
 	Running Liveness = iota
-	// Stopped is a target that someone paused, as SIGSTOP does. It is not at fault.
+	// Stopped is a target that was paused, for example by SIGSTOP. This is not a fault.
 	Stopped
-	// Exited is a target that is gone and should not be.
+	// Exited is a target that has ended unexpectedly.
 	Exited
-	// Finished is a target that has ended and is allowed to.
+	// Finished is a target that has ended normally.
 	Finished
 )
 
-// Work says whether a target has anything to do.
+// Work is whether a target has work to do.
 type Work uint8
 
 const (
-	// WorkPending makes flat progress a stall.
+	// WorkPending means that a lack of progress is a stall.
 	WorkPending Work = iota
-	// WorkNone makes flat progress idleness.
+	// WorkNone means that the target is idle, so no progress is expected.
 	WorkNone
-	// WorkUnknown says that progress could not be read, and holds the stall clock.
+	// WorkUnknown means that progress could not be read. It pauses the stall timeout.
 	WorkUnknown
-	// WorkAsSet leaves it to [Target.SetPending].
+	// WorkAsSet keeps the value from [Target.SetPending].
 	WorkAsSet
 )

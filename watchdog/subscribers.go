@@ -6,10 +6,10 @@ import (
 	"sync/atomic"
 )
 
-// maxBacklog bounds the memory that a stuck subscriber can hold.
+// maxBacklog limits the memory used for a subscriber that is blocked.
 const maxBacklog = 1 << 18
 
-// subscribers hands events to each subscriber through a backlog of its own.
+// subscribers delivers events to each subscriber through a separate queue.
 type subscribers struct {
 	mu      sync.Mutex
 	all     []*subscriber
@@ -19,7 +19,7 @@ type subscribers struct {
 type subscriber struct {
 	handle  func(Event)
 	backlog []Event
-	// draining is true while a goroutine works through the backlog.
+	// draining is true while a goroutine is delivering the backlog.
 	draining bool
 }
 
@@ -39,37 +39,38 @@ func (s *subscribers) add(handle func(Event)) (cancel func()) {
 func (s *subscribers) publish(event *Event, running *sync.WaitGroup) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, to := range s.all {
-		if len(to.backlog) >= maxBacklog {
+	for _, sub := range s.all {
+		if len(sub.backlog) >= maxBacklog {
 			s.dropped.Add(1)
 			continue
 		}
-		to.backlog = append(to.backlog, *event)
-		if !to.draining {
-			to.draining = true
-			running.Go(func() { s.drain(to) })
+		sub.backlog = append(sub.backlog, *event)
+		if !sub.draining {
+			sub.draining = true
+			running.Go(func() { s.drain(sub) })
 		}
 	}
 }
 
-func (s *subscribers) drain(to *subscriber) {
-	for event, ok := s.next(to); ok; event, ok = s.next(to) {
-		// A handler's panic costs it that event alone, and there is no one to tell.
-		_ = guard(func() error {
-			to.handle(event)
+func (s *subscribers) drain(sub *subscriber) {
+	for event, ok := s.next(sub); ok; event, ok = s.next(sub) {
+		// If the handler panics, only this event is lost. The package has no logger to report that to.
+		_ = catchPanic(func() error {
+			sub.handle(event)
 			return nil
 		})
 	}
 }
 
-func (s *subscribers) next(to *subscriber) (Event, bool) {
+func (s *subscribers) next(sub *subscriber) (Event, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(to.backlog) == 0 {
-		to.backlog, to.draining = nil, false
+	if len(sub.backlog) == 0 {
+		sub.backlog = nil
+		sub.draining = false
 		return Event{}, false
 	}
-	event := to.backlog[0]
-	to.backlog = to.backlog[1:]
+	event := sub.backlog[0]
+	sub.backlog = sub.backlog[1:]
 	return event, true
 }

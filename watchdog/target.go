@@ -7,16 +7,16 @@ import (
 	"time"
 )
 
-// oversleep is how late a timer must fire for the watchdog to conclude that it
-// was itself stopped or starved, and so could not have heard from the target.
-const oversleep = time.Second
+// lateTimerThreshold is the timer delay above which the watchdog assumes that its own process was stopped or had
+// no CPU time, and so could not receive heartbeats.
+const lateTimerThreshold = time.Second
 
-// Target is one piece of watched work. Its methods are safe for concurrent use,
-// never block on a callback, and do nothing once it is unregistered.
+// Target is one watched workload. Its methods are safe for concurrent use, never wait for a callback, and do
+// nothing after it is unregistered.
 type Target struct {
 	watchdog *Watchdog
 	config   Config
-	// ctx is the callbacks' context, and ends with the registration.
+	// ctx is the context of the callbacks. Unregister cancels it.
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -29,13 +29,13 @@ type Target struct {
 	removed      bool
 }
 
-// Activity reports that some items were processed. It is a heartbeat too, and
-// with no items nothing more. It is cheap enough to call for every item.
+// Activity reports that some items were processed. It also counts as a heartbeat; with zero items it is only a
+// heartbeat. It is cheap enough to call for every item.
 func (t *Target) Activity(items uint64) {
 	t.update(func(m *machine, now instant) {
-		m.vitals.answer(now)
+		m.observed.recordHeartbeat(now)
 		if items > 0 {
-			m.vitals.advance(now, items)
+			m.observed.recordProgress(now, items)
 		}
 	})
 }
@@ -44,60 +44,60 @@ func (t *Target) Activity(items uint64) {
 // change is progress, and an instance's first total only sets the baseline.
 func (t *Target) Progress(total uint64) {
 	t.update(func(m *machine, now instant) {
-		m.vitals.answer(now)
-		m.vitals.advanceTo(now, total)
+		m.observed.recordHeartbeat(now)
+		m.observed.recordTotal(now, total)
 	})
 }
 
-// Heartbeat reports that the target is alive, whether or not it advances.
+// Heartbeat reports that the target is alive, without reporting progress.
 func (t *Target) Heartbeat() { t.Activity(0) }
 
-// SetPending says whether the target has work to do, for one whose status
-// callback does not. Until then each instance always has.
+// SetPending sets whether the target has work to do, if its status callback does not report that. Each new
+// instance has work pending until this is called.
 func (t *Target) SetPending(pending bool) {
-	t.update(func(m *machine, now instant) { m.vitals.announceWork(now, pending) })
+	t.update(func(m *machine, now instant) { m.observed.setPending(now, pending) })
 }
 
-// QuietFor announces a pause, such as a checkpoint or a compile, inside which
-// there is no stall or heartbeat fault. It replaces any earlier announcement.
+// QuietFor declares an expected pause, such as a checkpoint or a compilation. There is no stall or heartbeat fault
+// during the pause. It replaces any earlier call.
 func (t *Target) QuietFor(pause time.Duration) {
-	t.update(func(m *machine, now instant) { m.vitals.announceQuiet(now + min(pause, longest)) })
+	t.update(func(m *machine, now instant) { m.observed.setQuietUntil(now + min(pause, maxDuration)) })
 }
 
-// Fail reports a fault that the caller has seen for itself. An exit that the
-// restart callback caused is not one.
+// Fail reports a fault that the caller detected. Do not report an exit that the restart callback caused.
 func (t *Target) Fail(fault Fault) {
 	t.update(func(m *machine, now instant) { m.fail(now, fault) })
 }
 
-// Check calls the status callback now, for a caller who knows that something changed.
-func (t *Target) Check() { t.update((*machine).lookNow) }
+// Check polls the status callback now. Use it when the target's status has just changed.
+func (t *Target) Check() { t.update((*machine).pollNow) }
 
-// Started is [Target.Check] for a caller who knows that an ended target runs
-// again. What is reported once it returns belongs to the new run.
+// Started is like [Target.Check], for a target that had ended and is running again. Anything reported after it
+// returns belongs to the new run.
 func (t *Target) Started() { t.update((*machine).started) }
 
-// Trip opens the circuit breaker until [Target.Reset], as for maintenance.
-// Faults are still reported.
+// Trip opens the circuit breaker until [Target.Reset], for example for maintenance. Faults are still reported.
 func (t *Target) Trip(reason string) {
 	t.update(func(m *machine, now instant) { m.trip(now, reason) })
 }
 
-// Reset closes the circuit breaker, forgets the attempts and ends a permanent failure.
+// Reset closes the circuit breaker, sets the attempt count to zero and ends a permanent failure.
 func (t *Target) Reset() { t.update((*machine).reset) }
 
-// Breaker describes the circuit breaker.
+// Breaker returns the state of the circuit breaker.
 func (t *Target) Breaker() Breaker {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.machine.breaker.Breaker
 }
 
-// Stats describes the target.
+// Stats returns the state and counters of the target.
 func (t *Target) Stats() TargetStats {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	m, epoch, now := t.machine, t.watchdog.epoch, t.watchdog.now()
+	m := t.machine
+	epoch := t.watchdog.epoch
+	now := t.watchdog.now()
 	stats := TargetStats{
 		ID:            t.config.ID,
 		Scope:         t.config.Scope,
@@ -107,13 +107,14 @@ func (t *Target) Stats() TargetStats {
 		Faults:        m.faults,
 		Restarts:      m.restarts,
 		Attempts:      m.attempts,
-		Progress:      m.vitals.progress,
-		SinceProgress: now - m.vitals.advancedAt,
-		LongestGap:    m.vitals.longestGap,
+		Progress:      m.observed.progress,
+		SinceProgress: now - m.observed.lastProgressAt,
+		LongestGap:    m.observed.longestGap,
 		LastCheck:     epoch.Add(t.checkedAt),
 	}
 	if m.episode != nil {
-		stats.Fault, stats.Restarted = new(m.episode.fault), m.episode.attempts > 0
+		stats.Fault = new(m.episode.fault)
+		stats.Restarted = m.episode.attempts > 0
 	}
 	return stats
 }
@@ -130,55 +131,59 @@ func (t *Target) Unregister() {
 	}
 }
 
-// update tells the machine something, and carries out its orders.
-func (t *Target) update(tell func(m *machine, now instant)) {
+// update applies a change to the state machine, and performs the resulting actions.
+func (t *Target) update(apply func(m *machine, now instant)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.removed {
 		return
 	}
-	m, now := t.machine, t.watchdog.now()
-	if late := now - t.wakeAt; late > oversleep {
-		m.overslept(now, late)
+	m := t.machine
+	now := t.watchdog.now()
+	if late := now - t.wakeAt; late > lateTimerThreshold {
+		m.timerWasLate(now, late)
 	}
 	if now >= t.wakeAt {
 		t.wakeAt = never
 	}
 	before := m.revision()
-	tell(m, now)
-	orders := m.step(now)
+	apply(m, now)
+	actions := m.step(now)
 	t.checkedAt = now
 
 	if len(m.events) > 0 || before != m.revision() {
 		t.publish(now)
 	}
-	if orders.look {
-		t.watchdog.running.Go(t.look)
+	if actions.poll {
+		t.watchdog.running.Go(t.poll)
 	}
-	if attempt := orders.restart; attempt != nil {
+	if attempt := actions.restart; attempt != nil {
 		t.watchdog.running.Go(func() { t.restart(attempt) })
 	}
-	// A timer that fires early costs less than moving it on every activity.
-	if orders.wakeAt < t.wakeAt {
-		t.wakeAt = orders.wakeAt
-		t.arm(orders.wakeAt - now)
+	// The timer is only moved earlier. Letting it fire too early costs less than moving it on every activity.
+	if actions.wakeAt < t.wakeAt {
+		t.wakeAt = actions.wakeAt
+		t.setTimer(actions.wakeAt - now)
 	}
 }
 
 func (t *Target) publish(now instant) {
-	m, wall := t.machine, time.Now()
+	m := t.machine
+	wall := time.Now()
 	for i := range m.events {
 		event := &m.events[i]
-		event.Target, event.Scope, event.Time = t.config.ID, t.config.Scope, wall
+		event.Target = t.config.ID
+		event.Scope = t.config.Scope
+		event.Time = wall
 		t.watchdog.publish(event)
 	}
 	if journal := t.watchdog.journal; journal != nil {
-		journal(Entry{ID: t.config.ID, Scope: t.config.Scope, Memory: m.memory(now, wall), Events: m.events})
+		journal(Entry{ID: t.config.ID, Scope: t.config.Scope, Memory: m.persistentState(now, wall), Events: m.events})
 	}
 	m.events = nil
 }
 
-func (t *Target) arm(after time.Duration) {
+func (t *Target) setTimer(after time.Duration) {
 	if t.timer == nil {
 		t.timer = time.AfterFunc(after, t.wake)
 		return
@@ -188,31 +193,31 @@ func (t *Target) arm(after time.Duration) {
 
 func (t *Target) wake() { t.update(func(*machine, instant) {}) }
 
-func (t *Target) look() {
-	ctx, cancel := context.WithTimeout(t.ctx, t.machine.policy.lookTimeout())
+func (t *Target) poll() {
+	ctx, cancel := context.WithTimeout(t.ctx, t.machine.policy.pollTimeout())
 	defer cancel()
 	var status Status
-	err := guard(func() (err error) {
+	err := catchPanic(func() (err error) {
 		status, err = t.config.Status(ctx)
 		return err
 	})
 	if err != nil && ctx.Err() != nil {
-		err = errNoAnswer
+		err = errPollTimeout
 	}
-	t.update(func(m *machine, now instant) { m.looked(now, &status, err) })
+	t.update(func(m *machine, now instant) { m.pollFinished(now, &status, err) })
 }
 
 func (t *Target) restart(attempt *Attempt) {
-	err := guard(func() error { return t.config.Restart(t.ctx, attempt) })
+	err := catchPanic(func() error { return t.config.Restart(t.ctx, attempt) })
 	t.update(func(m *machine, now instant) {
 		before := m.restarts
-		m.restarted(now, attempt, err)
+		m.restartFinished(now, attempt, err)
 		t.watchdog.restarts.Add(m.restarts - before)
 	})
 }
 
-// guard turns a callback's panic into an error.
-func guard(callback func() error) (err error) {
+// catchPanic turns a callback's panic into an error.
+func catchPanic(callback func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the callback panicked: %v", cause)

@@ -19,10 +19,10 @@ var (
 	ErrDuplicate = errors.New("the id is already registered")
 )
 
-// closeGrace is how long Close waits for callbacks that ignore their context.
-const closeGrace = 500 * time.Millisecond
+// closeTimeout is how long Close waits for callbacks that ignore their context.
+const closeTimeout = 500 * time.Millisecond
 
-// Watchdog watches targets. It has no goroutine of its own while nothing happens.
+// Watchdog watches targets. It runs no goroutine while nothing happens.
 type Watchdog struct {
 	epoch   time.Time
 	journal func(Entry)
@@ -32,7 +32,7 @@ type Watchdog struct {
 	closed  bool
 
 	subscribers subscribers
-	// running counts the callbacks under way.
+	// running counts the callbacks in progress.
 	running          sync.WaitGroup
 	closeOnce        sync.Once
 	faults, restarts atomic.Uint64
@@ -42,7 +42,7 @@ type key struct{ scope, id string }
 
 func (c *Config) key() key { return key{c.Scope, c.ID} }
 
-// Option changes a new watchdog.
+// Option configures a new watchdog.
 type Option func(*Watchdog)
 
 // New returns a watchdog with no targets.
@@ -54,7 +54,7 @@ func New(options ...Option) *Watchdog {
 	return w
 }
 
-// Register begins to watch a target.
+// Register starts watching a target.
 func (w *Watchdog) Register(config Config) (*Target, error) {
 	if config.ID == "" {
 		return nil, errors.New("a target needs an id")
@@ -83,7 +83,7 @@ func (w *Watchdog) add(config Config) (*Target, error) {
 	now := w.now()
 	t := &Target{watchdog: w, config: config, wakeAt: never, registeredAt: now}
 	t.machine = newMachine(now, policy, config.Status != nil, config.Restart != nil)
-	t.machine.recall(now, time.Now(), &config.Memory)
+	t.machine.restore(now, time.Now(), &config.Memory)
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	w.targets[config.key()] = t
 	return t, nil
@@ -105,7 +105,7 @@ func (w *Watchdog) Target(scope, id string) (*Target, bool) {
 	return t, ok
 }
 
-// Stats sums up the watchdog, and describes each target in the order of their scopes and ids.
+// Stats returns the watchdog's totals, and the statistics of each target sorted by scope and id.
 func (w *Watchdog) Stats() (Stats, []TargetStats) {
 	targets := w.all()
 	slices.SortFunc(targets, func(a, b *Target) int {
@@ -125,9 +125,8 @@ func (w *Watchdog) Stats() (Stats, []TargetStats) {
 	return total, each
 }
 
-// Subscribe calls handle with every later event, one at a time and in order,
-// until cancel is called. A handler that blocks or panics delays no target and
-// no other subscriber.
+// Subscribe calls handle with every later event, one at a time and in order, until cancel is called. A handler
+// that blocks or panics does not delay any target or other subscriber.
 func (w *Watchdog) Subscribe(handle func(Event)) (cancel func()) {
 	return w.subscribers.add(handle)
 }
@@ -149,7 +148,7 @@ func (w *Watchdog) Close() {
 		}()
 		select {
 		case <-finished:
-		case <-time.After(closeGrace):
+		case <-time.After(closeTimeout):
 		}
 	})
 }

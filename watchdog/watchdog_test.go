@@ -15,46 +15,46 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestRegisterRefuses(t *testing.T) {
-	withRig(t, rigOptions{}, func(t *testing.T, r *rig) {
-		_, err := r.dog.Register(Config{})
+func TestRegisterErrors(t *testing.T) {
+	withFixture(t, fixtureOptions{}, func(t *testing.T, f *fixture) {
+		_, err := f.watchdog.Register(Config{})
 		require.EqualError(t, err, "a target needs an id")
-		_, err = r.dog.Register(Config{ID: "job"})
+		_, err = f.watchdog.Register(Config{ID: "job"})
 		require.ErrorIs(t, err, ErrDuplicate)
-		_, err = r.dog.Register(Config{ID: "other", Policy: Policy{StallTimeout: -time.Second}})
+		_, err = f.watchdog.Register(Config{ID: "other", Policy: Policy{StallTimeout: -time.Second}})
 		require.EqualError(t, err, `target "other": policy's StallTimeout is out of range: -1s`)
 
-		r.dog.Close()
-		r.dog.Close()
-		_, err = r.dog.Register(Config{ID: "late"})
+		f.watchdog.Close()
+		f.watchdog.Close()
+		_, err = f.watchdog.Register(Config{ID: "late"})
 		require.ErrorIs(t, err, ErrClosed)
 	})
 }
 
-func TestUnregisteredTargetIsSilentAndFreesItsID(t *testing.T) {
-	withRig(t, rigOptions{polled: true, restarted: true}, func(t *testing.T, r *rig) {
-		r.Unregister()
-		r.Fail(Fault{})
-		r.pass(time.Hour)
-		r.expect()
+func TestUnregisteredTargetSendsNoEventsAndFreesItsID(t *testing.T) {
+	withFixture(t, fixtureOptions{hasStatus: true, hasRestart: true}, func(t *testing.T, f *fixture) {
+		f.Unregister()
+		f.Fail(Fault{})
+		f.advanceTime(time.Hour)
+		f.expect()
 
-		again, err := r.dog.Register(Config{ID: "job"})
+		again, err := f.watchdog.Register(Config{ID: "job"})
 		require.NoError(t, err)
-		r.Unregister()
-		found, _ := r.dog.Target("", "job")
+		f.Unregister()
+		found, _ := f.watchdog.Target("", "job")
 		assert.Same(t, again, found)
 	})
 }
 
 func TestBadCallbacksAffectOnlyTheirOwnTarget(t *testing.T) {
-	withRig(t, rigOptions{}, func(t *testing.T, r *rig) {
+	withFixture(t, fixtureOptions{}, func(t *testing.T, f *fixture) {
 		release := make(chan struct{})
 		defer close(release)
-		r.dog.Subscribe(func(Event) { <-release })
-		r.dog.Subscribe(func(Event) { panic("subscriber") })
+		f.watchdog.Subscribe(func(Event) { <-release })
+		f.watchdog.Subscribe(func(Event) { panic("subscriber") })
 
 		register := func(config Config) *Target {
-			target, err := r.dog.Register(config)
+			target, err := f.watchdog.Register(config)
 			require.NoError(t, err)
 			return target
 		}
@@ -65,44 +65,44 @@ func TestBadCallbacksAffectOnlyTheirOwnTarget(t *testing.T) {
 			Restart: func(context.Context, *Attempt) error { <-release; return nil },
 		})
 
-		r.every(20, r.work)
-		r.pass(time.Minute)
-		r.expect("10.05s fault heartbeat_failure", "30s fault heartbeat_failure")
-		assert.Equal(t, []string{"blocks", "job"}, []string{r.events[0].Target, r.events[1].Target})
+		f.everySecond(20, f.reportProgress)
+		f.advanceTime(time.Minute)
+		f.expect("10.05s fault heartbeat_failure", "30s fault heartbeat_failure")
+		assert.Equal(t, []string{"blocks", "job"}, []string{f.events[0].Target, f.events[1].Target})
 		assert.Equal(t, StateUnknown, panics.Stats().State)
 		assert.Equal(t, StateRestarting, blocks.Stats().State)
 
 		before := time.Now()
-		r.dog.Close()
-		assert.Equal(t, closeGrace, time.Since(before))
+		f.watchdog.Close()
+		assert.Equal(t, closeTimeout, time.Since(before))
 	})
 }
 
-func TestCancelledSubscriberHearsNoMore(t *testing.T) {
-	withRig(t, rigOptions{}, func(t *testing.T, r *rig) {
-		var heard []EventKind
-		cancel := r.dog.Subscribe(func(event Event) { heard = append(heard, event.Kind) })
-		r.Fail(Fault{})
-		r.pass(time.Second)
+func TestCanceledSubscriberGetsNoMoreEvents(t *testing.T) {
+	withFixture(t, fixtureOptions{}, func(t *testing.T, f *fixture) {
+		var received []EventKind
+		cancel := f.watchdog.Subscribe(func(event Event) { received = append(received, event.Kind) })
+		f.Fail(Fault{})
+		f.advanceTime(time.Second)
 		cancel()
-		r.work()
-		r.expect("0s fault crash", "1s recovery crash")
-		assert.Equal(t, []EventKind{EventFault}, heard)
+		f.reportProgress()
+		f.expect("0s fault crash", "1s recovery crash")
+		assert.Equal(t, []EventKind{EventFault}, received)
 	})
 }
 
 func TestActivityDoesNotAllocate(t *testing.T) {
-	dog := New()
-	defer dog.Close()
-	target, err := dog.Register(Config{ID: "job"})
+	watchdog := New()
+	defer watchdog.Close()
+	target, err := watchdog.Register(Config{ID: "job"})
 	require.NoError(t, err)
 	assert.Zero(t, testing.AllocsPerRun(1000, func() { target.Activity(1) }))
 }
 
 func BenchmarkActivity(b *testing.B) {
-	dog := New()
-	defer dog.Close()
-	target, err := dog.Register(Config{ID: "job"})
+	watchdog := New()
+	defer watchdog.Close()
+	target, err := watchdog.Register(Config{ID: "job"})
 	require.NoError(b, err)
 	b.ReportAllocs()
 	for b.Loop() {
@@ -114,14 +114,14 @@ func BenchmarkActivity(b *testing.B) {
 // while nothing happens to them, with and without a status callback.
 func BenchmarkQuietTargets(b *testing.B) {
 	for name, status := range map[string]func(context.Context) (Status, error){
-		"fed":    nil,
+		"pushed": nil,
 		"polled": func(context.Context) (Status, error) { return Status{Work: WorkNone}, nil },
 	} {
 		b.Run(name, func(b *testing.B) {
-			dog := New()
-			defer dog.Close()
+			watchdog := New()
+			defer watchdog.Close()
 			for i := range 100_000 {
-				_, err := dog.Register(Config{ID: strconv.Itoa(i), Status: status, Policy: Policy{StallTimeout: time.Hour, HeartbeatTimeout: time.Hour}})
+				_, err := watchdog.Register(Config{ID: strconv.Itoa(i), Status: status, Policy: Policy{StallTimeout: time.Hour, HeartbeatTimeout: time.Hour}})
 				require.NoError(b, err)
 			}
 			time.Sleep(time.Second)

@@ -1,5 +1,5 @@
-// Command embed watches a child process with the watchdog package alone, with no
-// collector. Each line that the child prints is progress.
+// Command embed watches a child process using only the watchdog package, without a collector. Each line that the
+// child prints counts as progress.
 //
 //	go run ./examples/embed -stall-timeout 30s -- python3 -u train.py
 package main
@@ -17,9 +17,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// child is the command, one run at a time.
+// child runs the watched command. Only one run is active at a time.
 type child struct {
-	line   []string
+	args   []string
 	target *watchdog.Target
 	done   chan error
 
@@ -27,7 +27,7 @@ type child struct {
 	kill context.CancelFunc
 }
 
-// start ends the run before, if there is one, and begins another.
+// start kills the previous run, if any, and starts a new one.
 func (c *child) start(ctx context.Context, _ *watchdog.Attempt) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -35,7 +35,7 @@ func (c *child) start(ctx context.Context, _ *watchdog.Attempt) error {
 		c.kill()
 	}
 	ctx, c.kill = context.WithCancel(ctx)
-	cmd := exec.CommandContext(ctx, c.line[0], c.line[1:]...)
+	cmd := exec.CommandContext(ctx, c.args[0], c.args[1:]...)
 	output, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -69,20 +69,20 @@ func main() {
 	}
 }
 
-func watch(line []string, stallTimeout time.Duration) (err error) {
+func watch(args []string, stallTimeout time.Duration) (err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	c := &child{line: line, done: make(chan error, 2)}
-	dog := watchdog.New()
-	defer dog.Close()
-	dog.Subscribe(func(event watchdog.Event) {
+	c := &child{args: args, done: make(chan error, 2)}
+	w := watchdog.New()
+	defer w.Close()
+	w.Subscribe(func(event watchdog.Event) {
 		fmt.Println(event.Kind, event.Fault.Kind)
 		if event.Kind == watchdog.EventPermanentFailure {
 			c.done <- fmt.Errorf("giving up after %d restarts", event.Attempts)
 		}
 	})
-	c.target, err = dog.Register(watchdog.Config{
-		ID:      line[0],
+	c.target, err = w.Register(watchdog.Config{
+		ID:      args[0],
 		Restart: c.start,
 		Policy:  watchdog.Policy{StallTimeout: stallTimeout, HeartbeatTimeout: watchdog.Off, RestartDelay: stallTimeout / 10},
 	})
