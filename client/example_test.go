@@ -12,8 +12,8 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// A scheduler holds work back from a GPU that is unfit or busy, and scales each
-// other GPU's batch by its score.
+// A scheduler sends no work to a GPU that is faulty or busy, and scales the batch size of the other GPUs by their
+// scores.
 func Example() {
 	// A real program calls client.New(client.SystemSocket).
 	collector, stop := exampleCollector()
@@ -44,13 +44,13 @@ func Example() {
 	// GPU-c: held back (Hardware power brake for 40s)
 }
 
-// exampleCollector answers with three made-up GPUs.
+// exampleCollector serves three simulated GPUs.
 func exampleCollector() (*client.Client, func()) {
-	sound := device.Fault{State: device.StateOK}
+	healthy := device.Fault{State: device.StateOK}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(client.Devices{Devices: []device.Snapshot{
-			{Identity: device.Identity{ID: "GPU-a"}, Score: 0.94, Fault: sound, Readings: device.Readings{{Sensor: device.Temperature, Value: 59}}},
-			{Identity: device.Identity{ID: "GPU-b"}, Score: 1, Fault: sound},
+			{Identity: device.Identity{ID: "GPU-a"}, Score: 0.94, Fault: healthy, Readings: device.Readings{{Sensor: device.Temperature, Value: 59}}},
+			{Identity: device.Identity{ID: "GPU-b"}, Score: 1, Fault: healthy},
 			{Identity: device.Identity{ID: "GPU-c"}, Score: 0.6, Fault: device.Fault{State: device.StateDegraded}, Message: "Hardware power brake for 40s"},
 		}})
 	}))

@@ -30,35 +30,35 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 			return nil
 		}
 	}
-	return fmt.Errorf(`%.40q is no duration: give text such as "90s", or a number of seconds`, data)
+	return fmt.Errorf(`%.40q is not a duration: give text such as "90s", or a number of seconds`, data)
 }
 
-// Registration asks for a job to be watched. A timeout that is left out is off.
+// Registration is the request to watch a job. A timeout of zero is turned off.
 type Registration struct {
 	StallTimeout     Duration `json:"stall_timeout,omitempty"`
 	HeartbeatTimeout Duration `json:"heartbeat_timeout,omitempty"`
 	// StartupGrace is 10 minutes if it is nil.
 	StartupGrace *Duration `json:"startup_grace,omitempty"`
-	// PID, if set, is a process of the caller's whose exit ends the job.
+	// PID, if set, is a process of the calling user. The job ends when that process exits.
 	PID int32 `json:"pid,omitempty"`
-	// Self stands for the pid of the process that asks, which in a container does not know
-	// how the collector numbers it. No process is followed if the collector cannot see it.
+	// Self uses the calling process in place of PID. This also works in a container, where the collector sees a
+	// different pid. If the process is not visible to the collector, no process is tracked.
 	Self bool `json:"self,omitempty"`
 }
 
-// Heartbeat says that a target is alive. What is nil stays as it was.
+// Heartbeat reports that a target is alive. A nil field leaves the previous value unchanged.
 type Heartbeat struct {
-	// Progress is a running total, such as the step.
+	// Progress is a running total, such as the step number.
 	Progress *uint64 `json:"progress,omitempty"`
-	// Pending says whether there is work to do.
+	// Pending is whether the target has work to do.
 	Pending *bool `json:"pending,omitempty"`
-	// QuietFor announces a pause, such as a checkpoint.
+	// QuietFor declares an expected pause, such as a checkpoint.
 	QuietFor *Duration `json:"quiet_for,omitempty"`
-	// Error reports a fault that the target has seen for itself.
+	// Error reports a fault that the target itself detected.
 	Error *watchdog.FaultKind `json:"error,omitempty"`
 }
 
-// Finish says that a job has ended. Any status but 0 is a crash.
+// Finish reports that a job has ended. A nonzero exit code counts as a crash.
 type Finish struct {
 	ExitCode int `json:"exit_code"`
 }
@@ -68,48 +68,49 @@ type Trip struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// Pause lets go of the GPUs, for 10 minutes if it does not say.
+// Pause is the request to release the GPUs. For defaults to 10 minutes.
 type Pause struct {
 	For Duration `json:"for,omitempty"`
 }
 
-// BreakerAnswer is the answer to a heartbeat, a trip and a reset.
+// BreakerAnswer is the response to a heartbeat, a trip or a reset.
 type BreakerAnswer struct {
 	Breaker watchdog.Breaker `json:"breaker"`
 }
 
-// Devices is the latest snapshot of every device, and what is needed to know how far to trust them.
+// Devices holds the latest snapshot of every device, and the information needed to check that the snapshots are
+// current and complete.
 type Devices struct {
-	// Time is that of the answer, by the clock that the snapshots are stamped with.
+	// Time is the time of the response, on the same clock as the snapshots' times.
 	Time time.Time `json:"time"`
-	// StaleAfter is the age by which a snapshot should have been replaced.
+	// StaleAfter is the age above which a snapshot is out of date.
 	StaleAfter Duration          `json:"stale_after"`
 	Backends   []Backend         `json:"backends"`
 	Devices    []device.Snapshot `json:"devices"`
 }
 
-// Stale reports whether one of the snapshots is too old to go by.
+// Stale reports whether the snapshot is older than StaleAfter.
 func (d *Devices) Stale(s *device.Snapshot) bool {
 	return d.Time.Sub(s.Time) > time.Duration(d.StaleAfter)
 }
 
-// Backend says whether a source of readings or errors can see its devices.
+// Backend is the state of one source of readings or errors.
 type Backend struct {
 	Name device.Backend `json:"name"`
-	// Starting is true until it has listed its devices, or said why it cannot.
+	// Starting is true until the backend has listed its devices or reported a problem.
 	Starting bool `json:"starting,omitempty"`
-	// Present is false if this host has no use for it, or that is not known yet.
+	// Present is false if this host has nothing for the backend to read, or if that is not known yet.
 	Present bool `json:"present"`
 	Up      bool `json:"up"`
-	// Problem is why it is not up, and Detail says that for people.
+	// Problem is the reason why the backend is not up. Detail is its human-readable description.
 	Problem device.Reason `json:"problem,omitempty"`
 	Detail  string        `json:"detail,omitempty"`
 }
 
-// Down reports whether the backend is a blind spot.
+// Down reports whether the host has something for the backend to read, but the backend cannot read it.
 func (b *Backend) Down() bool { return b.Present && !b.Up }
 
-// Why returns the detail or, for a problem that has none, such as a pause, its name.
+// Why returns Detail, or the name of Problem if there is no detail, as for a pause.
 func (b *Backend) Why() string {
 	if b.Detail == "" && b.Problem != device.ReasonNone {
 		return b.Problem.String()
@@ -117,14 +118,14 @@ func (b *Backend) Why() string {
 	return b.Detail
 }
 
-// Targets describes the watchdog and each of its targets. The scope of a
-// registered target is the number of its user.
+// Targets holds the statistics of the watchdog and of each target. The scope of a registered target is the uid of
+// its user.
 type Targets struct {
 	Statistics watchdog.Stats         `json:"statistics"`
 	Targets    []watchdog.TargetStats `json:"targets"`
 }
 
-// Error is a request that the collector refused.
+// Error is an error response from the collector.
 type Error struct {
 	// Status is the HTTP status code.
 	Status  int    `json:"-"`

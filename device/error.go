@@ -2,46 +2,48 @@ package device
 
 import "time"
 
-// Error is an error of a device.
+// Error is an error that a driver, the kernel or a counter reported for a device.
 type Error struct {
-	// DeviceID is a PCI address for a device that no backend reports.
+	// DeviceID is the device's id, or its PCI address if no backend reports the device.
 	DeviceID string    `json:"device_id"`
 	Time     time.Time `json:"time"`
 	// Code is "79" for NVIDIA's Xid 79, and otherwise a word such as "amd_ring_timeout".
 	Code   string `json:"code"`
 	Source Source `json:"source"`
-	// PID is the process that the driver names. That may be whoever called it, and not the cause.
+	// PID is the process named by the driver. It may only have called the driver, without causing the error.
 	PID int `json:"pid,omitempty"`
-	// GPUInstance is the part of a GPU in MIG mode that the driver names.
+	// GPUInstance is the MIG GPU instance named by the driver.
 	GPUInstance GPUInstance `json:"-"`
-	// Executable and Owner are of that process. With no PID, the owner is that of all on the device.
+	// Executable and Owner describe that process. If there is no PID, Owner is what all processes on the device have
+	// in common.
 	Executable string `json:"executable,omitempty"`
 	Owner
-	// Allocation is set where the device is given to one container.
+	// Allocation is set if the device is allocated to exactly one container.
 	Allocation
-	// Replayed says that it came before the collector started.
+	// Replayed is true if the error happened before the collector started.
 	Replayed bool `json:"replayed,omitempty"`
 
-	// The rest follows from the code. State is the verdict that one such error gives.
+	// The remaining fields are derived from Code. State is the verdict that a single such error causes.
 	Class   string `json:"class"`
 	Meaning string `json:"meaning"`
 	State   State  `json:"state"`
 	Action  Action `json:"action"`
-	// Notice is true for one that says nothing bad of the device.
+	// Notice is true if the error is only informational.
 	Notice bool `json:"notice,omitempty"`
 }
 
-// Source is who told of an error.
+// Source is where an error was reported.
 type Source uint8
 
-// The sources. A counter is one of the device's own that has risen.
+// The sources. SourceCounter means that one of the device's error counters increased.
 const (
 	SourceNVML Source = iota
 	SourceKernelLog
 	SourceCounter
 )
 
-// Anomaly is a device that behaves unlike itself or its siblings. It is no verdict.
+// Anomaly reports that a device differs from its own history, or from its siblings: the other GPUs of the same
+// model on the host. It does not change the verdict.
 type Anomaly struct {
 	DeviceID  string    `json:"device_id"`
 	Time      time.Time `json:"time"`
@@ -52,18 +54,19 @@ type Anomaly struct {
 	Incident string  `json:"incident"`
 }
 
-// Deviation is what is unusual.
+// Deviation is the kind of an anomaly.
 type Deviation uint8
 
 const (
-	// DeviationTemperature is against the device's own at a like load, in Celsius.
+	// DeviationTemperature compares the temperature, in Celsius, with the device's own at a similar load.
 	DeviationTemperature Deviation = iota
-	// DeviationScore is against the device's own at a like load.
+	// DeviationScore compares the score with the device's own at a similar load.
 	DeviationScore
-	// DeviationHotterThanSiblings is against the hottest of them, in Celsius.
+	// DeviationHotterThanSiblings compares the temperature, in Celsius, with the hottest sibling's.
 	DeviationHotterThanSiblings
-	// DeviationSlowerThanSiblings is against the slowest of them, in hertz.
+	// DeviationSlowerThanSiblings compares the clock, in hertz, with the slowest sibling's.
 	DeviationSlowerThanSiblings
-	// DeviationSuspectedStall is full utilization at idle power, in watts against the limit.
+	// DeviationSuspectedStall is full utilization at idle power. It compares the power, in watts, with the power
+	// limit.
 	DeviationSuspectedStall
 )

@@ -2,23 +2,23 @@ package device
 
 import "time"
 
-// Fault is the verdict on a device. That of a sound one has [StateOK] and [ReasonNone].
+// Fault is the verdict on a device. A healthy device has [StateOK] and [ReasonNone].
 type Fault struct {
 	State  State  `json:"state"`
 	Reason Reason `json:"reason"`
 	Action Action `json:"action"`
-	// Code is that of the error behind [ReasonDeviceError], and Replayed says that
-	// it came before the collector did. Nothing is ever done about such a fault.
+	// Code is the code of the error that caused [ReasonDeviceError]. Replayed is true if that error happened before
+	// the collector started. A replayed fault never triggers an automatic action.
 	Code     string `json:"code,omitempty"`
 	Replayed bool   `json:"replayed,omitempty"`
 	// Since is when the verdict was first reached.
 	Since time.Time `json:"since,omitzero"`
 }
 
-// State says whether a device is fit for work.
+// State is whether a device is fit for work.
 type State uint8
 
-// The states, from best to worst after the first.
+// The states. After StateUnknown, they are ordered from best to worst.
 const (
 	StateUnknown State = iota
 	StateOK
@@ -27,14 +27,14 @@ const (
 	StateFailed
 )
 
-// Reason says why a device is not [StateOK].
+// Reason is why a device is not [StateOK].
 type Reason uint8
 
 // The reasons.
 const (
 	ReasonNone Reason = iota
 
-	// What a reading shows.
+	// Faults found in readings.
 
 	ReasonRowRemapPending
 	ReasonPageRetirementPending
@@ -48,13 +48,13 @@ const (
 	ReasonNVLinkDown // nvlink_down
 	ReasonPCIeNarrow // pcie_narrow
 
-	// What errors show: one by its class, or many by their number.
+	// Faults found from errors, by their class or their count.
 
 	ReasonDeviceError
 	ReasonCorrectedErrors
 	ReasonRepeatedErrors
 
-	// Why a device gives no readings.
+	// Faults of a device that returns no readings.
 
 	ReasonUnavailable
 	ReasonUnresponsive
@@ -62,7 +62,7 @@ const (
 	ReasonLost
 	ReasonVanished
 
-	// Why a device cannot be seen, through no fault of its own.
+	// Reasons why a device cannot be read that are not faults of the device.
 
 	ReasonNoSensors
 	ReasonNotRead
@@ -85,12 +85,12 @@ const (
 	ActionInspect
 )
 
-// StateChange is a device's move from one verdict to another.
+// StateChange is a change of a device's verdict.
 type StateChange struct {
 	Device   Identity `json:"device"`
 	Previous State    `json:"previous"`
 	Fault    Fault    `json:"fault"`
 	Message  string   `json:"message"`
-	// Incident is shared by the changes from leaving [StateOK] to coming back.
+	// Incident is the id shared by all changes from leaving [StateOK] until returning to it.
 	Incident string `json:"incident"`
 }

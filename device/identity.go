@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Kind is the sort of thing that a snapshot describes.
+// Kind is the type of device that a snapshot describes.
 type Kind uint8
 
 // The kinds of device.
@@ -27,15 +27,15 @@ const (
 	BackendMetal
 	BackendOpenCL // opencl
 	BackendCPU
-	// BackendKernelLog and BackendKubelet have no devices of their own: they give errors and allocations.
+	// BackendKernelLog and BackendKubelet have no devices. They provide errors and allocations.
 	BackendKernelLog
 	BackendKubelet
 )
 
-// Identity is what does not change about a device while it is attached.
+// Identity holds the properties of a device that do not change while it is attached.
 type Identity struct {
-	// ID is stable across restarts and re-enumeration: "GPU-<uuid>" or "MIG-<uuid>"
-	// for NVIDIA, else the PCI address, "cpu" for the host's processors, "process-<pid>" for a process.
+	// ID is stable across restarts and re-enumeration. It is "GPU-<uuid>" or "MIG-<uuid>" for NVIDIA, the PCI address
+	// for other GPUs, "cpu" for the host's processors, and "process-<pid>" for a process.
 	ID      string  `json:"id"`
 	Kind    Kind    `json:"kind"`
 	Backend Backend `json:"backend"`
@@ -44,30 +44,32 @@ type Identity struct {
 	Vendor     string `json:"vendor,omitempty"`
 	Driver     string `json:"driver,omitempty"`
 	PCIAddress string `json:"pci_address,omitempty"`
-	// Index is the backend's present numbering, which a reboot may change, or -1.
+	// Index is the backend's current number for the device, or -1 if it has none. A reboot may change it.
 	Index int `json:"index"`
-	// Node is its name under /dev, such as "nvidia0", whose number is not the index.
+	// Node is the device's name under /dev, such as "nvidia0". That number can differ from Index.
 	Node string `json:"node,omitempty"`
 	// Parent is the id of the GPU that a MIG instance is part of.
 	Parent string `json:"parent,omitempty"`
-	// GPUInstance is the part of that GPU that it lies in.
+	// GPUInstance is the GPU instance of the parent that contains this MIG device.
 	GPUInstance GPUInstance `json:"-"`
-	// Integrated is true for a GPU that shares its package, and so its heat, with the processor.
+	// Integrated is true for a GPU in the same package as the processor, which therefore shares its heat.
 	Integrated bool `json:"integrated,omitempty"`
 
-	// The rest is a process's.
+	// The remaining fields are set only for a process.
 	PID     int       `json:"pid,omitempty"`
 	Started time.Time `json:"started,omitzero"`
 	Owner
 }
 
-// GPUInstance is the driver's number for a part of a GPU in MIG mode, which one or more MIG devices lie in. Its zero value is none.
+// GPUInstance is the driver's number for a partition of a GPU in MIG mode. A partition contains one or more MIG
+// devices. The zero value means no partition.
 type GPUInstance struct {
 	Number uint8
 	Known  bool
 }
 
-// GPUInstanceOf takes a number that no instance can have, such as NVML's 0xFFFFFFFF, for none.
+// GPUInstanceOf converts a number from the driver. It returns the zero value for an invalid number, such as NVML's
+// 0xFFFFFFFF.
 func GPUInstanceOf(number int64) GPUInstance {
 	if number < 0 || number > math.MaxUint8 {
 		return GPUInstance{}
@@ -75,8 +77,8 @@ func GPUInstanceOf(number int64) GPUInstance {
 	return GPUInstance{Number: uint8(number), Known: true}
 }
 
-// Is reports whether people could mean this device by a name: its id, its PCI
-// address, or an NVIDIA GPU's index, in either letter case.
+// Is reports whether name is the device's id, its PCI address, or its index as an NVIDIA GPU. Letter case is
+// ignored.
 func (i *Identity) Is(name string) bool {
 	if strings.EqualFold(name, i.ID) {
 		return true
@@ -84,7 +86,7 @@ func (i *Identity) Is(name string) bool {
 	if i.Backend == BackendCUDA && i.Index >= 0 && name == strconv.Itoa(i.Index) {
 		return true
 	}
-	// nvidia-smi writes the domain with eight digits, and lspci leaves out one that is 0.
+	// nvidia-smi writes the PCI domain with eight digits, and lspci omits a domain of 0.
 	address := i.PCIAddress
 	return address != "" && (strings.EqualFold(name, address) || strings.EqualFold(name, "0000"+address) || strings.EqualFold("0000:"+name, address))
 }

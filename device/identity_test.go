@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestADeviceIsWhatPeopleCallIt(t *testing.T) {
+func TestIdentityIsMatchesIDAddressAndIndex(t *testing.T) {
 	gpu := Identity{ID: "GPU-6f1d", Backend: BackendCUDA, PCIAddress: "0000:1a:00.0", Index: 6, Node: "nvidia0"}
 	for name, want := range map[string]bool{
 		"GPU-6f1d": true, "gpu-6F1D": true, "0000:1A:00.0": true, "00000000:1A:00.0": true, "1a:00.0": true, "6": true,

@@ -13,8 +13,8 @@ type Reading struct {
 	Since time.Time `json:"since,omitzero"`
 }
 
-// Readings holds at most one reading of each sensor. One that is unsupported,
-// implausible or stale is left out: absent is never zero.
+// Readings holds at most one reading of each sensor. An unsupported, implausible or stale reading is omitted,
+// never reported as zero.
 type Readings []Reading
 
 // Value returns a sensor's value, and whether there is one.

@@ -9,9 +9,8 @@ type Sensor uint8
 
 // The sensors. A device has those that its hardware and driver support.
 const (
-	// Temperature is the core's. Above its operating limit the driver lowers the
-	// clocks, above the slowdown limit the hardware does, and at the shutdown
-	// limit the device turns off.
+	// Temperature is the core temperature. Above the operating limit, the driver lowers the clocks. Above the slowdown
+	// limit, the hardware lowers them. At the shutdown limit, the device turns off.
 	Temperature Sensor = iota
 	TemperatureOperatingLimit
 	TemperatureSlowdownLimit
@@ -23,11 +22,11 @@ const (
 	HotspotTemperature
 	HotspotTemperatureSlowdownLimit
 	HotspotTemperatureShutdownLimit
-	// ThermalPressure is a whole Mac's, from 0 (nominal) to 4.
+	// ThermalPressure is the thermal pressure of a whole Mac, from 0 (nominal) to 4.
 	ThermalPressure
 
-	// TemperatureMargin is the number of degrees left, so it falls as the device
-	// heats. Ada and later GPUs give their limits on this scale alone.
+	// TemperatureMargin is the number of degrees below the operating limit, so it falls as the device gets hotter. Ada
+	// and later GPUs report their limits only on this scale.
 	TemperatureMargin
 	MarginOperatingLimit
 	MarginSlowdownLimit
@@ -41,7 +40,8 @@ const (
 	EncoderUtilization
 	DecoderUtilization
 
-	// GraphicsActivity and those after it are the shares of the whole interval for which a unit was busy.
+	// GraphicsActivity and the rest of this group are the fraction of the collection interval in which a unit was
+	// busy.
 	GraphicsActivity
 	SMActivity  // sm_activity
 	SMOccupancy // sm_occupancy
@@ -62,7 +62,7 @@ const (
 	MemoryTotal
 	MemoryAllocated
 
-	// SharedMemoryUsed and the two after it are of the host's memory, as a GPU sees it.
+	// The SharedMemory sensors describe host memory that a GPU can use.
 	SharedMemoryUsed
 	SharedMemoryFree
 	SharedMemoryTotal
@@ -85,8 +85,8 @@ const (
 	ThermalThrottling
 	PowerThrottling
 
-	// PowerCap and those after it are the reasons for lowered clocks: a flag for
-	// each, and the time spent under it.
+	// PowerCap and the rest of this group are the reasons for lowered clocks. Each has a flag, and most have the total
+	// time for which the flag was set.
 	PowerCap
 	PowerCapTime
 	SyncBoost
@@ -99,8 +99,8 @@ const (
 	PowerBrakeTime
 	HardwareSlowdown
 
-	// CorrectedErrors and UncorrectedErrors count ECC errors since the last
-	// reset, and DriverErrors those that the driver announced (NVIDIA's Xids).
+	// CorrectedErrors and UncorrectedErrors count ECC errors since the last reset. DriverErrors counts errors that the
+	// driver reported, such as NVIDIA's Xids.
 	CorrectedErrors
 	UncorrectedErrors
 	DriverErrors
@@ -115,7 +115,7 @@ const (
 	PagesRetiredUncorrected
 	PageRetirementPending
 
-	// RecoveryAction is what NVIDIA's driver asks for, by the driver's number.
+	// RecoveryAction is the action that NVIDIA's driver requests, as the driver's numeric code.
 	RecoveryAction
 
 	NVLinksUp            // nvlinks_up
@@ -127,7 +127,7 @@ const (
 	NVLinkCRCErrors      // nvlink_crc_errors
 	NVLinkReceiveErrors  // nvlink_receive_errors
 
-	// OpenCLAvailable and those after it are what OpenCL says that a device offers.
+	// The OpenCL sensors are the capabilities that OpenCL reports for a device.
 	OpenCLAvailable         // opencl_available
 	OpenCLCompiler          // opencl_compiler
 	OpenCLGlobalMemory      // opencl_global_memory
@@ -155,8 +155,8 @@ const (
 // Cumulative reports whether the sensor is a running total, which only a reset lowers.
 func (s Sensor) Cumulative() bool { return sensorSpecs[s].cumulative }
 
-// Plausible reports whether working hardware could give the value. Drivers
-// answer with markers such as 4294967295 in reads that they call successful.
+// Plausible reports whether working hardware could return the value. Drivers sometimes return placeholders such as
+// 4294967295 from a successful call.
 func (s Sensor) Plausible(value float64) bool {
 	return value >= sensorSpecs[s].min && value <= sensorSpecs[s].max
 }

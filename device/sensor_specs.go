@@ -5,8 +5,7 @@ type sensorSpec struct {
 	cumulative bool
 }
 
-// The ranges are generous: they are there to tell markers and wrapped counters
-// from readings, not to judge the hardware.
+// The ranges are wide on purpose. They reject placeholder values and wrapped counters; they are not health limits.
 var (
 	celsius      = sensorSpec{min: -60, max: 200}
 	celsiusLimit = sensorSpec{min: 30, max: 200}
@@ -20,7 +19,7 @@ var (
 	generation   = sensorSpec{min: 1, max: 10}
 	lanes        = sensorSpec{min: 1, max: 32}
 	count        = sensorSpec{max: 1 << 24}
-	// A process may burst past its cgroup's quota.
+	// A process can briefly exceed its cgroup's quota.
 	cpuShare     = sensorSpec{max: 1000}
 	totalCount   = sensorSpec{max: 1 << 53, cumulative: true}
 	totalBytes   = sensorSpec{max: 1 << 62, cumulative: true}
@@ -74,7 +73,7 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	SharedMemoryFree:  size,
 	SharedMemoryTotal: capacity,
 
-	// NVIDIA's 100% is the loudest tolerable speed, which a fan can exceed.
+	// For NVIDIA, 100% is the speed at the noise limit, and a fan can exceed it.
 	FanSpeed:      {max: 2},
 	FanRPM:        {max: 50e3},
 	GraphicsClock: hertz,

@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestEverySensorHasARangeThatKeepsMarkersOut(t *testing.T) {
+func TestEverySensorRejectsPlaceholderValues(t *testing.T) {
 	for _, sensor := range SensorValues() {
 		assert.NotZero(t, sensorSpecs[sensor], sensor)
-		for _, marker := range []float64{math.NaN(), math.Inf(1), math.MaxUint64, -1000} {
-			assert.False(t, sensor.Plausible(marker), "%v of %v", sensor, marker)
+		for _, placeholder := range []float64{math.NaN(), math.Inf(1), math.MaxUint64, -1000} {
+			assert.False(t, sensor.Plausible(placeholder), "%v of %v", sensor, placeholder)
 		}
 	}
 }
@@ -27,7 +27,7 @@ func TestReadingsGiveValuesAndLimits(t *testing.T) {
 	assert.Equal(t, Readings{{Sensor: PowerLimit, Value: 700}}, readings.Limits(PowerDraw))
 }
 
-func TestSnapshotSurvivesJSONByName(t *testing.T) {
+func TestSnapshotJSONRoundTripUsesEnumNames(t *testing.T) {
 	before := Snapshot{Readings: Readings{{Sensor: PCIeWidth, Value: 16}}, Status: StatusWarning, Fault: Fault{State: StatePredictedFailure}}
 	text, err := json.Marshal(before)
 	require.NoError(t, err)

@@ -2,7 +2,7 @@ package device
 
 import "time"
 
-// Snapshot is all that is known of one device at one time.
+// Snapshot holds the readings and health of one device at one time.
 type Snapshot struct {
 	Identity
 	Time     time.Time `json:"time"`
@@ -13,40 +13,40 @@ type Snapshot struct {
 	Tenants
 
 	Availability Availability `json:"availability"`
-	// Throttled is true while heat or power holds the clocks down.
+	// Throttled is true while the clocks are lowered because of heat or power.
 	Throttled bool `json:"throttled"`
 	// ErrorCount is the sum of the ECC and driver errors.
 	ErrorCount uint64 `json:"error_count"`
 	LastError  Error  `json:"last_error,omitzero"`
-	// FailedReads counts the reads that have failed since one last worked.
+	// FailedReads counts the failed reads since the last successful read.
 	FailedReads int `json:"failed_reads"`
-	// RejectedReadings counts the values left out as implausible.
+	// RejectedReadings counts the values that were omitted as implausible.
 	RejectedReadings uint64 `json:"rejected_readings"`
 
-	// Score runs from 0 to 1. It means nothing while Status is [StatusUnknown].
+	// Score is from 0 to 1. Ignore it while Status is [StatusUnknown].
 	Score   float64       `json:"score"`
 	Factors []FactorValue `json:"factors,omitempty"`
 	Status  Status        `json:"status"`
-	// Message names the cause of the status, for people.
+	// Message is a human-readable explanation of the verdict and the status.
 	Message string `json:"message"`
 	Fault   Fault  `json:"fault"`
 }
 
-// Availability says whether a device answers.
+// Availability is whether a device responds.
 type Availability uint8
 
-// A device's availability is unknown while something other than the device
-// keeps it out of sight.
+// The availabilities. AvailabilityUnknown means that the device cannot be read for a reason other than a fault of
+// the device.
 const (
 	AvailabilityUnknown Availability = iota
 	AvailabilityOnline
 	AvailabilityOffline
 )
 
-// Status is the band that the score falls in.
+// Status is the named range that contains the score.
 type Status uint8
 
-// The statuses, from best to worst after the first.
+// The statuses. After StatusUnknown, they are ordered from best to worst.
 const (
 	StatusUnknown Status = iota
 	StatusHealthy
@@ -73,7 +73,7 @@ const (
 	FactorCompiler
 )
 
-// FactorValue is how a device did on one factor, from 0 to 1.
+// FactorValue is a device's value for one factor, from 0 to 1.
 type FactorValue struct {
 	Factor Factor  `json:"factor"`
 	Value  float64 `json:"value"`

@@ -22,10 +22,10 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// everything is a host that has one of each kind of device, with every sensor.
-type everything struct{}
+// fullSource is a host with one device of each kind, each with every sensor.
+type fullSource struct{}
 
-func (everything) Take() monitor.Collection {
+func (fullSource) Take() monitor.Collection {
 	var readings device.Readings
 	for _, sensor := range device.SensorValues() {
 		readings.Add(sensor, 1)
@@ -44,14 +44,15 @@ func (everything) Take() monitor.Collection {
 	return all
 }
 
-func (everything) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
+func (fullSource) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
 	return watchdog.Stats{}, []watchdog.TargetStats{{ID: "job"}}
 }
 
-func (everything) DroppedEvents() uint64 { return 0 }
+func (fullSource) DroppedEvents() uint64 { return 0 }
 
-// scrapeEverything returns what comes out with each metric of metadata.yaml turned on, and their names.
-func scrapeEverything(t *testing.T) (pmetric.Metrics, []string) {
+// scrapeAllMetrics scrapes with every metric of metadata.yaml enabled, and also returns the names of those
+// metrics.
+func scrapeAllMetrics(t *testing.T) (pmetric.Metrics, []string) {
 	t.Helper()
 	text, err := os.ReadFile("../metadata.yaml")
 	require.NoError(t, err)
@@ -61,13 +62,13 @@ func scrapeEverything(t *testing.T) (pmetric.Metrics, []string) {
 	for _, name := range names {
 		require.NoError(t, confmap.NewFromStringMap(map[string]any{"metrics::" + name + "::enabled": true}).Unmarshal(&config))
 	}
-	metrics, err := NewMetrics(everything{}, "node-1", config, receivertest.NewNopSettings(metadata.Type)).ScrapeMetrics(t.Context())
+	metrics, err := NewMetrics(fullSource{}, "node-1", config, receivertest.NewNopSettings(metadata.Type)).ScrapeMetrics(t.Context())
 	require.NoError(t, err)
 	return metrics, names
 }
 
 func TestEveryDeclaredMetricIsEmitted(t *testing.T) {
-	metrics, declared := scrapeEverything(t)
+	metrics, declared := scrapeAllMetrics(t)
 	emitted := map[string]bool{}
 	for _, resource := range metrics.ResourceMetrics().All() {
 		for metric := range display.Points(resource) {
@@ -96,7 +97,7 @@ func instrumentOf(metric pmetric.Metric) instrument {
 	}
 }
 
-// conventions is what version 1.44.0 of the OpenTelemetry semantic conventions asks for.
+// conventions holds the requirements of version 1.44.0 of the OpenTelemetry semantic conventions.
 var conventions = map[string]struct {
 	instrument instrument
 	unit       string
@@ -131,7 +132,7 @@ var conventions = map[string]struct {
 }
 
 func TestConventionalMetricsAgreeWithTheConventions(t *testing.T) {
-	metrics, _ := scrapeEverything(t)
+	metrics, _ := scrapeAllMetrics(t)
 	for _, resource := range metrics.ResourceMetrics().All() {
 		for metric, point := range display.Points(resource) {
 			want, defined := conventions[metric.Name()]

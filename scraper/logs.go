@@ -26,8 +26,8 @@ func NewLogs(hostName string, config metadata.LogsBuilderConfig, settings receiv
 	return &Logs{hostName: hostName, enabled: config.Events, builder: metadata.NewLogsBuilder(config, settings)}
 }
 
-// Wants reports whether the event is turned on. One that is not should get no
-// sequence number, since a gap means a loss.
+// Wants reports whether the event's type is enabled. A disabled event must not get a sequence number, because a
+// gap in the numbers means that an event was lost.
 func (l *Logs) Wants(e *event.Event) bool {
 	switch {
 	case e.State != nil:
@@ -48,7 +48,7 @@ func (l *Logs) Wants(e *event.Event) bool {
 	}[e.Watchdog.Kind].Enabled
 }
 
-// Convert returns the events in their order. It is not safe for concurrent use.
+// Convert returns one log record for each event, in the same order. It is not safe for concurrent use.
 func (l *Logs) Convert(ctx context.Context, events []*event.Event) plog.Logs {
 	for _, record := range l.records(ctx, events).All() {
 		l.builder.AppendLogRecord(record)
@@ -58,8 +58,8 @@ func (l *Logs) Convert(ctx context.Context, events []*event.Event) plog.Logs {
 	return l.builder.Emit(metadata.WithLogsResource(resource.Emit()))
 }
 
-// records takes each event out of the builder by itself, because the builder
-// groups them by name and knows nothing of severity or body.
+// records emits one event at a time, because the generated builder groups events by name and cannot set a severity
+// or a body.
 func (l *Logs) records(ctx context.Context, events []*event.Event) plog.LogRecordSlice {
 	records := plog.NewLogRecordSlice()
 	for _, e := range events {
@@ -88,65 +88,68 @@ func (l *Logs) record(ctx context.Context, e *event.Event) {
 		l.builder.RecordDeviceHealthDeviceAnomalyEvent(ctx, at, a.DeviceID, metadata.MapAttributeDeviceHealthAnomalyKind[a.Deviation.String()],
 			a.Value, a.Baseline, metadata.WithDeviceHealthIncidentIDEventAttribute(a.Incident))
 	case e.State != nil:
-		s, known := e.State, []metadata.EventAttributeOption{metadata.WithDeviceHealthIncidentIDEventAttribute(e.State.Incident)}
+		s := e.State
+		options := []metadata.EventAttributeOption{metadata.WithDeviceHealthIncidentIDEventAttribute(e.State.Incident)}
 		if s.Fault.Code != "" {
-			known = append(known, metadata.WithCauseErrorCodeEventAttribute(s.Fault.Code))
+			options = append(options, metadata.WithCauseErrorCodeEventAttribute(s.Fault.Code))
 		}
 		l.builder.RecordDeviceHealthDeviceStateEvent(ctx, at, s.Device.ID, s.Fault.State.String(), s.Previous.String(),
-			s.Fault.Reason.String(), action(s.Fault.Action), known...)
+			s.Fault.Reason.String(), actionAttribute(s.Fault.Action), options...)
 	default:
 		l.recordWatchdog(ctx, at, e.Watchdog)
 	}
 }
 
 func (l *Logs) recordError(ctx context.Context, at pcommon.Timestamp, err *device.Error, count int) {
-	var known optional[metadata.EventAttributeOption]
+	var options optionalAttributes[metadata.EventAttributeOption]
 	if err.PID > 0 {
-		known = append(known, metadata.WithInvolvedProcessPidEventAttribute(int64(err.PID)))
+		options = append(options, metadata.WithInvolvedProcessPidEventAttribute(int64(err.PID)))
 	}
-	known.add(err.Executable, metadata.WithInvolvedExecutableEventAttribute)
-	known.add(err.ContainerID, metadata.WithInvolvedContainerIDEventAttribute)
-	known.add(err.PodUID, metadata.WithInvolvedPodUIDEventAttribute)
-	known.add(err.SlurmJobID, metadata.WithInvolvedSlurmJobIDEventAttribute)
-	known.add(err.Namespace, metadata.WithInvolvedNamespaceEventAttribute)
-	known.add(err.Pod, metadata.WithInvolvedPodEventAttribute)
-	known.add(err.Container, metadata.WithInvolvedContainerEventAttribute)
-	l.builder.RecordDeviceHealthDeviceErrorEvent(ctx, at, err.DeviceID, err.Code, err.Class, action(err.Action), int64(count),
-		metadata.MapAttributeDeviceHealthErrorSource[err.Source.String()], err.Replayed, known...)
+	options.add(err.Executable, metadata.WithInvolvedExecutableEventAttribute)
+	options.add(err.ContainerID, metadata.WithInvolvedContainerIDEventAttribute)
+	options.add(err.PodUID, metadata.WithInvolvedPodUIDEventAttribute)
+	options.add(err.SlurmJobID, metadata.WithInvolvedSlurmJobIDEventAttribute)
+	options.add(err.Namespace, metadata.WithInvolvedNamespaceEventAttribute)
+	options.add(err.Pod, metadata.WithInvolvedPodEventAttribute)
+	options.add(err.Container, metadata.WithInvolvedContainerEventAttribute)
+	l.builder.RecordDeviceHealthDeviceErrorEvent(ctx, at, err.DeviceID, err.Code, err.Class, actionAttribute(err.Action), int64(count),
+		metadata.MapAttributeDeviceHealthErrorSource[err.Source.String()], err.Replayed, options...)
 }
 
 func (l *Logs) recordWatchdog(ctx context.Context, at pcommon.Timestamp, w *watchdog.Event) {
-	var known optional[metadata.EventAttributeOption]
+	var options optionalAttributes[metadata.EventAttributeOption]
 	addRestart := func() {
-		known.add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
+		options.add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
 		if w.Command != nil {
-			known = append(known, metadata.WithProcessExitCodeEventAttribute(int64(w.Command.ExitCode)))
-			known.add(w.Command.Output, metadata.WithDeviceHealthRestartOutputEventAttribute)
+			options = append(options, metadata.WithProcessExitCodeEventAttribute(int64(w.Command.ExitCode)))
+			options.add(w.Command.Output, metadata.WithDeviceHealthRestartOutputEventAttribute)
 		}
 	}
-	known.add(w.Incident, metadata.WithDeviceHealthIncidentIDEventAttribute)
-	known.add(w.Scope, metadata.WithUserIDEventAttribute)
+	options.add(w.Incident, metadata.WithDeviceHealthIncidentIDEventAttribute)
+	options.add(w.Scope, metadata.WithUserIDEventAttribute)
 
-	b, kind, attempts := l.builder, metadata.MapAttributeFaultErrorType[w.Fault.Kind.String()], int64(w.Attempts)
+	b := l.builder
+	kind := metadata.MapAttributeFaultErrorType[w.Fault.Kind.String()]
+	attempts := int64(w.Attempts)
 	switch w.Kind {
 	case watchdog.EventFault:
-		known.add(w.Fault.Device, metadata.WithInvolvedHwIDEventAttribute)
-		b.RecordDeviceHealthWatchdogFaultEvent(ctx, at, w.Target, kind, attempts, int64(w.MaxAttempts), known...)
+		options.add(w.Fault.Device, metadata.WithInvolvedHwIDEventAttribute)
+		b.RecordDeviceHealthWatchdogFaultEvent(ctx, at, w.Target, kind, attempts, int64(w.MaxAttempts), options...)
 	case watchdog.EventRestart:
 		addRestart()
-		b.RecordDeviceHealthWatchdogRestartEvent(ctx, at, w.Target, kind, attempts, int64(w.MaxAttempts), known...)
+		b.RecordDeviceHealthWatchdogRestartEvent(ctx, at, w.Target, kind, attempts, int64(w.MaxAttempts), options...)
 	case watchdog.EventPostponed:
-		known.add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
-		b.RecordDeviceHealthWatchdogPostponedEvent(ctx, at, w.Target, kind, known...)
+		options.add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
+		b.RecordDeviceHealthWatchdogPostponedEvent(ctx, at, w.Target, kind, options...)
 	case watchdog.EventRecovery:
 		addRestart()
-		b.RecordDeviceHealthWatchdogRecoveryEvent(ctx, at, w.Target, kind, attempts, w.Downtime.Seconds(), known...)
+		b.RecordDeviceHealthWatchdogRecoveryEvent(ctx, at, w.Target, kind, attempts, w.Downtime.Seconds(), options...)
 	case watchdog.EventPermanentFailure:
 		addRestart()
-		b.RecordDeviceHealthWatchdogPermanentFailureEvent(ctx, at, w.Target, kind, attempts, int64(w.TotalFaults), known...)
+		b.RecordDeviceHealthWatchdogPermanentFailureEvent(ctx, at, w.Target, kind, attempts, int64(w.TotalFaults), options...)
 	case watchdog.EventBreaker:
-		b.RecordDeviceHealthWatchdogBreakerEvent(ctx, at, w.Target, breakerState(w.Breaker), w.Detail, known...)
+		b.RecordDeviceHealthWatchdogBreakerEvent(ctx, at, w.Target, breakerStateAttribute(w.Breaker), w.Detail, options...)
 	case watchdog.EventFinished:
-		b.RecordDeviceHealthWatchdogFinishedEvent(ctx, at, w.Target, known...)
+		b.RecordDeviceHealthWatchdogFinishedEvent(ctx, at, w.Target, options...)
 	}
 }

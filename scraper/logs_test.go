@@ -15,9 +15,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-func TestEveryEventKeepsItsPlaceAndSaysItsPart(t *testing.T) {
+func TestConvertKeepsOrderAndSetsAttributes(t *testing.T) {
 	at := time.Unix(1700000000, 5).UTC()
-	of := func(kind watchdog.EventKind, breaker watchdog.BreakerState) *event.Event {
+	watchdogEvent := func(kind watchdog.EventKind, breaker watchdog.BreakerState) *event.Event {
 		return &event.Event{Watchdog: &watchdog.Event{
 			Kind: kind, Target: "job", Time: at, Incident: "I", Attempts: 2, MaxAttempts: 3, TotalFaults: 7, Downtime: 1500 * time.Millisecond,
 			Fault: watchdog.Fault{Kind: watchdog.FaultStall, Detail: "no progress for 5m0s", Device: "GPU-1"}, Breaker: breaker, Detail: "why",
@@ -30,19 +30,19 @@ func TestEveryEventKeepsItsPlaceAndSaysItsPart(t *testing.T) {
 		attributes           attributes
 	}{
 		{
-			of(watchdog.EventRecovery, 0), "watchdog.recovery", "INFO", "Target job recovered after 1.5s and 2 restarts.",
+			watchdogEvent(watchdog.EventRecovery, 0), "watchdog.recovery", "INFO", "Target job recovered after 1.5s and 2 restarts.",
 			attributes{"error.type": "stall", "device_health.restart.attempts": "2", "device_health.downtime": "1.5", "device_health.incident.id": "I"},
 		},
 		{
-			of(watchdog.EventFault, 0), "watchdog.fault", "WARN", "Target job stalled on GPU-1: no progress for 5m0s.",
+			watchdogEvent(watchdog.EventFault, 0), "watchdog.fault", "WARN", "Target job stalled on GPU-1: no progress for 5m0s.",
 			attributes{"device_health.target.id": "job", "hw.id": "GPU-1", "device_health.restart.attempt": "2", "device_health.restart.max_attempts": "3"},
 		},
 		{
-			of(watchdog.EventPermanentFailure, 0), "watchdog.permanent_failure", "ERROR", "Target job is given up after 2 restarts: why.",
+			watchdogEvent(watchdog.EventPermanentFailure, 0), "watchdog.permanent_failure", "ERROR", "Target job is given up after 2 restarts: why.",
 			attributes{"error.type": "stall", "device_health.restart.attempts": "2", "device_health.fault.total": "7"},
 		},
 		{
-			of(watchdog.EventBreaker, watchdog.BreakerOpen), "watchdog.breaker", "WARN", "Target job has its circuit breaker open: why.",
+			watchdogEvent(watchdog.EventBreaker, watchdog.BreakerOpen), "watchdog.breaker", "WARN", "Target job has its circuit breaker open: why.",
 			attributes{"device_health.breaker.state": "open", "device_health.breaker.reason": "why"},
 		},
 		{
@@ -59,10 +59,10 @@ func TestEveryEventKeepsItsPlaceAndSaysItsPart(t *testing.T) {
 			attributes{"hw.id": "GPU-1", "device_health.anomaly.kind": "slower_than_siblings", "device_health.anomaly.value": "900000000"},
 		},
 		{
-			of(watchdog.EventBreaker, watchdog.BreakerHalfOpen), "watchdog.breaker", "INFO", "Target job has its circuit breaker half_open: why.",
+			watchdogEvent(watchdog.EventBreaker, watchdog.BreakerHalfOpen), "watchdog.breaker", "INFO", "Target job has its circuit breaker half_open: why.",
 			attributes{"device_health.breaker.state": "half_open"},
 		},
-		{of(watchdog.EventFinished, 0), "watchdog.finished", "INFO", "Target job finished: why.", attributes{"device_health.target.id": "job"}},
+		{watchdogEvent(watchdog.EventFinished, 0), "watchdog.finished", "INFO", "Target job finished: why.", attributes{"device_health.target.id": "job"}},
 		{
 			&event.Event{State: &device.StateChange{
 				Device: device.Identity{ID: "GPU-1"}, Previous: device.StateOK, Message: "Off the bus", Incident: "J",

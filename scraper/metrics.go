@@ -1,4 +1,4 @@
-// Package scraper turns snapshots, watchdog state and events into the Collector's data.
+// Package scraper converts snapshots, watchdog state and events to OpenTelemetry metrics and logs.
 package scraper
 
 import (
@@ -16,15 +16,15 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// Source is where a scrape finds what has already been read.
+// Source provides the data that has already been read.
 type Source interface {
 	Take() monitor.Collection
 	WatchdogStats() (watchdog.Stats, []watchdog.TargetStats)
 	DroppedEvents() uint64
 }
 
-// Metrics is a scraperhelper scraper. It reads no hardware and never fails: a
-// device's fault is data.
+// Metrics is a scraperhelper scraper. It reads no hardware and never fails: a device fault is reported as data,
+// not as a scrape error.
 type Metrics struct {
 	component.StartFunc
 	component.ShutdownFunc
@@ -32,13 +32,14 @@ type Metrics struct {
 	source   Source
 	hostName string
 	builder  *metadata.MetricsBuilder
-	// began starts the points that have no start of their own, and start is the builder's present one.
-	began, start time.Time
+	// created is the start time of points that have no start time of their own. start is the builder's current start
+	// time.
+	created, start time.Time
 }
 
 // NewMetrics returns a scraper of the source.
 func NewMetrics(source Source, hostName string, config metadata.MetricsBuilderConfig, settings receiver.Settings) *Metrics {
-	return &Metrics{source: source, hostName: hostName, builder: metadata.NewMetricsBuilder(config, settings), began: time.Now()}
+	return &Metrics{source: source, hostName: hostName, builder: metadata.NewMetricsBuilder(config, settings), created: time.Now()}
 }
 
 // ScrapeMetrics converts the snapshots that have not been emitted before.
@@ -52,9 +53,9 @@ func (m *Metrics) ScrapeMetrics(context.Context) (pmetric.Metrics, error) {
 	}
 	if collection.Scheduled {
 		now := pcommon.NewTimestampFromTime(time.Now())
-		m.startAt(m.began)
+		m.startAt(m.created)
 		for _, backend := range collection.Backends {
-			m.builder.RecordDeviceHealthBackendUpDataPoint(now, flag(backend.Up), backend.Backend.String())
+			m.builder.RecordDeviceHealthBackendUpDataPoint(now, boolToInt(backend.Up), backend.Backend.String())
 		}
 		m.builder.RecordDeviceHealthEventsDroppedDataPoint(now, int64(m.source.DroppedEvents()))
 		m.recordWatchdog(now)
@@ -62,7 +63,8 @@ func (m *Metrics) ScrapeMetrics(context.Context) (pmetric.Metrics, error) {
 	return withConventionalUnits(m.builder.Emit(metadata.WithResource(m.resource().Emit()))), nil
 }
 
-// withConventionalUnits gives the fan the unit that the conventions ask for, which is not UCUM and so is refused by mdatagen.
+// withConventionalUnits sets the fan's unit to "rpm", as the semantic conventions require. mdatagen rejects that
+// unit because it is not UCUM.
 func withConventionalUnits(metrics pmetric.Metrics) pmetric.Metrics {
 	for _, resource := range metrics.ResourceMetrics().All() {
 		for _, metric := range resource.ScopeMetrics().At(0).Metrics().All() {
@@ -83,7 +85,7 @@ func (m *Metrics) resource() *metadata.ResourceBuilder {
 // startAt sets the start time of the points that follow.
 func (m *Metrics) startAt(start time.Time) {
 	if start.IsZero() {
-		start = m.began
+		start = m.created
 	}
 	if !start.Equal(m.start) {
 		m.start = start
@@ -91,7 +93,7 @@ func (m *Metrics) startAt(start time.Time) {
 	}
 }
 
-func flag(set bool) int64 {
+func boolToInt(set bool) int64 {
 	if set {
 		return 1
 	}

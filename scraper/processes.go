@@ -9,26 +9,26 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 )
 
-// processNews is all that a collection says of one process.
-type processNews struct {
+// processData holds everything that one collection contains about one process.
+type processData struct {
 	device.Process
-	// own is the CPU backend's snapshot of it, if there is one.
-	own    *device.Snapshot
-	shares []share
+	// cpuSnapshot is the CPU backend's snapshot of the process, if any.
+	cpuSnapshot *device.Snapshot
+	gpuUsage    []gpuUsage
 }
 
-type share struct {
-	of       *device.Snapshot
+type gpuUsage struct {
+	gpu      *device.Snapshot
 	readings device.Readings
 }
 
-// emitProcesses gives each process one resource, whichever backends tell of it.
+// emitProcesses emits one resource for each process, even if several backends report the process.
 func (m *Metrics) emitProcesses(snapshots []device.Snapshot) {
-	var all []*processNews
-	byPID := map[int]*processNews{}
-	newsOf := func(p device.Process) *processNews {
-		if known := byPID[p.PID]; known == nil || !known.Started.Equal(p.Started) {
-			byPID[p.PID] = &processNews{Process: p}
+	var all []*processData
+	byPID := map[int]*processData{}
+	dataOf := func(p device.Process) *processData {
+		if existing := byPID[p.PID]; existing == nil || !existing.Started.Equal(p.Started) {
+			byPID[p.PID] = &processData{Process: p}
 			all = append(all, byPID[p.PID])
 		}
 		return byPID[p.PID]
@@ -36,21 +36,21 @@ func (m *Metrics) emitProcesses(snapshots []device.Snapshot) {
 	for i := range snapshots {
 		s := &snapshots[i]
 		if s.Kind == device.KindProcess {
-			newsOf(device.Process{PID: s.PID, Name: s.Name, Started: s.Started, Owner: s.Owner}).own = s
+			dataOf(device.Process{PID: s.PID, Name: s.Name, Started: s.Started, Owner: s.Owner}).cpuSnapshot = s
 		}
 		for _, p := range s.Processes {
-			news := newsOf(p)
-			news.shares = append(news.shares, share{s, p.Readings})
+			data := dataOf(p)
+			data.gpuUsage = append(data.gpuUsage, gpuUsage{s, p.Readings})
 		}
 	}
-	for _, news := range all {
-		if news.own != nil {
-			m.recordSnapshot(news.own)
+	for _, data := range all {
+		if data.cpuSnapshot != nil {
+			m.recordSnapshot(data.cpuSnapshot)
 		}
-		for _, s := range news.shares {
-			m.recordReadings(point{builder: m.builder, at: pcommon.NewTimestampFromTime(s.of.Time), id: s.of.ID}, s.readings, shareRows)
+		for _, usage := range data.gpuUsage {
+			m.recordReadings(pointContext{builder: m.builder, at: pcommon.NewTimestampFromTime(usage.gpu.Time), id: usage.gpu.ID}, usage.readings, processGPURecorders)
 		}
-		m.builder.EmitForResource(metadata.WithResource(m.processResource(&news.Process)))
+		m.builder.EmitForResource(metadata.WithResource(m.processResource(&data.Process)))
 	}
 }
 
@@ -70,7 +70,7 @@ func (m *Metrics) processResource(p *device.Process) pcommon.Resource {
 	return resource.Emit()
 }
 
-// recordTenants records what is said of a GPU's users on the host's own resource.
+// recordTenants records a GPU's allocations and omitted processes on the host's resource.
 func (m *Metrics) recordTenants(at pcommon.Timestamp, s *device.Snapshot) {
 	for _, a := range s.Allocations {
 		m.builder.RecordDeviceHealthAllocationDataPoint(at, 1, s.ID, a.Namespace, a.Pod, a.Container)

@@ -15,7 +15,7 @@ import (
 
 func TestEverySensorBecomesAMetric(t *testing.T) {
 	for _, sensor := range device.SensorValues() {
-		assert.True(t, gpuRows[sensor] != nil || openCLRows[sensor] != nil || cpuRows[sensor] != nil || processRows[sensor] != nil, sensor)
+		assert.True(t, gpuRecorders[sensor] != nil || openCLRecorders[sensor] != nil || cpuRecorders[sensor] != nil || processRecorders[sensor] != nil, sensor)
 	}
 }
 
@@ -28,7 +28,7 @@ func sameValues[Ours fmt.Stringer, Theirs ~int](t *testing.T, ours []Ours, their
 	assert.ElementsMatch(t, names, slices.Collect(maps.Keys(theirs)))
 }
 
-// The enums meet by name, so one that metadata.yaml lacks would be emitted as an empty string.
+// The enums are matched by name, so a value missing from metadata.yaml would be emitted as an empty string.
 func TestEnumsAgreeWithTheMetadata(t *testing.T) {
 	sameValues(t, device.StatusValues(), metadata.MapAttributeDeviceHealthStatus)
 	sameValues(t, device.FactorValues(), metadata.MapAttributeDeviceHealthFactor)

@@ -9,15 +9,15 @@ import (
 
 func (m *Metrics) recordSnapshot(s *device.Snapshot) {
 	at := pcommon.NewTimestampFromTime(s.Time)
-	table := sensorRows[s.Kind]
+	table := recordersByKind[s.Kind]
 	if s.Parent != "" {
-		table = instanceRows
+		table = migRecorders
 	}
-	m.recordReadings(point{builder: m.builder, at: at, id: s.ID}, s.Readings, table)
+	m.recordReadings(pointContext{builder: m.builder, at: at, id: s.ID}, s.Readings, table)
 	for _, link := range s.Links {
-		m.recordReadings(point{builder: m.builder, at: at, id: s.ID, link: int64(link.Number)}, link.Readings, linkRows)
+		m.recordReadings(pointContext{builder: m.builder, at: at, id: s.ID, link: int64(link.Number)}, link.Readings, linkRecorders)
 	}
-	m.startAt(m.began)
+	m.startAt(m.created)
 	m.recordScore(at, s)
 	if s.Kind != device.KindProcess {
 		m.recordVerdict(at, s)
@@ -26,7 +26,7 @@ func (m *Metrics) recordSnapshot(s *device.Snapshot) {
 	}
 }
 
-func (m *Metrics) recordReadings(p point, readings device.Readings, table *rows) {
+func (m *Metrics) recordReadings(p pointContext, readings device.Readings, table *recorderTable) {
 	for _, reading := range readings {
 		if record := table[reading.Sensor]; record != nil {
 			m.startAt(reading.Since)
@@ -43,7 +43,7 @@ func (m *Metrics) recordScore(at pcommon.Timestamp, s *device.Snapshot) {
 		m.builder.RecordDeviceHealthScoreFactorDataPoint(at, f.Value, s.ID, metadata.MapAttributeDeviceHealthFactor[f.Factor.String()])
 	}
 	for _, status := range device.StatusValues() {
-		m.builder.RecordDeviceHealthStatusDataPoint(at, flag(status == s.Status), s.ID, metadata.MapAttributeDeviceHealthStatus[status.String()])
+		m.builder.RecordDeviceHealthStatusDataPoint(at, boolToInt(status == s.Status), s.ID, metadata.MapAttributeDeviceHealthStatus[status.String()])
 	}
 	if s.RejectedReadings > 0 {
 		m.builder.RecordDeviceHealthRejectedReadingsDataPoint(at, int64(s.RejectedReadings), s.ID)
@@ -54,31 +54,31 @@ func (m *Metrics) recordVerdict(at pcommon.Timestamp, s *device.Snapshot) {
 	kind := metadata.MapAttributeHwType[s.Kind.String()]
 	for _, state := range device.StateValues() {
 		if state != device.StateUnknown {
-			m.builder.RecordHwStatusDataPoint(at, flag(state == s.Fault.State), s.ID, kind, metadata.MapAttributeHwState[state.String()])
+			m.builder.RecordHwStatusDataPoint(at, boolToInt(state == s.Fault.State), s.ID, kind, metadata.MapAttributeHwState[state.String()])
 		}
 	}
 	if s.Fault.Reason != device.ReasonNone {
-		m.builder.RecordDeviceHealthVerdictDataPoint(at, 1, s.ID, s.Fault.Reason.String(), action(s.Fault.Action))
+		m.builder.RecordDeviceHealthVerdictDataPoint(at, 1, s.ID, s.Fault.Reason.String(), actionAttribute(s.Fault.Action))
 	}
 	if s.Availability != device.AvailabilityUnknown {
-		m.builder.RecordDeviceHealthAvailableDataPoint(at, flag(s.Availability == device.AvailabilityOnline), s.ID)
+		m.builder.RecordDeviceHealthAvailableDataPoint(at, boolToInt(s.Availability == device.AvailabilityOnline), s.ID)
 	}
 	m.builder.RecordDeviceHealthConsecutiveFailuresDataPoint(at, int64(s.FailedReads), s.ID)
 }
 
 func (m *Metrics) recordInfo(at pcommon.Timestamp, identity *device.Identity) {
-	known := make(optional[metadata.MetricAttributeOption], 0, 5)
-	known.add(identity.Vendor, metadata.WithHwVendorMetricAttribute)
-	known.add(identity.Name, metadata.WithHwModelMetricAttribute)
-	known.add(identity.Driver, metadata.WithHwDriverVersionMetricAttribute)
-	known.add(identity.PCIAddress, metadata.WithDeviceHealthPciAddressMetricAttribute)
-	known.add(identity.Parent, metadata.WithHwParentMetricAttribute)
+	options := make(optionalAttributes[metadata.MetricAttributeOption], 0, 5)
+	options.add(identity.Vendor, metadata.WithHwVendorMetricAttribute)
+	options.add(identity.Name, metadata.WithHwModelMetricAttribute)
+	options.add(identity.Driver, metadata.WithHwDriverVersionMetricAttribute)
+	options.add(identity.PCIAddress, metadata.WithDeviceHealthPciAddressMetricAttribute)
+	options.add(identity.Parent, metadata.WithHwParentMetricAttribute)
 	if identity.Kind == device.KindGPU && identity.Index >= 0 {
-		known = append(known, metadata.WithDeviceHealthIndexMetricAttribute(int64(identity.Index)))
+		options = append(options, metadata.WithDeviceHealthIndexMetricAttribute(int64(identity.Index)))
 	}
-	m.builder.RecordDeviceHealthInfoDataPoint(at, 1, identity.ID, identity.Backend.String(), known...)
+	m.builder.RecordDeviceHealthInfoDataPoint(at, 1, identity.ID, identity.Backend.String(), options...)
 }
 
-func action(a device.Action) metadata.AttributeDeviceHealthAction {
+func actionAttribute(a device.Action) metadata.AttributeDeviceHealthAction {
 	return metadata.MapAttributeDeviceHealthAction[a.String()]
 }

@@ -26,10 +26,10 @@ func (m *Metrics) recordWatchdog(now pcommon.Timestamp) {
 			owner = append(owner, metadata.WithUserIDMetricAttribute(t.Scope))
 		}
 		for _, state := range watchdog.StateValues() {
-			b.RecordDeviceHealthWatchdogStateDataPoint(now, flag(state == t.State), t.ID, metadata.MapAttributeDeviceHealthTargetState[state.String()], owner...)
+			b.RecordDeviceHealthWatchdogStateDataPoint(now, boolToInt(state == t.State), t.ID, metadata.MapAttributeDeviceHealthTargetState[state.String()], owner...)
 		}
 		for _, state := range watchdog.BreakerStateValues() {
-			b.RecordDeviceHealthWatchdogBreakerDataPoint(now, flag(state == t.Breaker.State), t.ID, breakerState(state), owner...)
+			b.RecordDeviceHealthWatchdogBreakerDataPoint(now, boolToInt(state == t.Breaker.State), t.ID, breakerStateAttribute(state), owner...)
 		}
 		b.RecordDeviceHealthWatchdogFaultsDataPoint(now, int64(t.Faults), t.ID, owner...)
 		b.RecordDeviceHealthWatchdogRestartsDataPoint(now, int64(t.Restarts), t.ID, owner...)
@@ -39,6 +39,6 @@ func (m *Metrics) recordWatchdog(now pcommon.Timestamp) {
 	}
 }
 
-func breakerState(state watchdog.BreakerState) metadata.AttributeDeviceHealthBreakerState {
+func breakerStateAttribute(state watchdog.BreakerState) metadata.AttributeDeviceHealthBreakerState {
 	return metadata.MapAttributeDeviceHealthBreakerState[state.String()]
 }

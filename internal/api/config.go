@@ -16,14 +16,14 @@ import (
 
 const (
 	maxBodySize = 64 << 10
-	// maxSocketPath is the least that a system allows.
+	// maxSocketPath is the longest socket path that every supported system allows.
 	maxSocketPath = 103
 )
 
 // Config is the api section of the configuration.
 type Config struct {
 	Server confighttp.ServerConfig `mapstructure:",squash"`
-	// Optional lets the collector run without the API if the endpoint cannot be had.
+	// Optional lets the collector run without the API if it cannot listen on the endpoint.
 	Optional bool `mapstructure:"optional"`
 }
 
@@ -31,18 +31,21 @@ type Config struct {
 func DefaultConfig() Config {
 	server := confighttp.NewDefaultServerConfig()
 	server.NetAddr = confignet.AddrConfig{Endpoint: client.DefaultSocket(), Transport: confignet.TransportTypeUnix}
-	server.MaxRequestBodySize, server.ReadHeaderTimeout, server.ReadTimeout = maxBodySize, 5*time.Second, 10*time.Second
+	server.MaxRequestBodySize = maxBodySize
+	server.ReadHeaderTimeout = 5 * time.Second
+	server.ReadTimeout = 10 * time.Second
 	return Config{Server: server}
 }
 
-// Unmarshal takes an endpoint of host and port for TCP, unless transport says otherwise.
+// Unmarshal selects TCP for a host:port endpoint, unless transport is set.
 func (c *Config) Unmarshal(conf *confmap.Conf) error {
-	// The server's settings refuse a key that is not theirs.
+	// The server's settings reject unknown keys, so optional is read and removed first.
 	if value := conf.Get("optional"); value != nil {
-		var isBool bool
-		if c.Optional, isBool = value.(bool); !isBool {
+		optional, isBool := value.(bool)
+		if !isBool {
 			return fmt.Errorf("optional is %v: give true or false", value)
 		}
+		c.Optional = optional
 	}
 	conf.Delete("optional")
 	if err := conf.Unmarshal(&c.Server); err != nil {
@@ -51,7 +54,7 @@ func (c *Config) Unmarshal(conf *confmap.Conf) error {
 	address := &c.Server.NetAddr
 	address.Endpoint = strings.TrimPrefix(address.Endpoint, "unix://")
 	if address.Endpoint == "" && c.onSocket() {
-		// That is what an environment variable that is not set leaves.
+		// An unset environment variable expands to an empty endpoint.
 		address.Endpoint = client.DefaultSocket()
 	}
 	if _, _, err := net.SplitHostPort(address.Endpoint); err == nil && !conf.IsSet("transport") && !strings.ContainsAny(address.Endpoint, `/\`) {
@@ -69,12 +72,12 @@ func (c *Config) Validate() error {
 		return fmt.Errorf("transport is %q: give unix or tcp", address.Transport)
 	case !c.onSocket() && !c.Server.Auth.HasValue():
 		return errors.New("on TCP anyone who connects could control the watchdog: give auth an authenticator, or use a unix socket")
-	case c.onSocket() && !knowsPeers:
-		return errors.New("this system does not tell who is at the other end of a unix socket: use tcp, with auth")
+	case c.onSocket() && !hasPeerCredentials:
+		return errors.New("this operating system cannot identify the user of a unix socket: use tcp with auth")
 	case c.onSocket() && c.Server.TLS.HasValue():
-		return errors.New("a unix socket knows its peer already: remove tls")
+		return errors.New("tls is not used on a unix socket, where the uid identifies the caller: remove tls")
 	case c.onSocket() && len(address.Endpoint) > maxSocketPath:
-		return fmt.Errorf("endpoint is %q: give a socket's path of at most %d bytes", address.Endpoint, maxSocketPath)
+		return fmt.Errorf("endpoint is %q: give a socket path of at most %d bytes", address.Endpoint, maxSocketPath)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 )
 
-func TestASocketMayBeWrittenAsAURL(t *testing.T) {
+func TestEndpointAcceptsAUnixURL(t *testing.T) {
 	config := DefaultConfig()
 	require.NoError(t, config.Unmarshal(confmap.NewFromStringMap(map[string]any{"endpoint": "unix:///srv/api.sock"})))
 	assert.Equal(t, "/srv/api.sock", config.Server.NetAddr.Endpoint)

@@ -2,9 +2,9 @@ package api
 
 import "golang.org/x/sys/unix"
 
-const knowsPeers = true
+const hasPeerCredentials = true
 
-func peerAt(fd int) (peer, error) {
+func socketPeer(fd int) (peer, error) {
 	credentials, err := unix.GetsockoptXucred(fd, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
 	if err != nil {
 		return peer{}, err

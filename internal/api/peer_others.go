@@ -4,6 +4,6 @@ package api
 
 import "errors"
 
-const knowsPeers = false
+const hasPeerCredentials = false
 
-func peerAt(int) (peer, error) { return peer{}, errors.ErrUnsupported }
+func socketPeer(int) (peer, error) { return peer{}, errors.ErrUnsupported }

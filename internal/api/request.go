@@ -13,11 +13,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 )
 
-// audience is who may use a route at all.
-type audience uint8
+// access is who may use a route. controllers are root, the collector's user, and authenticated TCP clients.
+type access uint8
 
 const (
-	anyone audience = iota
+	anyone access = iota
 	controllers
 )
 
@@ -25,11 +25,11 @@ type request struct {
 	*http.Request
 	caller supervisor.Caller
 	target supervisor.Ref
-	// status is that of a successful answer.
+	// status is the HTTP status of a successful response.
 	status int
 }
 
-var statuses = map[error]int{
+var statusByError = map[error]int{
 	supervisor.ErrNotFound:  http.StatusNotFound,
 	monitor.ErrNoDevice:     http.StatusNotFound,
 	supervisor.ErrForbidden: http.StatusForbidden,
@@ -37,27 +37,27 @@ var statuses = map[error]int{
 	supervisor.ErrFull:      http.StatusTooManyRequests,
 }
 
-// route does what every route needs around a function of a typed body.
-func route[Body, Answer any](allowed audience, serve func(*request, *Body) (Answer, error)) http.HandlerFunc {
+// route wraps a typed handler with authorization, JSON decoding and encoding, and error responses.
+func route[Body, Response any](allowed access, serve func(*request, *Body) (Response, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, httpRequest *http.Request) {
-		r, err := admit(httpRequest, allowed)
+		r, err := authorize(httpRequest, allowed)
 		var body Body
-		var answer Answer
+		var response Response
 		if err == nil {
 			err = decode(httpRequest.Body, &body)
 		}
 		if err == nil {
-			answer, err = serve(r, &body)
+			response, err = serve(r, &body)
 		}
 		if err != nil {
-			refuse(w, statusOf(err), err.Error())
+			writeError(w, statusOf(err), err.Error())
 			return
 		}
-		reply(w, r.status, &answer)
+		writeJSON(w, r.status, &response)
 	}
 }
 
-func admit(httpRequest *http.Request, allowed audience) (*request, error) {
+func authorize(httpRequest *http.Request, allowed access) (*request, error) {
 	r := &request{Request: httpRequest, status: http.StatusOK, target: supervisor.Ref{ID: httpRequest.PathValue("id")}}
 	r.caller = r.Context().Value(callerKey{}).(supervisor.Caller)
 	if allowed == controllers && !r.caller.Controls {
@@ -72,8 +72,8 @@ func admit(httpRequest *http.Request, allowed audience) (*request, error) {
 	return r, supervisor.CheckID(r.target.ID)
 }
 
-// decode takes no body for an empty one, and refuses a key that it does not know,
-// which would otherwise be a timeout silently off.
+// decode accepts an empty body. It rejects unknown keys, because a misspelled key would silently turn a timeout
+// off.
 func decode[Body any](from io.Reader, body *Body) error {
 	content, err := io.ReadAll(from)
 	if err != nil || len(bytes.TrimSpace(content)) == 0 {
@@ -82,16 +82,16 @@ func decode[Body any](from io.Reader, body *Body) error {
 	decoder := json.NewDecoder(bytes.NewReader(content))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(body); err != nil {
-		return fmt.Errorf("the body is not what this route takes: %.200s", err.Error())
+		return fmt.Errorf("invalid request body: %.200s", err.Error())
 	}
 	if len(bytes.TrimSpace(content[decoder.InputOffset():])) > 0 {
-		return errors.New("the body goes on after its JSON object")
+		return errors.New("invalid request body: unexpected data after the JSON object")
 	}
 	return nil
 }
 
 func statusOf(err error) int {
-	for kind, status := range statuses {
+	for kind, status := range statusByError {
 		if errors.Is(err, kind) {
 			return status
 		}
@@ -102,12 +102,12 @@ func statusOf(err error) int {
 	return http.StatusBadRequest
 }
 
-func refuse(w http.ResponseWriter, status int, message string) {
-	reply(w, status, &client.Error{Message: message})
+func writeError(w http.ResponseWriter, status int, message string) {
+	writeJSON(w, status, &client.Error{Message: message})
 }
 
-func reply[Answer any](w http.ResponseWriter, status int, answer *Answer) {
+func writeJSON[Response any](w http.ResponseWriter, status int, response *Response) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(answer) // The client has gone.
+	_ = json.NewEncoder(w).Encode(response) // An error here means that the client has disconnected.
 }

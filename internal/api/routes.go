@@ -25,19 +25,19 @@ const (
 type Devices interface {
 	Describe() client.Devices
 	Clear(ctx context.Context, name string) (id string, err error)
-	Pause(ctx context.Context, who backend.Pauser, lasts time.Duration) error
+	Pause(ctx context.Context, who backend.Pauser, duration time.Duration) error
 	Resume(ctx context.Context, who backend.Pauser) error
 }
 
-// Service is what the API is a view of.
+// Service holds the components that the API exposes.
 type Service struct {
 	Devices   Devices
 	Workloads *supervisor.Registry
-	// Flush returns once the changes so far are stored.
+	// Flush returns when all changes so far are stored.
 	Flush func()
 }
 
-type nothing struct{}
+type empty struct{}
 
 func (s *Service) handler() http.Handler {
 	mux := http.NewServeMux()
@@ -54,80 +54,81 @@ func (s *Service) handler() http.Handler {
 	return mux
 }
 
-func (s *Service) devices(*request, *nothing) (client.Devices, error) {
+func (s *Service) devices(*request, *empty) (client.Devices, error) {
 	return s.Devices.Describe(), nil
 }
 
-func (s *Service) targets(*request, *nothing) (answer client.Targets, _ error) {
-	answer.Statistics, answer.Targets = s.Workloads.Watchdog.Stats()
-	return answer, nil
+func (s *Service) targets(*request, *empty) (response client.Targets, _ error) {
+	response.Statistics, response.Targets = s.Workloads.Watchdog.Stats()
+	return response, nil
 }
 
-func (s *Service) register(r *request, body *client.Registration) (nothing, error) {
+func (s *Service) register(r *request, body *client.Registration) (empty, error) {
 	if body.Self && body.PID != 0 {
-		return nothing{}, errors.New("pid and self both name the process: give one")
-	} else if body.Self {
+		return empty{}, errors.New("pid and self cannot be used together: give only one")
+	}
+	if body.Self {
 		body.PID, _ = r.Context().Value(pidKey{}).(int32)
 	}
 	created, err := s.Workloads.Register(r.Context(), r.caller, r.target.ID, body)
 	if created {
 		r.status = http.StatusCreated
 	}
-	return nothing{}, err
+	return empty{}, err
 }
 
-func (s *Service) finish(r *request, body *client.Finish) (nothing, error) {
-	return nothing{}, s.Workloads.Finish(r.caller, r.target, body.ExitCode)
+func (s *Service) finish(r *request, body *client.Finish) (empty, error) {
+	return empty{}, s.Workloads.Finish(r.caller, r.target, body.ExitCode)
 }
 
-func (s *Service) heartbeat(r *request, body *client.Heartbeat) (answer client.BreakerAnswer, err error) {
-	answer.Breaker, err = s.Workloads.Heartbeat(r.caller, r.target, body)
-	return answer, err
+func (s *Service) heartbeat(r *request, body *client.Heartbeat) (response client.BreakerAnswer, err error) {
+	response.Breaker, err = s.Workloads.Heartbeat(r.caller, r.target, body)
+	return response, err
 }
 
 func (s *Service) trip(r *request, body *client.Trip) (client.BreakerAnswer, error) {
 	if len(body.Reason) > maxReasonSize {
 		return client.BreakerAnswer{}, fmt.Errorf("reason has %d bytes: give at most %d", len(body.Reason), maxReasonSize)
 	}
-	return s.control(r, func(t *watchdog.Target) { t.Trip(cmp.Or(body.Reason, "it was tripped by hand")) })
+	return s.control(r, func(t *watchdog.Target) { t.Trip(cmp.Or(body.Reason, "tripped manually")) })
 }
 
-func (s *Service) reset(r *request, _ *nothing) (client.BreakerAnswer, error) {
+func (s *Service) reset(r *request, _ *empty) (client.BreakerAnswer, error) {
 	return s.control(r, (*watchdog.Target).Reset)
 }
 
-// control answers once the change is stored, since the operator is about to rely on it.
-func (s *Service) control(r *request, act func(*watchdog.Target)) (client.BreakerAnswer, error) {
+// control responds only after the change is stored, because the operator is about to rely on it.
+func (s *Service) control(r *request, change func(*watchdog.Target)) (client.BreakerAnswer, error) {
 	target, err := s.Workloads.Controlled(r.caller, r.target)
 	if err != nil {
 		return client.BreakerAnswer{}, err
 	}
-	act(target)
+	change(target)
 	s.Flush()
 	return client.BreakerAnswer{Breaker: target.Breaker()}, nil
 }
 
-// clear also lets a recovery that has given up try again, should the fault come back.
-func (s *Service) clear(r *request, _ *nothing) (nothing, error) {
+// clear also resets a device recovery that has given up, so that it runs again if the fault returns.
+func (s *Service) clear(r *request, _ *empty) (empty, error) {
 	id, err := s.Devices.Clear(r.Context(), r.target.ID)
 	if recovery, ok := s.Workloads.Watchdog.Target("", state.RecoveryPrefix+id); ok && !recovery.Breaker().Tripped {
 		recovery.Reset()
 	}
 	s.Flush()
-	return nothing{}, err
+	return empty{}, err
 }
 
-func (s *Service) pause(r *request, body *client.Pause) (nothing, error) {
-	lasts := cmp.Or(time.Duration(body.For), defaultPause)
-	if err := validate.Duration("for", lasts); err != nil {
-		return nothing{}, err
+func (s *Service) pause(r *request, body *client.Pause) (empty, error) {
+	duration := cmp.Or(time.Duration(body.For), defaultPause)
+	if err := validate.Duration("for", duration); err != nil {
+		return empty{}, err
 	}
-	if err := s.Devices.Pause(r.Context(), backend.Operator, lasts); err != nil {
-		return nothing{}, errors.Join(supervisor.ErrConflict, err)
+	if err := s.Devices.Pause(r.Context(), backend.Operator, duration); err != nil {
+		return empty{}, errors.Join(supervisor.ErrConflict, err)
 	}
-	return nothing{}, nil
+	return empty{}, nil
 }
 
-func (s *Service) resume(r *request, _ *nothing) (nothing, error) {
-	return nothing{}, s.Devices.Resume(r.Context(), backend.Operator)
+func (s *Service) resume(r *request, _ *empty) (empty, error) {
+	return empty{}, s.Devices.Resume(r.Context(), backend.Operator)
 }

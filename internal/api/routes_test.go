@@ -28,7 +28,7 @@ import (
 
 var root, alice, bob = supervisor.Caller{Controls: true}, supervisor.Caller{UID: 1001}, supervisor.Caller{UID: 1002}
 
-// server is the whole handler, with the caller given instead of read from a socket.
+// server is the complete HTTP handler. Tests pass the caller directly, without a socket.
 type server struct {
 	http.Handler
 	watchdog *watchdog.Watchdog
@@ -36,27 +36,32 @@ type server struct {
 
 func newServer(t *testing.T) *server {
 	t.Helper()
-	ctx, logger, dog, devices := context.Background(), zap.NewNop(), watchdog.New(), monitor.New(monitor.Settings{})
+	ctx := context.Background()
+	logger := zap.NewNop()
+	w := watchdog.New()
+	devices := monitor.New(monitor.Settings{})
 	store := state.Open(ctx, nil, component.MustNewIDWithName("test", rand.Text()), "", logger)
 	registry := supervisor.NewRegistry(new(supervisor.DefaultConfig()), supervisor.Settings{
-		Root: "/", Watchdog: dog, Store: store, Devices: devices, Logger: logger,
+		Root: "/", Watchdog: w, Store: store, Devices: devices, Logger: logger,
 		ReadsKernelLog: func() bool { return false },
 	})
 	t.Cleanup(func() {
 		registry.Close()
-		dog.Close()
+		w.Close()
 		assert.NoError(t, store.Close(ctx, time.Second))
 	})
-	config, service := DefaultConfig(), &Service{Devices: devices, Workloads: registry, Flush: func() {}}
+	config := DefaultConfig()
+	service := &Service{Devices: devices, Workloads: registry, Flush: func() {}}
 	built, err := config.Server.ToServer(ctx, nil, componenttest.NewNopTelemetrySettings(), service.handler())
 	require.NoError(t, err)
-	return &server{Handler: built.Handler, watchdog: dog}
+	return &server{Handler: built.Handler, watchdog: w}
 }
 
 func (s *server) do(caller supervisor.Caller, method, path, body string) *httptest.ResponseRecorder {
-	answer, ctx := httptest.NewRecorder(), context.WithValue(context.Background(), callerKey{}, caller)
-	s.ServeHTTP(answer, httptest.NewRequestWithContext(ctx, method, "/v1/"+path, strings.NewReader(body)))
-	return answer
+	response := httptest.NewRecorder()
+	ctx := context.WithValue(context.Background(), callerKey{}, caller)
+	s.ServeHTTP(response, httptest.NewRequestWithContext(ctx, method, "/v1/"+path, strings.NewReader(body)))
+	return response
 }
 
 func (s *server) watched() int {
@@ -64,13 +69,13 @@ func (s *server) watched() int {
 	return total.Watched
 }
 
-func TestBadRequestsGetAClearRefusal(t *testing.T) {
+func TestBadRequestsGetAClearError(t *testing.T) {
 	s := newServer(t)
 	require.Equal(t, http.StatusCreated, s.do(root, "PUT", "targets/job", `{"stall_timeout": 90, "heartbeat_timeout": "1m"}`).Code)
 	for _, c := range []struct {
 		request, body string
 		status        int
-		says          string
+		contains      string
 	}{
 		{"PUT targets/job", `{"stall_timeout": "90s", "heartbeat_timeout": 60}`, 200, "{}"},
 		{"POST targets/job/heartbeat", "", 200, `"state":"closed"`},
@@ -79,10 +84,10 @@ func TestBadRequestsGetAClearRefusal(t *testing.T) {
 		{"PUT targets/a%0Ab", "", 400, "give printable text"},
 		{"PUT targets/%FF", "", 400, "give printable text"},
 		{"PUT targets/a", `{"stall_timeout":`, 400, "unexpected EOF"},
-		{"PUT targets/a", `{} {}`, 400, "goes on after"},
+		{"PUT targets/a", `{} {}`, 400, "unexpected data after"},
 		{"PUT targets/a", `{"stal_timeout": "5m"}`, 400, "stal_timeout"},
 		{"PUT targets/a", `{"restart": {"command": ["reboot"]}}`, 400, "unknown field"},
-		{"PUT targets/a", `{"stall_timeout": "soon"}`, 400, "is no duration"},
+		{"PUT targets/a", `{"stall_timeout": "soon"}`, 400, "is not a duration"},
 		{"PUT targets/a", `{"stall_timeout": -5}`, 400, "stall_timeout is -5s"},
 		{"PUT targets/a", `{"pid": -1}`, 400, "pid is -1"},
 		{"POST targets/job/heartbeat", `{"progress": 0.5}`, 400, "progress"},
@@ -95,27 +100,27 @@ func TestBadRequestsGetAClearRefusal(t *testing.T) {
 		{"GET targets/job/trip", "", 405, "Method Not Allowed"},
 	} {
 		method, path, _ := strings.Cut(c.request, " ")
-		answer := s.do(root, method, path, c.body)
-		assert.Equal(t, c.status, answer.Code, "%.60s %.60s", c.request, c.body)
-		assert.Contains(t, answer.Body.String(), c.says)
+		response := s.do(root, method, path, c.body)
+		assert.Equal(t, c.status, response.Code, "%.60s %.60s", c.request, c.body)
+		assert.Contains(t, response.Body.String(), c.contains)
 	}
 	assert.Equal(t, 1, s.watched())
 }
 
-func TestIDsAndReasonsStayText(t *testing.T) {
+func TestIDsAndReasonsAreReturnedUnchanged(t *testing.T) {
 	s := newServer(t)
 	const id, reason = `../a b/"$(reboot)" <é>%d`, "line one\nline two \x1b[2J %s"
 	trip, err := json.Marshal(client.Trip{Reason: reason})
 	require.NoError(t, err)
 	s.do(alice, "PUT", "targets/"+url.PathEscape(id), "")
 	s.do(root, "POST", "targets/"+url.PathEscape(id)+"/trip", string(trip))
-	var answer client.Targets
-	require.NoError(t, json.Unmarshal(s.do(bob, "GET", "targets", "").Body.Bytes(), &answer))
-	require.Len(t, answer.Targets, 1)
-	assert.Equal(t, []string{id, "1001", reason}, []string{answer.Targets[0].ID, answer.Targets[0].Scope, answer.Targets[0].Breaker.Reason})
+	var response client.Targets
+	require.NoError(t, json.Unmarshal(s.do(bob, "GET", "targets", "").Body.Bytes(), &response))
+	require.Len(t, response.Targets, 1)
+	assert.Equal(t, []string{id, "1001", reason}, []string{response.Targets[0].ID, response.Targets[0].Scope, response.Targets[0].Breaker.Reason})
 }
 
-func TestControllerMustSayWhoseTargetItMeans(t *testing.T) {
+func TestAmbiguousTargetNeedsAUser(t *testing.T) {
 	s := newServer(t)
 	s.do(alice, "PUT", "targets/job", "")
 	s.do(bob, "PUT", "targets/job", "")
@@ -126,7 +131,7 @@ func TestControllerMustSayWhoseTargetItMeans(t *testing.T) {
 	assert.Contains(t, s.do(alice, "POST", "targets/job/heartbeat", "").Body.String(), `"state":"closed"`)
 }
 
-func TestFeedingNeverFallsThroughToAnotherUsersTarget(t *testing.T) {
+func TestHeartbeatNeverReachesAnotherUsersTargetImplicitly(t *testing.T) {
 	s := newServer(t)
 	s.do(alice, "PUT", "targets/job", "")
 	for _, caller := range []supervisor.Caller{bob, root} {
@@ -139,18 +144,18 @@ func TestFeedingNeverFallsThroughToAnotherUsersTarget(t *testing.T) {
 
 func TestRegistrationsAreBounded(t *testing.T) {
 	s := newServer(t)
-	fill := func(caller supervisor.Caller) (count int, refusal *httptest.ResponseRecorder) {
+	fill := func(caller supervisor.Caller) (count int, rejected *httptest.ResponseRecorder) {
 		for ; ; count++ {
-			if answer := s.do(caller, "PUT", fmt.Sprint("targets/job-", count), ""); answer.Code != http.StatusCreated {
-				return count, answer
+			if response := s.do(caller, "PUT", fmt.Sprint("targets/job-", count), ""); response.Code != http.StatusCreated {
+				return count, response
 			}
 		}
 	}
-	count, refusal := fill(alice)
-	assert.Equal(t, []int{1000, http.StatusTooManyRequests}, []int{count, refusal.Code})
-	count, refusal = fill(root)
-	assert.Equal(t, []int{9000, http.StatusTooManyRequests}, []int{count, refusal.Code})
-	assert.Contains(t, refusal.Body.String(), "max_targets is 10000")
+	count, rejected := fill(alice)
+	assert.Equal(t, []int{1000, http.StatusTooManyRequests}, []int{count, rejected.Code})
+	count, rejected = fill(root)
+	assert.Equal(t, []int{9000, http.StatusTooManyRequests}, []int{count, rejected.Code})
+	assert.Contains(t, rejected.Body.String(), "max_targets is 10000")
 }
 
 func TestRegisteredTargetsExpire(t *testing.T) {
@@ -173,7 +178,7 @@ func TestRegisteredTargetsExpire(t *testing.T) {
 	})
 }
 
-// FuzzAPI checks that nothing one user sends is a server error, or touches another's target.
+// FuzzAPI checks that no request from one user causes a server error or changes another user's target.
 func FuzzAPI(f *testing.F) {
 	routes := []string{"PUT targets/%s", "DELETE targets/%s", "POST targets/%s/heartbeat", "POST targets/%s/trip", "POST targets/%s/reset", "POST pause?%s"}
 	for route := range routes {

@@ -28,9 +28,12 @@ type Server struct {
 // Start listens and serves.
 func Start(ctx context.Context, config *Config, service *Service, host component.Host, telemetry component.TelemetrySettings) (*Server, error) {
 	// A span and three histograms for each heartbeat would cost more than the heartbeat.
-	telemetry.MeterProvider, telemetry.TracerProvider = metricnoop.NewMeterProvider(), tracenoop.NewTracerProvider()
+	telemetry.MeterProvider = metricnoop.NewMeterProvider()
+	telemetry.TracerProvider = tracenoop.NewTracerProvider()
 	server, err := config.Server.ToServer(ctx, host.GetExtensions(), telemetry, service.handler(),
-		confighttp.WithErrorHandler(func(w http.ResponseWriter, _ *http.Request, message string, status int) { refuse(w, status, message) }))
+		confighttp.WithErrorHandler(func(w http.ResponseWriter, _ *http.Request, message string, status int) {
+			writeError(w, status, message)
+		}))
 	if err != nil {
 		return nil, fmt.Errorf("api: %w", err)
 	}
@@ -50,10 +53,11 @@ func Start(ctx context.Context, config *Config, service *Service, host component
 	}
 	s := &Server{http: server, done: make(chan struct{})}
 	if err != nil && config.Optional {
-		telemetry.Logger.Warn("The collector goes on without its API", zap.String("problem", err.Error()))
+		telemetry.Logger.Warn("Cannot start the API; the collector continues without it", zap.String("problem", err.Error()))
 		close(s.done)
 		return s, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("api: %w", err)
 	}
 	go func() {
@@ -65,7 +69,7 @@ func Start(ctx context.Context, config *Config, service *Service, host component
 	return s, nil
 }
 
-// Close stops at once: no client may hold up a shutdown.
+// Close stops the server immediately, so that no client can delay a shutdown.
 func (s *Server) Close() error {
 	err := s.http.Close()
 	<-s.done
@@ -77,7 +81,7 @@ type (
 	pidKey    struct{}
 )
 
-// callerOf trusts a TCP connection, whose requests pass an authenticator before they get anywhere.
+// callerOf gives full control to a TCP connection, because its requests must first pass an authenticator.
 func callerOf(conn net.Conn) supervisor.Caller {
 	self := uint32(os.Geteuid())
 	peer, onSocket := conn.(*peerConn)

@@ -20,7 +20,7 @@ type Store struct {
 	receiver component.ID
 	bootID   string
 	logger   *zap.Logger
-	// storage is nil if there is none, and writable false if it must be left alone.
+	// storage is nil if none is configured. writable is false if the stored state must not be overwritten.
 	storage  Storage
 	writable bool
 	queue    *event.Queue
@@ -29,13 +29,14 @@ type Store struct {
 	targets   map[Key]*Target
 	devices   map[string]Device
 	kernelLog uint64
-	// nextWrite is closed once a write has ended that holds every change so far. It is nil if one has.
+	// nextWrite is closed when the pending changes have been written. It is nil if no change is waiting for a write to
+	// start. lastWrite is the same channel for the most recently started write.
 	nextWrite, lastWrite chan struct{}
 
 	changed, closing, done chan struct{}
 }
 
-// Open returns the state that the storage, which may be nil, holds.
+// Open loads the state from storage, which may be nil, and starts the background writer.
 func Open(ctx context.Context, storage Storage, receiver component.ID, bootID string, logger *zap.Logger) *Store {
 	s := &Store{
 		receiver: receiver, bootID: bootID, logger: logger, storage: storage, targets: map[Key]*Target{},
@@ -45,23 +46,24 @@ func Open(ctx context.Context, storage Storage, receiver component.ID, bootID st
 	if storage != nil {
 		document, s.writable = load(ctx, storage, logger)
 	}
-	if handed, ok := handedOver.LoadAndDelete(receiver); ok && document.Version == 0 {
-		document = handed.(*Document)
+	if previous, ok := reloadState.LoadAndDelete(receiver); ok && document.Version == 0 {
+		document = previous.(*Document)
 	}
 	if document.BootID != bootID {
-		document.reboot()
+		document.dropBootState()
 	}
 	for i := range document.Targets {
 		s.targets[document.Targets[i].Key] = &document.Targets[i]
 	}
-	s.devices, s.kernelLog = map[string]Device{}, document.KernelLog
+	s.devices = map[string]Device{}
+	s.kernelLog = document.KernelLog
 	maps.Copy(s.devices, document.Devices)
 	s.queue = event.NewQueue(document.Pending, logger)
 	go s.run()
 	return s
 }
 
-// Queue returns the events' queue. Events go into it through [Store.Record].
+// Queue returns the event queue. Add events with [Store.Record] or [Store.RecordDevice].
 func (s *Store) Queue() *event.Queue { return s.queue }
 
 // Targets returns a copy of every target.
@@ -79,13 +81,13 @@ func (s *Store) copyTargets() []Target {
 	return targets
 }
 
-// Put keeps a target, in place of any with its key.
+// Put stores a target, replacing any target with the same key.
 func (s *Store) Put(target Target) { s.change(func() { s.targets[target.Key] = &target }) }
 
-// Delete forgets a target.
+// Delete removes a target.
 func (s *Store) Delete(key Key) { s.change(func() { delete(s.targets, key) }) }
 
-// Record changes a target, if it is one that is kept, and queues some events, as one step.
+// Record updates a target, if it is stored, and queues events, in one atomic step.
 func (s *Store) Record(key Key, update func(*Target), events ...*event.Event) {
 	s.change(func() {
 		if target := s.targets[key]; target != nil {
@@ -97,32 +99,32 @@ func (s *Store) Record(key Key, update func(*Target), events ...*event.Event) {
 	})
 }
 
-// Devices returns what is kept of each device.
+// Devices returns the stored state of each device.
 func (s *Store) Devices() map[string]Device {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return maps.Clone(s.devices)
 }
 
-// KernelLog returns where the kernel log was left.
+// KernelLog returns the position at which to continue reading the kernel log.
 func (s *Store) KernelLog() uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.kernelLog
 }
 
-// DeviceChange is one step of the devices' story.
+// DeviceChange is one atomic change to the stored state of a device, with its events.
 type DeviceChange struct {
-	// Kept replaces what is kept of the device ID, unless it is nil. Forget drops that.
+	// Kept, if not nil, replaces the stored state of the device ID. Forget removes that state.
 	ID     string
 	Kept   *Device
 	Forget bool
-	// KernelLog, unless it is 0, is the sequence number after the record behind the change.
+	// KernelLog, if not 0, is the sequence number that follows the kernel log record that caused the change.
 	KernelLog uint64
 	Events    []*event.Event
 }
 
-// RecordDevice stores a change and queues its events, as one step.
+// RecordDevice stores a change and queues its events, in one atomic step.
 func (s *Store) RecordDevice(change DeviceChange) {
 	s.change(func() {
 		if change.Forget {
@@ -137,7 +139,7 @@ func (s *Store) RecordDevice(change DeviceChange) {
 	})
 }
 
-// Touch says that the queue has changed by itself.
+// Touch schedules a write after the event queue was changed directly.
 func (s *Store) Touch() { s.change(func() {}) }
 
 func (s *Store) change(apply func()) {
@@ -150,12 +152,13 @@ func (s *Store) change(apply func()) {
 	}
 }
 
-// AttemptPatience is how long a restart or a recovery step waits to be stored before it is made anyway.
+// AttemptPatience is how long a restart or a recovery step waits for its state to be stored. After that it runs
+// anyway.
 const AttemptPatience = 5 * time.Second
 
-// Flush waits until every change so far is stored, but no longer than it is told:
-// a disk that hangs must not keep a fault from being reported.
-func (s *Store) Flush(patience time.Duration) {
+// Flush waits until every change so far is stored, or until the timeout. A hung disk must not prevent a fault from
+// being reported.
+func (s *Store) Flush(timeout time.Duration) {
 	s.mu.Lock()
 	written := cmp.Or(s.nextWrite, s.lastWrite)
 	s.mu.Unlock()
@@ -164,27 +167,30 @@ func (s *Store) Flush(patience time.Duration) {
 	}
 	select {
 	case <-written:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 	}
 }
 
 func (s *Store) run() {
 	defer close(s.done)
-	for failing := false; ; {
+	failing := false
+	for {
 		select {
 		case <-s.changed:
 		case <-s.closing:
 			return
 		}
 		s.mu.Lock()
-		document, written := s.document(), s.nextWrite
-		s.nextWrite, s.lastWrite = nil, written
+		document := s.document()
+		written := s.nextWrite
+		s.nextWrite = nil
+		s.lastWrite = written
 		s.mu.Unlock()
 
 		err := s.write(document)
 		close(written)
 		if err != nil && !failing {
-			s.logger.Error("The state cannot be stored; the next change tries again", zap.Error(err))
+			s.logger.Error("Cannot store the state; will try again at the next change", zap.Error(err))
 		}
 		failing = err != nil
 	}
@@ -204,21 +210,21 @@ func (s *Store) write(document *Document) error {
 }
 
 // Close stores the last changes.
-func (s *Store) Close(ctx context.Context, patience time.Duration) error {
-	s.Flush(patience)
+func (s *Store) Close(ctx context.Context, timeout time.Duration) error {
+	s.Flush(timeout)
 	close(s.closing)
 	if !s.writable {
 		s.mu.Lock()
 		document := s.document()
 		s.mu.Unlock()
-		handedOver.Store(s.receiver, document)
-		if left := len(document.Events); left > 0 {
-			s.logger.Warn("Events are undelivered, and without storage they end with this process", zap.Int("events", left))
+		reloadState.Store(s.receiver, document)
+		if undelivered := len(document.Events); undelivered > 0 {
+			s.logger.Warn("Some events are undelivered; without storage they are lost when this process exits", zap.Int("events", undelivered))
 		}
 	}
 	select {
 	case <-s.done:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return nil
 	}
 	if s.storage == nil {

@@ -31,7 +31,7 @@ type memoryStorage struct {
 	beforeSet func() error
 }
 
-func holding(stored []byte) *memoryStorage {
+func newMemoryStorage(stored []byte) *memoryStorage {
 	return &memoryStorage{values: map[string][]byte{stateKey: stored}, beforeSet: func() error { return nil }}
 }
 
@@ -64,9 +64,9 @@ func version1(tb testing.TB) []byte {
 	return stored
 }
 
-// Every later release must pass this with the file unchanged.
-func TestVersion1OpensWhole(t *testing.T) {
-	storage := holding(version1(t))
+// Every later release must pass this test without changing the file.
+func TestVersion1RoundTripsUnchanged(t *testing.T) {
+	storage := newMemoryStorage(version1(t))
 	s, log := open(t, storage, "boot-a")
 	s.Touch()
 	require.NoError(t, s.Close(t.Context(), time.Minute))
@@ -75,7 +75,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 }
 
 func TestRebootEndsTheJobsAndKeepsTheDecisions(t *testing.T) {
-	s, _ := open(t, holding(version1(t)), "boot-b")
+	s, _ := open(t, newMemoryStorage(version1(t)), "boot-b")
 	defer s.Close(t.Context(), time.Minute)
 	targets := s.Targets()
 	require.Len(t, targets, 1)
@@ -83,38 +83,40 @@ func TestRebootEndsTheJobsAndKeepsTheDecisions(t *testing.T) {
 	assert.Len(t, s.Queue().Pending().Events, 2)
 }
 
-func TestRebootEndsWhatAProcessAnnounced(t *testing.T) {
+func TestRebootClearsIdleAndQuietSettings(t *testing.T) {
 	stored := `{"version": 1, "boot_id": "boot-a", "targets": [
 		{"id": "job", "process": {"pid": 7, "start": 1}, "memory": {"idle": true, "quiet_until": "2100-01-01T00:00:00Z"}}]}`
-	s, _ := open(t, holding([]byte(stored)), "boot-b")
+	s, _ := open(t, newMemoryStorage([]byte(stored)), "boot-b")
 	defer s.Close(t.Context(), time.Minute)
 	assert.Equal(t, []Target{{Key: Key{ID: "job"}}}, s.Targets())
 }
 
-func TestUnusableStateIsSetAsideAndNotOverwritten(t *testing.T) {
+func TestUnusableStateIsBackedUp(t *testing.T) {
 	for stored, problem := range map[string]string{
-		`{"version": 1, "targ`:                 "it is corrupt",
-		`{"version": 1, "events": [{}]}`:       "an event of no kind",
+		`{"version": 1, "targ`:                 "the state is corrupt",
+		`{"version": 1, "events": [{}]}`:       "an event without a kind",
 		`{"targets": []}`:                      "no format version",
-		`{"version": 2, "targets": "changed"}`: "it has format 2, from a newer release",
+		`{"version": 2, "targets": "changed"}`: "has format 2 from a newer release",
 	} {
-		storage := holding([]byte(stored))
+		storage := newMemoryStorage([]byte(stored))
 		s, log := open(t, storage, "boot-a")
 		s.Put(Target{Key: Key{ID: "new"}})
 		require.NoError(t, s.Close(t.Context(), time.Minute))
 
 		require.Equal(t, 1, log.Len())
-		said := log.All()[0].ContextMap()
-		assert.Contains(t, said["problem"], problem)
-		assert.Equal(t, stored, string(storage.values[said["key"].(string)]))
+		fields := log.All()[0].ContextMap()
+		assert.Contains(t, fields["problem"], problem)
+		assert.Equal(t, stored, string(storage.values[fields["key"].(string)]))
 		assert.Contains(t, string(storage.values[stateKey]), `"id":"new"`)
 	}
 }
 
-func TestStateThatCannotBeSetAsideIsLeftAlone(t *testing.T) {
-	storage, failures := holding([]byte("garbage")), 1
+func TestStateThatCannotBeBackedUpIsNotOverwritten(t *testing.T) {
+	storage := newMemoryStorage([]byte("garbage"))
+	failures := 1
 	storage.beforeSet = func() error {
-		if failures--; failures == 0 {
+		failures--
+		if failures == 0 {
 			return errors.New("no space left")
 		}
 		return nil
@@ -126,12 +128,14 @@ func TestStateThatCannotBeSetAsideIsLeftAlone(t *testing.T) {
 	assert.Equal(t, 1, log.Len())
 }
 
-func TestDiskThatHangsHoldsNothingUp(t *testing.T) {
+func TestHungDiskDoesNotBlockCallers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		storage, release := holding(nil), make(chan struct{})
+		storage := newMemoryStorage(nil)
+		release := make(chan struct{})
 		storage.beforeSet = func() error { <-release; return nil }
 		s, _ := open(t, storage, "boot-a")
-		key, began := Key{ID: "a"}, time.Now()
+		key := Key{ID: "a"}
+		began := time.Now()
 		s.Put(Target{Key: key})
 		for attempts := range 100 {
 			s.Record(key, func(t *Target) { t.Memory.Attempts = attempts + 1 }, &event.Event{Watchdog: &watchdog.Event{}})
@@ -149,7 +153,7 @@ func TestDiskThatHangsHoldsNothingUp(t *testing.T) {
 	})
 }
 
-// FuzzStoredState checks that whatever is accepted can be used, and stored again.
+// FuzzStoredState checks that any accepted document can be used and stored again.
 func FuzzStoredState(f *testing.F) {
 	f.Add(version1(f))
 	f.Add([]byte(`{"version":1,"targets":[{"id":"a","memory":{"attempts":-5,"permanent":true,"recent_faults":["0001-01-01T00:00:00Z"]}}]}`))
@@ -161,10 +165,10 @@ func FuzzStoredState(f *testing.F) {
 		for _, e := range document.Events {
 			assert.NotEmpty(t, e.Sentence(), "%v at %v", e.Severity(), e.Time())
 		}
-		dog := watchdog.New()
-		defer dog.Close()
+		w := watchdog.New()
+		defer w.Close()
 		for i, target := range document.Targets {
-			watched, err := dog.Register(watchdog.Config{ID: strconv.Itoa(i), Memory: target.Memory})
+			watched, err := w.Register(watchdog.Config{ID: strconv.Itoa(i), Memory: target.Memory})
 			require.NoError(t, err)
 			watched.Activity(1)
 			assert.GreaterOrEqual(t, watched.Stats().Attempts, 0)

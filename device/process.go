@@ -2,12 +2,12 @@ package device
 
 import "time"
 
-// Tenants is whose work is on a GPU.
+// Tenants lists the processes and containers that use a GPU.
 type Tenants struct {
-	// Processes is what runs on it, and Omitted counts what else does.
+	// Processes lists the processes on the GPU. Omitted counts the processes that are not listed.
 	Processes []Process `json:"processes,omitempty"`
 	Omitted   Omitted   `json:"omitted,omitzero"`
-	// Allocations is whom the kubelet has given it to.
+	// Allocations lists the containers that the kubelet has allocated the GPU to.
 	Allocations []Allocation `json:"allocations,omitempty"`
 }
 
@@ -17,18 +17,18 @@ type Process struct {
 	Name    string    `json:"name,omitempty"`
 	Started time.Time `json:"started,omitzero"`
 	Owner
-	// Readings holds its [MemoryUsed] and [ComputeUtilization], where the driver tells.
+	// Readings holds the process's [MemoryUsed] and [ComputeUtilization], if the driver reports them.
 	Readings Readings `json:"readings,omitempty"`
 }
 
-// Owner is whose work a process is. What does not apply is empty.
+// Owner is the container, pod or Slurm job of a process. Fields that do not apply are empty.
 type Owner struct {
 	ContainerID string `json:"container_id,omitempty"`
 	PodUID      string `json:"pod_uid,omitempty"`
 	SlurmJobID  string `json:"slurm_job_id,omitempty"`
 }
 
-// Allocation is a container that Kubernetes has given a device to.
+// Allocation is a container that Kubernetes has allocated a device to.
 type Allocation struct {
 	Namespace string `json:"namespace,omitempty"`
 	Pod       string `json:"pod,omitempty"`
@@ -38,6 +38,6 @@ type Allocation struct {
 // Omitted counts the processes on a GPU that are not listed.
 type Omitted struct {
 	OverLimit int `json:"over_limit,omitempty"`
-	// Unidentified ones have a pid that is nonsense, or of a namespace that cannot be seen.
+	// Unidentified counts the processes whose pid is invalid, or belongs to a pid namespace that is not visible.
 	Unidentified int `json:"unidentified,omitempty"`
 }
