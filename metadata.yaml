@@ -13,7 +13,7 @@ resource_attributes:
     type: string
     enabled: true
   host.name:
-    description: The host, from `host_name` or else the operating system.
+    description: The name of the host, from `host_name` if set, otherwise from the operating system.
     type: string
     enabled: true
   k8s.pod.uid:
@@ -21,7 +21,7 @@ resource_attributes:
     type: string
     enabled: true
   process.creation.time:
-    description: When the process began, in ISO 8601.
+    description: The start time of the process, in ISO 8601.
     type: string
     enabled: true
   process.executable.name:
@@ -37,12 +37,12 @@ resource_attributes:
     type: string
     enabled: true
 
-# No attribute is merely recommended: mdatagen would then hash every point to merge
-# those that differ only in it, and a sum over GPUs' temperatures means nothing.
+# No attribute has the level "recommended". With that level, mdatagen hashes every point to merge
+# points that differ only in that attribute, and a sum of GPU temperatures is meaningless.
 attributes:
   allocated.container:
     name_override: k8s.container.name
-    description: The container in that pod.
+    description: The container that the kubelet allocated the device to.
     type: string
     requirement_level: required
   allocated.namespace:
@@ -52,39 +52,39 @@ attributes:
     requirement_level: required
   allocated.pod:
     name_override: k8s.pod.name
-    description: The pod that the kubelet gave the device to.
+    description: The pod that the kubelet allocated the device to.
     type: string
     requirement_level: required
   cause.error.code:
     name_override: device_health.error.code
-    description: The code of the error behind the verdict.
+    description: The code of the error that caused the verdict.
     type: string
     requirement_level: conditionally_required
   cpu.mode:
-    description: Whose code ran.
+    description: Whether the CPU ran user code or kernel code.
     type: string
     enum: [user, system]
     requirement_level: required
   device_health.action:
-    description: What to do about it.
+    description: The recommended action.
     type: string
     enum: [none, restart_workload, reset_device, reboot_node, inspect]
     requirement_level: required
   device_health.anomaly.baseline:
-    description: What is usual, the siblings' nearest, or for a stall the power limit.
+    description: "What the value was compared with: the device's usual value, the closest value of a sibling GPU, or the power limit for a suspected stall."
     type: double
     requirement_level: required
   device_health.anomaly.kind:
-    description: What deviates.
+    description: The kind of anomaly. Siblings are the other GPUs of the same model on the host.
     type: string
     enum: [temperature, score, hotter_than_siblings, slower_than_siblings, suspected_stall]
     requirement_level: required
   device_health.anomaly.value:
-    description: "What was read: Celsius, a score, hertz, or for a stall watts."
+    description: "The measured value: degrees Celsius, a score, hertz, or watts for a suspected stall."
     type: double
     requirement_level: required
   device_health.backend:
-    description: The source of readings, or `kernel_log` or `kubelet`.
+    description: The backend that provides the readings, or `kernel_log` or `kubelet`.
     type: string
     requirement_level: required
   device_health.breaker.reason:
@@ -97,7 +97,7 @@ attributes:
     enum: [closed, open, half_open]
     requirement_level: required
   device_health.clock.domain:
-    description: What the clock drives.
+    description: The part of the GPU that the clock drives.
     type: string
     enum: [graphics, memory]
     requirement_level: required
@@ -106,7 +106,7 @@ attributes:
     type: double
     requirement_level: required
   device_health.error.class:
-    description: The class of the code; docs/health.md has the table.
+    description: The class of the error code. docs/health.md lists the classes.
     type: string
     requirement_level: required
   device_health.error.code:
@@ -114,20 +114,20 @@ attributes:
     type: string
     requirement_level: required
   device_health.error.count:
-    description: How many like errors the event stands for.
+    description: The number of similar errors that were merged into this event.
     type: int
     requirement_level: required
   device_health.error.replayed:
-    description: True for an error from before the collector started.
+    description: True if the error happened before the collector started.
     type: bool
     requirement_level: required
   device_health.error.source:
-    description: Who told of the error first, or which counter rose.
+    description: The source that reported the error first. `counter` means that an error counter of the device increased.
     type: string
     enum: [nvml, kernel_log, counter]
     requirement_level: required
   device_health.factor:
-    description: The part of the score.
+    description: The factor of the score.
     type: string
     enum: [temperature, throttling, utilization, memory, power, threads, errors, thermal, driver, compiler]
     requirement_level: required
@@ -141,11 +141,11 @@ attributes:
     enum: [graphics, sm, tensor, fp16, fp32, fp64, dram, renderer, tiler]
     requirement_level: required
   device_health.incident.id:
-    description: Shared by the events of one episode.
+    description: The id shared by all events of one incident, from a fault to its recovery.
     type: string
     requirement_level: conditionally_required
   device_health.index:
-    description: The driver's present number for the GPU.
+    description: The driver's current index for the GPU.
     type: int
     requirement_level: conditionally_required
   device_health.nvlink.number:
@@ -158,12 +158,12 @@ attributes:
     enum: [up, down]
     requirement_level: required
   device_health.omission.reason:
-    description: "`limit` is past `workloads.max_processes`, and `unidentified` is a pid that is nonsense or not visible here."
+    description: "`limit`: there are more processes than `workloads.max_processes`. `unidentified`: the pid is invalid, or not visible to the collector."
     type: string
     enum: [limit, unidentified]
     requirement_level: required
   device_health.opencl.memory.kind:
-    description: Which size it is.
+    description: The kind of memory limit.
     type: string
     enum: [global, local, largest_allocation]
     requirement_level: required
@@ -181,7 +181,7 @@ attributes:
     enum: [remap_pending, remap_failed, retirement_pending]
     requirement_level: required
   device_health.restart.attempt:
-    description: The number of the restart. On a fault it is the one that is to follow, or 0 if none is.
+    description: The number of the restart attempt. On a fault event, the number of the next attempt, or 0 if there will be none.
     type: int
     requirement_level: required
   device_health.restart.attempts:
@@ -193,33 +193,33 @@ attributes:
     type: string
     requirement_level: conditionally_required
   device_health.restart.max_attempts:
-    description: The limit on restarts, or 0 where there is no limit or no restart.
+    description: The maximum number of restart attempts. 0 if there is no limit, or if the target is never restarted.
     type: int
     requirement_level: required
   device_health.restart.output:
-    description: The last 2 KiB of that command's output.
+    description: The last 2 KiB of the restart command's output.
     type: string
     requirement_level: conditionally_required
   device_health.state.previous:
-    description: The verdict before, which may also be `unknown`.
+    description: The previous verdict. It can also be `unknown`.
     type: string
     requirement_level: required
   device_health.status:
-    description: The band of the score.
+    description: The named range that contains the score.
     type: string
     enum: [unknown, healthy, warning, critical, error, offline]
     requirement_level: required
   device_health.target.id:
-    description: The watched target.
+    description: The id of the watchdog target.
     type: string
     requirement_level: required
   device_health.target.state:
-    description: Where the target stands.
+    description: The state of the target.
     type: string
     enum: [starting, active, idle, unknown, faulted, restarting, failed, finished]
     requirement_level: required
   device_health.throttling.cause:
-    description: What holds the clocks down.
+    description: The cause of the throttling.
     type: string
     enum: [thermal, power]
     requirement_level: required
@@ -236,7 +236,7 @@ attributes:
     requirement_level: required
   hardware.error.type:
     name_override: error.type
-    description: ECC errors are `corrected` or `uncorrected`, `driver` counts those that the driver or the kernel announced, such as Xids, and `restart` the times that macOS restarted the GPU.
+    description: "`corrected` and `uncorrected` count ECC errors. `driver` counts errors that the driver or the kernel reported, such as Xids. `restart` counts the times that macOS restarted the GPU."
     type: string
     enum: [corrected, uncorrected, driver, restart]
     requirement_level: required
@@ -254,7 +254,7 @@ attributes:
     type: string
     requirement_level: required
   hw.limit_type:
-    description: "The limit: `max` where the driver lowers the clocks, `high.degraded` where the hardware does, and `high.critical` where it shuts down."
+    description: The kind of limit. At `max` the driver lowers the clocks, at `high.degraded` the hardware lowers them, and at `high.critical` the device shuts down.
     type: string
     enum: [max, high.degraded, high.critical]
     requirement_level: required
@@ -287,63 +287,63 @@ attributes:
     requirement_level: conditionally_required
   involved.container:
     name_override: k8s.container.name
-    description: The name of that container.
+    description: The name of the container that the device is allocated to, if there is exactly one.
     type: string
     requirement_level: conditionally_required
   involved.container.id:
     name_override: container.id
-    description: The container of that process, or of all those on the device.
+    description: The container of the process named in the error, or the container shared by all processes on the device.
     type: string
     requirement_level: conditionally_required
   involved.executable:
     name_override: process.executable.name
-    description: The program of that process.
+    description: The executable name of the process named in the error.
     type: string
     requirement_level: conditionally_required
   involved.hw.id:
     name_override: hw.id
-    description: The device involved, where that is known.
+    description: The device involved, if known.
     type: string
     requirement_level: conditionally_required
   involved.namespace:
     name_override: k8s.namespace.name
-    description: The namespace of the one container that the device is allocated to.
+    description: The namespace of the container that the device is allocated to, if there is exactly one.
     type: string
     requirement_level: conditionally_required
   involved.pod:
     name_override: k8s.pod.name
-    description: The pod of that container.
+    description: The pod of the container that the device is allocated to, if there is exactly one.
     type: string
     requirement_level: conditionally_required
   involved.pod.uid:
     name_override: k8s.pod.uid
-    description: The pod of that process, or of all those on the device.
+    description: The pod of the process named in the error, or the pod shared by all processes on the device.
     type: string
     requirement_level: conditionally_required
   involved.process.pid:
     name_override: process.pid
-    description: The process that the driver names, which may be whoever called it.
+    description: The process named in the error. It may only have called the driver, without causing the error.
     type: int
     requirement_level: conditionally_required
   involved.slurm.job.id:
     name_override: slurm.job.id
-    description: The Slurm job of that process, or of all those on the device.
+    description: The Slurm job of the process named in the error, or the job shared by all processes on the device.
     type: string
     requirement_level: conditionally_required
   memory.error.type:
     name_override: error.type
-    description: The kind of ECC error that caused it.
+    description: The kind of ECC error that caused the repair.
     type: string
     enum: [corrected, uncorrected]
     requirement_level: required
   network.io.direction:
-    description: The direction, as the GPU sees it.
+    description: The direction, from the GPU's side.
     type: string
     enum: [transmit, receive]
     requirement_level: required
   new.hw.state:
     name_override: hw.state
-    description: The verdict now, which may also be `unknown`.
+    description: The new verdict. It can also be `unknown`.
     type: string
     requirement_level: required
   nvlink.error.type:
@@ -357,7 +357,7 @@ attributes:
     type: int
     requirement_level: conditionally_required
   system.memory.state:
-    description: Memory that the kernel can reclaim is `free`.
+    description: The state of the memory. Memory that the kernel can reclaim counts as `free`.
     type: string
     enum: [used, free]
     requirement_level: required
@@ -370,44 +370,44 @@ metrics:
   device_health.allocation:
     enabled: true
     stability: development
-    description: 1 for each container that the kubelet has given the device to.
+    description: 1 for each container that the kubelet allocated the device to.
     unit: "{allocation}"
     gauge: {value_type: int}
     attributes: [hw.id, allocated.namespace, allocated.pod, allocated.container]
   device_health.available:
     enabled: true
     stability: development
-    description: 1 if the device answers.
-    extended_documentation: Absent while the device is out of sight through no fault of its own.
+    description: 1 if the device responds.
+    extended_documentation: Absent while the device cannot be read for a reason other than a device fault, such as a pause.
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [hw.id]
   device_health.backend.up:
     enabled: true
     stability: development
-    description: 1 if the backend can see its devices.
-    extended_documentation: Absent for a backend that was not named and that the host has no use for.
+    description: 1 if the backend can read its devices.
+    extended_documentation: Absent for a backend that is not listed in the configuration and has nothing to read on this host.
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [device_health.backend]
   device_health.consecutive_failures:
     enabled: true
     stability: development
-    description: Reads that have failed since one last worked.
+    description: Failed reads since the last successful read.
     unit: "{read}"
     gauge: {value_type: int}
     attributes: [hw.id]
   device_health.events.dropped:
     enabled: true
     stability: development
-    description: Events that were refused for good or did not fit the queue.
+    description: Events lost to a full queue or a permanent pipeline error.
     unit: "{event}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
   device_health.gpu.activity:
     enabled: true
     stability: development
-    description: Share of the interval for which the unit was busy.
-    extended_documentation: For `dram` it is the share of its bandwidth. NVIDIA Hopper and later have all but `renderer` and `tiler`, which are Apple's.
+    description: Fraction of the interval in which the unit was busy.
+    extended_documentation: For `dram`, the fraction of the bandwidth used. Apple GPUs report `renderer` and `tiler`. NVIDIA Hopper and later report the other units.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id, device_health.gpu.unit]
@@ -421,7 +421,7 @@ metrics:
   device_health.gpu.memory.activity:
     enabled: true
     stability: development
-    description: Share of time for which memory was read or written.
+    description: Fraction of time in which memory was read or written.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id]
@@ -450,7 +450,7 @@ metrics:
   device_health.gpu.memory.repair:
     enabled: true
     stability: development
-    description: 1 while a memory repair is in the state.
+    description: 1 while a memory repair is in this state.
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [hw.id, device_health.repair.state]
@@ -464,22 +464,22 @@ metrics:
   device_health.gpu.occupancy:
     enabled: true
     stability: development
-    description: Share of the warps that could have been resident, over the interval.
+    description: Resident warps as a fraction of the maximum, over the interval.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id]
   device_health.gpu.recovery_action:
     enabled: false
     stability: development
-    description: The recovery action that the driver asks for, by NVML's number.
-    extended_documentation: The verdict already follows it.
+    description: The recovery action that the driver requests, as NVML's code.
+    extended_documentation: The verdict already includes this information.
     unit: "{action}"
     gauge: {value_type: int}
     attributes: [hw.id]
   device_health.gpu.shared_memory.free:
     enabled: true
     stability: development
-    description: Memory of the host that is still free.
+    description: Free host memory.
     extended_documentation: Metal only.
     unit: By
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
@@ -487,21 +487,21 @@ metrics:
   device_health.gpu.shared_memory.limit:
     enabled: true
     stability: development
-    description: Memory of the host that the GPU may use.
+    description: Host memory that the GPU may use.
     unit: By
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id]
   device_health.gpu.shared_memory.usage:
     enabled: true
     stability: development
-    description: Memory of the host that the GPU uses.
+    description: Host memory that the GPU uses.
     unit: By
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id]
   device_health.info:
     enabled: true
     stability: development
-    description: 1, with what the device is.
+    description: Always 1. The attributes identify the device.
     unit: "{device}"
     gauge: {value_type: int}
     attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.driver_version, device_health.pci.address, device_health.index, hw.parent]
@@ -543,7 +543,7 @@ metrics:
   device_health.nvlink.links:
     enabled: true
     stability: development
-    description: NVLinks in the state.
+    description: NVLinks in this state.
     unit: "{link}"
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id, device_health.nvlink.state]
@@ -557,7 +557,7 @@ metrics:
   device_health.opencl.clock.limit:
     enabled: true
     stability: development
-    description: Highest clock, as OpenCL gives it.
+    description: Maximum clock reported by OpenCL.
     unit: Hz
     gauge: {value_type: int}
     attributes: [hw.id]
@@ -585,14 +585,14 @@ metrics:
   device_health.opencl.memory.limit:
     enabled: true
     stability: development
-    description: Memory that OpenCL offers.
+    description: Memory limit reported by OpenCL.
     unit: By
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id, device_health.opencl.memory.kind]
   device_health.pcie.generation:
     enabled: true
     stability: development
-    description: PCIe generation now.
+    description: Current PCIe generation.
     extended_documentation: An idle GPU may drop to 1.
     unit: "{generation}"
     gauge: {value_type: int}
@@ -607,21 +607,21 @@ metrics:
   device_health.pcie.replays:
     enabled: true
     stability: development
-    description: PCIe packets sent again.
+    description: Retransmitted PCIe packets.
     unit: "{replay}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
     attributes: [hw.id]
   device_health.pcie.width:
     enabled: true
     stability: development
-    description: PCIe lanes now.
+    description: Current PCIe lanes.
     unit: "{lane}"
     gauge: {value_type: int}
     attributes: [hw.id]
   device_health.pcie.width.limit:
     enabled: false
     stability: development
-    description: Most PCIe lanes of the GPU in this slot.
+    description: Maximum PCIe lanes of the GPU in this slot.
     unit: "{lane}"
     gauge: {value_type: int}
     attributes: [hw.id]
@@ -635,7 +635,7 @@ metrics:
   device_health.process.gpu.memory.usage:
     enabled: true
     stability: development
-    description: GPU memory that the process holds.
+    description: GPU memory that the process uses.
     extended_documentation: On the process's resource. `hw.id` is the GPU or MIG instance.
     unit: By
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
@@ -658,8 +658,8 @@ metrics:
   device_health.process.memory.private:
     enabled: true
     stability: development
-    description: Resident memory that no file backs.
-    extended_documentation: On Linux.
+    description: Resident memory not backed by a file.
+    extended_documentation: Linux only.
     unit: By
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id]
@@ -667,43 +667,43 @@ metrics:
     enabled: true
     stability: development
     description: Processes on the GPU that have no series of their own.
-    extended_documentation: Absent while there are none.
+    extended_documentation: Absent while no process is omitted.
     unit: "{process}"
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id, device_health.omission.reason]
   device_health.rejected_readings:
     enabled: true
     stability: development
-    description: Readings left out as implausible.
-    extended_documentation: Absent until there is one.
+    description: Readings omitted as implausible.
+    extended_documentation: Absent until the first reading is rejected.
     unit: "{reading}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
     attributes: [hw.id]
   device_health.score:
     enabled: true
     stability: development
-    description: How good a place the device is for new work.
+    description: Suitability of the device for new work, 0 to 1.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id]
   device_health.score.factor:
     enabled: true
     stability: development
-    description: One part of the score.
+    description: One factor of the score.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id, device_health.factor]
   device_health.status:
     enabled: true
     stability: development
-    description: 1 for the band that the score is in, and 0 for the others.
+    description: 1 for the current status (score range), 0 for the others.
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [hw.id, device_health.status]
   device_health.temperature.margin:
     enabled: true
     stability: development
-    description: Degrees left before the operating limit.
+    description: Degrees below the operating limit.
     unit: Cel
     gauge: {value_type: double}
     attributes: [hw.id]
@@ -731,22 +731,22 @@ metrics:
   device_health.throttling.active:
     enabled: true
     stability: development
-    description: 1 while the reason holds the clocks down.
+    description: 1 while clocks are lowered for this reason.
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [hw.id, device_health.throttling.reason]
   device_health.throttling.time:
     enabled: true
     stability: development
-    description: Time for which the reason has held the clocks down.
-    extended_documentation: "`hardware_thermal` and `power_brake` need driver 575 or later, and `hardware_slowdown` has none."
+    description: Total time with clocks lowered for this reason.
+    extended_documentation: "`hardware_thermal` and `power_brake` need driver 575 or later. No time is reported for `hardware_slowdown`."
     unit: s
     sum: {value_type: double, monotonic: true, aggregation_temporality: cumulative}
     attributes: [hw.id, device_health.throttling.reason]
   device_health.verdict:
     enabled: true
     stability: development
-    description: 1, with the reason and the action, while the device is not ok.
+    description: 1 while the verdict is not ok, with the reason and the action.
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [hw.id, device_health.reason, device_health.action]
@@ -783,7 +783,7 @@ metrics:
   device_health.watchdog.all.watched:
     enabled: true
     stability: development
-    description: Targets.
+    description: Watched targets.
     unit: "{target}"
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
   device_health.watchdog.breaker:
@@ -817,8 +817,8 @@ metrics:
   device_health.watchdog.progress.longest_gap:
     enabled: true
     stability: development
-    description: Longest wait for progress with work pending.
-    extended_documentation: A stall timeout has to be longer than this.
+    description: Longest time without progress with work pending.
+    extended_documentation: Set the stall timeout higher than this.
     unit: s
     gauge: {value_type: double}
     attributes: [device_health.target.id, user.id]
@@ -832,7 +832,7 @@ metrics:
   device_health.watchdog.state:
     enabled: true
     stability: development
-    description: 1 for where the target stands, and 0 for the other states.
+    description: 1 for the current state of the target, 0 for the others.
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [device_health.target.id, user.id, device_health.target.state]
@@ -868,7 +868,7 @@ metrics:
   hw.errors:
     enabled: true
     stability: development
-    description: Errors.
+    description: Device errors.
     unit: "{error}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
     attributes: [hw.id, hw.type, hardware.error.type]
@@ -876,14 +876,14 @@ metrics:
     enabled: true
     stability: development
     description: Fan speed.
-    extended_documentation: It is sent with the conventional unit, `rpm`. 0 is normal for a card that is idle.
+    extended_documentation: Sent with the unit `rpm`, as the semantic conventions require. 0 is normal for an idle GPU.
     unit: "{rpm}"
     gauge: {value_type: int}
     attributes: [hw.id]
   hw.fan.speed_ratio:
     enabled: true
     stability: development
-    description: The speed that the fan is set to.
+    description: Fan speed setting, as a ratio.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id]
@@ -891,7 +891,7 @@ metrics:
     enabled: true
     stability: development
     description: PCIe traffic.
-    extended_documentation: On Hopper and later, from the second read on, and no more often than every 100 ms.
+    extended_documentation: Needs Hopper or later. Reported from the second read on, at most once every 100 ms.
     unit: By
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
     attributes: [hw.id, network.io.direction]
@@ -906,21 +906,21 @@ metrics:
     enabled: true
     stability: development
     description: GPU memory in use.
-    extended_documentation: Without the driver's reserve, except on drivers before 510 and under WSL.
+    extended_documentation: Excludes memory reserved by the driver, except on drivers before 510 and under WSL.
     unit: By
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id]
   hw.gpu.memory.utilization:
     enabled: true
     stability: development
-    description: How full the GPU memory is.
+    description: Fraction of GPU memory in use.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id]
   hw.gpu.utilization:
     enabled: true
     stability: development
-    description: Share of time spent on the task.
+    description: Fraction of time spent on the task.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id, hw.gpu.task]
@@ -928,7 +928,7 @@ metrics:
     enabled: true
     stability: development
     description: Power draw.
-    extended_documentation: Averaged over a second where the GPU does that.
+    extended_documentation: Averaged over one second on GPUs that support it.
     unit: W
     gauge: {value_type: double}
     attributes: [hw.id, hw.type]
@@ -936,7 +936,7 @@ metrics:
     enabled: true
     stability: development
     description: 1 for the verdict on the device, and 0 for the others.
-    extended_documentation: Every state is 0 while the verdict is unknown. Load never changes it.
+    extended_documentation: Every state is 0 while the verdict is unknown. Load never changes the verdict.
     unit: "1"
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id, hw.type, hw.state]
@@ -944,7 +944,7 @@ metrics:
     enabled: true
     stability: development
     description: Temperature.
-    extended_documentation: For `cpu`, that of the hottest package.
+    extended_documentation: For `cpu`, the temperature of the hottest package.
     unit: Cel
     gauge: {value_type: double}
     attributes: [hw.id, hw.sensor_location]
@@ -966,8 +966,8 @@ metrics:
   process.cpu.utilization:
     enabled: true
     stability: development
-    description: Share of the CPU time that the process may have.
-    extended_documentation: Against its cgroup's quota or CPU set, or else all the host's processors.
+    description: CPU use as a fraction of the process's limit.
+    extended_documentation: The limit is the quota or CPU set of its cgroup. Without one, it is all of the host's processors.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id, cpu.mode]
@@ -981,8 +981,8 @@ metrics:
   process.memory.utilization:
     enabled: true
     stability: development
-    description: Share of the memory that the process may have.
-    extended_documentation: Against its cgroup's limit, or else the host's memory.
+    description: Memory use as a fraction of the process's limit.
+    extended_documentation: The limit is the memory limit of its cgroup. Without one, it is the host's memory.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id]
@@ -1003,8 +1003,8 @@ metrics:
   system.cpu.utilization:
     enabled: true
     stability: development
-    description: Share of all processors' time since the last read.
-    extended_documentation: The two modes add up to how busy the host is.
+    description: Fraction of all processors' time since the last read.
+    extended_documentation: The sum of the two modes is the host's total CPU utilization.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id, cpu.mode]
@@ -1018,14 +1018,14 @@ metrics:
   system.memory.usage:
     enabled: true
     stability: development
-    description: The host's memory in the state.
+    description: Host memory in this state.
     unit: By
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id, system.memory.state]
   system.memory.utilization:
     enabled: true
     stability: development
-    description: Share of the host's memory in the state.
+    description: Fraction of host memory in this state.
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id, system.memory.state]
@@ -1034,41 +1034,41 @@ metrics:
 events:
   device_health.device.anomaly:
     enabled: true
-    description: A GPU is unlike itself or its siblings. WARN.
+    description: A GPU differs from its own history, or from other GPUs of the same model on the host. Severity is WARN.
     attributes: [hw.id, device_health.anomaly.kind, device_health.anomaly.value, device_health.anomaly.baseline, device_health.incident.id]
   device_health.device.error:
     enabled: true
-    description: A device had an error. ERROR for one that fails it, INFO for a notice, and else WARN.
+    description: A device reported an error. Severity is ERROR if the error makes the device `failed`, INFO if it is only informational, and otherwise WARN.
     attributes: [hw.id, device_health.error.code, device_health.error.class, device_health.action, device_health.error.count, device_health.error.source, device_health.error.replayed, involved.process.pid, involved.executable, involved.container.id, involved.pod.uid, involved.slurm.job.id, involved.namespace, involved.pod, involved.container]
   device_health.device.state:
     enabled: true
-    description: The verdict on a device changed. ERROR for `failed`, INFO for `ok`, and else WARN.
+    description: The verdict on a device changed. Severity is ERROR for `failed`, INFO for `ok`, and otherwise WARN.
     attributes: [hw.id, new.hw.state, device_health.state.previous, device_health.reason, device_health.action, cause.error.code, device_health.incident.id]
   device_health.watchdog.breaker:
     enabled: true
-    description: A target's circuit breaker changed state. WARN for `open`, and else INFO.
+    description: A target's circuit breaker changed state. Severity is WARN for `open`, and otherwise INFO.
     attributes: [device_health.target.id, user.id, device_health.breaker.state, device_health.breaker.reason, device_health.incident.id]
   device_health.watchdog.fault:
     enabled: true
-    description: A target crashed, stalled or stopped answering. WARN.
+    description: A target crashed, stalled or stopped responding. Severity is WARN.
     attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempt, device_health.restart.max_attempts, involved.hw.id, device_health.incident.id]
   device_health.watchdog.finished:
     enabled: true
-    description: A target that is allowed to end has ended. INFO.
+    description: A target ended normally. Severity is INFO.
     attributes: [device_health.target.id, user.id, device_health.incident.id]
   device_health.watchdog.permanent_failure:
     enabled: true
-    description: A target's restart attempts are spent. ERROR.
+    description: A target has used all of its restart attempts. Severity is ERROR.
     attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempts, device_health.fault.total, device_health.restart.error, process.exit.code, device_health.restart.output, device_health.incident.id]
   device_health.watchdog.postponed:
     enabled: true
-    description: A restart waits for a better time, and spends no attempt. WARN.
+    description: A restart is postponed. This does not count as an attempt. Severity is WARN.
     attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.error, device_health.incident.id]
   device_health.watchdog.recovery:
     enabled: true
-    description: A target runs and advances again. INFO.
+    description: A target runs and makes progress again. Severity is INFO.
     attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempts, device_health.downtime, process.exit.code, device_health.restart.output, device_health.incident.id]
   device_health.watchdog.restart:
     enabled: true
-    description: A restart ran its command, or failed. WARN if it failed, and else INFO.
+    description: A restart ran its command, or failed. Severity is WARN if it failed, and otherwise INFO.
     attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempt, device_health.restart.max_attempts, device_health.restart.error, process.exit.code, device_health.restart.output, device_health.incident.id]

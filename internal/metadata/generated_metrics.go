@@ -1450,7 +1450,7 @@ type metricDeviceHealthAllocation struct {
 // init fills device_health.allocation metric with initial data.
 func (m *metricDeviceHealthAllocation) init() {
 	m.data.SetName("device_health.allocation")
-	m.data.SetDescription("1 for each container that the kubelet has given the device to.")
+	m.data.SetDescription("1 for each container that the kubelet allocated the device to.")
 	m.data.SetUnit("{allocation}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -1505,7 +1505,7 @@ type metricDeviceHealthAvailable struct {
 // init fills device_health.available metric with initial data.
 func (m *metricDeviceHealthAvailable) init() {
 	m.data.SetName("device_health.available")
-	m.data.SetDescription("1 if the device answers.")
+	m.data.SetDescription("1 if the device responds.")
 	m.data.SetUnit("{status}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -1557,7 +1557,7 @@ type metricDeviceHealthBackendUp struct {
 // init fills device_health.backend.up metric with initial data.
 func (m *metricDeviceHealthBackendUp) init() {
 	m.data.SetName("device_health.backend.up")
-	m.data.SetDescription("1 if the backend can see its devices.")
+	m.data.SetDescription("1 if the backend can read its devices.")
 	m.data.SetUnit("{status}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -1609,7 +1609,7 @@ type metricDeviceHealthConsecutiveFailures struct {
 // init fills device_health.consecutive_failures metric with initial data.
 func (m *metricDeviceHealthConsecutiveFailures) init() {
 	m.data.SetName("device_health.consecutive_failures")
-	m.data.SetDescription("Reads that have failed since one last worked.")
+	m.data.SetDescription("Failed reads since the last successful read.")
 	m.data.SetUnit("{read}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -1661,7 +1661,7 @@ type metricDeviceHealthEventsDropped struct {
 // init fills device_health.events.dropped metric with initial data.
 func (m *metricDeviceHealthEventsDropped) init() {
 	m.data.SetName("device_health.events.dropped")
-	m.data.SetDescription("Events that were refused for good or did not fit the queue.")
+	m.data.SetDescription("Events lost to a full queue or a permanent pipeline error.")
 	m.data.SetUnit("{event}")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(true)
@@ -1713,7 +1713,7 @@ type metricDeviceHealthGpuActivity struct {
 // init fills device_health.gpu.activity metric with initial data.
 func (m *metricDeviceHealthGpuActivity) init() {
 	m.data.SetName("device_health.gpu.activity")
-	m.data.SetDescription("Share of the interval for which the unit was busy.")
+	m.data.SetDescription("Fraction of the interval in which the unit was busy.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -1819,7 +1819,7 @@ type metricDeviceHealthGpuMemoryActivity struct {
 // init fills device_health.gpu.memory.activity metric with initial data.
 func (m *metricDeviceHealthGpuMemoryActivity) init() {
 	m.data.SetName("device_health.gpu.memory.activity")
-	m.data.SetDescription("Share of time for which memory was read or written.")
+	m.data.SetDescription("Fraction of time in which memory was read or written.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -2034,7 +2034,7 @@ type metricDeviceHealthGpuMemoryRepair struct {
 // init fills device_health.gpu.memory.repair metric with initial data.
 func (m *metricDeviceHealthGpuMemoryRepair) init() {
 	m.data.SetName("device_health.gpu.memory.repair")
-	m.data.SetDescription("1 while a memory repair is in the state.")
+	m.data.SetDescription("1 while a memory repair is in this state.")
 	m.data.SetUnit("{status}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -2142,7 +2142,7 @@ type metricDeviceHealthGpuOccupancy struct {
 // init fills device_health.gpu.occupancy metric with initial data.
 func (m *metricDeviceHealthGpuOccupancy) init() {
 	m.data.SetName("device_health.gpu.occupancy")
-	m.data.SetDescription("Share of the warps that could have been resident, over the interval.")
+	m.data.SetDescription("Resident warps as a fraction of the maximum, over the interval.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -2194,7 +2194,7 @@ type metricDeviceHealthGpuRecoveryAction struct {
 // init fills device_health.gpu.recovery_action metric with initial data.
 func (m *metricDeviceHealthGpuRecoveryAction) init() {
 	m.data.SetName("device_health.gpu.recovery_action")
-	m.data.SetDescription("The recovery action that the driver asks for, by NVML's number.")
+	m.data.SetDescription("The recovery action that the driver requests, as NVML's code.")
 	m.data.SetUnit("{action}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -2246,7 +2246,7 @@ type metricDeviceHealthGpuSharedMemoryFree struct {
 // init fills device_health.gpu.shared_memory.free metric with initial data.
 func (m *metricDeviceHealthGpuSharedMemoryFree) init() {
 	m.data.SetName("device_health.gpu.shared_memory.free")
-	m.data.SetDescription("Memory of the host that is still free.")
+	m.data.SetDescription("Free host memory.")
 	m.data.SetUnit("By")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(false)
@@ -2300,7 +2300,7 @@ type metricDeviceHealthGpuSharedMemoryLimit struct {
 // init fills device_health.gpu.shared_memory.limit metric with initial data.
 func (m *metricDeviceHealthGpuSharedMemoryLimit) init() {
 	m.data.SetName("device_health.gpu.shared_memory.limit")
-	m.data.SetDescription("Memory of the host that the GPU may use.")
+	m.data.SetDescription("Host memory that the GPU may use.")
 	m.data.SetUnit("By")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(false)
@@ -2354,7 +2354,7 @@ type metricDeviceHealthGpuSharedMemoryUsage struct {
 // init fills device_health.gpu.shared_memory.usage metric with initial data.
 func (m *metricDeviceHealthGpuSharedMemoryUsage) init() {
 	m.data.SetName("device_health.gpu.shared_memory.usage")
-	m.data.SetDescription("Memory of the host that the GPU uses.")
+	m.data.SetDescription("Host memory that the GPU uses.")
 	m.data.SetUnit("By")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(false)
@@ -2408,7 +2408,7 @@ type metricDeviceHealthInfo struct {
 // init fills device_health.info metric with initial data.
 func (m *metricDeviceHealthInfo) init() {
 	m.data.SetName("device_health.info")
-	m.data.SetDescription("1, with what the device is.")
+	m.data.SetDescription("Always 1. The attributes identify the device.")
 	m.data.SetUnit("{device}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -2739,7 +2739,7 @@ type metricDeviceHealthNvlinkLinks struct {
 // init fills device_health.nvlink.links metric with initial data.
 func (m *metricDeviceHealthNvlinkLinks) init() {
 	m.data.SetName("device_health.nvlink.links")
-	m.data.SetDescription("NVLinks in the state.")
+	m.data.SetDescription("NVLinks in this state.")
 	m.data.SetUnit("{link}")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(false)
@@ -2846,7 +2846,7 @@ type metricDeviceHealthOpenclClockLimit struct {
 // init fills device_health.opencl.clock.limit metric with initial data.
 func (m *metricDeviceHealthOpenclClockLimit) init() {
 	m.data.SetName("device_health.opencl.clock.limit")
-	m.data.SetDescription("Highest clock, as OpenCL gives it.")
+	m.data.SetDescription("Maximum clock reported by OpenCL.")
 	m.data.SetUnit("Hz")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -3056,7 +3056,7 @@ type metricDeviceHealthOpenclMemoryLimit struct {
 // init fills device_health.opencl.memory.limit metric with initial data.
 func (m *metricDeviceHealthOpenclMemoryLimit) init() {
 	m.data.SetName("device_health.opencl.memory.limit")
-	m.data.SetDescription("Memory that OpenCL offers.")
+	m.data.SetDescription("Memory limit reported by OpenCL.")
 	m.data.SetUnit("By")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(false)
@@ -3111,7 +3111,7 @@ type metricDeviceHealthPcieGeneration struct {
 // init fills device_health.pcie.generation metric with initial data.
 func (m *metricDeviceHealthPcieGeneration) init() {
 	m.data.SetName("device_health.pcie.generation")
-	m.data.SetDescription("PCIe generation now.")
+	m.data.SetDescription("Current PCIe generation.")
 	m.data.SetUnit("{generation}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -3215,7 +3215,7 @@ type metricDeviceHealthPcieReplays struct {
 // init fills device_health.pcie.replays metric with initial data.
 func (m *metricDeviceHealthPcieReplays) init() {
 	m.data.SetName("device_health.pcie.replays")
-	m.data.SetDescription("PCIe packets sent again.")
+	m.data.SetDescription("Retransmitted PCIe packets.")
 	m.data.SetUnit("{replay}")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(true)
@@ -3269,7 +3269,7 @@ type metricDeviceHealthPcieWidth struct {
 // init fills device_health.pcie.width metric with initial data.
 func (m *metricDeviceHealthPcieWidth) init() {
 	m.data.SetName("device_health.pcie.width")
-	m.data.SetDescription("PCIe lanes now.")
+	m.data.SetDescription("Current PCIe lanes.")
 	m.data.SetUnit("{lane}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -3321,7 +3321,7 @@ type metricDeviceHealthPcieWidthLimit struct {
 // init fills device_health.pcie.width.limit metric with initial data.
 func (m *metricDeviceHealthPcieWidthLimit) init() {
 	m.data.SetName("device_health.pcie.width.limit")
-	m.data.SetDescription("Most PCIe lanes of the GPU in this slot.")
+	m.data.SetDescription("Maximum PCIe lanes of the GPU in this slot.")
 	m.data.SetUnit("{lane}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -3425,7 +3425,7 @@ type metricDeviceHealthProcessGpuMemoryUsage struct {
 // init fills device_health.process.gpu.memory.usage metric with initial data.
 func (m *metricDeviceHealthProcessGpuMemoryUsage) init() {
 	m.data.SetName("device_health.process.gpu.memory.usage")
-	m.data.SetDescription("GPU memory that the process holds.")
+	m.data.SetDescription("GPU memory that the process uses.")
 	m.data.SetUnit("By")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(false)
@@ -3585,7 +3585,7 @@ type metricDeviceHealthProcessMemoryPrivate struct {
 // init fills device_health.process.memory.private metric with initial data.
 func (m *metricDeviceHealthProcessMemoryPrivate) init() {
 	m.data.SetName("device_health.process.memory.private")
-	m.data.SetDescription("Resident memory that no file backs.")
+	m.data.SetDescription("Resident memory not backed by a file.")
 	m.data.SetUnit("By")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(false)
@@ -3694,7 +3694,7 @@ type metricDeviceHealthRejectedReadings struct {
 // init fills device_health.rejected_readings metric with initial data.
 func (m *metricDeviceHealthRejectedReadings) init() {
 	m.data.SetName("device_health.rejected_readings")
-	m.data.SetDescription("Readings left out as implausible.")
+	m.data.SetDescription("Readings omitted as implausible.")
 	m.data.SetUnit("{reading}")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(true)
@@ -3748,7 +3748,7 @@ type metricDeviceHealthScore struct {
 // init fills device_health.score metric with initial data.
 func (m *metricDeviceHealthScore) init() {
 	m.data.SetName("device_health.score")
-	m.data.SetDescription("How good a place the device is for new work.")
+	m.data.SetDescription("Suitability of the device for new work, 0 to 1.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -3800,7 +3800,7 @@ type metricDeviceHealthScoreFactor struct {
 // init fills device_health.score.factor metric with initial data.
 func (m *metricDeviceHealthScoreFactor) init() {
 	m.data.SetName("device_health.score.factor")
-	m.data.SetDescription("One part of the score.")
+	m.data.SetDescription("One factor of the score.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -3853,7 +3853,7 @@ type metricDeviceHealthStatus struct {
 // init fills device_health.status metric with initial data.
 func (m *metricDeviceHealthStatus) init() {
 	m.data.SetName("device_health.status")
-	m.data.SetDescription("1 for the band that the score is in, and 0 for the others.")
+	m.data.SetDescription("1 for the current status (score range), 0 for the others.")
 	m.data.SetUnit("{status}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -3906,7 +3906,7 @@ type metricDeviceHealthTemperatureMargin struct {
 // init fills device_health.temperature.margin metric with initial data.
 func (m *metricDeviceHealthTemperatureMargin) init() {
 	m.data.SetName("device_health.temperature.margin")
-	m.data.SetDescription("Degrees left before the operating limit.")
+	m.data.SetDescription("Degrees below the operating limit.")
 	m.data.SetUnit("Cel")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -4116,7 +4116,7 @@ type metricDeviceHealthThrottlingActive struct {
 // init fills device_health.throttling.active metric with initial data.
 func (m *metricDeviceHealthThrottlingActive) init() {
 	m.data.SetName("device_health.throttling.active")
-	m.data.SetDescription("1 while the reason holds the clocks down.")
+	m.data.SetDescription("1 while clocks are lowered for this reason.")
 	m.data.SetUnit("{status}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -4169,7 +4169,7 @@ type metricDeviceHealthThrottlingTime struct {
 // init fills device_health.throttling.time metric with initial data.
 func (m *metricDeviceHealthThrottlingTime) init() {
 	m.data.SetName("device_health.throttling.time")
-	m.data.SetDescription("Time for which the reason has held the clocks down.")
+	m.data.SetDescription("Total time with clocks lowered for this reason.")
 	m.data.SetUnit("s")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(true)
@@ -4224,7 +4224,7 @@ type metricDeviceHealthVerdict struct {
 // init fills device_health.verdict metric with initial data.
 func (m *metricDeviceHealthVerdict) init() {
 	m.data.SetName("device_health.verdict")
-	m.data.SetDescription("1, with the reason and the action, while the device is not ok.")
+	m.data.SetDescription("1 while the verdict is not ok, with the reason and the action.")
 	m.data.SetUnit("{status}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -4538,7 +4538,7 @@ type metricDeviceHealthWatchdogAllWatched struct {
 // init fills device_health.watchdog.all.watched metric with initial data.
 func (m *metricDeviceHealthWatchdogAllWatched) init() {
 	m.data.SetName("device_health.watchdog.all.watched")
-	m.data.SetDescription("Targets.")
+	m.data.SetDescription("Watched targets.")
 	m.data.SetUnit("{target}")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(false)
@@ -4815,7 +4815,7 @@ type metricDeviceHealthWatchdogProgressLongestGap struct {
 // init fills device_health.watchdog.progress.longest_gap metric with initial data.
 func (m *metricDeviceHealthWatchdogProgressLongestGap) init() {
 	m.data.SetName("device_health.watchdog.progress.longest_gap")
-	m.data.SetDescription("Longest wait for progress with work pending.")
+	m.data.SetDescription("Longest time without progress with work pending.")
 	m.data.SetUnit("s")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -4927,7 +4927,7 @@ type metricDeviceHealthWatchdogState struct {
 // init fills device_health.watchdog.state metric with initial data.
 func (m *metricDeviceHealthWatchdogState) init() {
 	m.data.SetName("device_health.watchdog.state")
-	m.data.SetDescription("1 for where the target stands, and 0 for the other states.")
+	m.data.SetDescription("1 for the current state of the target, 0 for the others.")
 	m.data.SetUnit("{status}")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -5197,7 +5197,7 @@ type metricHwErrors struct {
 // init fills hw.errors metric with initial data.
 func (m *metricHwErrors) init() {
 	m.data.SetName("hw.errors")
-	m.data.SetDescription("Errors.")
+	m.data.SetDescription("Device errors.")
 	m.data.SetUnit("{error}")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(true)
@@ -5305,7 +5305,7 @@ type metricHwFanSpeedRatio struct {
 // init fills hw.fan.speed_ratio metric with initial data.
 func (m *metricHwFanSpeedRatio) init() {
 	m.data.SetName("hw.fan.speed_ratio")
-	m.data.SetDescription("The speed that the fan is set to.")
+	m.data.SetDescription("Fan speed setting, as a ratio.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -5520,7 +5520,7 @@ type metricHwGpuMemoryUtilization struct {
 // init fills hw.gpu.memory.utilization metric with initial data.
 func (m *metricHwGpuMemoryUtilization) init() {
 	m.data.SetName("hw.gpu.memory.utilization")
-	m.data.SetDescription("How full the GPU memory is.")
+	m.data.SetDescription("Fraction of GPU memory in use.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -5572,7 +5572,7 @@ type metricHwGpuUtilization struct {
 // init fills hw.gpu.utilization metric with initial data.
 func (m *metricHwGpuUtilization) init() {
 	m.data.SetName("hw.gpu.utilization")
-	m.data.SetDescription("Share of time spent on the task.")
+	m.data.SetDescription("Fraction of time spent on the task.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -5896,7 +5896,7 @@ type metricProcessCPUUtilization struct {
 // init fills process.cpu.utilization metric with initial data.
 func (m *metricProcessCPUUtilization) init() {
 	m.data.SetName("process.cpu.utilization")
-	m.data.SetDescription("Share of the CPU time that the process may have.")
+	m.data.SetDescription("CPU use as a fraction of the process's limit.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -6003,7 +6003,7 @@ type metricProcessMemoryUtilization struct {
 // init fills process.memory.utilization metric with initial data.
 func (m *metricProcessMemoryUtilization) init() {
 	m.data.SetName("process.memory.utilization")
-	m.data.SetDescription("Share of the memory that the process may have.")
+	m.data.SetDescription("Memory use as a fraction of the process's limit.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -6163,7 +6163,7 @@ type metricSystemCPUUtilization struct {
 // init fills system.cpu.utilization metric with initial data.
 func (m *metricSystemCPUUtilization) init() {
 	m.data.SetName("system.cpu.utilization")
-	m.data.SetDescription("Share of all processors' time since the last read.")
+	m.data.SetDescription("Fraction of all processors' time since the last read.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -6270,7 +6270,7 @@ type metricSystemMemoryUsage struct {
 // init fills system.memory.usage metric with initial data.
 func (m *metricSystemMemoryUsage) init() {
 	m.data.SetName("system.memory.usage")
-	m.data.SetDescription("The host's memory in the state.")
+	m.data.SetDescription("Host memory in this state.")
 	m.data.SetUnit("By")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(false)
@@ -6325,7 +6325,7 @@ type metricSystemMemoryUtilization struct {
 // init fills system.memory.utilization metric with initial data.
 func (m *metricSystemMemoryUtilization) init() {
 	m.data.SetName("system.memory.utilization")
-	m.data.SetDescription("Share of the host's memory in the state.")
+	m.data.SetDescription("Fraction of host memory in this state.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)

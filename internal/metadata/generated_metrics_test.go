@@ -384,7 +384,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.allocation"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "1 for each container that the kubelet has given the device to.", mi.Description())
+					assert.Equal(t, "1 for each container that the kubelet allocated the device to.", mi.Description())
 					assert.Equal(t, "{allocation}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -408,7 +408,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.available"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "1 if the device answers.", mi.Description())
+					assert.Equal(t, "1 if the device responds.", mi.Description())
 					assert.Equal(t, "{status}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -423,7 +423,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.backend.up"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "1 if the backend can see its devices.", mi.Description())
+					assert.Equal(t, "1 if the backend can read its devices.", mi.Description())
 					assert.Equal(t, "{status}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -438,7 +438,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.consecutive_failures"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Reads that have failed since one last worked.", mi.Description())
+					assert.Equal(t, "Failed reads since the last successful read.", mi.Description())
 					assert.Equal(t, "{read}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -453,7 +453,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.events.dropped"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Events that were refused for good or did not fit the queue.", mi.Description())
+					assert.Equal(t, "Events lost to a full queue or a permanent pipeline error.", mi.Description())
 					assert.Equal(t, "{event}", mi.Unit())
 					assert.True(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -467,7 +467,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.gpu.activity"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Share of the interval for which the unit was busy.", mi.Description())
+					assert.Equal(t, "Fraction of the interval in which the unit was busy.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -503,7 +503,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.gpu.memory.activity"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Share of time for which memory was read or written.", mi.Description())
+					assert.Equal(t, "Fraction of time in which memory was read or written.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -572,7 +572,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.gpu.memory.repair"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "1 while a memory repair is in the state.", mi.Description())
+					assert.Equal(t, "1 while a memory repair is in this state.", mi.Description())
 					assert.Equal(t, "{status}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -610,7 +610,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.gpu.occupancy"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Share of the warps that could have been resident, over the interval.", mi.Description())
+					assert.Equal(t, "Resident warps as a fraction of the maximum, over the interval.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -625,7 +625,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.gpu.recovery_action"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "The recovery action that the driver asks for, by NVML's number.", mi.Description())
+					assert.Equal(t, "The recovery action that the driver requests, as NVML's code.", mi.Description())
 					assert.Equal(t, "{action}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -640,7 +640,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.gpu.shared_memory.free"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Memory of the host that is still free.", mi.Description())
+					assert.Equal(t, "Free host memory.", mi.Description())
 					assert.Equal(t, "By", mi.Unit())
 					assert.False(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -657,7 +657,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.gpu.shared_memory.limit"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Memory of the host that the GPU may use.", mi.Description())
+					assert.Equal(t, "Host memory that the GPU may use.", mi.Description())
 					assert.Equal(t, "By", mi.Unit())
 					assert.False(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -674,7 +674,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.gpu.shared_memory.usage"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Memory of the host that the GPU uses.", mi.Description())
+					assert.Equal(t, "Host memory that the GPU uses.", mi.Description())
 					assert.Equal(t, "By", mi.Unit())
 					assert.False(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -691,7 +691,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.info"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "1, with what the device is.", mi.Description())
+					assert.Equal(t, "Always 1. The attributes identify the device.", mi.Description())
 					assert.Equal(t, "{device}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -831,7 +831,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.nvlink.links"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "NVLinks in the state.", mi.Description())
+					assert.Equal(t, "NVLinks in this state.", mi.Description())
 					assert.Equal(t, "{link}", mi.Unit())
 					assert.False(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -866,7 +866,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.opencl.clock.limit"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Highest clock, as OpenCL gives it.", mi.Description())
+					assert.Equal(t, "Maximum clock reported by OpenCL.", mi.Description())
 					assert.Equal(t, "Hz", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -928,7 +928,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.opencl.memory.limit"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Memory that OpenCL offers.", mi.Description())
+					assert.Equal(t, "Memory limit reported by OpenCL.", mi.Description())
 					assert.Equal(t, "By", mi.Unit())
 					assert.False(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -948,7 +948,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.pcie.generation"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "PCIe generation now.", mi.Description())
+					assert.Equal(t, "Current PCIe generation.", mi.Description())
 					assert.Equal(t, "{generation}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -978,7 +978,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.pcie.replays"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "PCIe packets sent again.", mi.Description())
+					assert.Equal(t, "Retransmitted PCIe packets.", mi.Description())
 					assert.Equal(t, "{replay}", mi.Unit())
 					assert.True(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -995,7 +995,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.pcie.width"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "PCIe lanes now.", mi.Description())
+					assert.Equal(t, "Current PCIe lanes.", mi.Description())
 					assert.Equal(t, "{lane}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1010,7 +1010,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.pcie.width.limit"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Most PCIe lanes of the GPU in this slot.", mi.Description())
+					assert.Equal(t, "Maximum PCIe lanes of the GPU in this slot.", mi.Description())
 					assert.Equal(t, "{lane}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1040,7 +1040,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.process.gpu.memory.usage"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "GPU memory that the process holds.", mi.Description())
+					assert.Equal(t, "GPU memory that the process uses.", mi.Description())
 					assert.Equal(t, "By", mi.Unit())
 					assert.False(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -1089,7 +1089,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.process.memory.private"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Resident memory that no file backs.", mi.Description())
+					assert.Equal(t, "Resident memory not backed by a file.", mi.Description())
 					assert.Equal(t, "By", mi.Unit())
 					assert.False(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -1126,7 +1126,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.rejected_readings"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Readings left out as implausible.", mi.Description())
+					assert.Equal(t, "Readings omitted as implausible.", mi.Description())
 					assert.Equal(t, "{reading}", mi.Unit())
 					assert.True(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -1143,7 +1143,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.score"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "How good a place the device is for new work.", mi.Description())
+					assert.Equal(t, "Suitability of the device for new work, 0 to 1.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1158,7 +1158,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.score.factor"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "One part of the score.", mi.Description())
+					assert.Equal(t, "One factor of the score.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1176,7 +1176,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.status"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "1 for the band that the score is in, and 0 for the others.", mi.Description())
+					assert.Equal(t, "1 for the current status (score range), 0 for the others.", mi.Description())
 					assert.Equal(t, "{status}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1194,7 +1194,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.temperature.margin"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Degrees left before the operating limit.", mi.Description())
+					assert.Equal(t, "Degrees below the operating limit.", mi.Description())
 					assert.Equal(t, "Cel", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1260,7 +1260,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.throttling.active"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "1 while the reason holds the clocks down.", mi.Description())
+					assert.Equal(t, "1 while clocks are lowered for this reason.", mi.Description())
 					assert.Equal(t, "{status}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1278,7 +1278,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.throttling.time"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Time for which the reason has held the clocks down.", mi.Description())
+					assert.Equal(t, "Total time with clocks lowered for this reason.", mi.Description())
 					assert.Equal(t, "s", mi.Unit())
 					assert.True(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -1298,7 +1298,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.verdict"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "1, with the reason and the action, while the device is not ok.", mi.Description())
+					assert.Equal(t, "1 while the verdict is not ok, with the reason and the action.", mi.Description())
 					assert.Equal(t, "{status}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1389,7 +1389,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.watchdog.all.watched"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Targets.", mi.Description())
+					assert.Equal(t, "Watched targets.", mi.Description())
 					assert.Equal(t, "{target}", mi.Unit())
 					assert.False(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -1482,7 +1482,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.watchdog.progress.longest_gap"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Longest wait for progress with work pending.", mi.Description())
+					assert.Equal(t, "Longest time without progress with work pending.", mi.Description())
 					assert.Equal(t, "s", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1520,7 +1520,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["device_health.watchdog.state"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "1 for where the target stands, and 0 for the other states.", mi.Description())
+					assert.Equal(t, "1 for the current state of the target, 0 for the others.", mi.Description())
 					assert.Equal(t, "{status}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1611,7 +1611,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["hw.errors"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "Errors.", mi.Description())
+					assert.Equal(t, "Device errors.", mi.Description())
 					assert.Equal(t, "{error}", mi.Unit())
 					assert.True(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -1649,7 +1649,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["hw.fan.speed_ratio"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "The speed that the fan is set to.", mi.Description())
+					assert.Equal(t, "Fan speed setting, as a ratio.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1718,7 +1718,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["hw.gpu.memory.utilization"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "How full the GPU memory is.", mi.Description())
+					assert.Equal(t, "Fraction of GPU memory in use.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1733,7 +1733,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["hw.gpu.utilization"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Share of time spent on the task.", mi.Description())
+					assert.Equal(t, "Fraction of time spent on the task.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1851,7 +1851,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["process.cpu.utilization"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Share of the CPU time that the process may have.", mi.Description())
+					assert.Equal(t, "CPU use as a fraction of the process's limit.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1886,7 +1886,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["process.memory.utilization"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Share of the memory that the process may have.", mi.Description())
+					assert.Equal(t, "Memory use as a fraction of the process's limit.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1935,7 +1935,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["system.cpu.utilization"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Share of all processors' time since the last read.", mi.Description())
+					assert.Equal(t, "Fraction of all processors' time since the last read.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -1970,7 +1970,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["system.memory.usage"] = true
 					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-					assert.Equal(t, "The host's memory in the state.", mi.Description())
+					assert.Equal(t, "Host memory in this state.", mi.Description())
 					assert.Equal(t, "By", mi.Unit())
 					assert.False(t, mi.Sum().IsMonotonic())
 					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -1990,7 +1990,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["system.memory.utilization"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Share of the host's memory in the state.", mi.Description())
+					assert.Equal(t, "Fraction of host memory in this state.", mi.Description())
 					assert.Equal(t, "1", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
