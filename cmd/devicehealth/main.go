@@ -1,5 +1,5 @@
-// Command devicehealth is the operator's tool. It is also the probe of a
-// collector that was built without cgo.
+// Command devicehealth shows and checks device health, controls a collector, and watches commands. A collector
+// that was built without cgo also runs it as its probe process.
 package main
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/locate"
 )
 
-// version is set by the linker, in a release.
+// version is set by the linker in a release build.
 var version string
 
 func main() {

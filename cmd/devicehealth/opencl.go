@@ -1,4 +1,4 @@
 package main
 
-// This makes it the OpenCL probe of a collector that was built without cgo.
+// This import lets a collector that was built without cgo run this program as its OpenCL probe.
 import _ "github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl/reader"

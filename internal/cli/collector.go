@@ -14,52 +14,76 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/locate"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
-// sockets returns where to look for a collector, and whether the user named the place.
-func (t *Tool) sockets() (sockets locate.Sockets, named bool) {
-	if socket := cmp.Or(t.socket, os.Getenv(socketVariable)); socket != "" {
+// sockets returns where to look for a collector, and whether the user chose the socket explicitly.
+func (t *Tool) sockets() (sockets locate.Sockets, explicit bool) {
+	if socket := cmp.Or(t.socket, os.Getenv(socketEnvVar)); socket != "" {
 		return locate.Sockets{strings.TrimPrefix(socket, "unix://")}, true
 	}
 	return t.Sockets, false
 }
 
-// ask makes requests of the collector, about the targets of an owner if there is one.
-func (t *Tool) ask(ctx context.Context, whose *owner, requests func(*client.Client) error) error {
+// callCollector finds the collector and calls requests with a client for it. user may be nil.
+func (t *Tool) callCollector(ctx context.Context, user *userFlag, requests func(*client.Client) error) error {
 	sockets, _ := t.sockets()
 	socket, err := sockets.First(ctx)
 	if err != nil {
-		return failure{fmt.Errorf("%w: start one that has api in its configuration, or name its socket with --socket", err)}
+		return runtimeError{fmt.Errorf("%w: start a collector with api in its configuration, or give its socket with --socket", err)}
 	}
 	collector := client.New(socket)
 	defer collector.Close()
-	if whose != nil && whose.uid != nil {
-		collector = collector.ForUser(*whose.uid)
+	if user != nil && user.uid != nil {
+		collector = collector.ForUser(*user.uid)
 	}
-	return explain(socket, requests(collector))
+	return describeError(socket, requests(collector))
 }
 
-// explain puts a request's error in the terms of the command line.
-func explain(socket string, err error) error {
+// describeError rewrites an API error for the command line: it drops the HTTP status, and names flags in place of
+// query parameters.
+func describeError(socket string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if refusal, ok := errors.AsType[*client.Error](err); ok {
-		return failure{errors.New(strings.Replace(err.Error(), refusal.Error(), strings.Replace(refusal.Message, "?user=UID", "--user", 1), 1))}
+	if apiErr, ok := errors.AsType[*client.Error](err); ok {
+		message := strings.Replace(apiErr.Message, "?user=UID", "--user", 1)
+		// err may have added advice around the API error, which must be kept.
+		return runtimeError{errors.New(strings.Replace(err.Error(), apiErr.Error(), message, 1))}
 	}
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err
 	}
-	return failure{fmt.Errorf("the collector at %s did not answer: %w", socket, err)}
+	return runtimeError{fmt.Errorf("the collector at %s did not answer: %w", socket, err)}
 }
 
-// owner is the --user flag.
-type owner struct{ uid *uint32 }
+// userFlag is the --user flag. uid is nil if the flag was not given.
+type userFlag struct{ uid *uint32 }
 
-func (o *owner) addTo(command *cobra.Command) {
-	command.Flags().Func("user", "the `user` who registered the target, if it is another's: a name or a number", func(name string) error {
+func (u *userFlag) addTo(command *cobra.Command) {
+	command.Flags().Func("user", "the `user` who registered the target, as a name or a uid; needed only for another user's target", func(name string) error {
 		uid, err := host.User(name).ID()
-		o.uid = &uid
+		u.uid = &uid
 		return err
 	})
+}
+
+// requestFunc sends a command's request to the collector. It returns the message to print on success.
+type requestFunc func(ctx context.Context, collector *client.Client, args []string) (message string, err error)
+
+// withRequest makes the command send a request to the collector. If user is not nil, it also adds the --user flag.
+func (t *Tool) withRequest(command *cobra.Command, user *userFlag, send requestFunc) *cobra.Command {
+	if user != nil {
+		user.addTo(command)
+	}
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		return t.callCollector(command.Context(), user, func(collector *client.Client) error {
+			message, err := send(command.Context(), collector, args)
+			if err == nil && message != "" {
+				fmt.Fprintln(t.Out, printable.Text(message))
+			}
+			return err
+		})
+	}
+	return command
 }

@@ -12,26 +12,26 @@ import (
 func (t *Tool) doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
-		Short: "Say what can be read on this host, what cannot, and the mend",
-		Long: `Say what can be read on this host, what cannot, and the mend.
+		Short: "Show which devices and sensors can be read on this host, and how to fix problems",
+		Long: `Show which devices and sensors can be read on this host, and how to fix problems.
 
-Where a collector runs, this is what the collector can read. --local shows what this user can.
-The exit status is 1 if a backend or a device cannot be seen. A sensor that a device lacks is no such case.`,
+If a collector is running, this shows what the collector can read. Use --local to see what this user can read.
+The exit status is 1 if a backend or a device cannot be read. A missing sensor does not change the exit status.`,
 		Example: "  devicehealth doctor\n  devicehealth doctor --local --backends opencl",
 		Args:    cobra.NoArgs,
 	}
-	viewer := t.viewerFor(command)
+	loader := t.newViewLoader(command)
 	command.RunE = func(*cobra.Command, []string) error {
-		v, err := viewer.view(command.Context(), devices)
+		v, err := loader.load(command.Context(), withDevices)
 		if err != nil {
-			return failure{fmt.Errorf("%w: see that it runs and has api in its configuration, or read the devices with --local", err)}
+			return runtimeError{fmt.Errorf("%w: check that the collector is running and has api in its configuration, or read the devices with --local", err)}
 		}
-		text, sound := display.Diagnosis(&v.Devices, t.colour())
-		if v.absence != nil && !viewer.local {
-			text += fmt.Sprintf("\nThere is no history or watchdog, since %s.\nStart one that has api in its configuration.\n", printable.Text(v.absence.Error()))
+		text, allReadable := display.Doctor(&v.Devices, t.useColor())
+		if v.noCollector != nil && !loader.local {
+			text += fmt.Sprintf("\nHistory and the watchdog are not available: %s.\nTo get them, start a collector with api in its configuration.\n", printable.Text(v.noCollector.Error()))
 		}
-		if !sound {
-			t.status = statusFailed
+		if !allReadable {
+			t.status = exitFailure
 		}
 		return t.print(heading(v) + text)
 	}

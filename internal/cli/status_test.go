@@ -21,30 +21,32 @@ import (
 )
 
 func TestStatus(t *testing.T) {
-	r := newRig(t)
-	f := r.serve(r.user, gpu(0, func(s *device.Snapshot) {
+	f := newFixture(t)
+	collector := f.serve(f.userSocket, gpu(0, func(s *device.Snapshot) {
 		s.Readings = device.Readings{{Sensor: device.ComputeUtilization}, {Sensor: device.MemoryUsed, Value: 1 << 30}, {Sensor: device.MemoryTotal, Value: 80 << 30}}
 		s.Processes = []device.Process{
 			{PID: 7, Name: "py\x1b[2J\n", Owner: device.Owner{SlurmJobID: "42"}, Readings: device.Readings{{Sensor: device.MemoryUsed, Value: 1 << 29}}},
 			{PID: 8, Name: "vllm", Owner: device.Owner{PodUID: "9f"}},
 		}
-		s.Allocations, s.Omitted.OverLimit = []device.Allocation{{Namespace: "ml", Pod: "serve", Container: "main"}}, 3
-	}), gpu(1, unseen), gpu(2, old, judged(device.StateFailed, 0.3, "Reset required"), func(s *device.Snapshot) {
-		s.Status, s.Fault.Action = device.StatusError, device.ActionResetDevice
+		s.Allocations = []device.Allocation{{Namespace: "ml", Pod: "serve", Container: "main"}}
+		s.Omitted.OverLimit = 3
+	}), gpu(1, paused), gpu(2, stale, withVerdict(device.StateFailed, 0.3, "Reset required"), func(s *device.Snapshot) {
+		s.Status = device.StatusError
+		s.Fault.Action = device.ActionResetDevice
 	}), gpu(3, instanceOf(0)))
-	f.change(func() {
-		f.host.Backends = []client.Backend{{Name: device.BackendCUDA, Present: true, Up: true}, {Name: device.BackendMetal}, {Name: device.BackendDRM, Present: true, Detail: "no access"}}
-		f.targets = []watchdog.TargetStats{{ID: "new"}, {
+	collector.update(func() {
+		collector.host.Backends = []client.Backend{{Name: device.BackendCUDA, Present: true, Up: true}, {Name: device.BackendMetal}, {Name: device.BackendDRM, Present: true, Detail: "no access"}}
+		collector.targets = []watchdog.TargetStats{{ID: "new"}, {
 			ID: "trainer", Scope: "1000", State: watchdog.StateFaulted, Fault: &watchdog.Fault{Kind: watchdog.FaultStall, Detail: "flat"},
 			Breaker: watchdog.Breaker{State: watchdog.BreakerOpen, Reason: "by\thand"}, Progress: 12, SinceProgress: 90 * time.Second, Faults: 2, Restarts: 1,
 		}}
 	})
-	assert.Equal(t, result{0, "12:00:00  from the collector at " + r.user + `
-DEVICE      NAME  SCORE  STATUS   VERDICT  BUSY  MEMORY           TEMP  POWER  REASON
-GPU-ab0-cd  H100  0.940  healthy  ok       0%    1.0 of 80.0 GiB  -     -      -
-  MIG-1     -     0.940  healthy  ok       -     -                -     -      -
-GPU-ab1-cd  H100  -      unknown  unknown  -     -                -     -      Paused
-GPU-ab2-cd  H100  0.300  error    failed   -     -                60 C  -      Last read 1m0s ago. Reset required; action: reset_device
+	assert.Equal(t, result{0, "12:00:00  from the collector at " + f.userSocket + `
+DEVICE      INDEX  NAME  SCORE  STATUS   VERDICT  BUSY  MEMORY           TEMP  POWER  REASON
+GPU-ab0-cd  0      H100  0.940  healthy  ok       0%    1.0 of 80.0 GiB  -     -
+  MIG-1     -      -     0.940  healthy  ok       -     -                -     -
+GPU-ab1-cd  1      H100  -      unknown  unknown  -     -                -     -      Paused
+GPU-ab2-cd  2      H100  0.300  error    failed   -     -                60 C  -      Last read 1m0s ago. Reset required; action: reset_device
 
 ON DEVICE   PID  PROCESS         BUSY  MEMORY    OWNER
 GPU-ab0-cd  7    py?[2J?         -     0.50 GiB  Slurm job 42
@@ -55,30 +57,48 @@ GPU-ab0-cd  -    -               -     -         pod ml/serve, container main
 BACKEND  STATE  REASON
 drm      down   no access
 
-TARGET   USER  STATE     BREAKER  PROGRESS  LAST       FAULTS  RESTARTS  REASON
-new      -     starting  closed   -         -          0       0         -
-trainer  1000  faulted   open     12        1m30s ago  2       1         stall: flat; breaker: by?hand
-`, ""}, r.run("status"))
+TARGET   USER  STATE     BREAKER  PROGRESS  LAST PROGRESS  FAULTS  RESTARTS  REASON
+new      -     starting  closed   -         -              0       0
+trainer  1000  faulted   open     12        1m30s ago      2       1         stall: flat; breaker: by?hand
+`, ""}, f.run("status"))
 
 	var decoded view
-	require.NoError(t, json.Unmarshal([]byte(r.run("status --json").out), &decoded))
-	assert.Equal(t, r.user, decoded.Socket)
-	assert.Equal(t, f.targets, decoded.Targets)
-	assert.Equal(t, f.host.Backends, decoded.Backends)
+	require.NoError(t, json.Unmarshal([]byte(f.run("status --json").out), &decoded))
+	assert.Equal(t, f.userSocket, decoded.Socket)
+	assert.Equal(t, collector.targets, decoded.Targets)
+	assert.Equal(t, collector.host.Backends, decoded.Backends)
 	assert.Equal(t, "Reset required", decoded.Devices.Devices[2].Message)
 }
 
-func TestColourIsOnlyForATerminalThatWantsIt(t *testing.T) {
-	r := newRig(t)
-	r.serve(r.user, gpu(0))
-	for _, c := range []struct{ term, noColour, want string }{
+func TestStatusReasonIsEmptyWhenOnlyTheScoreIsLow(t *testing.T) {
+	f := newFixture(t)
+	busy := func(s *device.Snapshot) {
+		s.Score = 0.7
+		s.Status = device.StatusWarning
+		s.Message = "Busy"
+	}
+	cpu := func(s *device.Snapshot) { s.Identity = device.Identity{ID: "cpu", Kind: device.KindCPU} }
+	f.serve(f.userSocket, gpu(0, busy), gpu(1, busy, stale), gpu(0, cpu))
+	assert.Equal(t, "12:00:00  from the collector at "+f.userSocket+`
+DEVICE      INDEX  NAME  SCORE  STATUS   VERDICT  BUSY  MEMORY  TEMP  POWER  REASON
+GPU-ab0-cd  0      H100  0.700  warning  ok       -     -       60 C  -
+GPU-ab1-cd  1      H100  0.700  warning  ok       -     -       60 C  -      Last read 1m0s ago.
+cpu         -      -     0.940  healthy  ok       -     -       60 C  -
+`, f.run("status").out)
+	assert.Contains(t, f.run("status --json").out, `"message":"Busy"`)
+}
+
+func TestColorIsUsedOnlyOnATerminalThatAllowsIt(t *testing.T) {
+	f := newFixture(t)
+	f.serve(f.userSocket, gpu(0))
+	for _, c := range []struct{ term, noColor, want string }{
 		{"xterm", "", "  \x1b[32mhealthy\x1b[0m  "}, {"xterm", "1", "  healthy  "}, {"dumb", "", "  healthy  "},
 	} {
 		t.Setenv("TERM", c.term)
-		t.Setenv("NO_COLOR", c.noColour)
+		t.Setenv("NO_COLOR", c.noColor)
 		screen, terminal, err := pty.Open()
 		require.NoError(t, err)
-		tool := r.tool()
+		tool := f.tool()
 		tool.Out = terminal
 		require.Zero(t, tool.Execute(t.Context(), []string{"status"}))
 		lines := bufio.NewScanner(screen)
@@ -86,73 +106,76 @@ func TestColourIsOnlyForATerminalThatWantsIt(t *testing.T) {
 			lines.Scan()
 		}
 		assert.Contains(t, lines.Text(), c.want)
-		assert.NotContains(t, r.run("status").out, "\x1b")
-		_, _ = terminal.Close(), screen.Close()
+		assert.NotContains(t, f.run("status").out, "\x1b")
+		_ = terminal.Close()
+		_ = screen.Close()
 	}
 }
 
-func TestWatchOutlastsARestartOfTheCollector(t *testing.T) {
-	r := newRig(t)
-	first, tool, status := r.serve(r.user, gpu(0)), r.tool(), make(chan int)
+func TestWatchSurvivesACollectorRestart(t *testing.T) {
+	f := newFixture(t)
+	first := f.serve(f.userSocket, gpu(0))
+	tool := f.tool()
+	status := make(chan int)
 	ctx, interrupt := context.WithCancel(t.Context())
 	go func() {
-		status <- tool.Execute(ctx, []string{"status", "--watch", "--interval=10ms", "--socket", r.user})
+		status <- tool.Execute(ctx, []string{"status", "--watch", "--interval=10ms", "--socket", f.userSocket})
 	}()
 	await := func(file, text string) {
-		require.Eventually(t, func() bool { return strings.Count(r.read(file), text) > 1 }, telemetrytest.Patience, time.Millisecond)
+		require.Eventually(t, func() bool { return strings.Count(f.read(file), text) > 1 }, telemetrytest.Patience, time.Millisecond)
 	}
 	await("out", "GPU-ab0")
 	require.NoError(t, first.Close())
 	await("err", "no collector answers")
-	r.serve(r.user, gpu(1))
+	f.serve(f.userSocket, gpu(1))
 	await("out", "GPU-ab1")
 	interrupt()
 	assert.Zero(t, <-status)
-	assert.NotContains(t, r.read("out"), "\x1b")
+	assert.NotContains(t, f.read("out"), "\x1b")
 }
 
 func TestDoctor(t *testing.T) {
-	r := newRig(t)
-	alone := r.run("doctor --backends cpu")
-	assert.Zero(t, alone.status)
-	assert.Regexp(t, `(?s)read directly.*\ncpu +utilization, memory.*no collector answers at `+r.user, alone.out)
+	f := newFixture(t)
+	withoutCollector := f.run("doctor --backends cpu")
+	assert.Zero(t, withoutCollector.status)
+	assert.Regexp(t, `(?s)read directly.*\ncpu +utilization, memory.*no collector answers at `+f.userSocket, withoutCollector.out)
 
-	f := r.serve(r.user, gpu(0))
-	assert.Zero(t, r.run("doctor").status, "a sensor that a device lacks is no blind spot")
-	f.change(func() {
-		f.host.Devices = append(f.host.Devices, gpu(1, unseen))
-		f.host.Backends = []client.Backend{
+	collector := f.serve(f.userSocket, gpu(0))
+	assert.Zero(t, f.run("doctor").status, "a missing sensor is not a failure")
+	collector.update(func() {
+		collector.host.Devices = append(collector.host.Devices, gpu(1, paused))
+		collector.host.Backends = []client.Backend{
 			{Name: device.BackendCUDA, Present: true, Up: true},
 			{Name: device.BackendDRM, Present: true, Problem: device.ReasonAccessLost, Detail: "denied"},
 			{Name: device.BackendMetal},
 			{Name: device.BackendKernelLog, Present: true},
 		}
 	})
-	assert.Equal(t, result{1, "12:00:00  from the collector at " + r.user + `
+	assert.Equal(t, result{1, "12:00:00  from the collector at " + f.userSocket + `
 BACKEND     STATE   DETAIL
 cuda        up      -
 drm         down    denied
-metal       absent  no such device here
-kernel_log  down    errors from before the start, machine checks and out-of-memory kills go unseen
+metal       absent  no device of this kind on this host
+kernel_log  down    cannot detect machine checks, out-of-memory kills, or errors from before the collector started
 
-DEVICE      READ         NOT READ
-GPU-ab0-cd  temperature  utilization, memory, clocks, power, throttling, fan, PCIe, ECC, driver errors
-GPU-ab1-cd  -            Paused
+DEVICE              READ         NOT READ
+GPU 0 (GPU-ab0-cd)  temperature  utilization, memory, clocks, power, throttling, fan, PCIe, ECC, driver errors
+GPU 1 (GPU-ab1-cd)  -            Paused
 
-FOR         MEND
-drm         check this user's access to the device files; restart a container that has lost it
-kernel_log  run as root or with CAP_SYSLOG; in a container, also add the device /dev/kmsg
-GPU-ab1-cd  run devicehealth resume, or wait for the pause to end
-`, ""}, r.run("doctor"))
+PROBLEM WITH        HOW TO FIX
+drm                 check this user's access to the device files; if a container has lost access, restart it
+kernel_log          run as root or with CAP_SYSLOG; in a container, also add the device /dev/kmsg
+GPU 1 (GPU-ab1-cd)  run devicehealth resume, or wait for the pause to end
+`, ""}, f.run("doctor"))
 }
 
-func TestAPauseIsGivenAsTheReason(t *testing.T) {
-	r := newRig(t)
-	f := r.serve(r.user)
-	f.change(func() {
-		f.host.Backends = []client.Backend{{Name: device.BackendCUDA, Present: true, Problem: device.ReasonPaused}}
+func TestPausedBackendShowsPausedAsItsReason(t *testing.T) {
+	f := newFixture(t)
+	collector := f.serve(f.userSocket)
+	collector.update(func() {
+		collector.host.Backends = []client.Backend{{Name: device.BackendCUDA, Present: true, Problem: device.ReasonPaused}}
 	})
 	for _, command := range []string{"status", "doctor"} {
-		assert.Regexp(t, `cuda +down +paused\n`, r.run(command).out)
+		assert.Regexp(t, `cuda +down +paused\n`, f.run(command).out)
 	}
 }

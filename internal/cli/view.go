@@ -21,107 +21,115 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// view is what is known of the host, and is what status --json prints.
+// view holds the devices and targets of the host. status --json prints it.
 type view struct {
-	// Socket is the collector's. It is empty if the devices were read directly.
+	// Socket is the path of the collector's socket. It is empty if the devices were read directly.
 	Socket string `json:"socket,omitempty"`
 	client.Devices
 	Targets []watchdog.TargetStats `json:"targets"`
 
-	// absence says why no collector was asked.
-	absence error
+	// noCollector is the reason why no collector was used, or nil if one was.
+	noCollector error
 }
 
-const directBasis = "read directly, with no history and no latched faults"
+const directReadNote = "read directly, with no history and no latched faults"
 
-func (v *view) basis() string {
+func (v *view) source() string {
 	if v.Socket == "" {
-		return directBasis
+		return directReadNote
 	}
 	return "from the collector at " + v.Socket
 }
 
-// viewer gets views, from a collector or else from the devices.
-type viewer struct {
+// viewLoader loads a view from a collector, or by reading the devices directly.
+type viewLoader struct {
 	tool     *Tool
 	local    bool
 	backends []string
 	direct   direct.Settings
 }
 
-func (t *Tool) viewerFor(command *cobra.Command) *viewer {
-	v, flags := &viewer{tool: t}, command.Flags()
-	flags.BoolVar(&v.local, "local", false, "read the devices directly, even if there is a collector")
-	flags.StringVar(&v.direct.RootPath, "root-path", "/", "`directory` that holds the host's proc and sys, when reading directly")
-	flags.StringSliceVar(&v.backends, "backends", nil, "`names` of the backends to read directly: cuda, drm, metal, opencl, cpu (default: those the host has, but opencl)")
-	flags.DurationVar(&v.direct.Timeout, "timeout", 90*time.Second, "longest wait for an answer")
-	command.PreRunE = func(*cobra.Command, []string) error { return v.validate() }
-	return v
+// newViewLoader adds the loader's flags and their validation to the command.
+func (t *Tool) newViewLoader(command *cobra.Command) *viewLoader {
+	l := &viewLoader{tool: t}
+	flags := command.Flags()
+	flags.BoolVar(&l.local, "local", false, "read the devices directly, even if a collector is running")
+	flags.StringVar(&l.direct.RootPath, "root-path", "/", "`directory` that holds the host's proc and sys, when reading directly")
+	flags.StringSliceVar(&l.backends, "backends", nil, "`names` of the backends to read directly: cuda, drm, metal, opencl, cpu (default: all that the host has, except opencl)")
+	flags.DurationVar(&l.direct.Timeout, "timeout", 90*time.Second, "maximum time to wait for the result")
+	command.PreRunE = func(*cobra.Command, []string) error { return l.validate() }
+	return l
 }
 
-func (v *viewer) validate() (err error) {
-	if v.local && v.tool.socket != "" {
-		return errors.New("--local asks no collector: leave out it or --socket")
+func (l *viewLoader) validate() error {
+	if l.local && l.tool.socket != "" {
+		return errors.New("--local does not use a collector: remove --local or --socket")
 	}
-	if root := v.direct.RootPath; root != "/" {
-		v.direct.RootPath, _ = filepath.Abs(root)
+	if root := l.direct.RootPath; root != "/" {
+		l.direct.RootPath, _ = filepath.Abs(root)
 		if !host.Root(root).HasProc() {
 			return fmt.Errorf("--root-path is %q: give a directory that holds the host's proc and sys", root)
 		}
 	}
-	if len(v.backends) > 0 {
+	if len(l.backends) > 0 {
 		section := map[string]any{}
-		for _, name := range v.backends {
+		for _, name := range l.backends {
 			section[strings.ToLower(strings.TrimSpace(name))] = map[string]any{}
 		}
-		v.direct.Backends = &backends.Config{}
-		if confmap.NewFromStringMap(section).Unmarshal(v.direct.Backends) != nil {
-			return fmt.Errorf("--backends is %q: give some of cuda, drm, metal, opencl and cpu", strings.Join(v.backends, ","))
+		l.direct.Backends = &backends.Config{}
+		if confmap.NewFromStringMap(section).Unmarshal(l.direct.Backends) != nil {
+			return fmt.Errorf("--backends is %q: give one or more of cuda, drm, metal, opencl and cpu", strings.Join(l.backends, ","))
 		}
 	}
-	return validate.Duration("--timeout", v.direct.Timeout)
+	return validate.Duration("--timeout", l.direct.Timeout)
 }
 
-// part is a part of a view that a command needs.
-type part uint8
+// viewParts is the set of a view's parts that a command needs.
+type viewParts uint8
 
 const (
-	devices part = 1 << iota
-	targets
+	withDevices viewParts = 1 << iota
+	withTargets
 )
 
-// view reads directly only where nothing listens and no socket was named. A
-// collector that is there and silent may know of a fault that a read would not show.
-func (v *viewer) view(ctx context.Context, parts part) (*view, error) {
-	found := &view{Targets: []watchdog.TargetStats{}, absence: errors.New("--local asks no collector")}
-	if sockets, named := v.tool.sockets(); !v.local {
-		if found.Socket, found.absence = sockets.First(ctx); found.absence == nil {
-			return found, explain(found.Socket, v.fetch(ctx, found, parts))
-		} else if named {
-			return nil, failure{found.absence}
+// load reads the devices directly only with --local, or if no collector listens and the user gave no socket. A
+// collector that listens but does not answer is an error: it may have a latched fault that a direct read would
+// miss.
+func (l *viewLoader) load(ctx context.Context, parts viewParts) (*view, error) {
+	v := &view{Targets: []watchdog.TargetStats{}}
+	if l.local {
+		v.noCollector = errors.New("--local was given")
+	} else {
+		sockets, explicit := l.tool.sockets()
+		v.Socket, v.noCollector = sockets.First(ctx)
+		if v.noCollector == nil {
+			return v, describeError(v.Socket, l.fetch(ctx, v, parts))
+		}
+		if explicit {
+			return nil, runtimeError{v.noCollector}
 		}
 	}
-	if parts&devices != 0 {
-		found.Devices = direct.Read(ctx, v.direct)
+	if parts&withDevices != 0 {
+		v.Devices = direct.Read(ctx, l.direct)
 	}
-	return found, nil
+	return v, nil
 }
 
-func (v *viewer) fetch(ctx context.Context, into *view, parts part) error {
-	ctx, cancel := context.WithTimeout(ctx, v.direct.Timeout)
+func (l *viewLoader) fetch(ctx context.Context, v *view, parts viewParts) error {
+	ctx, cancel := context.WithTimeout(ctx, l.direct.Timeout)
 	defer cancel()
-	collector := client.New(into.Socket)
+	collector := client.New(v.Socket)
 	defer collector.Close()
 	var requests sync.WaitGroup
-	var watched client.Targets
+	var targets client.Targets
 	var devicesErr, targetsErr error
-	if parts&devices != 0 {
-		requests.Go(func() { into.Devices, devicesErr = collector.Health(ctx) })
+	if parts&withDevices != 0 {
+		requests.Go(func() { v.Devices, devicesErr = collector.Health(ctx) })
 	}
-	if parts&targets != 0 {
-		requests.Go(func() { watched, targetsErr = collector.Targets(ctx) })
+	if parts&withTargets != 0 {
+		requests.Go(func() { targets, targetsErr = collector.Targets(ctx) })
 	}
 	requests.Wait()
-	into.Targets = append(into.Targets, watched.Targets...)
+	v.Targets = append(v.Targets, targets.Targets...)
 	return cmp.Or(devicesErr, targetsErr)
 }

@@ -24,8 +24,8 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// as returns a client of the site's own socket that connects as another user.
-func (s *site) as(uid uintptr) *client.Client {
+// clientAs returns a client that connects to the test's socket as another user.
+func (s *site) clientAs(uid uintptr) *client.Client {
 	if os.Geteuid() != 0 {
 		s.tb.Skip("only root can connect as other users")
 	}
@@ -33,7 +33,7 @@ func (s *site) as(uid uintptr) *client.Client {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			// The raw call changes this thread alone, which ends with the goroutine.
+			// The raw system call changes the uid of this thread only, and the thread ends with the goroutine.
 			runtime.LockOSThread()
 			if _, _, errno := syscall.RawSyscall(syscall.SYS_SETRESUID, ^uintptr(0), uid, ^uintptr(0)); errno != 0 {
 				err = errno
@@ -49,19 +49,22 @@ func (s *site) as(uid uintptr) *client.Client {
 	return c
 }
 
-func status(err error) int {
-	if refusal, ok := errors.AsType[*client.Error](err); ok {
-		return refusal.Status
-	} else if err != nil {
+func httpStatus(err error) int {
+	if apiErr, ok := errors.AsType[*client.Error](err); ok {
+		return apiErr.Status
+	}
+	if err != nil {
 		return 0
 	}
 	return http.StatusOK
 }
 
-func TestPeersUIDDecides(t *testing.T) {
+func TestSocketPermissionsFollowThePeersUID(t *testing.T) {
 	t.Parallel()
-	s, ctx := newSite(t), t.Context()
-	alice, bob := s.as(60001), s.as(60002)
+	s := newSite(t)
+	ctx := t.Context()
+	alice := s.clientAs(60001)
+	bob := s.clientAs(60002)
 	s.watch("{id: served, progress: {api: {user: 60001}}, stall_timeout: 1h}", receiverWith("{watchdog: {max_targets: 20}}"))
 	beat := func(c *client.Client, id string) error {
 		_, err := c.Heartbeat(ctx, id, client.Heartbeat{})
@@ -73,50 +76,50 @@ func TestPeersUIDDecides(t *testing.T) {
 	require.NoError(t, beat(alice, "served"))
 	require.NoError(t, beat(s.api, "served"))
 	for _, err := range []error{beat(s.api, "hers"), beat(bob, "hers"), bob.Finish(ctx, "hers", 1)} {
-		assert.Equal(t, http.StatusNotFound, status(err), "the id is another user's")
+		assert.Equal(t, http.StatusNotFound, httpStatus(err), "the id belongs to another user")
 	}
 	_, err := bob.Devices(ctx)
 	require.NoError(t, err)
 	for what, err := range map[string]error{
-		"feed a configured target": beat(bob, "served"), "finish one": bob.Finish(ctx, "served", 1),
-		"trip": bob.Trip(ctx, "hers", ""), "reset": bob.Reset(ctx, "served"), "trip one's own": alice.Trip(ctx, "hers", ""),
+		"send a heartbeat to a configured target": beat(bob, "served"), "finish a configured target": bob.Finish(ctx, "served", 1),
+		"trip": bob.Trip(ctx, "hers", ""), "reset": bob.Reset(ctx, "served"), "trip an own target": alice.Trip(ctx, "hers", ""),
 		"pause": bob.Pause(ctx, time.Minute), "resume": bob.Resume(ctx),
-		"follow another's process": bob.Register(ctx, "spy", client.Registration{PID: int32(os.Getpid())}),
+		"track another user's process": bob.Register(ctx, "spy", client.Registration{PID: int32(os.Getpid())}),
 	} {
-		assert.Equal(t, http.StatusForbidden, status(err), what)
+		assert.Equal(t, http.StatusForbidden, httpStatus(err), what)
 	}
 
-	require.NoError(t, bob.Register(ctx, "hers", client.Registration{}), "ids are each user's own")
+	require.NoError(t, bob.Register(ctx, "hers", client.Registration{}), "each user has separate ids")
 	require.NoError(t, bob.Finish(ctx, "hers", 0))
 	require.NoError(t, beat(alice, "hers"))
-	assert.Equal(t, http.StatusConflict, status(bob.Register(ctx, "served", client.Registration{})))
+	assert.Equal(t, http.StatusConflict, httpStatus(bob.Register(ctx, "served", client.Registration{})))
 
 	require.NoError(t, bob.Register(ctx, "first", client.Registration{}))
-	require.NoError(t, bob.Register(ctx, "second", client.Registration{}), "the one that ended makes room")
-	assert.Equal(t, http.StatusTooManyRequests, status(bob.Register(ctx, "third", client.Registration{})))
+	require.NoError(t, bob.Register(ctx, "second", client.Registration{}), "a target that has ended is removed to make room")
+	assert.Equal(t, http.StatusTooManyRequests, httpStatus(bob.Register(ctx, "third", client.Registration{})))
 	require.NoError(t, alice.Register(ctx, "more", client.Registration{}))
 }
 
-func TestHeartbeatsWithAFrozenStepAreAStall(t *testing.T) {
+func TestHeartbeatsWithoutProgressAreAStall(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.watch(fmt.Sprintf("{id: t, progress: {api: }, stall_timeout: %v, heartbeat_timeout: %v, startup_grace: 1s}", stall, stall))
 	step := uint64(0)
-	beatUntil := func(events int, advance uint64) {
+	sendHeartbeatsUntil := func(events int, advance uint64) {
 		eventually(t, func() bool {
 			step += advance
 			_, err := s.api.Heartbeat(t.Context(), "t", client.Heartbeat{Progress: &step})
 			return err == nil && len(s.story()) >= events
 		})
 	}
-	beatUntil(1, 0)
-	beatUntil(2, 1)
+	sendHeartbeatsUntil(1, 0)
+	sendHeartbeatsUntil(2, 1)
 	_, err := s.api.Heartbeat(t.Context(), "t", client.Heartbeat{Pending: new(false)})
 	require.NoError(t, err)
 	s.expect("fault stall", "recovery stall", "fault heartbeat_failure")
 }
 
-func TestSocketOfAKilledCollectorIsReplacedAndOneInUseIsNot(t *testing.T) {
+func TestStaleSocketIsReplacedButSocketInUseIsNot(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.watch("").end(syscall.SIGKILL)
@@ -138,7 +141,7 @@ func (token bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(request)
 }
 
-func TestOnTCPTheTokenDecides(t *testing.T) {
+func TestTCPRequiresAValidToken(t *testing.T) {
 	t.Parallel()
 	address := freeAddress(t)
 	_, otlp := startCollector(t, "{extensions: {bearertokenauth: {token: secret}}, service: {extensions: [bearertokenauth]}}",
@@ -149,7 +152,7 @@ func TestOnTCPTheTokenDecides(t *testing.T) {
 	}
 	require.NoError(t, with("secret").Resume(t.Context()))
 	_, err := with("guess").Devices(t.Context())
-	assert.Equal(t, http.StatusUnauthorized, status(err))
+	assert.Equal(t, http.StatusUnauthorized, httpStatus(err))
 }
 
 func TestClientReadsSnapshotsAndPausesTheGPUs(t *testing.T) {

@@ -16,7 +16,8 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
 )
 
-// BenchmarkAnswers times each way to ask, a command from its start to its exit. Its ns/op is the median.
+// BenchmarkAnswers times each way of querying health. A command is timed from its start to its exit. ns/op is the
+// median.
 func BenchmarkAnswers(b *testing.B) {
 	for _, size := range []struct{ gpus, processes, targets int }{{8, 200, 100}, {80, 2000, 1000}} {
 		b.Run(fmt.Sprintf("%d GPUs, %d processes, %d targets", size.gpus, size.processes, size.targets), func(b *testing.B) {

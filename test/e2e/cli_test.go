@@ -20,7 +20,7 @@ import (
 
 const cliBinary = repository + "/bin/devicehealth"
 
-// cli returns a command of the tool that knows of no socket but the site's.
+// cli returns a devicehealth command that uses only this test's socket.
 func (s *site) cli(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*telemetrytest.Patience)
 	s.tb.Cleanup(cancel)
@@ -29,7 +29,7 @@ func (s *site) cli(args ...string) *exec.Cmd {
 	return command
 }
 
-// says runs the tool, and checks its exit status and that its output matches a pattern.
+// says runs devicehealth, and checks its exit status and that its output matches the pattern.
 func (s *site) says(line string, status int, pattern string) {
 	s.tb.Helper()
 	command := s.cli(strings.Fields(s.expand(line))...)
@@ -43,24 +43,24 @@ func TestCLIShowsAndControlsACollector(t *testing.T) {
 	s := newSite(t)
 	c := s.watch("", receiverWith("{backends: {cuda: }}"))
 	s.Next(gpu0, 1)
-	s.says("status", 0, `(?s)from the collector.*GPU-simulated-1 +Simulated H100.* 0.940 +healthy +ok .*probe/cuda +- +active`)
-	s.says("doctor", 0, `GPU-simulated-0 +utilization, memory, temperature.* fan\n`)
+	s.says("status", 0, `(?s)from the collector.*GPU-simulated-1 +1 +Simulated H100.* 0.940 +healthy +ok .*probe/cuda +- +active`)
+	s.says("doctor", 0, `GPU 0 \(GPU-simulated-0\) +utilization, memory, temperature.* fan\n`)
 	s.says("check", 0, "^fit: 2 devices are ok\n$")
 
 	driver.Add("1 Xid 95")
 	s.AwaitState(nvmltest.UUID(1), "failed")
-	s.says("check", 1, "^unfit: GPU-simulated-1 is failed: Error 95")
+	s.says("check", 1, `^unfit: GPU 1 \(GPU-simulated-1\) is failed: Error 95`)
 	s.says("check --best", 0, "^GPU-simulated-0\n$")
 	s.says("clear 7", 1, `no such device: "7"`)
 	s.says("clear 1B:00.0", 0, "is cleared")
 	s.says("check --device 1", 0, "^fit")
 
-	s.says("pause", 0, "let go")
+	s.says("pause", 0, "has released the GPUs")
 	assert.Empty(t, telemetrytest.Probes(t, c.Process.Pid))
 	s.AwaitState(gpu0, "unknown")
 	s.says("check", 2, "^unknown: the cuda backend is down")
 	s.says("doctor", 1, "devicehealth resume")
-	s.says("resume", 0, "over")
+	s.says("resume", 0, "has ended")
 	s.AwaitState(gpu0, "ok")
 
 	s.says("heartbeat job", 1, "register it")
@@ -84,16 +84,16 @@ func TestCLIReadsTheGPUsWithNoCollector(t *testing.T) {
 		status       int
 		pattern      string
 	}{
-		"sound":       {line: "status", pattern: `(?s)read directly.*simulated-0 .* ok .*simulated-1 .* ok `},
+		"healthy":     {line: "status", pattern: `(?s)read directly.*simulated-0 .* ok .*simulated-1 .* ok `},
 		"slow start":  {scenario: []string{"- Init !delay 1500"}, line: "check", pattern: `^fit: 2 devices are ok \[read directly`},
 		"slow read":   {scenario: []string{"0 GetTemperature !delay 500"}, line: "check --max-temperature 60", pattern: "^fit: 2"},
-		"three reads": {scenario: []string{"1 GetCurrentClocksEventReasons 8"}, line: "check", status: 1, pattern: "simulated-1 is degraded: Hardware slowdown"},
+		"three reads": {scenario: []string{"1 GetCurrentClocksEventReasons 8"}, line: "check", status: 1, pattern: `simulated-1\) is degraded: Hardware slowdown`},
 		"hung GPU":    {scenario: []string{"0 GetTemperature !hang"}, line: "status --timeout 9s", pattern: `(?s)simulated-0 .* offline +degraded .*simulated-1 .* healthy +ok `},
 		"hung start":  {scenario: []string{"- Init !hang"}, line: "check --timeout 1s", status: 2, pattern: "cuda backend has not finished starting"},
 		"mismatch":    {scenario: []string{"- Init !18"}, line: "doctor", status: 1, pattern: `(?s)cuda +down .*cuda +reload the driver`},
 		"earlier error": {
 			scenario: []string{"1 Field/4/0 1"}, kernel: "3,7,1000,-;NVRM: Xid (PCI:0000:1b:00): 95, pid=1, Uncontained\n",
-			line: "check", status: 1, pattern: "simulated-1 is failed: Error 95",
+			line: "check", status: 1, pattern: `simulated-1\) is failed: Error 95`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -112,7 +112,7 @@ func TestCLIReadsTheGPUsWithNoCollector(t *testing.T) {
 	}
 }
 
-func TestCLIMeetsTheTerminalExampleAndASecondOneGoesOn(t *testing.T) {
+func TestCLIFindsTheTerminalExampleAndASecondCollectorRunsWithoutAPI(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	start := func() *program {
@@ -122,9 +122,9 @@ func TestCLIMeetsTheTerminalExampleAndASecondOneGoesOn(t *testing.T) {
 	}
 	first := s.ready(start())
 	second := start()
-	// The first can come before the collector catches SIGTERM.
+	// Wait for several batches, because the first can be written before the collector handles SIGTERM.
 	eventually(t, func() bool { return strings.Count(second.output(), "resourceMetrics") > 5 })
-	assert.Regexp(t, "goes on without its API.*api.sock is in use", second.output())
+	assert.Regexp(t, "continues without it.*api.sock is in use", second.output())
 	second.end(syscall.SIGTERM)
 	assert.Zero(t, second.ProcessState.ExitCode())
 	eventually(t, func() bool { return strings.Contains(first.output(), "resourceMetrics") })

@@ -22,7 +22,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-func TestJobThatCannotStartIsNotRestartedForEver(t *testing.T) {
+func TestAttemptLimitHoldsAcrossCollectorRestarts(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.touch("broken")
@@ -44,7 +44,7 @@ func TestJobThatCannotStartIsNotRestartedForEver(t *testing.T) {
 	assert.Equal(t, []string{"fault crash", "permanent_failure crash"}, slices.DeleteFunc(s.story(), func(line string) bool { return line == "restart crash" }))
 }
 
-func TestOldFaultIsNotActedOnAfterARepair(t *testing.T) {
+func TestStoredFaultThatHasEndedCausesNoRestart(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.startWorker()
@@ -62,7 +62,7 @@ func TestOldFaultIsNotActedOnAfterARepair(t *testing.T) {
 	assert.Equal(t, s.Events("watchdog.fault")[0].Attributes["device_health.incident.id"], s.Events("watchdog.recovery")[0].Attributes["device_health.incident.id"])
 }
 
-func TestTripsAndRegistrationsSurvive(t *testing.T) {
+func TestTripsAndRegistrationsSurviveAKillOrReload(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		layers []string
@@ -119,7 +119,7 @@ func TestEveryEventArrivesInOrderThroughAnOutageAndAKill(t *testing.T) {
 
 	c := start()
 	require.NoError(t, s.api.Register(t.Context(), "job", client.Registration{}))
-	require.NoError(t, s.api.Trip(t.Context(), "job", "keeps the breaker's own events out"))
+	require.NoError(t, s.api.Trip(t.Context(), "job", "prevents automatic breaker events"))
 	faultAndRecover()
 	c.end(syscall.SIGKILL)
 	start()
@@ -134,7 +134,7 @@ func TestEveryEventArrivesInOrderThroughAnOutageAndAKill(t *testing.T) {
 	for range 2 * episodes {
 		want = append(want, "fault out_of_memory", "recovery out_of_memory")
 	}
-	// gRPC's pause between attempts to connect has grown with the outage.
+	// gRPC's reconnect delay has grown during the outage.
 	require.Eventually(t, func() bool { return len(s.story()) >= len(want) }, 2*time.Minute, 10*time.Millisecond)
 	s.expect(want...)
 

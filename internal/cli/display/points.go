@@ -32,7 +32,7 @@ func numberPoints(metric pmetric.Metric) pmetric.NumberDataPointSlice {
 	}
 }
 
-// Value returns a point's value, whichever type it has.
+// Value returns a point's integer or floating-point value as a float64.
 func Value(point pmetric.NumberDataPoint) float64 {
 	if point.ValueType() == pmetric.NumberDataPointValueTypeInt {
 		return float64(point.IntValue())

@@ -3,10 +3,8 @@ package display
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -14,91 +12,105 @@ import (
 )
 
 var (
-	statusTones = map[device.Status]Tone{
-		device.StatusUnknown: Doubtful, device.StatusHealthy: Good, device.StatusWarning: Doubtful,
-		device.StatusCritical: Bad, device.StatusError: Bad, device.StatusOffline: Bad,
+	statusColors = map[device.Status]textColor{
+		device.StatusUnknown: yellow, device.StatusHealthy: green, device.StatusWarning: yellow,
+		device.StatusCritical: red, device.StatusError: red, device.StatusOffline: red,
 	}
-	verdictTones = map[device.State]Tone{
-		device.StateUnknown: Doubtful, device.StateOK: Good, device.StatePredictedFailure: Doubtful, device.StateDegraded: Bad, device.StateFailed: Bad,
+	verdictColors = map[device.State]textColor{
+		device.StateUnknown: yellow, device.StateOK: green, device.StatePredictedFailure: yellow, device.StateDegraded: red, device.StateFailed: red,
 	}
-	targetTones = map[watchdog.State]Tone{
-		watchdog.StateActive: Good, watchdog.StateUnknown: Doubtful, watchdog.StateFaulted: Bad, watchdog.StateRestarting: Bad, watchdog.StateFailed: Bad,
+	targetColors = map[watchdog.State]textColor{
+		watchdog.StateActive: green, watchdog.StateUnknown: yellow, watchdog.StateFaulted: red, watchdog.StateRestarting: red, watchdog.StateFailed: red,
 	}
 )
 
-// Status returns the tables of a host's devices, the work on them, its blind spots and its targets. It leaves out any that is empty.
-func Status(host *client.Devices, targets []watchdog.TargetStats, colour bool) string {
-	return cmp.Or(render(colour, deviceGrid(host), workGrid(host), blindGrid(host), targetGrid(targets)), "There is no device and no target.\n")
+// Status returns the output of the status command: tables of devices, processes on GPUs,
+// backends with a problem, and watchdog targets. Empty tables are omitted.
+func Status(host *client.Devices, targets []watchdog.TargetStats, color bool) string {
+	text := renderTables(color, deviceTable(host), processTable(host), backendProblemTable(host), targetTable(targets))
+	return cmp.Or(text, "No devices or targets were found.\n")
 }
 
-func deviceGrid(host *client.Devices) Grid {
-	grid := Grid{Cells("DEVICE", "NAME", "SCORE", "STATUS", "VERDICT", "BUSY", "MEMORY", "TEMP", "POWER", "REASON")}
-	instances, known := map[string][]*device.Snapshot{}, map[string]bool{}
+// deviceTable lists each MIG instance indented under its GPU.
+func deviceTable(host *client.Devices) table {
+	rows := table{plainCells("DEVICE", "INDEX", "NAME", "SCORE", "STATUS", "VERDICT", "BUSY", "MEMORY", "TEMP", "POWER", "REASON")}
+	instances := map[string][]*device.Snapshot{}
+	listed := map[string]bool{}
 	for i := range host.Devices {
 		s := &host.Devices[i]
-		instances[s.Parent], known[s.ID] = append(instances[s.Parent], s), true
+		instances[s.Parent] = append(instances[s.Parent], s)
+		listed[s.ID] = true
 	}
 	for i := range host.Devices {
-		if s := &host.Devices[i]; s.Kind != device.KindProcess && !known[s.Parent] {
-			grid = append(grid, deviceRow(host, s, ""))
+		if s := &host.Devices[i]; s.Kind != device.KindProcess && !listed[s.Parent] {
+			rows = append(rows, deviceRow(host, s, ""))
 			for _, instance := range instances[s.ID] {
-				grid = append(grid, deviceRow(host, instance, "  "))
+				rows = append(rows, deviceRow(host, instance, "  "))
 			}
 		}
 	}
-	return grid
+	return rows
 }
 
-func deviceRow(host *client.Devices, s *device.Snapshot, indent string) []Cell {
+func deviceRow(host *client.Devices, s *device.Snapshot, indent string) []cell {
 	var score *float64
 	if s.Status != device.StatusUnknown {
 		score = &s.Score
 	}
-	reason := s.Message
-	if s.Fault.State == device.StateOK && s.Status == device.StatusHealthy {
-		reason = ""
-	} else if s.Fault.Action != device.ActionNone {
-		reason += "; action: " + s.Fault.Action.String()
+	return []cell{
+		{text: indent + s.ID},
+		{text: gpuIndex(&s.Identity)},
+		{text: s.Name},
+		{text: formatNumber("%.3f", score, 1)},
+		{text: s.Status.String(), color: statusColors[s.Status]},
+		{text: s.Fault.State.String(), color: verdictColors[s.Fault.State]},
+		{text: formatPercent(optionalReading(s.Readings, device.ComputeUtilization))},
+		{text: formatMemory(optionalReading(s.Readings, device.MemoryUsed), optionalReading(s.Readings, device.MemoryTotal))},
+		{text: formatNumber("%.0f C", optionalReading(s.Readings, device.Temperature), 1)},
+		{text: formatNumber("%.0f W", optionalReading(s.Readings, device.PowerDraw), 1)},
+		{text: deviceReason(host, s), noDash: true},
 	}
-	if host.Stale(s) {
-		reason = strings.TrimSpace(fmt.Sprintf("Last read %v ago. %s", span(host.Time.Sub(s.Time)), reason))
-	}
-	r := s.Readings
-	return slices.Concat(
-		Cells(indent+s.ID, s.Name, number("%.3f", score, 1)),
-		[]Cell{{s.Status.String(), statusTones[s.Status]}, {s.Fault.State.String(), verdictTones[s.Fault.State]}},
-		Cells(number("%.0f%%", read(r, device.ComputeUtilization), 100), memory(read(r, device.MemoryUsed), read(r, device.MemoryTotal)),
-			number("%.0f C", read(r, device.Temperature), 1), number("%.0f W", read(r, device.PowerDraw), 1), reason),
-	)
 }
 
-func read(readings device.Readings, sensor device.Sensor) *float64 {
+// deviceReason is empty when nothing is wrong. A low score alone is not a problem, because load lowers it.
+func deviceReason(host *client.Devices, s *device.Snapshot) string {
+	var parts []string
+	if host.Stale(s) {
+		parts = append(parts, "Last read "+formatDuration(host.Time.Sub(s.Time))+" ago.")
+	}
+	if s.Fault.State != device.StateOK {
+		parts = append(parts, MessageWithAction(s))
+	}
+	return strings.Join(parts, " ")
+}
+
+func optionalReading(readings device.Readings, sensor device.Sensor) *float64 {
 	if value, ok := readings.Value(sensor); ok {
 		return &value
 	}
 	return nil
 }
 
-func workGrid(host *client.Devices) Grid {
-	grid := Grid{Cells("ON DEVICE", "PID", "PROCESS", "BUSY", "MEMORY", "OWNER")}
+func processTable(host *client.Devices) table {
+	rows := table{plainCells("ON DEVICE", "PID", "PROCESS", "BUSY", "MEMORY", "OWNER")}
 	for i := range host.Devices {
 		s := &host.Devices[i]
 		for _, p := range s.Processes {
-			grid = append(grid, Cells(s.ID, strconv.Itoa(p.PID), p.Name,
-				number("%.0f%%", read(p.Readings, device.ComputeUtilization), 100), memory(read(p.Readings, device.MemoryUsed), nil), owner(&p.Owner)))
+			rows = append(rows, plainCells(s.ID, strconv.Itoa(p.PID), p.Name,
+				formatPercent(optionalReading(p.Readings, device.ComputeUtilization)), formatMemory(optionalReading(p.Readings, device.MemoryUsed), nil), formatOwner(&p.Owner)))
 		}
 		if more := s.Omitted.OverLimit + s.Omitted.Unidentified; more > 0 {
-			grid = append(grid, Cells(s.ID, "", fmt.Sprintf("(%d not listed)", more), "", "", ""))
+			rows = append(rows, plainCells(s.ID, "", fmt.Sprintf("(%d not listed)", more), "", "", ""))
 		}
-		// The kubelet does not say which process is whose.
+		// The kubelet reports containers but not their processes, so each allocation has a row of its own.
 		for _, a := range s.Allocations {
-			grid = append(grid, Cells(s.ID, "", "", "", "", fmt.Sprintf("pod %s/%s, container %s", a.Namespace, a.Pod, a.Container)))
+			rows = append(rows, plainCells(s.ID, "", "", "", "", fmt.Sprintf("pod %s/%s, container %s", a.Namespace, a.Pod, a.Container)))
 		}
 	}
-	return grid
+	return rows
 }
 
-func owner(o *device.Owner) string {
+func formatOwner(o *device.Owner) string {
 	switch {
 	case o.SlurmJobID != "":
 		return "Slurm job " + o.SlurmJobID
@@ -110,38 +122,48 @@ func owner(o *device.Owner) string {
 	return ""
 }
 
-func blindGrid(host *client.Devices) Grid {
-	grid := Grid{Cells("BACKEND", "STATE", "REASON")}
+func backendProblemTable(host *client.Devices) table {
+	rows := table{plainCells("BACKEND", "STATE", "REASON")}
 	for i := range host.Backends {
-		if b := &host.Backends[i]; b.Starting || blind(host, b) {
-			grid = append(grid, backendRow(host, b))
+		if b := &host.Backends[i]; b.Starting || isOutage(host, b) {
+			rows = append(rows, backendRow(host, b))
 		}
 	}
-	return grid
+	return rows
 }
 
-func targetGrid(targets []watchdog.TargetStats) Grid {
-	grid := Grid{Cells("TARGET", "USER", "STATE", "BREAKER", "PROGRESS", "LAST", "FAULTS", "RESTARTS", "REASON")}
+func targetTable(targets []watchdog.TargetStats) table {
+	rows := table{plainCells("TARGET", "USER", "STATE", "BREAKER", "PROGRESS", "LAST PROGRESS", "FAULTS", "RESTARTS", "REASON")}
 	for i := range targets {
-		t := &targets[i]
-		var reasons []string
-		var progress, last string
-		breaker := Cell{Text: t.Breaker.State.String()}
-		if t.Fault != nil {
-			reasons = append(reasons, strings.TrimSuffix(t.Fault.Kind.String()+": "+t.Fault.Detail, ": "))
-		}
-		if t.Breaker.State != watchdog.BreakerClosed {
-			breaker.Tone, reasons = Doubtful, append(reasons, "breaker: "+t.Breaker.Reason)
-		}
-		if t.Progress > 0 {
-			progress, last = strconv.FormatUint(t.Progress, 10), span(t.SinceProgress)+" ago"
-		}
-		grid = append(grid, slices.Concat(
-			Cells(t.ID, t.Scope), []Cell{{t.State.String(), targetTones[t.State]}, breaker},
-			Cells(progress, last, strconv.FormatUint(t.Faults, 10), strconv.FormatUint(t.Restarts, 10), strings.Join(reasons, "; ")),
-		))
+		rows = append(rows, targetRow(&targets[i]))
 	}
-	return grid
+	return rows
 }
 
-func span(d time.Duration) string { return d.Round(time.Second).String() }
+func targetRow(t *watchdog.TargetStats) []cell {
+	var reasons []string
+	if t.Fault != nil {
+		reasons = append(reasons, strings.TrimSuffix(t.Fault.Kind.String()+": "+t.Fault.Detail, ": "))
+	}
+	breaker := cell{text: t.Breaker.State.String()}
+	if t.Breaker.State != watchdog.BreakerClosed {
+		breaker.color = yellow
+		reasons = append(reasons, "breaker: "+t.Breaker.Reason)
+	}
+	var progress, lastProgress string
+	if t.Progress > 0 {
+		progress = strconv.FormatUint(t.Progress, 10)
+		lastProgress = formatDuration(t.SinceProgress) + " ago"
+	}
+	return []cell{
+		{text: t.ID},
+		{text: t.Scope},
+		{text: t.State.String(), color: targetColors[t.State]},
+		breaker,
+		{text: progress},
+		{text: lastProgress},
+		{text: strconv.FormatUint(t.Faults, 10)},
+		{text: strconv.FormatUint(t.Restarts, 10)},
+		{text: strings.Join(reasons, "; "), noDash: true},
+	}
+}

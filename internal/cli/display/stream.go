@@ -1,4 +1,4 @@
-// Package display shows the receiver's telemetry to a person at a terminal.
+// Package display formats device health and telemetry as text for a terminal.
 package display
 
 import (
@@ -16,38 +16,40 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
-// simulatedKey is the resource attribute that marks data that no hardware gave.
+// simulatedKey is the resource attribute that marks simulated data.
 const simulatedKey = "device_health.simulated"
 
-// Stream prints each OTLP JSON request in its input: metrics as a table of
-// devices, and logs a line each.
+// Stream reads OTLP JSON requests until the input ends. It prints metrics as a table of devices, and each log
+// record as one line.
 func Stream(in io.Reader, out io.Writer) error {
 	decoder := json.NewDecoder(in)
 	for {
 		var request json.RawMessage
-		if err := decoder.Decode(&request); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&request)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("the input is not JSON: %w", err)
 		}
-		// Each unmarshaler passes over the other's signal.
+		// The metrics unmarshaler ignores logs, and the logs unmarshaler ignores metrics.
 		metrics, metricsErr := (&pmetric.JSONUnmarshaler{}).UnmarshalMetrics(request)
 		logs, logsErr := (&plog.JSONUnmarshaler{}).UnmarshalLogs(request)
 		if err := errors.Join(metricsErr, logsErr); err != nil {
 			return fmt.Errorf("the input is not OTLP: %w", err)
 		}
-		if _, err := io.WriteString(out, table(metrics)+events(logs)); err != nil {
+		if _, err := io.WriteString(out, metricsTable(metrics)+eventLines(logs)); err != nil {
 			return err
 		}
 	}
 }
 
-func events(logs plog.Logs) string {
+func eventLines(logs plog.Logs) string {
 	var lines strings.Builder
 	for _, resource := range logs.ResourceLogs().All() {
 		for _, scope := range resource.ScopeLogs().All() {
 			for _, record := range scope.LogRecords().All() {
-				fmt.Fprintf(&lines, "%s%s  %s  %s\n\n", clock(record.Timestamp()), label(resource.Resource()),
+				fmt.Fprintf(&lines, "%s%s  %s  %s\n\n", formatTime(record.Timestamp()), simulatedLabel(resource.Resource()),
 					printable.Text(record.SeverityText()), printable.Text(record.Body().AsString()))
 			}
 		}
@@ -55,9 +57,9 @@ func events(logs plog.Logs) string {
 	return lines.String()
 }
 
-func clock(at pcommon.Timestamp) string { return at.AsTime().Local().Format(time.TimeOnly) }
+func formatTime(at pcommon.Timestamp) string { return at.AsTime().Local().Format(time.TimeOnly) }
 
-func label(resource pcommon.Resource) string {
+func simulatedLabel(resource pcommon.Resource) string {
 	if attribute(resource.Attributes(), simulatedKey) == "true" {
 		return "  SIMULATED"
 	}

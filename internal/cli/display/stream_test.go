@@ -38,6 +38,7 @@ func TestStream(t *testing.T) {
 	add("cpu", "system.memory.usage", 1<<30, "system.memory.state", "used")
 	add("cpu", "system.memory.usage", 3<<30, "system.memory.state", "free")
 	add("cpu", "system.memory.limit", 4<<30)
+	add("GPU-1", "device_health.info", 1, "device_health.index", "3")
 	add("GPU-1", "device_health.status", 1, "device_health.status", "unknown")
 	add("GPU-1", "hw.status", 0, "hw.state", "ok")
 	add("GPU-1", "device_health.verdict", 1, "device_health.reason", "access_lost")
@@ -54,9 +55,9 @@ func TestStream(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, Stream(bytes.NewReader(append(first, second...)), &out))
 	assert.Equal(t, `TIME  SIMULATED  node-1
-DEVICE  NAME      SCORE  STATUS   VERDICT                BUSY  MEMORY          TEMP  POWER  CLOCK
-GPU-1   -         -      unknown  unknown (access_lost)  -     -               -     -      -
-cpu     ?[2JXeon  0.900  warning  ok                     70%   1.0 of 4.0 GiB  -     -      -
+DEVICE  INDEX  NAME      SCORE  STATUS   VERDICT                BUSY  MEMORY          TEMP  POWER  CLOCK
+GPU-1   3      -         -      unknown  unknown (access_lost)  -     -               -     -      -
+cpu     -      ?[2JXeon  0.900  warning  ok                     70%   1.0 of 4.0 GiB  -     -      -
 
 TIME  WARN  Target job?crashed.
 

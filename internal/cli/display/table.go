@@ -1,106 +1,89 @@
 package display
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
-	"slices"
+	"strings"
+	"unicode/utf8"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/pmetric"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
-// row is one device. A number that it lacks is shown as a dash.
-type row struct {
-	id, name, status, state, reason                 string
-	score, busy, used, total, celsius, watts, hertz *float64
+// textColor is the color of a cell on a terminal.
+type textColor uint8
+
+const (
+	noColor textColor = iota
+	green
+	yellow
+	red
+)
+
+var colorCodes = [...]string{green: "\x1b[32m", yellow: "\x1b[33m", red: "\x1b[1;31m"}
+
+const resetColor = "\x1b[0m"
+
+// cell is one entry of a table. Its text may be untrusted, because render replaces control characters.
+type cell struct {
+	text  string
+	color textColor
+	// noDash leaves an empty cell blank. Other empty cells show a dash.
+	noDash bool
 }
 
-func (r *row) take(metric string, attributes pcommon.Map, value float64) {
-	is := func(key, want string) bool { return attribute(attributes, key) == want }
-	switch metric {
-	case "device_health.info":
-		r.name = attribute(attributes, "hw.model")
-	case "device_health.score":
-		r.score = &value
-	case "device_health.status":
-		r.status = cmp.Or(r.status, ifSet(value, attribute(attributes, metric)))
-	case "hw.status":
-		r.state = cmp.Or(ifSet(value, attribute(attributes, "hw.state")), r.state, "unknown")
-	case "device_health.verdict":
-		r.reason = " (" + attribute(attributes, "device_health.reason") + ")"
-	case "system.cpu.utilization", "process.cpu.utilization", "hw.gpu.utilization":
-		if !is("hw.gpu.task", "encoder") && !is("hw.gpu.task", "decoder") {
-			r.busy = new(value + *cmp.Or(r.busy, new(0.0)))
-		}
-	case "hw.gpu.memory.usage", "system.memory.usage", "process.memory.usage":
-		if !is("system.memory.state", "free") {
-			r.used = &value
-		}
-	case "hw.gpu.memory.limit", "system.memory.limit":
-		r.total = &value
-	case "hw.temperature":
-		if is("hw.sensor_location", "core") {
-			r.celsius = &value
-		}
-	case "hw.power":
-		r.watts = &value
-	case "hw.cpu.speed", "device_health.gpu.clock":
-		if !is("device_health.clock.domain", "memory") {
-			r.hertz = &value
-		}
-	}
-}
-
-func ifSet(flag float64, text string) string {
-	if flag == 1 {
-		return text
-	}
-	return ""
-}
-
-func (r *row) cells() []Cell {
-	return Cells(r.id, r.name, number("%.3f", r.score, 1), r.status, r.state+r.reason, number("%.0f%%", r.busy, 100),
-		memory(r.used, r.total), number("%.0f C", r.celsius, 1), number("%.0f W", r.watts, 1), number("%.0f MHz", r.hertz, 1e-6))
-}
-
-func memory(used, total *float64) string {
-	if used != nil && total != nil {
-		return fmt.Sprintf("%.1f of %.1f GiB", *used/(1<<30), *total/(1<<30))
-	}
-	return number("%.2f GiB", used, 1.0/(1<<30))
-}
-
-func number(format string, value *float64, scale float64) string {
-	if value == nil {
+func (c cell) visibleText() string {
+	if c.text == "" && !c.noDash {
 		return "-"
 	}
-	return fmt.Sprintf(format, *value*scale)
+	return printable.Text(c.text)
 }
 
-func table(metrics pmetric.Metrics) string {
-	rows := map[string]*row{}
-	var heading string
-	for _, resource := range metrics.ResourceMetrics().All() {
-		about := resource.Resource().Attributes()
-		for metric, point := range Points(resource) {
-			id := attribute(point.Attributes(), "hw.id")
-			if id == "" {
-				continue
+func plainCells(texts ...string) []cell {
+	cells := make([]cell, len(texts))
+	for i, text := range texts {
+		cells[i].text = text
+	}
+	return cells
+}
+
+// table is rows of cells, and its first row is the heading. text/tabwriter is not
+// used because it counts color codes as part of a cell's width.
+type table [][]cell
+
+const columnGap = 2
+
+// render aligns the columns. No line ends with a space.
+func (t table) render(color bool) string {
+	var widths []int
+	for _, row := range t {
+		for i, c := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
 			}
-			if rows[id] == nil {
-				rows[id] = &row{id: id, name: attribute(about, "process.executable.name")}
-				heading = clock(point.Timestamp()) + label(resource.Resource()) + "  " + attribute(about, "host.name")
-			}
-			rows[id].take(metric.Name(), point.Attributes(), Value(point))
+			widths[i] = max(widths[i], utf8.RuneCountInString(c.visibleText()))
 		}
 	}
-	if len(rows) == 0 {
-		return ""
+	var out strings.Builder
+	for _, row := range t {
+		var line strings.Builder
+		for i, c := range row {
+			text := c.visibleText()
+			padding := widths[i] - utf8.RuneCountInString(text) + columnGap
+			if color && c.color != noColor {
+				text = colorCodes[c.color] + text + resetColor
+			}
+			line.WriteString(text + strings.Repeat(" ", padding))
+		}
+		out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 	}
-	grid := Grid{Cells("DEVICE", "NAME", "SCORE", "STATUS", "VERDICT", "BUSY", "MEMORY", "TEMP", "POWER", "CLOCK")}
-	for _, id := range slices.Sorted(maps.Keys(rows)) {
-		grid = append(grid, rows[id].cells())
+	return out.String()
+}
+
+// renderTables separates tables by an empty line, and omits a table that has only its heading.
+func renderTables(color bool, tables ...table) string {
+	var rendered []string
+	for _, t := range tables {
+		if len(t) > 1 {
+			rendered = append(rendered, t.render(color))
+		}
 	}
-	return heading + "\n" + grid.Render(false) + "\n"
+	return strings.Join(rendered, "\n")
 }

@@ -1,4 +1,4 @@
-// Package locate finds a collector's socket.
+// Package locate finds the socket of a running collector.
 package locate
 
 import (
@@ -14,10 +14,10 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 )
 
-// Sockets is where a collector may be, in the order to try.
+// Sockets lists the paths where a collector may listen, in the order to try them.
 type Sockets []string
 
-// Defaults is this user's own socket, and then the system's.
+// Defaults returns the current user's socket, followed on Linux by the system socket.
 func Defaults() Sockets {
 	if runtime.GOOS != "linux" {
 		return Sockets{client.DefaultSocket()}
@@ -25,7 +25,7 @@ func Defaults() Sockets {
 	return slices.Compact(Sockets{client.DefaultSocket(), client.SystemSocket})
 }
 
-// First returns the first socket that something listens on.
+// First returns the first socket that accepts a connection.
 func (s Sockets) First(ctx context.Context) (string, error) {
 	var problems []string
 	for _, socket := range s {
@@ -33,8 +33,8 @@ func (s Sockets) First(ctx context.Context) (string, error) {
 		if err == nil {
 			return socket, conn.Close()
 		}
-		if call, ok := errors.AsType[*os.SyscallError](err); ok {
-			err = call.Err
+		if syscallErr, ok := errors.AsType[*os.SyscallError](err); ok {
+			err = syscallErr.Err
 		}
 		problems = append(problems, fmt.Sprintf("%s (%v)", socket, err))
 	}

@@ -17,10 +17,10 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// stall is long enough that a busy machine does not make one.
+// stall is a stall timeout long enough that a busy machine does not cause a false stall.
 const stall = 1500 * time.Millisecond
 
-// trainer is a target for the worker, with more keys.
+// trainer returns the configuration of a target for the test worker, with extra keys.
 func trainer(more string) string {
 	return fmt.Sprintf(`{id: trainer, process: {pid_file: DIR/pid, user: USER}, progress: {file: DIR/log, match: 'step \d+'},
 		stall_timeout: %v, startup_grace: %v, %s}`, stall, stall, more)
@@ -118,9 +118,9 @@ func TestOrphanedWorkersMustLeaveTheGPUBeforeTheRestart(t *testing.T) {
 	s.touch("forks")
 	s.startWorker()
 	orphans := s.numbers("children")
-	holding := fmt.Sprint("1 GetComputeRunningProcesses 4294967295 ", orphans[1])
-	driver.Add(holding)
-	// The workers have their parent's command line, and must not be taken for its successor.
+	processOnGPU := fmt.Sprint("1 GetComputeRunningProcesses 4294967295 ", orphans[1])
+	driver.Add(processOnGPU)
+	// The workers have their parent's command line, and must not be mistaken for a new instance of it.
 	byArguments := strings.Replace(trainer(restarts+", devices: [1]"), "pid_file: DIR/pid", "arguments: DIR/worker.sh$", 1)
 	s.watch(byArguments, receiverWith("{backends: {cuda: }}"))
 	s.Next(gpu1, 1)
@@ -129,8 +129,8 @@ func TestOrphanedWorkersMustLeaveTheGPUBeforeTheRestart(t *testing.T) {
 	s.signal(syscall.SIGKILL)
 	eventually(t, func() bool { return gone(orphans[0]) && gone(orphans[1]) })
 	s.Next(gpu1, 10)
-	assert.Empty(t, s.lines("restarts"), "the driver still lists one")
-	driver.Remove(holding)
+	assert.Empty(t, s.lines("restarts"), "the driver still lists a worker on the GPU")
+	driver.Remove(processOnGPU)
 	s.expect("fault crash", "restart crash", "recovery crash")
 	assert.Equal(t, gpu1, s.Events("watchdog.fault")[0].Attributes["hw.id"])
 }
@@ -160,7 +160,7 @@ func TestNoRestartOntoAGPUThatCannotWork(t *testing.T) {
 	}
 }
 
-func TestSupervisorThatRestartsItFirstIsLeftToIt(t *testing.T) {
+func TestNoRestartIfAnExternalSupervisorRestartsFirst(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.startWorker()
@@ -173,7 +173,7 @@ func TestSupervisorThatRestartsItFirstIsLeftToIt(t *testing.T) {
 	assert.Empty(t, s.lines("restarts"))
 }
 
-func TestRestartCommandSeesNoShellAndNoEnvironment(t *testing.T) {
+func TestRestartCommandGetsNoShellAndNoEnvironment(t *testing.T) {
 	t.Setenv("SECRET", "token")
 	s := newSite(t)
 	s.watch(`{id: t, process: {pid_file: DIR/pid}, startup_grace: 0s,

@@ -17,10 +17,10 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-func TestConfigurationAsPeopleTypeItWorks(t *testing.T) {
+func TestConfigurationWithBOMAndCRLFAndMixedIDFormats(t *testing.T) {
 	nvmltest.New(t, nvmltest.H100s(4))
 	recorder := telemetrytest.NewRecorder(t)
-	typed := "\uFEFF" + strings.ReplaceAll(fmt.Sprintf(`receivers:
+	config := "\uFEFF" + strings.ReplaceAll(fmt.Sprintf(`receivers:
   device_health:
     collection_interval: 100ms
     kernel_log: {enabled: false}
@@ -39,7 +39,7 @@ service:
     metrics: {receivers: [device_health], exporters: [otlp_grpc]}
 `, strings.ToUpper(gpu0), serveOTLP(t, recorder)), "\n", "\r\n")
 	file := filepath.Join(t.TempDir(), "from windows.yaml")
-	require.NoError(t, os.WriteFile(file, []byte(typed), 0o600))
+	require.NoError(t, os.WriteFile(file, []byte(config), 0o600))
 
 	run(t, exec.Command(binary, "--config", file))
 	recorder.Next(gpu0, 2)

@@ -1,0 +1,103 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
+)
+
+// Criteria selects devices and sets limits in addition to their verdicts. A nil limit is not checked.
+type Criteria struct {
+	// Selectors selects the devices to check. Empty means every GPU.
+	Selectors []inventory.Selector
+
+	MinScore, MaxTemperature *float64
+	// Strict makes a predicted failure unfit.
+	Strict bool
+	// IncludeMIGInstances also selects the MIG instances of each selected GPU.
+	IncludeMIGInstances bool
+}
+
+// Devices returns a finding for each problem, or a single Fit finding if there is no problem.
+func (c *Criteria) Devices(host *client.Devices) []Finding {
+	selected, findings := c.selectDevices(host)
+	for _, s := range selected {
+		if f := c.checkDevice(host, s); f.Outcome != Fit {
+			findings = append(findings, f)
+		}
+	}
+	if len(findings) > 0 {
+		return findings
+	}
+	if s := selected[0]; len(selected) == 1 {
+		return []Finding{findingf(Fit, "%s is %s", display.DeviceName(&s.Identity), s.Fault.State)}
+	}
+	if i := slices.IndexFunc(selected, func(s *device.Snapshot) bool { return s.Fault.State != device.StateOK }); i >= 0 {
+		return []Finding{findingf(Fit, "%d devices can run work, but %s", len(selected), describeVerdict(selected[i]))}
+	}
+	return []Finding{findingf(Fit, "%d devices are ok", len(selected))}
+}
+
+func describeVerdict(s *device.Snapshot) string {
+	return fmt.Sprintf("%s is %s: %s", display.DeviceName(&s.Identity), s.Fault.State, display.MessageWithAction(s))
+}
+
+func (c *Criteria) checkDevice(host *client.Devices, s *device.Snapshot) Finding {
+	name := display.DeviceName(&s.Identity)
+	state := s.Fault.State
+	hasScore := s.Status != device.StatusUnknown
+	celsius, hasTemperature := s.Readings.Value(device.Temperature)
+	switch {
+	// A failed verdict is latched, so it is valid even when the snapshot is stale.
+	case state != device.StateFailed && host.Stale(s):
+		return findingf(Unknown, "%s was last read %v ago", name, host.Time.Sub(s.Time).Round(time.Second))
+	case state >= device.StateDegraded, state == device.StatePredictedFailure && c.Strict:
+		return Finding{Unfit, describeVerdict(s)}
+	case state == device.StateUnknown:
+		return Finding{Unknown, describeVerdict(s)}
+	case c.MinScore != nil && hasScore && s.Score < *c.MinScore:
+		return findingf(Unfit, "%s has a score of %.3f, below the minimum of %v: %s", name, s.Score, *c.MinScore, s.Message)
+	case c.MaxTemperature != nil && hasTemperature && celsius > *c.MaxTemperature:
+		return findingf(Unfit, "%s is at %v C, above the maximum of %v C", name, celsius, *c.MaxTemperature)
+	case c.MinScore != nil && !hasScore:
+		return findingf(Unknown, "%s has no score", name)
+	case c.MaxTemperature != nil && !hasTemperature:
+		return findingf(Unknown, "%s has no temperature reading", name)
+	}
+	return Finding{}
+}
+
+// Best returns the id of the best device that meets the criteria, or "" if no device does.
+func (c *Criteria) Best(host *client.Devices) string {
+	selected, _ := c.selectDevices(host)
+	// A GPU that is split into MIG instances cannot run work itself.
+	hasInstances := map[string]bool{}
+	for _, s := range selected {
+		hasInstances[s.Parent] = true
+	}
+	selected = slices.DeleteFunc(selected, func(s *device.Snapshot) bool { return hasInstances[s.ID] || c.checkDevice(host, s).Outcome != Fit })
+	if len(selected) == 0 {
+		return ""
+	}
+	return slices.MinFunc(selected, func(a, b *device.Snapshot) int {
+		return cmp.Or(
+			cmp.Compare(a.Fault.State, b.Fault.State), cmp.Compare(b.Score, a.Score),
+			// The score changes in steps, so an idle GPU and a half-full GPU can have the same score.
+			cmp.Compare(readingOr(b, device.MemoryFree, 0), readingOr(a, device.MemoryFree, 0)),
+			cmp.Compare(readingOr(a, device.ComputeUtilization, 1), readingOr(b, device.ComputeUtilization, 1)),
+		)
+	}).ID
+}
+
+func readingOr(s *device.Snapshot, sensor device.Sensor, fallback float64) float64 {
+	if value, ok := s.Readings.Value(sensor); ok {
+		return value
+	}
+	return fallback
+}
