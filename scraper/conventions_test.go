@@ -58,7 +58,8 @@ func scrapeAllMetrics(t *testing.T) (pmetric.Metrics, []string) {
 	require.NoError(t, err)
 	var declared struct{ Metrics map[string]struct{} }
 	require.NoError(t, yaml.Unmarshal(text, &declared))
-	config, names := metadata.NewDefaultMetricsBuilderConfig(), slices.Sorted(maps.Keys(declared.Metrics))
+	config := metadata.NewDefaultMetricsBuilderConfig()
+	names := slices.Sorted(maps.Keys(declared.Metrics))
 	for _, name := range names {
 		require.NoError(t, confmap.NewFromStringMap(map[string]any{"metrics::" + name + "::enabled": true}).Unmarshal(&config))
 	}

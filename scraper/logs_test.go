@@ -76,7 +76,8 @@ func TestConvertKeepsOrderAndSetsAttributes(t *testing.T) {
 	logs := NewLogs("node-1", metadata.DefaultLogsBuilderConfig(), receivertest.NewNopSettings(metadata.Type))
 	var events []*event.Event
 	for _, c := range cases {
-		c.event.UID, c.event.Sequence = "U", 4
+		c.event.UID = "U"
+		c.event.Sequence = 4
 		assert.True(t, logs.Wants(c.event))
 		events = append(events, c.event)
 	}
