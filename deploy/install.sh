@@ -1,56 +1,58 @@
 #!/usr/bin/env bash
 # Installs the executables, a configuration and, on Linux, the systemd unit, from
-# a built checkout or an unpacked archive. It starts nothing.
+# a built checkout or an unpacked archive. It does not start the collector.
 #
+# Environment variables and their defaults:
 #   PREFIX      /usr/local
 #   SYSCONFDIR  /etc if PREFIX is /usr or /usr/local, and otherwise PREFIX/etc
-#   DESTDIR     a staging directory, which goes before every path and into no file
+#   DESTDIR     none; a staging directory that is prepended to every path, but not written into any file
 set -euo pipefail
-from=$(dirname "$0")/..
+source_dir=$(dirname "$0")/..
 
 fail() { echo "$*" >&2; exit 1; }
-(($# == 0)) || fail "It takes no arguments: set PREFIX, SYSCONFDIR or DESTDIR in the environment."
-[[ -x $from/bin/otelcol-devicehealth ]] || fail "There is nothing to install: run make build first."
+(($# == 0)) || fail "install.sh takes no arguments. Set PREFIX, SYSCONFDIR or DESTDIR in the environment."
+[[ -x $source_dir/bin/otelcol-devicehealth ]] || fail "bin/otelcol-devicehealth was not found. Run make build first."
 
 # Not every shell expands the tilde of PREFIX=~/.local.
-absolute() {
+absolute_path() {
   case $1 in
     /* | '') echo "${1%/}" ;;
     \~ | \~/*) echo "$HOME${1#\~}" ;;
     *) echo "$PWD/$1" ;;
   esac
 }
-prefix=$(absolute "${PREFIX:-/usr/local}")
-destdir=$(absolute "${DESTDIR:-}")
+prefix=$(absolute_path "${PREFIX:-/usr/local}")
+destdir=$(absolute_path "${DESTDIR:-}")
 case $prefix in
   /usr | /usr/local) sysconfdir=/etc ;;
   *) sysconfdir=$prefix/etc ;;
 esac
-settings=$(absolute "${SYSCONFDIR:-$sysconfdir}")/devicehealth
-[[ $prefix$settings != *[\"\'\\\$%[:cntrl:]]* ]] ||
-  fail "A systemd unit cannot name $prefix and $settings: choose a PREFIX and a SYSCONFDIR without quotes, \\, \$ or %."
+config_dir=$(absolute_path "${SYSCONFDIR:-$sysconfdir}")/devicehealth
+[[ $prefix$config_dir != *[\"\'\\\$%[:cntrl:]]* ]] ||
+  fail "A systemd unit cannot use the paths $prefix and $config_dir. Choose a PREFIX and a SYSCONFDIR without quotes, \\, \$ or %."
 
 umask 022
-put() {
+# Both functions take MODE SOURCE DESTINATION.
+install_file() {
   mkdir -p "$destdir${3%/*}"
   install -m "$1" "$2" "$destdir$3"
   echo "Installed $destdir$3"
 }
-keep_or_put() {
-  if [[ -e $destdir$3 || -L $destdir$3 ]]; then echo "Kept $destdir$3"; else put "$@"; fi
+install_if_missing() {
+  if [[ -e $destdir$3 || -L $destdir$3 ]]; then echo "Kept $destdir$3"; else install_file "$@"; fi
 }
 
-put 755 "$from/bin/otelcol-devicehealth" "$prefix/bin/otelcol-devicehealth"
-put 755 "$from/bin/devicehealth" "$prefix/bin/devicehealth"
+install_file 755 "$source_dir/bin/otelcol-devicehealth" "$prefix/bin/otelcol-devicehealth"
+install_file 755 "$source_dir/bin/devicehealth" "$prefix/bin/devicehealth"
 if [[ $(uname) != Linux ]]; then
-  keep_or_put 644 "$from/deploy/standalone/config.yaml" "$settings/config.yaml"
+  install_if_missing 644 "$source_dir/deploy/standalone/config.yaml" "$config_dir/config.yaml"
   exit
 fi
-keep_or_put 644 "$from/deploy/collector/config.yaml" "$settings/config.yaml"
-keep_or_put 600 "$from/deploy/systemd/environment" "$settings/environment"
-put 644 "$from/deploy/systemd/actions.conf" "$prefix/share/devicehealth/actions.conf"
+install_if_missing 644 "$source_dir/deploy/collector/config.yaml" "$config_dir/config.yaml"
+install_if_missing 600 "$source_dir/deploy/systemd/environment" "$config_dir/environment"
+install_file 644 "$source_dir/deploy/systemd/actions.conf" "$prefix/share/devicehealth/actions.conf"
 
-unit=$(<"$from/deploy/systemd/devicehealth.service")
-unit=${unit//\/etc\/devicehealth/"$settings"}
+unit=$(<"$source_dir/deploy/systemd/devicehealth.service")
+unit=${unit//\/etc\/devicehealth/"$config_dir"}
 unit=${unit//\"\/usr\/local\/bin/\""$prefix"/bin}
-put 644 <(echo "$unit") "$prefix/lib/systemd/system/devicehealth.service"
+install_file 644 <(echo "$unit") "$prefix/lib/systemd/system/devicehealth.service"

@@ -1,10 +1,10 @@
-# Events that are never lost, and arrive in order, through an outage of the
-# backend and a collector that is killed. STATE_DIR must outlive the collector.
+# Delivers every event, in order, even if the OTLP endpoint is down or the collector
+# is killed. STATE_DIR must be a directory that is kept when the collector restarts.
 extensions:
   file_storage:
     directory: ${env:STATE_DIR:-/var/lib/devicehealth}
     create_directory: true
-    # Without this the state survives a killed collector, but not a power cut.
+    # Without fsync, the state survives if the collector is killed, but not if the host loses power.
     fsync: true
 
 receivers:
@@ -18,8 +18,8 @@ exporters:
   otlp_grpc/events:
     endpoint: ${env:OTLP_ENDPOINT}
     tls: {insecure: true}
-    # The receiver's stored queue holds each event until the backend has it. The exporter's
-    # own would put the batch that it was sending last, after a restart.
+    # The receiver stores each event until it is delivered, and retries in order. The exporter's queue
+    # is off, because after a restart it would move the batch that was being sent to the end.
     sending_queue: {enabled: false}
     retry_on_failure: {enabled: false}
 

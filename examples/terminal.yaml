@@ -1,8 +1,8 @@
-# This host's health as OTLP JSON on standard output, for `devicehealth print`.
+# Writes this host's health to standard output as OTLP JSON. Pipe it to `devicehealth print` to get tables.
 receivers:
   device_health:
-    # For `devicehealth status`. The socket is this user's own unless the variable names
-    # one, and if another collector has it, this one warns and goes on.
+    # The socket for `devicehealth status`: DEVICEHEALTH_SOCKET, or else the current user's default socket.
+    # If another collector is using the socket, this collector logs a warning and runs without the API.
     api:
       endpoint: ${env:DEVICEHEALTH_SOCKET:-}
       optional: true

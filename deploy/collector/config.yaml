@@ -1,24 +1,26 @@
-# The collector of one node. It listens on the API socket and nothing else, and sends everything
-# to OTLP_ENDPOINT. The environment changes that; a variable that is set but empty gets no default.
+# The production configuration for one node. By default the collector sends metrics and events to
+# OTLP_ENDPOINT, and listens only on its API socket. These environment variables change that.
+# A variable that is set to an empty string does not get its default.
 #
-#   OTLP_ENDPOINT      localhost:4317    host:port for plain gRPC, or https://host:port for TLS
-#   METRICS_EXPORTER   otlp_grpc         or prometheus, to be scraped
-#   EVENTS_EXPORTER    otlp_grpc/events  or debug, for the collector's own log
+#   variable           default
+#   OTLP_ENDPOINT      localhost:4317    host:port for gRPC without TLS, or https://host:port with TLS
+#   METRICS_EXPORTER   otlp_grpc         or prometheus, to serve the metrics for scraping
+#   EVENTS_EXPORTER    otlp_grpc/events  or debug, to write events to the collector's log
 #   PROMETHEUS_LISTEN  localhost:9464    0.0.0.0:9464 lets other hosts scrape
-#   NODE_NAME          the host's name
+#   NODE_NAME          the system's host name
 #   STATE_DIRECTORY    /var/lib/devicehealth
 #   RUNTIME_DIRECTORY  /run/devicehealth
 #
-# To be scraped, with no OTLP endpoint:
+# To use Prometheus, with no OTLP endpoint:
 #
 #   METRICS_EXPORTER=prometheus EVENTS_EXPORTER=debug PROMETHEUS_LISTEN=0.0.0.0:9464
 #
-# Put watchdog targets and other settings in a file of your own, given as a second --config.
+# Put watchdog targets and other settings in your own file, and pass it as a second --config.
 extensions:
   file_storage:
     directory: ${env:STATE_DIRECTORY:-/var/lib/devicehealth}
     create_directory: true
-    # Without this the state survives a killed collector, but not a power cut.
+    # Without fsync, the state survives if the collector is killed, but not if the host loses power.
     fsync: true
 
 receivers:
@@ -37,7 +39,8 @@ exporters:
   otlp_grpc:
     endpoint: ${env:OTLP_ENDPOINT:-localhost:4317}
     tls: {insecure: true}
-    # Behind a name with several addresses, the default would leave a copy of each series on every gateway.
+    # Send to one address only. If the name resolves to several gateways, the default balancer
+    # would leave a copy of each series on all of them.
     balancer_name: pick_first
     sending_queue:
       storage: file_storage
@@ -49,15 +52,15 @@ exporters:
     endpoint: ${env:OTLP_ENDPOINT:-localhost:4317}
     tls: {insecure: true}
     balancer_name: pick_first
-    # The receiver's stored queue holds each event until the backend has it. The exporter's
-    # own would put the batch that it was sending last, after a restart.
+    # The receiver stores each event until it is delivered, and retries in order. The exporter's queue
+    # is off, because after a restart it would move the batch that was being sent to the end.
     sending_queue: {enabled: false}
     retry_on_failure: {enabled: false}
   prometheus:
     endpoint: ${env:PROMETHEUS_LISTEN:-localhost:9464}
-    # Three collection intervals. By default a reading that has gone is served for five minutes.
+    # Three collection intervals. The default keeps serving a value for five minutes after it was last reported.
     metric_expiration: 30s
-    # Every other resource attribute becomes a label, which keeps hosts and processes apart.
+    # All other resource attributes become labels, so that each host and process has its own series.
     resource_constant_labels: {excluded: [process.creation.time]}
     without_scope_info: true
   debug:
@@ -66,7 +69,7 @@ exporters:
 service:
   extensions: [file_storage]
   telemetry:
-    # Events quote workloads' output, which JSON keeps from forging lines of the log.
+    # Events can contain a workload's output. JSON escapes it, so that it cannot forge log lines.
     logs: {encoding: json, disable_stacktrace: true}
     metrics: {level: none}
   pipelines:
@@ -74,7 +77,7 @@ service:
       receivers: [device_health]
       processors: [memory_limiter]
       exporters: ["${env:METRICS_EXPORTER:-otlp_grpc}"]
-    # No limiter here: an event that it refused would wait in the same memory.
+    # No memory_limiter: a refused event would stay in the receiver's queue, which saves no memory.
     logs:
       receivers: [device_health]
       exporters: ["${env:EVENTS_EXPORTER:-otlp_grpc/events}"]

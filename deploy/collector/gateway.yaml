@@ -1,12 +1,13 @@
-# A gateway: it takes OTLP from nodes that run config.yaml, serves their metrics to Prometheus
-# and logs their events. It stores nothing, so what it cannot pass on waits on the nodes.
+# A gateway. It receives OTLP from nodes that run config.yaml, serves their metrics to Prometheus
+# and logs their events. It stores nothing on disk: data that it cannot forward stays queued on the nodes.
 #
-#   OTLP_LISTEN        localhost:4317         0.0.0.0:4317 lets the nodes in; it asks for no credentials
+#   variable           default
+#   OTLP_LISTEN        localhost:4317         0.0.0.0:4317 lets other hosts connect, with no authentication
 #   PROMETHEUS_LISTEN  localhost:9464         0.0.0.0:9464 lets other hosts scrape
 #   METRICS_EXPORTER   prometheus             or otlp_http, to send to BACKEND_URL
-#   EVENTS_EXPORTER    debug                  or otlp_http
-#   BACKEND_URL        http://localhost:4318  an OTLP/HTTP backend, without /v1/metrics or /v1/logs
-#   MEMORY_LIMIT_MIB   4096                   docs/fleet.md has what a node costs
+#   EVENTS_EXPORTER    debug                  or otlp_http, to send to BACKEND_URL
+#   BACKEND_URL        http://localhost:4318  a service that accepts OTLP/HTTP, without /v1/metrics or /v1/logs
+#   MEMORY_LIMIT_MIB   4096                   see docs/fleet.md for the memory needed per node
 receivers:
   otlp:
     protocols:
@@ -21,9 +22,9 @@ processors:
 exporters:
   prometheus:
     endpoint: ${env:PROMETHEUS_LISTEN:-localhost:9464}
-    # Three of the nodes' collection intervals. By default a silent node is served for five minutes.
+    # Three of the nodes' collection intervals. The default keeps serving a node for five minutes after it stops reporting.
     metric_expiration: 30s
-    # Every other resource attribute becomes a label, which keeps hosts and processes apart.
+    # All other resource attributes become labels, so that each host and process has its own series.
     resource_constant_labels: {excluded: [process.creation.time]}
     without_scope_info: true
   otlp_http:
@@ -36,14 +37,14 @@ exporters:
 service:
   # The gateway's own metrics are at localhost:8888.
   telemetry:
-    # Events quote workloads' output, which JSON keeps from forging lines of the log.
+    # Events can contain a workload's output. JSON escapes it, so that it cannot forge log lines.
     logs: {encoding: json, disable_stacktrace: true}
   pipelines:
     metrics:
       receivers: [otlp]
       processors: [memory_limiter]
       exporters: ["${env:METRICS_EXPORTER:-prometheus}"]
-    # No limiter here: events are few, and matter most when the gateway is busiest.
+    # No memory_limiter: there are few events, and they matter most when the gateway is overloaded.
     logs:
       receivers: [otlp]
       exporters: ["${env:EVENTS_EXPORTER:-debug}"]

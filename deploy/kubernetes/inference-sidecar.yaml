@@ -1,6 +1,6 @@
-# An inference server that the kubelet restarts when requests wait and no token comes, which
-# its own health check does not see. The sidecar only watches: it needs no GPU and no privilege.
-# It needs Kubernetes 1.29. Set both images, the model, and the exporters.
+# Makes the kubelet restart an inference server when requests are waiting and no token is generated.
+# The server's own health check does not detect that. The sidecar only observes, and needs no GPU or privilege.
+# This needs Kubernetes 1.29 or later. Before you apply it, set both images, the model and the exporters.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -16,7 +16,7 @@ data:
         watchdog:
           targets:
             - id: server
-              # A hung server whose clients gave up looks idle. Only its pid tells it from a new one.
+              # A new server and a hung server whose clients have left both look idle. Only the pid distinguishes them.
               process: {pid_file: "${env:PID_FILE}"}
               http: {url: "${env:SERVER_URL}/health"}
               heartbeat_timeout: 1m
@@ -26,10 +26,10 @@ data:
                   metric: vllm:generation_tokens_total
                   pending_metrics: [vllm:num_requests_running, vllm:num_requests_waiting]
               stall_timeout: ${env:STALL_TIMEOUT}
-              # As long as the startup probe allows.
+              # Keep this equal to the time that the startup probe allows.
               startup_grace: ${env:STARTUP_GRACE}
     processors:
-      # Every replica's target has the same id.
+      # The target has the same id in every replica, so add the pod's name to tell them apart.
       resource:
         attributes:
           - {action: upsert, key: k8s.namespace.name, value: "${env:POD_NAMESPACE}"}
@@ -57,7 +57,7 @@ spec:
       automountServiceAccountToken: false
       shareProcessNamespace: true
       initContainers:
-        # A probe runs in the container that it restarts, so the server's needs the command.
+        # The liveness probe runs in the server's container, so copy the devicehealth command to a shared volume.
         - name: copy-command
           image: &image devicehealth:dev
           command: [cp, /usr/local/bin/devicehealth, /opt/devicehealth/]
@@ -100,7 +100,7 @@ spec:
             - {name: http, containerPort: 8000}
           resources:
             limits: {nvidia.com/gpu: 1}
-          # It holds the liveness probe back while a new server loads, and the old one's fault still stands.
+          # Delays the liveness probe while a new server loads. The old server's fault stays until the new server responds.
           startupProbe:
             httpGet: {path: /health, port: http}
             periodSeconds: 10
@@ -109,10 +109,10 @@ spec:
             httpGet: {path: /health, port: http}
           livenessProbe:
             exec:
-              # With --unknown-ok, a sidecar that is down or hangs restarts nothing.
+              # With --unknown-ok, the server is not restarted when the sidecar is down or hung.
               command: [/opt/devicehealth/devicehealth, check, --socket=/run/devicehealth/api.sock, --target=server, --unknown-ok, --timeout=3s]
             periodSeconds: 10
-            # Longer than the command's own timeout, since a probe that runs out of time has failed.
+            # Longer than the command's --timeout, because the kubelet counts a probe that times out as failed.
             timeoutSeconds: 10
             failureThreshold: 3
           volumeMounts:

@@ -1,11 +1,13 @@
-# Alerts on verdicts, on the watchdog and on silence. None is on load or on the score, which load lowers.
-# They drop `instance` and `job`, so a node that moves to another gateway keeps its alerts.
+# Alerts on device verdicts, watchdog targets and missing data. No alert depends on load, or on the score,
+# because load lowers the score. The rules drop the labels `instance` and `job`, so that a node keeps
+# its alerts when it moves to another gateway.
 groups:
-  # A MIG instance has its GPU's verdict, so only the GPU alerts.
+  # A MIG instance has the same verdict as its GPU, so only the GPU raises an alert.
   - name: devicehealth.verdicts
     rules:
-      # An exporter serves a device's last reason for 30 s beside its new one. The other rules
-      # wait that out. This one cannot wait, and takes the reason with the fewest samples.
+      # When a device's reason changes, the exporter serves both the old and the new reason for 30 s.
+      # The other rules wait longer than that. This rule must fire at once, so it picks the newest
+      # reason, which is the series with the fewest samples.
       - alert: DeviceFailed
         expr: |
           bottomk by (host_name, hw_id) (1,
@@ -19,9 +21,9 @@ groups:
           action: &action >-
             {{ $action := $labels.device_health_action -}}
             {{ if eq $action "reboot_node" }}Drain the node and reboot it.
-            {{- else if eq $action "reset_device" }}Drain the GPU, then run devicehealth pause, reset it, and run devicehealth resume.
-            {{- else if eq $action "restart_workload" }}Restart the job that was hit.
-            {{- else }}Run devicehealth status on the node, and check the part that it names.
+            {{- else if eq $action "reset_device" }}Drain the GPU. Then run devicehealth pause, reset the GPU, and run devicehealth resume.
+            {{- else if eq $action "restart_workload" }}Restart the affected job.
+            {{- else }}Run devicehealth status on the node, and check the hardware that the REASON column points to.
             {{- end }}
 
       - alert: DeviceDegraded
@@ -42,7 +44,7 @@ groups:
         for: 5m
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.hw_id }} on {{ $labels.host_name }} needs attention when its job ends"
+          summary: "{{ $labels.hw_id }} on {{ $labels.host_name }} may fail soon and needs attention after its current job"
           reason: *reason
           action: *action
 
@@ -54,10 +56,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} could not be recovered"
-          reason: Every step of health.recovery has been tried.
-          action: Drain the node and reboot it, or mend the GPU and run devicehealth clear.
+          reason: Every step of health.recovery has failed.
+          action: Drain the node and reboot it, or repair the GPU and run devicehealth clear.
 
-  # Targets named probe/ and device/ are the receiver's own. A user's job has the label user_id, to route by.
+  # Targets whose ids start with probe/ or device/ belong to the receiver itself.
+  # A job that a user registered has the label user_id, which you can route by.
   - name: devicehealth.watchdog
     rules:
       - alert: WorkloadFailed
@@ -67,11 +70,12 @@ groups:
           ) == 1
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} has failed for good"
-          reason: Its restart attempts are spent.
-          action: Read its permanent_failure event, mend the cause, and run devicehealth reset.
+          summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} has failed permanently"
+          reason: The workload has used all its restart attempts.
+          action: Read the workload's permanent_failure event, fix the cause, and run devicehealth reset.
 
-      # A breaker that stays open was tripped for maintenance: one that opens by itself allows a trial after 30 s.
+      # A breaker that stays open for 2 minutes was opened by an operator for maintenance, so it suppresses
+      # this alert. A breaker that opens automatically allows a new attempt after 30 s.
       - alert: WorkloadFaulted
         expr: |
           max without (instance, job, device_health_target_state) (
@@ -83,8 +87,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} is not making progress"
-          reason: It crashed, stalled, stopped answering or lost its GPU, and has not recovered.
-          action: Read its fault event, or run devicehealth status on the node, and restart it.
+          reason: The workload crashed, stalled, stopped responding or lost its GPU, and has not recovered.
+          action: Find the cause in the fault event or with devicehealth status on the node. Then restart the workload.
 
       - alert: WorkloadFlapping
         expr: |
@@ -93,9 +97,9 @@ groups:
           ) >= 3
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} keeps faulting"
+          summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} has repeated faults"
           reason: 'About {{ printf "%.0f" $value }} faults in the last hour.'
-          action: Read its fault events. If they are stalls that end by themselves, raise its stall_timeout.
+          action: Read the workload's fault events. If they are stalls that end without a restart, raise its stall_timeout.
 
       - alert: WorkloadBreakerOpen
         expr: |
@@ -106,12 +110,13 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} will not be restarted"
-          reason: Its circuit breaker has been open for four hours.
+          reason: The workload's circuit breaker has been open for four hours.
           action: If the maintenance is over, run devicehealth reset.
 
   - name: devicehealth.silence
     rules:
-      # Remembers each host for a day at the cost of one series. A day's range would read every sample of it each time.
+      # Records when each host last reported, for 24 hours, in one series per host. A [24h] range query
+      # would instead read a whole day of samples at every evaluation.
       - record: host_name:device_health_last_seen:seconds
         expr: |
           max without (instance, job) (timestamp(device_health_watchdog_all_watched))
@@ -125,8 +130,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.host_name }} has stopped reporting"
-          reason: "Nothing has come from it for {{ humanizeDuration $value }}."
-          action: Check the node, its collector and the way from there. If it was retired, silence this for a day.
+          reason: "No metrics have arrived from this host for {{ humanizeDuration $value }}."
+          action: Check the node, its collector, the network and any gateway. If the node was removed on purpose, silence this alert for a day.
 
       - alert: DeviceHealthScrapeFailing
         expr: up{job="devicehealth"} == 0
@@ -134,26 +139,26 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped"
-          reason: The collector is down, out of reach, or slower than the scrape's timeout.
-          action: Read the error on Prometheus's page of targets, and check the collector's PROMETHEUS_LISTEN.
+          reason: The collector is down, unreachable, or slower than the scrape timeout.
+          action: Read the error on the Targets page of Prometheus, and check the collector's PROMETHEUS_LISTEN.
 
       - alert: DeviceHealthNoData
         expr: absent(device_health_watchdog_all_watched)
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No host reports device health
+          summary: No host is reporting device health
           reason: Prometheus has no current series from the receiver, so no other alert can fire.
           action: Check the scrape configuration and the gateways.
 
-      # This and the next outlast a pause, which is 10 minutes unless it says otherwise.
+      # This rule and the next wait longer than devicehealth pause, which lasts 10 minutes by default.
       - alert: DeviceHealthBackendDown
         expr: max without (instance, job) (device_health_backend_up{device_health_backend!="kernel_log"}) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.device_health_backend }} backend on {{ $labels.host_name }} is down"
-          reason: What it reads is absent, hung or of the wrong version, or the collector may not open it.
+          reason: The driver or service that this backend reads is missing, hung or the wrong version, or the collector has no access to it.
           action: Run devicehealth doctor on the node.
 
       - alert: DeviceUnknown
@@ -163,9 +168,9 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.hw_id }} on {{ $labels.host_name }} is out of sight"
+          summary: "{{ $labels.hw_id }} on {{ $labels.host_name }} cannot be read"
           reason: *reason
-          action: Run devicehealth doctor on the node, or devicehealth resume if it is paused.
+          action: Run devicehealth doctor on the node. If the reason is paused, run devicehealth resume.
 
       - alert: WorkloadUnknown
         expr: |
@@ -175,17 +180,17 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} is out of sight"
-          reason: Its progress cannot be read, or its process is stopped, so a hang would go unseen.
-          action: Read the collector's log, which names the source.
+          summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} cannot be monitored"
+          reason: The workload's progress cannot be read, or its process is stopped, so a hang would not be detected.
+          action: Read the collector's log to see which progress source cannot be read.
 
       - alert: DeviceHealthKernelLogUnread
         expr: max without (instance, job) (device_health_backend_up{device_health_backend="kernel_log"}) == 0
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: "The kernel log of {{ $labels.host_name }} is not read"
-          reason: The collector cannot open it, so the errors that only the kernel tells of go unseen.
+          summary: "The kernel log of {{ $labels.host_name }} cannot be read"
+          reason: The collector cannot open the kernel log, so errors that only the kernel reports are not detected.
           action: "Run devicehealth doctor on the node, or set kernel_log: {enabled: false}."
 
       - alert: DeviceHealthEventsDropped
@@ -193,5 +198,5 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.host_name }} is losing events"
-          reason: The backend refused them for good, or was away until the queue was full.
-          action: Read the collector's log, and check that its OTLP endpoint takes logs.
+          reason: The OTLP endpoint rejected the events permanently, or was unreachable until the queue was full.
+          action: Read the collector's log, and check that its OTLP endpoint accepts logs.

@@ -3,7 +3,7 @@ rule_files: [alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: a sound node under full load raises nothing
+  - name: a healthy node under full load raises no alert
     interval: 1m
     input_series:
       - {series: 'up{job="devicehealth", instance="a:9464"}', values: 1x30}
@@ -21,7 +21,7 @@ tests:
     promql_expr_test:
       - {expr: "count_over_time(ALERTS[30m])", eval_time: 30m, exp_samples: []}
 
-  - name: a failed GPU alerts at once and once, with its newest reason, on its own host
+  - name: a failed GPU raises one alert immediately, with its newest reason, for its own host only
     interval: 10s
     input_series:
       - series: 'device_health_verdict{instance="g", host_name="a", hw_id="GPU-0", device_health_reason="unresponsive", device_health_action="none"}'
@@ -41,7 +41,7 @@ tests:
             exp_annotations: {summary: GPU-0 on a has failed, reason: lost, action: Drain the node and reboot it.}
       - {alertname: DeviceFailed, eval_time: 2m}
 
-  - name: lesser verdicts must last, and a node on two gateways alerts once
+  - name: milder verdicts alert only after a delay, and a node on two gateways raises one alert
     interval: 1m
     input_series:
       - {series: 'device_health_verdict{instance="g1", cluster="c", host_name="a", hw_id="GPU-0", device_health_reason="power_brake", device_health_action="inspect"}', values: 1x9}
@@ -62,20 +62,20 @@ tests:
             exp_annotations:
               summary: GPU-0 on a is degraded
               reason: power_brake
-              action: Run devicehealth status on the node, and check the part that it names.
+              action: Run devicehealth status on the node, and check the hardware that the REASON column points to.
           - exp_labels: {severity: warning, host_name: a, hw_id: GPU-1, device_health_reason: recovery_requested, device_health_action: restart_workload}
-            exp_annotations: {summary: GPU-1 on a is degraded, reason: recovery_requested, action: Restart the job that was hit.}
+            exp_annotations: {summary: GPU-1 on a is degraded, reason: recovery_requested, action: Restart the affected job.}
       - {alertname: DeviceFailurePredicted, eval_time: 4m}
       - alertname: DeviceFailurePredicted
         eval_time: 5m
         exp_alerts:
           - exp_labels: {severity: info, host_name: a, hw_id: GPU-3, device_health_reason: row_remap_pending, device_health_action: reset_device}
             exp_annotations:
-              summary: GPU-3 on a needs attention when its job ends
+              summary: GPU-3 on a may fail soon and needs attention after its current job
               reason: row_remap_pending
-              action: Drain the GPU, then run devicehealth pause, reset it, and run devicehealth resume.
+              action: Drain the GPU. Then run devicehealth pause, reset the GPU, and run devicehealth resume.
 
-  - name: spent attempts are a workload's or a device's
+  - name: a permanent failure raises different alerts for a workload and a device
     interval: 1m
     input_series:
       - {series: 'device_health_watchdog_state{host_name="a", device_health_target_id="trainer", device_health_target_state="failed"}', values: 0 1}
@@ -86,19 +86,19 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, host_name: a, device_health_target_id: trainer}
             exp_annotations:
-              summary: trainer on a has failed for good
-              reason: Its restart attempts are spent.
-              action: Read its permanent_failure event, mend the cause, and run devicehealth reset.
+              summary: trainer on a has failed permanently
+              reason: The workload has used all its restart attempts.
+              action: Read the workload's permanent_failure event, fix the cause, and run devicehealth reset.
       - alertname: DeviceRecoveryFailed
         eval_time: 1m
         exp_alerts:
           - exp_labels: {severity: critical, host_name: a, device_health_target_id: device/GPU-0}
             exp_annotations:
               summary: device/GPU-0 on a could not be recovered
-              reason: Every step of health.recovery has been tried.
-              action: Drain the node and reboot it, or mend the GPU and run devicehealth clear.
+              reason: Every step of health.recovery has failed.
+              action: Drain the node and reboot it, or repair the GPU and run devicehealth clear.
 
-  - name: a fault lasts through restarts and a breaker that opens by itself, but maintenance is no fault
+  - name: a fault alerts despite restarts and an automatically opened breaker, but not during maintenance
     interval: 1m
     input_series:
       - {series: 'device_health_watchdog_state{host_name="a", device_health_target_id="t", user_id="7", device_health_target_state="faulted"}', values: 1 0 1 0 1 0}
@@ -115,8 +115,8 @@ tests:
           - exp_labels: {severity: warning, host_name: a, device_health_target_id: t, user_id: "7"}
             exp_annotations:
               summary: t on a is not making progress
-              reason: It crashed, stalled, stopped answering or lost its GPU, and has not recovered.
-              action: Read its fault event, or run devicehealth status on the node, and restart it.
+              reason: The workload crashed, stalled, stopped responding or lost its GPU, and has not recovered.
+              action: Find the cause in the fault event or with devicehealth status on the node. Then restart the workload.
       - {alertname: WorkloadBreakerOpen, eval_time: 3h}
       - alertname: WorkloadBreakerOpen
         eval_time: 4h
@@ -124,10 +124,10 @@ tests:
           - exp_labels: {severity: info, host_name: a, device_health_target_id: t}
             exp_annotations:
               summary: t on a will not be restarted
-              reason: Its circuit breaker has been open for four hours.
+              reason: The workload's circuit breaker has been open for four hours.
               action: If the maintenance is over, run devicehealth reset.
 
-  - name: counters alert on what is recent, through a restart of the collector
+  - name: counters alert on recent increases only, even across a collector restart
     interval: 1m
     input_series:
       - {series: 'device_health_watchdog_faults_total{host_name="a", device_health_target_id="often"}', values: 0x9 1x9 2x9 0x9 1x9 2x90}
@@ -139,9 +139,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, host_name: a, device_health_target_id: often}
             exp_annotations:
-              summary: often on a keeps faulting
+              summary: often on a has repeated faults
               reason: About 4 faults in the last hour.
-              action: Read its fault events. If they are stalls that end by themselves, raise its stall_timeout.
+              action: Read the workload's fault events. If they are stalls that end without a restart, raise its stall_timeout.
       - {alertname: WorkloadFlapping, eval_time: 2h}
       - alertname: DeviceHealthEventsDropped
         eval_time: 10m
@@ -149,11 +149,11 @@ tests:
           - exp_labels: {severity: warning, host_name: a}
             exp_annotations:
               summary: a is losing events
-              reason: The backend refused them for good, or was away until the queue was full.
-              action: Read the collector's log, and check that its OTLP endpoint takes logs.
+              reason: The OTLP endpoint rejected the events permanently, or was unreachable until the queue was full.
+              action: Read the collector's log, and check that its OTLP endpoint accepts logs.
       - {alertname: DeviceHealthEventsDropped, eval_time: 30m}
 
-  - name: a silent host alerts for a day, and one that comes back elsewhere does not
+  - name: a host that stops reporting alerts for a day, but a host that moves to another gateway does not
     interval: 1m
     input_series:
       - {series: 'device_health_watchdog_all_watched{instance="g1", host_name="gone"}', values: 1x5 stale}
@@ -167,13 +167,13 @@ tests:
           - exp_labels: {severity: warning, host_name: gone}
             exp_annotations:
               summary: gone has stopped reporting
-              reason: Nothing has come from it for 3m 0s.
-              action: Check the node, its collector and the way from there. If it was retired, silence this for a day.
+              reason: No metrics have arrived from this host for 3m 0s.
+              action: Check the node, its collector, the network and any gateway. If the node was removed on purpose, silence this alert for a day.
       - {alertname: DeviceHealthHostSilent, eval_time: 24h10m}
     promql_expr_test:
       - {expr: 'count(ALERTS{alertname="DeviceHealthHostSilent"})', eval_time: 24h, exp_samples: [{labels: "{}", value: 1}]}
 
-  - name: nothing has ever come
+  - name: no host has ever reported
     interval: 1m
     input_series:
       - {series: 'up{job="devicehealth", instance="a:9464"}', values: 0x5}
@@ -185,18 +185,18 @@ tests:
           - exp_labels: {severity: warning, job: devicehealth, instance: "a:9464"}
             exp_annotations:
               summary: a:9464 cannot be scraped
-              reason: The collector is down, out of reach, or slower than the scrape's timeout.
-              action: Read the error on Prometheus's page of targets, and check the collector's PROMETHEUS_LISTEN.
+              reason: The collector is down, unreachable, or slower than the scrape timeout.
+              action: Read the error on the Targets page of Prometheus, and check the collector's PROMETHEUS_LISTEN.
       - alertname: DeviceHealthNoData
         eval_time: 5m
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No host reports device health
+              summary: No host is reporting device health
               reason: Prometheus has no current series from the receiver, so no other alert can fire.
               action: Check the scrape configuration and the gateways.
 
-  - name: blind spots alert once they outlast a pause, but a sleeping GPU is none
+  - name: unreadable sources alert after more than the length of a pause, but a suspended GPU does not
     interval: 1m
     input_series:
       - {series: 'device_health_backend_up{host_name="a", device_health_backend="cuda"}', values: 0x15}
@@ -218,29 +218,29 @@ tests:
           - exp_labels: {severity: warning, host_name: a, device_health_backend: cuda}
             exp_annotations:
               summary: The cuda backend on a is down
-              reason: What it reads is absent, hung or of the wrong version, or the collector may not open it.
+              reason: The driver or service that this backend reads is missing, hung or the wrong version, or the collector has no access to it.
               action: Run devicehealth doctor on the node.
       - alertname: DeviceUnknown
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: warning, host_name: a, hw_id: GPU-0, device_health_reason: driver_mismatch, device_health_action: none}
             exp_annotations:
-              summary: GPU-0 on a is out of sight
+              summary: GPU-0 on a cannot be read
               reason: driver_mismatch
-              action: Run devicehealth doctor on the node, or devicehealth resume if it is paused.
+              action: Run devicehealth doctor on the node. If the reason is paused, run devicehealth resume.
       - alertname: WorkloadUnknown
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: warning, host_name: a, device_health_target_id: t}
             exp_annotations:
-              summary: t on a is out of sight
-              reason: Its progress cannot be read, or its process is stopped, so a hang would go unseen.
-              action: Read the collector's log, which names the source.
+              summary: t on a cannot be monitored
+              reason: The workload's progress cannot be read, or its process is stopped, so a hang would not be detected.
+              action: Read the collector's log to see which progress source cannot be read.
       - alertname: DeviceHealthKernelLogUnread
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: info, host_name: a, device_health_backend: kernel_log}
             exp_annotations:
-              summary: The kernel log of a is not read
-              reason: The collector cannot open it, so the errors that only the kernel tells of go unseen.
+              summary: The kernel log of a cannot be read
+              reason: The collector cannot open the kernel log, so errors that only the kernel reports are not detected.
               action: "Run devicehealth doctor on the node, or set kernel_log: {enabled: false}."

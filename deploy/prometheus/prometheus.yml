@@ -5,7 +5,7 @@ global:
 rule_files: [alerts.yml]
 
 scrape_configs:
-  # The nodes, or else their gateways. DeviceHealthScrapeFailing knows the job by this name.
+  # List the nodes or their gateways as targets. The alert DeviceHealthScrapeFailing needs this job name.
   - job_name: devicehealth
     static_configs:
       - targets: [localhost:9464]

@@ -1,8 +1,8 @@
-# A collector that needs no root, backend or service manager. Its metrics are at
-# http://localhost:9464/metrics and its events in its log. It keeps nothing through a restart.
+# A collector that needs no root, OTLP endpoint or service manager. It serves metrics at
+# http://localhost:9464/metrics and writes events to its log. It keeps no state across restarts.
 receivers:
   device_health:
-    api: # on this user's own socket, where the devicehealth command looks
+    api: # listens on the current user's default socket, which the devicehealth command uses
 
 exporters:
   prometheus:

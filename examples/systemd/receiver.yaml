@@ -1,7 +1,7 @@
-# A service that systemd runs and cannot see hang. The collector stops its whole
-# process tree, waits for the GPUs to be free, and has systemd start it again.
-# Goes on top of a configuration with exporters, such as ../terminal.yaml, and
-# needs --feature-gates=receiver.device_health.actions.
+# Restarts a systemd service when it hangs, which systemd cannot detect. The collector stops the
+# service's whole process tree, waits until the GPUs are free, and asks systemd to start it again.
+# Pass this file as a second --config, after a file with exporters such as ../terminal.yaml.
+# The collector needs --feature-gates=receiver.device_health.actions.
 receivers:
   device_health:
     watchdog:

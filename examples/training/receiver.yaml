@@ -1,5 +1,5 @@
-# Lets any user's job register itself, as train.py does.
-# Goes on top of a configuration with exporters, such as ../terminal.yaml.
+# Lets any user's job register itself with the watchdog, as train.py does.
+# Pass this file as a second --config, after a file with exporters such as ../terminal.yaml.
 receivers:
   device_health:
     api:

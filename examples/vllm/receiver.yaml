@@ -1,8 +1,10 @@
-# An inference server, watched without changing it. It has stalled if requests
-# wait and no token comes; with no requests it is idle, however long.
-# With no `process`, a server that is restarted from outside stays at fault until it gives a token, so
-# add one before a liveness probe acts on this, as ../../deploy/kubernetes/inference-sidecar.yaml does.
-# This only reports. Goes on top of a configuration with exporters, such as ../terminal.yaml.
+# Watches an unmodified vLLM server, and reports a stall when requests are waiting and no token is
+# generated. A server with no requests is idle, and never counts as stalled. This example restarts nothing.
+# Pass this file as a second --config, after a file with exporters such as ../terminal.yaml.
+#
+# If a liveness probe will restart the server, add a `process` selector, as in
+# ../../deploy/kubernetes/inference-sidecar.yaml. Without it, the old server's fault stays until the
+# new server generates a token.
 receivers:
   device_health:
     watchdog:
@@ -17,5 +19,5 @@ receivers:
               metric: vllm:generation_tokens_total
               pending_metrics: [vllm:num_requests_running, vllm:num_requests_waiting]
           stall_timeout: ${env:STALL_TIMEOUT:-2m}
-          # Loading a large model takes this long.
+          # Loading a large model can take this long.
           startup_grace: ${env:STARTUP_GRACE:-20m}

@@ -15,18 +15,20 @@ import (
 
 const chart = repository + "/deploy/helm/devicehealth"
 
-func helm(t *testing.T, verb, values string) *exec.Cmd {
+// helm returns a helm command for the chart, with the given values as YAML.
+func helm(t *testing.T, subcommand, values string) *exec.Cmd {
 	t.Helper()
-	command := installed(t, "helm", append(strings.Fields(verb), chart, "--values", "-")...)
+	command := installed(t, "helm", append(strings.Fields(subcommand), chart, "--values", "-")...)
 	command.Stdin = strings.NewReader(values)
 	command.Env = append(command.Environ(), "KUBECONFIG=/dev/null")
 	return command
 }
 
-func TestChartGrantsOnlyWhatIsAskedFor(t *testing.T) {
+func TestChartGrantsOnlyRequestedPrivileges(t *testing.T) {
 	t.Parallel()
 	image := buildImage(t)
-	const state, pods = "/var/lib/devicehealth", "/var/lib/kubelet/pod-resources"
+	const state = "/var/lib/devicehealth"
+	const pods = "/var/lib/kubelet/pod-resources"
 	for values, want := range map[string][]string{
 		"{}":                            {"hostPID", state, pods},
 		"otlp: {endpoint: gateway:1}":   {"hostPID", state, pods},
@@ -40,17 +42,18 @@ func TestChartGrantsOnlyWhatIsAskedFor(t *testing.T) {
 		manifests := succeed(t, helm(t, "template", values))
 		assert.NotContains(t, manifests, "nvidia.com/gpu")
 		p := newPod(t, image, manifests)
-		succeed(t, p.validation(p.Containers[0]))
+		succeed(t, p.validateCommand(p.Containers[0]))
 		assert.ElementsMatch(t, want, p.privileges(), values)
 	}
 }
 
+// privileges lists the pod's added capabilities, its kinds of host access and its host paths.
 func (p *pod) privileges() []string {
 	security := p.Containers[0].SecurityContext
 	granted := security.Capabilities.Add
 	for name, has := range map[string]bool{
 		"hostPID": p.HostPID, "hostNetwork": p.HostNetwork, "privileged": security.Privileged, "port": p.Containers[0].Ports != nil,
-		"the runtime's capabilities": !security.Privileged && strings.Join(security.Capabilities.Drop, "") != "ALL",
+		"default capabilities": !security.Privileged && strings.Join(security.Capabilities.Drop, "") != "ALL",
 	} {
 		if has {
 			granted = append(granted, name)
@@ -64,7 +67,7 @@ func (p *pod) privileges() []string {
 	return granted
 }
 
-func TestChartNamesAMistake(t *testing.T) {
+func TestChartErrorNamesTheInvalidValue(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
 		"otlp: {endpiont: gateway:1}":               "endpiont",
@@ -80,22 +83,23 @@ func TestChartNamesAMistake(t *testing.T) {
 	}
 }
 
-func TestChartsCollectorReportsAsItsNode(t *testing.T) {
+func TestChartCollectorReportsTheNodeNameAsHostName(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(1))
-	s, page := newSite(t), freeAddress(t)
+	s := newSite(t)
+	metricsAddress := freeAddress(t)
 	p := newPod(t, buildImage(t), succeed(t, helm(t, "template", `
 otlp: {endpoint: "`+s.endpoint+`"}
 prometheus: {enabled: true}
-env: [{name: PROMETHEUS_LISTEN, value: "`+page+`"}]
+env: [{name: PROMETHEUS_LISTEN, value: "`+metricsAddress+`"}]
 config: {`+s.quickReceiver("backends: {cuda: {}}")+`}`)))
 	run(t, p.command(p.Containers[0]))
 
 	assert.Equal(t, "node-7", s.AwaitState(gpu0, "ok").Resource["host.name"])
 	eventually(t, func() bool {
-		text, _ := get("http://" + page + "/metrics")
+		text, _ := get("http://" + metricsAddress + "/metrics")
 		return strings.Contains(text, `host_name="node-7"`)
 	})
 	driver.Add("0 Xid 95")
 	assert.Equal(t, "node-7", s.AwaitEvents("device.error", 1)[0].Resource["host.name"])
-	assert.FileExists(t, p.locate(p.Containers[0], "/run/devicehealth/api.sock"))
+	assert.FileExists(t, p.toHostPath(p.Containers[0], "/run/devicehealth/api.sock"))
 }

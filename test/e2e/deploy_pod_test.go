@@ -20,21 +20,23 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-// image is what the Dockerfile's last stage adds to its base.
+// image holds the files and settings that the Dockerfile's last stage adds to its base image.
 type image struct {
 	root                 string
 	entrypoint, cmd, env []string
 }
 
-// buildImage follows the Dockerfile as far as that can be done with no Docker.
+// buildImage applies the Dockerfile's make install, COPY, ENV, ENTRYPOINT and CMD steps without Docker.
 func buildImage(t *testing.T) image {
 	t.Helper()
 	dockerfile := textOf(t, repository, "deploy/docker/Dockerfile")
 	require.Contains(t, dockerfile, "make install DESTDIR=/out\n")
-	out, built := t.TempDir(), image{root: t.TempDir()}
-	succeed(t, installation("DESTDIR="+out))
+	out := t.TempDir()
+	built := image{root: t.TempDir()}
+	succeed(t, makeInstall("DESTDIR="+out))
 	for _, line := range regexp.MustCompile(`(?m)^(COPY --from=build /out|ENV |ENTRYPOINT |CMD )(.*)`).FindAllStringSubmatch(dockerfile, -1) {
-		switch instruction, rest := line[1], line[2]; instruction {
+		instruction, rest := line[1], line[2]
+		switch instruction {
 		case "ENV ":
 			built.env = append(built.env, rest)
 		case "ENTRYPOINT ":
@@ -86,9 +88,10 @@ type (
 	}
 )
 
+// podFields holds the values for environment variables that use fieldRef.
 var podFields = map[string]string{"spec.nodeName": "node-7", "metadata.namespace": "serving", "metadata.name": "replica-1"}
 
-// pod stands in for the kubelet: its volumes are directories, and its containers plain processes.
+// pod runs a pod spec without a kubelet. Volumes are directories, and containers are ordinary processes.
 type pod struct {
 	podSpec
 	t     *testing.T
@@ -100,14 +103,15 @@ func newPod(t *testing.T, image image, manifests string) *pod {
 	t.Helper()
 	p := &pod{t: t, image: image, dir: newSite(t).dir}
 	configMaps := map[string]map[string]string{}
-	for decoder := yaml.NewDecoder(strings.NewReader(manifests)); ; {
+	decoder := yaml.NewDecoder(strings.NewReader(manifests))
+	for {
 		var document map[string]any
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		require.NoError(t, err)
-		// As in Kubernetes, by way of JSON, which refuses a number where text belongs.
+		// Decode through JSON, as Kubernetes does, so that a number in a string field is an error.
 		encoded, err := json.Marshal(document)
 		require.NoError(t, err)
 		var object kubernetesObject
@@ -127,8 +131,9 @@ func newPod(t *testing.T, image image, manifests string) *pod {
 
 var absolutePath = regexp.MustCompile(`^([^=]*=)?(/.*)`)
 
-// locate points a word that is a container's path, or sets something to one, at where that is here.
-func (p *pod) locate(c container, word string) string {
+// toHostPath translates a path inside the container to its location on this host. The word may be
+// PATH or NAME=PATH. Any other word is returned unchanged.
+func (p *pod) toHostPath(c container, word string) string {
 	match := absolutePath.FindStringSubmatch(word)
 	if match == nil {
 		return word
@@ -141,7 +146,7 @@ func (p *pod) locate(c container, word string) string {
 	return match[1] + p.image.root + match[2]
 }
 
-// command runs words in a container, or with none the container itself.
+// command returns a command that runs the words in the container. With no words, it runs the container's own command.
 func (p *pod) command(c container, words ...string) *exec.Cmd {
 	if words == nil {
 		words = slices.Concat(c.Command, c.Args)
@@ -153,22 +158,23 @@ func (p *pod) command(c container, words ...string) *exec.Cmd {
 	for _, variable := range c.Env {
 		env = append(env, variable.Name+"="+variable.Value+podFields[variable.ValueFrom.FieldRef.FieldPath])
 	}
-	located := slices.Concat(words, env)
-	for i, word := range located {
-		located[i] = p.locate(c, strings.ReplaceAll(word, "$$", "$"))
+	translated := slices.Concat(words, env)
+	for i, word := range translated {
+		translated[i] = p.toHostPath(c, strings.ReplaceAll(word, "$$", "$"))
 	}
-	command := exec.Command(located[0], located[1:len(words)]...)
-	command.Env = append(os.Environ(), located[len(words):]...)
+	command := exec.Command(translated[0], translated[1:len(words)]...)
+	command.Env = append(os.Environ(), translated[len(words):]...)
 	return command
 }
 
-func (p *pod) validation(c container) *exec.Cmd {
+// validateCommand returns a command that validates the container's collector configuration.
+func (p *pod) validateCommand(c container) *exec.Cmd {
 	return p.command(c, slices.Concat(p.image.entrypoint, []string{"validate"}, c.Args)...)
 }
 
-func TestImageStartsWithAValidConfiguration(t *testing.T) {
+func TestImageDefaultConfigurationIsValid(t *testing.T) {
 	t.Parallel()
 	p := newPod(t, buildImage(t), "")
 	require.NotEmpty(t, p.image.cmd)
-	succeed(t, p.validation(container{Args: p.image.cmd}))
+	succeed(t, p.validateCommand(container{Args: p.image.cmd}))
 }

@@ -15,11 +15,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-func TestSidecarFailsTheLivenessProbeOfAStalledServerOnly(t *testing.T) {
+func TestSidecarFailsTheLivenessProbeOnlyWhenTheServerStalls(t *testing.T) {
 	t.Parallel()
 	p := newPod(t, buildImage(t), textOf(t, repository, "deploy/kubernetes/inference-sidecar.yaml"))
 	copier, sidecar, server := p.InitContainers[0], p.InitContainers[1], p.Containers[0]
-	succeed(t, p.validation(sidecar))
+	succeed(t, p.validateCommand(sidecar))
 	succeed(t, p.command(copier))
 	probe := func() (reason string, alive bool) {
 		output, err := p.command(server, server.LivenessProbe.Exec.Command...).CombinedOutput()
@@ -36,34 +36,35 @@ func TestSidecarFailsTheLivenessProbeOfAStalledServerOnly(t *testing.T) {
 	t.Cleanup(listener.Close)
 	command := p.command(sidecar)
 	command.Env = append(command.Env, "SERVER_URL="+listener.URL, "STALL_TIMEOUT="+stall.String(), "STARTUP_GRACE=0s")
-	watcher := run(t, command)
-	s := &site{tb: t, api: client.New(p.locate(server, "/run/devicehealth/api.sock"))}
+	sidecarProcess := run(t, command)
+	s := &site{tb: t, api: client.New(p.toHostPath(server, "/run/devicehealth/api.sock"))}
 	t.Cleanup(s.api.Close)
-	require.True(t, p.ShareProcessNamespace, "here every process sees the others")
+	require.True(t, p.ShareProcessNamespace, "this test runs all containers in one pid namespace, so the pod must too")
 	server.Args = []string{"sleep", "600"}
-	process := run(t, p.command(server))
+	serverProcess := run(t, p.command(server))
 	s.awaitState("server", watchdog.StateIdle)
 	expectAlive("with no requests")
 
-	hang := func() {
+	stallServer := func() {
 		vllm.waiting.Store(1)
 		s.awaitState("server", watchdog.StateFaulted)
 		reason, alive := probe()
 		assert.False(t, alive, reason)
 		assert.Contains(t, reason, "stall")
 	}
-	hang()
-	// The kubelet's new server has no requests, and the old one's count of tokens: none.
-	process.end(syscall.SIGKILL)
+	stallServer()
+	// Restart the server as the kubelet would. The new server has no requests and the same token
+	// count (0) as the old server, so only its pid shows the restart.
+	serverProcess.end(syscall.SIGKILL)
 	vllm.waiting.Store(0)
 	run(t, p.command(server))
 	s.awaitState("server", watchdog.StateIdle)
 	expectAlive("after the restart")
-	eventually(t, func() bool { return strings.Contains(watcher.output(), "k8s.pod.name=replica-1") })
+	eventually(t, func() bool { return strings.Contains(sidecarProcess.output(), "k8s.pod.name=replica-1") })
 
-	hang()
-	require.NoError(t, watcher.Process.Signal(syscall.SIGSTOP))
-	expectAlive("with the sidecar stuck")
-	watcher.end(syscall.SIGKILL)
+	stallServer()
+	require.NoError(t, sidecarProcess.Process.Signal(syscall.SIGSTOP))
+	expectAlive("with the sidecar hung")
+	sidecarProcess.end(syscall.SIGKILL)
 	expectAlive("with the sidecar down")
 }

@@ -16,20 +16,21 @@ import (
 func TestUnitIsValidAndHardened(t *testing.T) {
 	t.Parallel()
 	prefix := t.TempDir() + "/with space"
-	succeed(t, installation("PREFIX="+prefix))
+	succeed(t, makeInstall("PREFIX="+prefix))
 	units := prefix + "/lib/systemd/system"
-	check := func(threshold string) {
-		// A key that systemd does not know is only a warning.
+	verify := func(maxExposure string) {
+		// An unknown key causes only a warning, so check the output as well as the exit status.
 		assert.NotContains(t, succeed(t, installed(t, "systemd-analyze", "verify", "--man=no", units+"/devicehealth.service")), "devicehealth")
-		succeed(t, installed(t, "systemd-analyze", "security", "--offline=true", "--threshold="+threshold, units+"/devicehealth.service"))
+		succeed(t, installed(t, "systemd-analyze", "security", "--offline=true", "--threshold="+maxExposure, units+"/devicehealth.service"))
 	}
-	check("30")
+	verify("30")
 	telemetrytest.Tree(t, units, map[string]string{"devicehealth.service.d/actions.conf": textOf(t, prefix, "share/devicehealth/actions.conf")})
-	check("40")
+	verify("40")
 }
 
-// These raise the score of systemd-analyze, and nothing here would show what they cost on a real host.
-func TestUnitLeavesTheDevicesAndProcessesInSight(t *testing.T) {
+// These settings improve the rating from systemd-analyze, but on a real host they hide devices or
+// processes from the collector. No other test would detect that.
+func TestUnitDoesNotHideDevicesOrProcesses(t *testing.T) {
 	t.Parallel()
 	assert.NotRegexp(t, `(?m)^(PrivateDevices|DevicePolicy|DeviceAllow|ProtectClock|ProtectKernelLogs|ProtectProc|ProcSubset|PrivateUsers)=`,
 		textOf(t, repository, "deploy/systemd/devicehealth.service"))
@@ -38,7 +39,7 @@ func TestUnitLeavesTheDevicesAndProcessesInSight(t *testing.T) {
 func TestUnitValidatesBeforeItReloads(t *testing.T) {
 	t.Parallel()
 	prefix := t.TempDir()
-	succeed(t, installation("PREFIX="+prefix))
+	succeed(t, makeInstall("PREFIX="+prefix))
 	setting := func(file, key string) string {
 		match := regexp.MustCompile(`(?m)^` + key + `=(.*)`).FindStringSubmatch(textOf(t, prefix, file))
 		require.NotNil(t, match, key)
@@ -46,10 +47,10 @@ func TestUnitValidatesBeforeItReloads(t *testing.T) {
 	}
 	// The shell splits this line as systemd does.
 	reload := setting("lib/systemd/system/devicehealth.service", "ExecReload")
-	restarting := "OPTIONS=--config " + repository + "/examples/systemd/receiver.yaml"
+	optionsWithRestart := "OPTIONS=--config " + repository + "/examples/systemd/receiver.yaml"
 
 	succeed(t, exec.Command("sh", "-c", reload))
-	refusal := succeed(t, exec.Command("sh", "-c", "! "+reload), restarting, "TRAINER_USER=0")
-	assert.Contains(t, refusal, "receiver.device_health.actions")
-	succeed(t, exec.Command("sh", "-c", reload), restarting, "TRAINER_USER=0", setting("share/devicehealth/actions.conf", "Environment"))
+	output := succeed(t, exec.Command("sh", "-c", "! "+reload), optionsWithRestart, "TRAINER_USER=0")
+	assert.Contains(t, output, "receiver.device_health.actions")
+	succeed(t, exec.Command("sh", "-c", reload), optionsWithRestart, "TRAINER_USER=0", setting("share/devicehealth/actions.conf", "Environment"))
 }

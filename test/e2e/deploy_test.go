@@ -13,16 +13,16 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// installed returns the command of a program that not every developer has.
+// installed returns a command for an optional tool. Outside CI, it skips the test if the tool is missing.
 func installed(tb testing.TB, name string, args ...string) *exec.Cmd {
 	tb.Helper()
 	if _, err := exec.LookPath(name); err != nil && os.Getenv("CI") != "true" {
-		tb.Skipf("there is no %s", name)
+		tb.Skipf("%s is not installed", name)
 	}
 	return exec.Command(name, args...)
 }
 
-// succeed runs a command, with more in its environment, and returns what it printed.
+// succeed runs a command with extra environment variables, requires exit status 0, and returns the output.
 func succeed(tb testing.TB, command *exec.Cmd, env ...string) string {
 	tb.Helper()
 	command.Env = append(command.Environ(), env...)
@@ -31,6 +31,7 @@ func succeed(tb testing.TB, command *exec.Cmd, env ...string) string {
 	return string(output)
 }
 
+// textOf returns the content of the file at the joined path.
 func textOf(tb testing.TB, elements ...string) string {
 	tb.Helper()
 	content, err := os.ReadFile(filepath.Join(elements...))
@@ -38,22 +39,23 @@ func textOf(tb testing.TB, elements ...string) string {
 	return string(content)
 }
 
-// quickReceiver is the settings that make a shipped configuration quick, and keep it from this host's kernel log and kubelet.
-func (s *site) quickReceiver(more string) string {
+// quickReceiver returns receiver settings to merge over a shipped configuration. They shorten the
+// interval, and keep the collector from reading this host's kernel log and kubelet.
+func (s *site) quickReceiver(extraSettings string) string {
 	for _, name := range []string{"proc", "sys"} {
 		require.NoError(s.tb, os.Symlink("/"+name, s.path(name)))
 	}
-	return s.expand(receiverWith("{collection_interval: 100ms, initial_delay: 0s, root_path: DIR, kernel_log: {enabled: false}, " + more + "}"))
+	return s.expand(receiverWith("{collection_interval: 100ms, initial_delay: 0s, root_path: DIR, kernel_log: {enabled: false}, " + extraSettings + "}"))
 }
 
-// installation is make install, which is told that bin is up to date because other tests are running it.
-func installation(variables ...string) *exec.Cmd {
+// makeInstall returns a make install command. It does not rebuild bin/, because other tests are running those executables.
+func makeInstall(variables ...string) *exec.Cmd {
 	return exec.Command("make", append([]string{"-C", repository, "-o", "build", "install", "PREFIX=", "SYSCONFDIR=", "DESTDIR="}, variables...)...)
 }
 
 func TestInstallStagesUnderDestdir(t *testing.T) {
 	t.Parallel()
-	for variables, want := range map[string]struct{ prefix, settings string }{
+	for variables, want := range map[string]struct{ prefix, sysconfdir string }{
 		"":                                   {"/usr/local", "/etc"},
 		"PREFIX=/usr/":                       {"/usr", "/etc"},
 		"PREFIX=/opt/R&D tools":              {"/opt/R&D tools", "/opt/R&D tools/etc"},
@@ -61,10 +63,10 @@ func TestInstallStagesUnderDestdir(t *testing.T) {
 		"PREFIX=~/.local,HOME=/home/ml":      {"/home/ml/.local", "/home/ml/.local/etc"},
 	} {
 		root := filepath.Join(t.TempDir(), "it's a root")
-		succeed(t, installation(append(strings.FieldsFunc(variables, func(r rune) bool { return r == ',' }), "DESTDIR="+root)...))
+		succeed(t, makeInstall(append(strings.FieldsFunc(variables, func(r rune) bool { return r == ',' }), "DESTDIR="+root)...))
 
 		assert.Contains(t, succeed(t, exec.Command(root+want.prefix+"/bin/devicehealth", "--help")), "Usage")
-		config := want.settings + "/devicehealth/config.yaml"
+		config := want.sysconfdir + "/devicehealth/config.yaml"
 		assert.Equal(t, textOf(t, repository, "deploy/collector/config.yaml"), textOf(t, root, config))
 		unit := textOf(t, root, want.prefix, "lib/systemd/system/devicehealth.service")
 		assert.Contains(t, unit, `ExecStart="`+want.prefix+`/bin/otelcol-devicehealth" --config "`+config+`"`)
@@ -72,25 +74,25 @@ func TestInstallStagesUnderDestdir(t *testing.T) {
 	}
 }
 
-func TestInstallKeepsTheOperatorsSettings(t *testing.T) {
+func TestInstallKeepsEditedConfigurationFiles(t *testing.T) {
 	t.Parallel()
 	prefix := t.TempDir()
-	succeed(t, installation("PREFIX="+prefix))
+	succeed(t, makeInstall("PREFIX="+prefix))
 	kept := map[string]bool{"etc/devicehealth/config.yaml": true, "etc/devicehealth/environment": true, "lib/systemd/system/devicehealth.service": false}
 	for name := range kept {
 		require.NoError(t, os.WriteFile(filepath.Join(prefix, name), []byte("edited"), 0o600))
 	}
-	succeed(t, installation("PREFIX="+prefix))
+	succeed(t, makeInstall("PREFIX="+prefix))
 	for name, want := range kept {
 		assert.Equal(t, want, textOf(t, prefix, name) == "edited", name)
 	}
 }
 
-func TestInstallRefusesAPrefixThatAUnitCannotName(t *testing.T) {
+func TestInstallRejectsAPrefixThatIsInvalidInASystemdUnit(t *testing.T) {
 	t.Parallel()
 	root := t.TempDir()
-	output, err := installation("PREFIX=/opt/100%", "DESTDIR="+root).CombinedOutput()
+	output, err := makeInstall("PREFIX=/opt/100%", "DESTDIR="+root).CombinedOutput()
 	require.Error(t, err)
-	assert.Contains(t, string(output), "cannot name /opt/100%")
+	assert.Contains(t, string(output), "cannot use the paths /opt/100%")
 	assert.NoDirExists(t, root+"/opt")
 }

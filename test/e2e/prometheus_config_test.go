@@ -31,35 +31,35 @@ func TestShippedCollectorConfigsAreValidWithNoEnvironment(t *testing.T) {
 	}
 }
 
-// announce makes one event.
-func (n *fleetNode) announce(reason string) {
+// tripBreaker registers the target "job" and trips its breaker, which emits one event with the reason.
+func (n *fleetNode) tripBreaker(reason string) {
 	require.NoError(n.tb, n.api.Register(n.tb.Context(), "job", client.Registration{}))
 	require.NoError(n.tb, n.api.Trip(n.tb.Context(), "job", reason))
 }
 
-func TestShippedConfigOpensNoPortAndKeepsBothSignalsThroughAnOutageAndAKill(t *testing.T) {
+func TestShippedConfigOpensNoPortAndDeliversMetricsAndEventsAfterAnOutageAndAKill(t *testing.T) {
 	t.Parallel()
 	n := newFleetNode(t, "node-a", nvmltest.H100s(1)...)
 	c := n.start([]string{"OTLP_ENDPOINT=" + ownAddress(t)})
-	n.announce("during the outage")
+	n.tripBreaker("during the outage")
 	eventually(t, func() bool { return strings.Contains(c.output(), "Will retry the request") })
 	assert.Empty(t, listeningOn(t, c))
 	c.end(syscall.SIGKILL)
-	killed := time.Now()
+	killedAt := time.Now()
 
 	n.start(nil)
 	assert.Contains(t, n.AwaitEvents("watchdog.breaker", 1)[0].Body, "during the outage")
 	eventually(t, func() bool {
-		return slices.ContainsFunc(n.History("cpu"), func(d telemetrytest.Device) bool { return d.Time.Before(killed) })
+		return slices.ContainsFunc(n.History("cpu"), func(d telemetrytest.Device) bool { return d.Time.Before(killedAt) })
 	})
 }
 
-func TestShippedGatewayLeavesOnTheNodeWhatItsBackendRefuses(t *testing.T) {
+func TestShippedGatewayDeliversRefusedDataAfterItsBackendRecovers(t *testing.T) {
 	t.Parallel()
 	var refused, accepted sync.Map
-	var mended atomic.Bool
+	var recovered atomic.Bool
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if mended.Load() {
+		if recovered.Load() {
 			accepted.Store(r.URL.Path, true)
 			return
 		}
@@ -67,18 +67,19 @@ func TestShippedGatewayLeavesOnTheNodeWhatItsBackendRefuses(t *testing.T) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}))
 	defer backend.Close()
-	hasBoth := func(paths *sync.Map) func() bool {
+	hasMetricsAndLogs := func(paths *sync.Map) func() bool {
 		return func() bool {
 			_, metrics := paths.Load("/v1/metrics")
 			_, logs := paths.Load("/v1/logs")
 			return metrics && logs
 		}
 	}
-	address, n := ownAddress(t), newFleetNode(t, "node-a", nvmltest.H100s(1)...)
+	address := ownAddress(t)
+	n := newFleetNode(t, "node-a", nvmltest.H100s(1)...)
 	startGateway(t, address, []string{"METRICS_EXPORTER=otlp_http", "EVENTS_EXPORTER=otlp_http", "BACKEND_URL=" + backend.URL})
 	n.start([]string{"OTLP_ENDPOINT=" + address}, "exporters::otlp_grpc::retry_on_failure::initial_interval: 100ms")
-	n.announce("during the outage")
-	eventually(t, hasBoth(&refused))
-	mended.Store(true)
-	eventually(t, hasBoth(&accepted))
+	n.tripBreaker("during the outage")
+	eventually(t, hasMetricsAndLogs(&refused))
+	recovered.Store(true)
+	eventually(t, hasMetricsAndLogs(&accepted))
 }

@@ -45,6 +45,7 @@ func readDashboard(t *testing.T) (d dashboard) {
 	return d
 }
 
+// firstGroups returns the first capture group of each match.
 func firstGroups(pattern, text string) (groups []string) {
 	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
 		groups = append(groups, match[1])
@@ -54,7 +55,8 @@ func firstGroups(pattern, text string) (groups []string) {
 
 func TestDashboardIsWellFormed(t *testing.T) {
 	t.Parallel()
-	d, text := readDashboard(t), textOf(t, shippedDashboard)
+	d := readDashboard(t)
+	text := textOf(t, shippedDashboard)
 	variables := []string{"__rate_interval", "__url_time_range", "__data"}
 	for _, variable := range d.Templating.List {
 		variables = append(variables, variable.Name)
@@ -64,16 +66,16 @@ func TestDashboardIsWellFormed(t *testing.T) {
 	assert.Subset(t, []string{d.UID}, firstGroups(`"/d/(\w+)`, text))
 
 	var rows []string
-	places := map[int]geometry.Rectangle{}
+	areas := map[int]geometry.Rectangle{}
 	for _, panel := range d.Panels {
 		g := panel.GridPos
-		place := geometry.Rect(g.X, g.Y, g.X+g.W, g.Y+g.H)
-		assert.True(t, !place.Empty() && g.X >= 0 && place.Max.X <= 24, "%s is off the grid", panel.Title)
-		for id, other := range places {
-			assert.False(t, place.Overlaps(other), "%s overlaps panel %d", panel.Title, id)
+		area := geometry.Rect(g.X, g.Y, g.X+g.W, g.Y+g.H)
+		assert.True(t, !area.Empty() && g.X >= 0 && area.Max.X <= 24, "%s is outside the grid", panel.Title)
+		for id, other := range areas {
+			assert.False(t, area.Overlaps(other), "%s overlaps panel %d", panel.Title, id)
 		}
-		assert.NotContains(t, places, panel.ID, panel.Title)
-		places[panel.ID] = place
+		assert.NotContains(t, areas, panel.ID, panel.Title)
+		areas[panel.ID] = area
 		if panel.Type == "row" {
 			rows = append(rows, strings.Fields(panel.Title)[0])
 			continue
@@ -90,30 +92,30 @@ func TestDashboardIsWellFormed(t *testing.T) {
 	assert.Equal(t, []string{"Fleet", "Device", "Workloads"}, rows)
 }
 
-// checkDashboard asks what Grafana would, with a host and a device chosen. Each label that a
-// legend or a column names must be in the answer.
-func checkDashboard(t *assert.CollectT, p prometheusServer, d dashboard, chosen labelSet) {
-	fill := strings.NewReplacer("$host", chosen["host"], "$device", chosen["device"], "$__rate_interval", "1m").Replace
+// checkDashboard runs the queries that Grafana would run for the selected host and device.
+// Each query must return data, with every label that the panel's legend or columns use.
+func checkDashboard(t *assert.CollectT, p prometheusServer, d dashboard, selected labelSet) {
+	substitute := strings.NewReplacer("$host", selected["host"], "$device", selected["device"], "$__rate_interval", "1m").Replace
 	for _, variable := range d.Templating.List {
 		if variable.Type == "query" {
-			parts := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`).FindStringSubmatch(fill(variable.Query))
+			parts := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`).FindStringSubmatch(substitute(variable.Query))
 			require.NotNil(t, parts, variable.Query)
-			assert.Contains(t, askPrometheus[[]string](t, p, "label/"+parts[2]+"/values?match[]="+url.QueryEscape(parts[1])), chosen[variable.Name])
+			assert.Contains(t, getPrometheusAPI[[]string](t, p, "label/"+parts[2]+"/values?match[]="+url.QueryEscape(parts[1])), selected[variable.Name])
 		}
 	}
 	for _, panel := range d.Panels {
 		for _, target := range panel.Targets {
-			series := p.query(t, fill(target.Expr))
+			series := p.query(t, substitute(target.Expr))
 			assert.NotEmpty(t, series, "%s: %s", panel.Title, target.Expr)
-			have := labelSet{"Value": ""}
+			returnedLabels := labelSet{"Value": ""}
 			for _, labels := range series {
-				maps.Copy(have, labels)
+				maps.Copy(returnedLabels, labels)
 			}
-			named := firstGroups(`\{\{(\w+)\}\}`, target.LegendFormat)
+			usedLabels := firstGroups(`\{\{(\w+)\}\}`, target.LegendFormat)
 			for _, transformation := range panel.Transformations {
-				named = slices.AppendSeq(named, maps.Keys(transformation.Options.RenameByName))
+				usedLabels = slices.AppendSeq(usedLabels, maps.Keys(transformation.Options.RenameByName))
 			}
-			assert.Subset(t, slices.Collect(maps.Keys(have)), named, panel.Title)
+			assert.Subset(t, slices.Collect(maps.Keys(returnedLabels)), usedLabels, panel.Title)
 		}
 	}
 }

@@ -21,14 +21,15 @@ import (
 
 var standInLibrary = sync.OnceValues(func() ([]byte, error) { return nvmltest.Compile() })
 
-var addressesGiven atomic.Int32
+var loopbackAddressCount atomic.Int32
 
-// ownAddress is on a loopback address of its own. A port of 127.0.0.1 that stays free for long is given to another test.
+// ownAddress returns a free port on a separate loopback IP address. On 127.0.0.1, another test
+// could take the port before the caller listens on it.
 func ownAddress(tb testing.TB) string {
-	return strings.Replace(freeAddress(tb), "127.0.0.1", fmt.Sprint("127.0.9.", 1+addressesGiven.Add(1)%250), 1)
+	return strings.Replace(freeAddress(tb), "127.0.0.1", fmt.Sprint("127.0.9.", 1+loopbackAddressCount.Add(1)%250), 1)
 }
 
-// fleetNode is a host that runs deploy/collector/config.yaml, with a driver of its own.
+// fleetNode is a host that runs deploy/collector/config.yaml, with its own stand-in NVML library.
 type fleetNode struct {
 	*site
 	name   string
@@ -46,22 +47,23 @@ func newFleetNode(tb testing.TB, name string, scenario ...string) *fleetNode {
 	return n
 }
 
-// seeOnly gives the node a /proc with only some of the real processes, each in another cgroup.
-func (n *fleetNode) seeOnly(cgroups map[int]string) {
+// fakeProc replaces the node's /proc with a tree that has only the given real processes, each in the given cgroup.
+func (n *fleetNode) fakeProc(cgroups map[int]string) {
 	n.remove("proc")
-	borrowed := []string{"stat", "meminfo", "cpuinfo", "uptime"}
+	linkedFiles := []string{"stat", "meminfo", "cpuinfo", "uptime"}
 	for pid, cgroup := range cgroups {
 		telemetrytest.Tree(n.tb, n.dir, map[string]string{fmt.Sprintf("proc/%d/cgroup", pid): "0::" + cgroup + "\n"})
 		for _, file := range []string{"stat", "statm", "status", "comm", "cmdline", "task"} {
-			borrowed = append(borrowed, fmt.Sprint(pid, "/", file))
+			linkedFiles = append(linkedFiles, fmt.Sprint(pid, "/", file))
 		}
 	}
-	for _, file := range borrowed {
+	for _, file := range linkedFiles {
 		require.NoError(n.tb, os.Symlink("/proc/"+file, n.path("proc/"+file)))
 	}
 }
 
-// start sends to the site's recorder unless the environment says otherwise. Its root is the site, which has no kernel log yet.
+// start starts the node's collector. It sends to the test's recorder unless the environment overrides that.
+// Its root_path is the test's directory, where the kernel log file does not exist at first.
 func (n *fleetNode) start(environment []string, layers ...string) *program {
 	n.tb.Helper()
 	layers = append([]string{receiverWith("{collection_interval: 500ms, initial_delay: 0s, backends: {cuda: , cpu: }, root_path: DIR, kernel_log: {path: DIR/kmsg}}")}, layers...)
@@ -75,7 +77,8 @@ func (n *fleetNode) start(environment []string, layers ...string) *program {
 	return n.ready(runShipped(n.tb, "config.yaml", environment, layers...))
 }
 
-// startGateway returns once it listens for OTLP. Its own metrics are off, since their port is fixed.
+// startGateway starts a gateway and waits until it listens for OTLP. The gateway's internal metrics
+// are turned off, because their fixed port would conflict between tests.
 func startGateway(tb testing.TB, address string, environment []string, layers ...string) *program {
 	tb.Helper()
 	gateway := runShipped(tb, "gateway.yaml", append(environment, "OTLP_LISTEN="+address), append(layers, "service::telemetry::metrics::level: none")...)
@@ -83,6 +86,7 @@ func startGateway(tb testing.TB, address string, environment []string, layers ..
 	return gateway
 }
 
+// runShipped starts a collector with a file from deploy/collector, and merges the YAML layers over it.
 func runShipped(tb testing.TB, file string, environment []string, layers ...string) *program {
 	tb.Helper()
 	command := exec.Command(binary, actions, "--config", repository+"/deploy/collector/"+file)
@@ -93,7 +97,7 @@ func runShipped(tb testing.TB, file string, environment []string, layers ...stri
 	return run(tb, command)
 }
 
-// listeningOn lists a program's TCP ports.
+// listeningOn returns the TCP addresses that a program listens on.
 func listeningOn(tb testing.TB, p *program) (addresses []string) {
 	sockets, err := net.ConnectionsPid("tcp", int32(p.Process.Pid))
 	require.NoError(tb, err)

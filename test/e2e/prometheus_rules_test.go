@@ -36,9 +36,10 @@ func TestAlertRulesPassPromtool(t *testing.T) {
 	}
 }
 
-func TestEachAlertIsExplainedTestedAndNotOnLoad(t *testing.T) {
+func TestEachAlertIsAnnotatedTestedDocumentedAndIndependentOfLoad(t *testing.T) {
 	t.Parallel()
-	unitTests, manual := textOf(t, repository+"/deploy/prometheus/alerts_test.yml"), textOf(t, repository+"/docs/prometheus.md")
+	unitTests := textOf(t, repository+"/deploy/prometheus/alerts_test.yml")
+	manual := textOf(t, repository+"/docs/prometheus.md")
 	for _, rule := range shippedAlerts(t) {
 		assert.ElementsMatch(t, []string{"summary", "reason", "action"}, slices.Collect(maps.Keys(rule.Annotations)), rule.Alert)
 		assert.NotRegexp(t, "score|device_health_status|utilization|activity|memory|power|temperature|throttling", rule.Expr)

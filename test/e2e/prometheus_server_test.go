@@ -17,14 +17,14 @@ import (
 
 const shippedRules = repository + "/deploy/prometheus/alerts.yml"
 
-// prometheusServer runs the shipped configuration and rules, on other targets and at a faster pace.
+// prometheusServer is a Prometheus that runs the shipped configuration and rules, with the test's targets and shorter intervals.
 type prometheusServer struct{ address string }
 
 func startPrometheus(t *testing.T, targets ...string) prometheusServer {
 	t.Helper()
-	faster := strings.NewReplacer("localhost:9464", strings.Join(targets, ", "), "10s", "1s")
+	overrides := strings.NewReplacer("localhost:9464", strings.Join(targets, ", "), "10s", "1s")
 	dir := telemetrytest.Tree(t, t.TempDir(), map[string]string{
-		"prometheus.yml": faster.Replace(textOf(t, repository+"/deploy/prometheus/prometheus.yml")),
+		"prometheus.yml": overrides.Replace(textOf(t, repository+"/deploy/prometheus/prometheus.yml")),
 		"alerts.yml":     textOf(t, shippedRules),
 	})
 	p := prometheusServer{ownAddress(t)}
@@ -33,16 +33,17 @@ func startPrometheus(t *testing.T, targets ...string) prometheusServer {
 	return p
 }
 
-func askPrometheus[Data any](t require.TestingT, p prometheusServer, route string) Data {
-	var answer struct {
+// getPrometheusAPI requests a route of the HTTP API and returns the data field of the response.
+func getPrometheusAPI[Data any](t require.TestingT, p prometheusServer, route string) Data {
+	var response struct {
 		Status string
 		Data   Data
 	}
-	page, err := get("http://" + p.address + "/api/v1/" + route)
+	body, err := get("http://" + p.address + "/api/v1/" + route)
 	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal([]byte(page), &answer), page)
-	require.Equal(t, "success", answer.Status, "%s\n%s", route, page)
-	return answer.Data
+	require.NoError(t, json.Unmarshal([]byte(body), &response), body)
+	require.Equal(t, "success", response.Status, "%s\n%s", route, body)
+	return response.Data
 }
 
 type labelSet = map[string]string
@@ -50,23 +51,24 @@ type labelSet = map[string]string
 // query returns the labels of each series of an expression.
 func (p prometheusServer) query(t require.TestingT, expression string) (series []labelSet) {
 	type vector struct{ Result []struct{ Metric labelSet } }
-	for _, sample := range askPrometheus[vector](t, p, "query?query="+url.QueryEscape(expression)).Result {
+	for _, sample := range getPrometheusAPI[vector](t, p, "query?query="+url.QueryEscape(expression)).Result {
 		series = append(series, sample.Metric)
 	}
 	return series
 }
 
-// await waits until every expression has data at once.
-func (p prometheusServer) await(t *testing.T, expressions ...string) {
+// awaitData waits until all the expressions return data at the same time.
+func (p prometheusServer) awaitData(t *testing.T, expressions ...string) {
 	t.Helper()
-	p.until(t, func(c *assert.CollectT) {
+	p.retryUntilPasses(t, func(c *assert.CollectT) {
 		for _, expression := range expressions {
 			assert.NotEmpty(c, p.query(c, expression), expression)
 		}
 	})
 }
 
-func (prometheusServer) until(t *testing.T, check func(*assert.CollectT)) {
+// retryUntilPasses repeats the check until its assertions pass, and fails the test on a timeout.
+func (prometheusServer) retryUntilPasses(t *testing.T, check func(*assert.CollectT)) {
 	t.Helper()
 	require.EventuallyWithT(t, check, telemetrytest.Patience, 200*time.Millisecond)
 }
@@ -76,9 +78,9 @@ type prometheusAlert struct {
 	Labels, Annotations labelSet
 }
 
-// alerts returns the pending and firing alerts of a name.
+// alerts returns the pending and firing alerts with the given name.
 func (p prometheusServer) alerts(t require.TestingT, name string) (alerts []prometheusAlert) {
-	for _, alert := range askPrometheus[struct{ Alerts []prometheusAlert }](t, p, "alerts").Alerts {
+	for _, alert := range getPrometheusAPI[struct{ Alerts []prometheusAlert }](t, p, "alerts").Alerts {
 		if alert.Labels["alertname"] == name {
 			alerts = append(alerts, alert)
 		}

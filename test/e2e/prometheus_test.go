@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -27,99 +26,109 @@ import (
 )
 
 const (
-	// quickExpiry stands for three intervals, with room for a busy machine.
-	quickExpiry = "exporters::prometheus::metric_expiration: 3s"
+	// shortExpiration is three of the test's collection intervals, plus a margin for a busy machine.
+	shortExpiration = "exporters::prometheus::metric_expiration: 3s"
 
 	withKubelet = "receivers::device_health::workloads::kubelet::socket: DIR/kubelet.sock"
 	podUID      = "0f0e0d0c-0b0a-0908-0706-050403020100"
 	containerID = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"
 
-	// fleetTargets are a sound workload, one that is down, one that cannot be started and one that cannot be seen.
+	// fleetTargets defines four workloads: healthy, not running, failing to restart, and with unreadable progress.
 	fleetTargets = `receivers::device_health::watchdog::targets:
 - {id: trainer, process: {pid_file: DIR/pid}, progress: {file: DIR/log}, stall_timeout: 1h, poll_interval: 500ms}
 - {id: down, process: {pid_file: DIR/absent}, startup_grace: 0s}
 - {id: broken, process: {pid_file: DIR/absent}, startup_grace: 0s, restart: {command: ["false"], delay: 10ms, max_attempts: 1}}
-- {id: unseen, progress: {file: DIR/absent}, stall_timeout: 1h, startup_grace: 0s}`
+- {id: unreadable, progress: {file: DIR/absent}, stall_timeout: 1h, startup_grace: 0s}`
 )
 
-// fleet is two hosts on which every id is the same, and the Prometheus that they feed.
+// fleet is two hosts that use the same device and target ids, and the Prometheus that monitors them.
 type fleet struct {
 	prometheusServer
 	a, b *fleetNode
-	// collectorOfB is there to be stopped, and eventLog is the collector that logs a's events.
-	collectorOfB, eventLog *program
+	// collectorOfB is killed by the test of DeviceHealthHostSilent.
+	collectorOfB *program
+	// eventLogger is the collector that logs host a's events: the gateway, or else a's own collector.
+	eventLogger *program
 }
 
-type refusesEvents struct{ consumertest.MetricsSink }
+// eventRejecter is an OTLP consumer that rejects all logs with a permanent error.
+type eventRejecter struct{ consumertest.MetricsSink }
 
-func (*refusesEvents) ConsumeLogs(context.Context, plog.Logs) error {
-	return grpcstatus.Error(codes.InvalidArgument, "no logs here")
+func (*eventRejecter) ConsumeLogs(context.Context, plog.Logs) error {
+	return grpcstatus.Error(codes.InvalidArgument, "logs are not accepted")
 }
 
 func startFleet(t *testing.T, throughGateway bool) *fleet {
-	pages, gateway := []string{ownAddress(t), ownAddress(t)}, ownAddress(t)
+	scrapeAddresses := []string{ownAddress(t), ownAddress(t)}
+	gateway := ownAddress(t)
 	if throughGateway {
-		pages = pages[:1]
+		scrapeAddresses = scrapeAddresses[:1]
 	}
-	broken := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(broken.Close)
-	f := &fleet{prometheusServer: startPrometheus(t, append(slices.Clone(pages), broken.Listener.Addr().String())...)}
-	f.await(t, `ALERTS{alertname="DeviceHealthNoData"}`)
+	brokenTarget := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(brokenTarget.Close)
+	f := &fleet{prometheusServer: startPrometheus(t, append(slices.Clone(scrapeAddresses), brokenTarget.Listener.Addr().String())...)}
+	f.awaitData(t, `ALERTS{alertname="DeviceHealthNoData"}`)
 
-	f.furnish(t)
-	route := func(node int) []string {
+	f.createNodes(t)
+	exportEnv := func(node int) []string {
 		if throughGateway {
 			return []string{"OTLP_ENDPOINT=" + gateway}
 		}
-		return []string{"METRICS_EXPORTER=prometheus", "EVENTS_EXPORTER=debug", "PROMETHEUS_LISTEN=" + pages[node]}
+		return []string{"METRICS_EXPORTER=prometheus", "EVENTS_EXPORTER=debug", "PROMETHEUS_LISTEN=" + scrapeAddresses[node]}
 	}
 	if throughGateway {
-		f.eventLog = startGateway(t, gateway, []string{"PROMETHEUS_LISTEN=" + pages[0]}, quickExpiry)
+		f.eventLogger = startGateway(t, gateway, []string{"PROMETHEUS_LISTEN=" + scrapeAddresses[0]}, shortExpiration)
 	}
-	f.eventLog = cmp.Or(f.eventLog, f.a.start(route(0), quickExpiry, withKubelet, fleetTargets))
-	f.collectorOfB = f.b.start(append(route(1), "EVENTS_EXPORTER=otlp_grpc/events"), quickExpiry, withKubelet, fleetTargets,
-		receiverWith("{health: {recovery: {delay: 10ms}}}"), "exporters::otlp_grpc/events::endpoint: "+serveOTLP(t, &refusesEvents{}))
-	f.a.announce("maintenance")
+	collectorOfA := f.a.start(exportEnv(0), shortExpiration, withKubelet, fleetTargets)
+	if !throughGateway {
+		f.eventLogger = collectorOfA
+	}
+	f.collectorOfB = f.b.start(append(exportEnv(1), "EVENTS_EXPORTER=otlp_grpc/events"), shortExpiration, withKubelet, fleetTargets,
+		receiverWith("{health: {recovery: {delay: 10ms}}}"), "exporters::otlp_grpc/events::endpoint: "+serveOTLP(t, &eventRejecter{}))
+	f.a.tripBreaker("maintenance")
 	_, err := f.a.api.Heartbeat(t.Context(), "job", client.Heartbeat{Error: new(watchdog.FaultOutOfMemory)})
 	require.NoError(t, err)
 	return f
 }
 
-// furnish gives each host two sound GPUs, on the first of which are a pod's process and a Slurm job's.
-// Host a also has one under a power brake, one with a repair pending and one in MIG mode, and b one that asks for a reset.
-func (f *fleet) furnish(t *testing.T) {
+// createNodes gives each host two healthy GPUs. The first GPU runs one process from a pod and one from a Slurm job.
+// Host a has three more GPUs: with a power brake, with a pending memory repair, and in MIG mode.
+// Host b has one more GPU, which needs a reset.
+func (f *fleet) createNodes(t *testing.T) {
 	f.a = newFleetNode(t, "node-a", slices.Concat(nvmltest.H100s(5), nvmltest.MIG(4, 2),
 		[]string{"2 GetCurrentClocksEventReasons 128", "3 Field/144 1", "3 Field/29 2"})...)
 	f.b = newFleetNode(t, "node-b", append(nvmltest.H100s(3), "2 Field/230 1")...)
-	inPod, inJob := f.a.startWorker(), f.b.startWorker()
+	podPID := f.a.startWorker()
+	jobPID := f.b.startWorker()
 	for _, n := range []*fleetNode{f.a, f.b} {
-		n.seeOnly(map[int]string{inPod: "/kubepods/pod" + podUID + "/" + containerID, inJob: "/system.slice/slurmstepd.scope/job_42/step_0"})
+		n.fakeProc(map[int]string{podPID: "/kubepods/pod" + podUID + "/" + containerID, jobPID: "/system.slice/slurmstepd.scope/job_42/step_0"})
 		require.NoError(t, n.driver.Add(
-			fmt.Sprintf("0 GetComputeRunningProcesses %d:1000 %d:2000", inPod, inJob), fmt.Sprintf("0 GetProcessUtilization %d:30 %d:50", inPod, inJob)))
+			fmt.Sprintf("0 GetComputeRunningProcesses %d:1000 %d:2000", podPID, jobPID), fmt.Sprintf("0 GetProcessUtilization %d:30 %d:50", podPID, jobPID)))
 		telemetrytest.NewKubelet(t, n.path("kubelet.sock")).Allocate(map[string][]string{"ml/trainer-0/main": {gpu0}, "ml/trainer-1/main": {gpu0}})
 	}
 }
 
-func TestTwoHostsFeedPrometheus(t *testing.T) {
+func TestPrometheusMonitorsTwoHosts(t *testing.T) {
 	t.Parallel()
 	for name, throughGateway := range map[string]bool{"by scrape": false, "through the gateway": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := startFleet(t, throughGateway)
-			f.seriesStayApart(t)
-			f.lostGPUFiresItsAlert(t)
+			f.checkEachHostHasItsOwnSeries(t)
+			f.checkLostGPUFiresDeviceFailed(t)
 			d := readDashboard(t)
-			f.until(t, func(c *assert.CollectT) {
+			f.retryUntilPasses(t, func(c *assert.CollectT) {
 				checkDashboard(c, f.prometheusServer, d, labelSet{"host": "node-a", "device": gpu0})
 			})
-			f.await(t, documentedQueries(t)...)
-			f.everyAlertIsRaised(t)
+			f.awaitData(t, documentedQueries(t)...)
+			f.checkEveryAlertIsRaised(t)
 		})
 	}
 }
 
-// seriesStayApart counts without the labels that Prometheus adds, which a gateway's nodes share.
-func (f *fleet) seriesStayApart(t *testing.T) {
+// checkEachHostHasItsOwnSeries counts by host_name only, because
+// nodes behind one gateway share the labels that Prometheus adds.
+func (f *fleet) checkEachHostHasItsOwnSeries(t *testing.T) {
 	for _, selector := range []string{
 		`hw_status{hw_id="cpu", hw_state="ok"}`,
 		`hw_temperature_celsius{hw_id="` + gpu0 + `", hw_sensor_location="core"}`,
@@ -130,20 +139,20 @@ func (f *fleet) seriesStayApart(t *testing.T) {
 		`process_memory_usage_bytes{process_executable_name="sh"}`,
 		`device_health_allocation{k8s_namespace_name="ml", k8s_pod_name="trainer-1", k8s_container_name="main"}`,
 	} {
-		f.until(t, func(c *assert.CollectT) {
+		f.retryUntilPasses(t, func(c *assert.CollectT) {
 			assert.ElementsMatch(c, []labelSet{{"host_name": "node-a"}, {"host_name": "node-b"}}, f.query(c, "count by (host_name) ("+selector+") == 1"), selector)
 		})
 	}
 	assert.Empty(t, f.query(t, `{__name__=~"(hw|device_health|process|system)_.+", host_name=""}`))
 }
 
-func (f *fleet) lostGPUFiresItsAlert(t *testing.T) {
-	onA := func(c require.TestingT) []prometheusAlert {
+func (f *fleet) checkLostGPUFiresDeviceFailed(t *testing.T) {
+	alertsOnA := func(c require.TestingT) []prometheusAlert {
 		return slices.DeleteFunc(f.alerts(c, "DeviceFailed"), func(alert prometheusAlert) bool { return alert.Labels["host_name"] != "node-a" })
 	}
-	require.Empty(t, onA(t))
+	require.Empty(t, alertsOnA(t))
 	require.NoError(t, f.a.driver.Add("1 Xid 79", "1 * !15"))
-	f.until(t, func(c *assert.CollectT) {
+	f.retryUntilPasses(t, func(c *assert.CollectT) {
 		assert.Equal(c, []prometheusAlert{{
 			State: "firing",
 			Labels: labelSet{
@@ -151,20 +160,21 @@ func (f *fleet) lostGPUFiresItsAlert(t *testing.T) {
 				"device_health_reason": "lost", "device_health_action": "reboot_node",
 			},
 			Annotations: labelSet{"summary": gpu1 + " on node-a has failed", "reason": "lost", "action": "Drain the node and reboot it."},
-		}}, onA(c))
-		assert.Contains(c, f.eventLog.output(), "device_health.reason=lost")
-		// The lost GPU's last reading ends, and that of the GPU with its id on the other host does not.
+		}}, alertsOnA(c))
+		assert.Contains(c, f.eventLogger.output(), "device_health.reason=lost")
+		// The lost GPU's power series expires. The GPU with the same id on the other host keeps its series.
 		assert.Equal(c, []labelSet{{"host_name": "node-b"}}, f.query(c, `count by (host_name) (hw_power_watts{hw_id="`+gpu1+`"})`))
 	})
 }
 
-// everyAlertIsRaised brings about what is still missing. A pending alert counts: promtool tests the waits.
-func (f *fleet) everyAlertIsRaised(t *testing.T) {
+// checkEveryAlertIsRaised causes the conditions of the alerts that have not been raised yet.
+// A pending alert is enough, because alerts_test.yml tests the delays.
+func (f *fleet) checkEveryAlertIsRaised(t *testing.T) {
 	raised := func(name string) string { return `count_over_time(ALERTS{alertname="` + name + `"}[1h])` }
-	f.await(t, raised("DeviceRecoveryFailed"))
+	f.awaitData(t, raised("DeviceRecoveryFailed"))
 	require.NoError(t, f.b.api.Pause(t.Context(), 0))
 	require.NoError(t, f.b.api.Register(t.Context(), "job", client.Registration{}))
-	f.until(t, func(c *assert.CollectT) {
+	f.retryUntilPasses(t, func(c *assert.CollectT) {
 		for _, beat := range []client.Heartbeat{{}, {Error: new(watchdog.FaultOutOfMemory)}} {
 			_, err := f.b.api.Heartbeat(t.Context(), "job", beat)
 			require.NoError(c, err)
@@ -176,10 +186,10 @@ func (f *fleet) everyAlertIsRaised(t *testing.T) {
 		}
 	})
 	f.collectorOfB.end(syscall.SIGKILL)
-	f.await(t, `ALERTS{alertname="DeviceHealthHostSilent", host_name="node-b"} unless on () ALERTS{alertname="DeviceHealthHostSilent", host_name="node-a"}`)
+	f.awaitData(t, `ALERTS{alertname="DeviceHealthHostSilent", host_name="node-b"} unless on () ALERTS{alertname="DeviceHealthHostSilent", host_name="node-a"}`)
 }
 
-// documentedQueries is each of our series that the manual names, each of our labels, and each query that it shows.
+// documentedQueries returns the PromQL examples in the docs, and a query for each metric and label that the docs name.
 func documentedQueries(t *testing.T) (queries []string) {
 	for _, page := range []string{"dcgm-exporter.md", "prometheus.md"} {
 		text := textOf(t, repository+"/docs/"+page)

@@ -1,7 +1,7 @@
 apiVersion: v2
 name: devicehealth
-description: The Device Health collector on every node
+description: Runs the Device Health collector on every node
 type: application
 version: 0.1.0
-# The image's default tag. make dist puts its own version here.
+# The image's default tag. make dist replaces it with the version being built.
 appVersion: dev

@@ -1,65 +1,67 @@
-# No image is published: build deploy/docker/Dockerfile and push it to a registry of yours.
+# No image is published: build deploy/docker/Dockerfile and push it to your registry.
 image:
   repository: devicehealth
-  tag: ""  # the chart's appVersion
+  tag: ""  # if empty, the chart's appVersion
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Where telemetry goes: either or both. With neither, the metrics are only at localhost:9464 in the pod.
+# Where telemetry goes. Set otlp, prometheus or both. With neither, metrics are available only
+# at localhost:9464 inside the pod.
 otlp:
-  # host:port for plain gRPC, or https://host:port for TLS. Without it, events go to the pod's log.
+  # host:port for gRPC without TLS, or https://host:port with TLS. If empty, events go to the pod's log.
   endpoint: ""
 prometheus:
   # Serves metrics on the pod's address, with no authentication.
   enabled: false
   port: 9464
-  # For the Prometheus Operator. Without it the pod has prometheus.io annotations.
+  # Creates a PodMonitor for the Prometheus Operator. If disabled, the pod gets prometheus.io annotations instead.
   podMonitor:
     enabled: false
     labels: {}
 
-# The container is root with no capabilities, since the kubelet's socket and a hostPath are root's.
+# The container runs as root with no capabilities, because root owns the kubelet's socket and the hostPath volumes.
 # It has no token for the Kubernetes API, and no access to the host's network.
 privileges:
-  # NVML and the kernel name processes by the host's pids. Without this, none on a GPU can be named.
+  # NVML and the kernel report the host's pids. Without hostPID, processes on GPUs cannot be identified.
   # With it, root in the pod can signal the host's root processes unless AppArmor or SELinux forbids it.
   hostPID: true
-  # Mounts the directory of the kubelet's pod-resources socket, which tells which pod has which GPU.
+  # Mounts the directory of the kubelet's pod-resources socket, to report which pod has which GPU.
   podResources: true
-  # Adds CAP_SYS_ADMIN, which the NVIDIA container toolkit demands before it shows a container every MIG instance.
+  # Adds CAP_SYS_ADMIN, which the NVIDIA container toolkit requires to make every MIG instance visible.
   mig: false
-  # Makes the container privileged, which is the only way for a pod to open /dev/kmsg. Without it Xids still come
-  # through NVML, but SXids, AMD's and Intel's errors, machine checks and kills for want of memory go unseen.
+  # Makes the container privileged, which is the only way for a pod to open /dev/kmsg. Without it, NVIDIA's
+  # Xid errors still arrive through NVML, but these are not detected: NVSwitch errors (SXids), AMD and Intel GPU
+  # errors in the kernel log, machine checks and out-of-memory kills.
   kernelLog: false
 
 hostPaths:
   kubelet: /var/lib/kubelet
-  # Verdicts and undelivered telemetry. With "", a new pod forgets that a GPU has failed.
+  # Stores verdicts and undelivered telemetry. If empty, a new pod forgets that a GPU has failed.
   state: /var/lib/devicehealth
-  # A directory such as /run/devicehealth for the API socket, if the host or other pods are to use it.
-  # Root in any pod that mounts it controls the collector.
+  # To use the API from the host or from other pods, set a directory for its socket, such as /run/devicehealth.
+  # Root in any pod that mounts this directory can control the collector.
   socket: ""
 
-# Needed where NVIDIA's runtime is not the nodes' default. It is usually nvidia.
+# Set this, usually to nvidia, if NVIDIA's container runtime is not the default on the nodes.
 runtimeClassName: ""
 
-# Collector configuration, on top of the image's. For example:
+# Collector configuration, merged over the configuration in the image. For example:
 #   config: {receivers: {device_health: {collection_interval: 5s}}}
 config: {}
 env: []
 volumes: []
 volumeMounts: []
 
-# Never ask for nvidia.com/gpu here: the pod sees every GPU without taking one.
+# Do not request nvidia.com/gpu here. The pod can read every GPU without reserving one.
 resources:
   requests: {cpu: 20m, memory: 128Mi}
-  # Room for the collector's memory_limiter of 200 MiB, and the probes.
+  # Enough for the collector (its memory_limiter is 200 MiB) and the child processes that call GPU libraries.
   limits: {memory: 512Mi}
 
 nodeSelector:
   kubernetes.io/os: linux
 affinity: {}
-# A node that is tainted for a bad GPU is the one to keep watching.
+# Tolerate every taint, so that a node that is tainted for a faulty GPU is still monitored.
 tolerations:
   - operator: Exists
 priorityClassName: ""

@@ -15,7 +15,7 @@ labels:
   app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* A directory of the host, or one of the pod if the path is empty. */}}
+{{/* A hostPath volume, or an emptyDir volume if the path is empty. */}}
 {{- define "devicehealth.directory" -}}
 {{ if . }}hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}{{ else }}emptyDir: {}{{ end }}
 {{- end }}

@@ -3,7 +3,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "devicehealth.metadata" . | nindent 2 }}
-# Both go on top of the image's configuration.
+# Both files are merged over the configuration in the image.
 data:
   chart.yaml: |
     receivers:

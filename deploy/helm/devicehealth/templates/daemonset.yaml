@@ -12,7 +12,7 @@ spec:
   selector:
     matchLabels:
       {{- include "devicehealth.selector" . | nindent 6 }}
-  # A collector exits on a mistake in its configuration, which then stops the rollout.
+  # A collector with an invalid configuration exits within this time, which stops the rollout.
   minReadySeconds: 15
   updateStrategy:
     rollingUpdate: {maxUnavailable: {{ .Values.maxUnavailable }}}
@@ -40,12 +40,12 @@ spec:
             - --config=/etc/devicehealth/chart/chart.yaml
             - --config=/etc/devicehealth/chart/values.yaml
           env:
-            # The configuration's host_name. The pod's own host name is the pod's.
+            # Sets host_name. Without it, the collector would report the pod's name as the host name.
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
-            # With all of a large node's processors, the Go runtime spends more on waking them than on the work.
+            # One CPU is enough. With many, the Go runtime spends more time waking threads than collecting.
             - {name: GOMAXPROCS, value: "1"}
-            # The container toolkit then shows every GPU, and the scheduler counts none as taken.
+            # Makes every GPU visible. The scheduler still counts the GPUs as free.
             - {name: NVIDIA_VISIBLE_DEVICES, value: all}
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
             {{- if $privileges.mig }}
@@ -72,12 +72,12 @@ spec:
             {{- if $privileges.kernelLog }}
             privileged: true
             {{- else }}
-            # Kubernetes always allows it to a container with CAP_SYS_ADMIN.
+            # Kubernetes always allows privilege escalation in a container that has CAP_SYS_ADMIN.
             allowPrivilegeEscalation: {{ $privileges.mig }}
             capabilities: {drop: [ALL]{{ if $privileges.mig }}, add: [SYS_ADMIN]{{ end }}}
             seccompProfile: {type: RuntimeDefault}
             {{- end }}
-          # The host's /proc and /sys are not mounted: with hostPID, the container's own show the same.
+          # The host's /proc and /sys are not mounted: with hostPID, the container's /proc and /sys have the same content.
           volumeMounts:
             - {name: config, mountPath: /etc/devicehealth/chart, readOnly: true}
             - {name: state, mountPath: /var/lib/devicehealth}
@@ -96,10 +96,10 @@ spec:
         - name: socket
           {{ include "devicehealth.directory" .Values.hostPaths.socket }}
         {{- if $privileges.podResources }}
-        # The directory, since a kubelet that restarts makes a new socket.
+        # Mount the directory, not the socket, because the kubelet creates a new socket when it restarts.
         - name: pod-resources
           hostPath:
-            path: {{ print (required "hostPaths.kubelet is empty: give the kubelet's directory, or set privileges.podResources to false" .Values.hostPaths.kubelet) "/pod-resources" | clean | quote }}
+            path: {{ print (required "hostPaths.kubelet is empty: set it to the kubelet's directory, or set privileges.podResources to false" .Values.hostPaths.kubelet) "/pod-resources" | clean | quote }}
             type: Directory
         {{- end }}
         {{- with .Values.volumes }}

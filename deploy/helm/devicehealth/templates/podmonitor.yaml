@@ -16,7 +16,8 @@ spec:
   podMetricsEndpoints:
     - port: metrics
       interval: 10s
-      # The alert rules know the job by this name, and would take a pod that was replaced for a host gone silent.
+      # The alert rules need this job name. They also need labels that stay the same when a pod is
+      # replaced, or they would report that the host has stopped reporting.
       relabelings:
         - {action: replace, targetLabel: job, replacement: devicehealth}
         - {action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_node_name]}
