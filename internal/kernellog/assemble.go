@@ -6,41 +6,41 @@ import (
 )
 
 const (
-	// longestHold is how long a message waits for a detail.
-	longestHold = 20 * time.Millisecond
-	// sameFault is how far apart the lines of one fault can be, by the kernel's clock.
-	sameFault = 2 * time.Second
-	// mostSightings is far more than a host has, and bounds what a file of made-up records can cost.
-	mostSightings = 4096
+	// detailTimeout is how long a message waits for a later line with its process or severity.
+	detailTimeout = 20 * time.Millisecond
+	// sameFaultWindow is the longest time between two lines of one fault, by the kernel's clock.
+	sameFaultWindow = 2 * time.Second
+	// maxRecentMessages is far more than a real host needs. It limits the memory that a file of invented records can use.
+	maxRecentMessages = 4096
 )
 
-// assembler makes one message of the several lines that tell of one fault, and
-// keeps the log's order. Repeats of the same line stay apart, so that they can be counted.
+// assembler merges the lines of one fault into one message, and keeps the order of the log. Repeats of the same line remain
+// separate messages, so that they can be counted.
 type assembler struct {
-	handle    func(Message)
-	held      heldMessage
-	sightings map[sightingKey]sighting
+	handle  func(Message)
+	pending pendingMessage
+	recent  map[recentKey]recentMessage
 }
 
-// heldMessage is zero when no message waits.
-type heldMessage struct {
+// pendingMessage is a message that waits for a detail on a later line. The zero value means that no message is waiting.
+type pendingMessage struct {
 	Message
-	awaits detail
-	uptime time.Duration
-	until  time.Time
+	awaits   detail
+	uptime   time.Duration
+	deadline time.Time
 }
 
-type sightingKey struct{ code, address string }
+type recentKey struct{ code, address string }
 
-// sighting is the latest message with some code from some device.
-type sighting struct {
+// recentMessage is the latest message with a given code and device.
+type recentMessage struct {
 	uptime time.Duration
-	// echoedBy holds each rule once: its second line is a new fault.
-	echoedBy []*rule
+	// matchedRules lists the rules that have matched a line of this fault. A second match of the same rule is a new fault.
+	matchedRules []*rule
 }
 
 func newAssembler(handle func(Message)) *assembler {
-	return &assembler{handle: handle, sightings: map[sightingKey]sighting{}}
+	return &assembler{handle: handle, recent: map[recentKey]recentMessage{}}
 }
 
 func (a *assembler) add(m Message, r *rule, uptime time.Duration) {
@@ -48,45 +48,48 @@ func (a *assembler) add(m Message, r *rule, uptime time.Duration) {
 		a.complete(m, r.supplies, uptime)
 		return
 	}
-	if a.absorbEcho(m, r, uptime) {
+	if a.dropDuplicate(m, r, uptime) {
 		return
 	}
 	a.remember(m, r, uptime)
-	a.release()
+	a.flush()
 	if r.awaits == noDetail {
 		a.handle(m)
 		return
 	}
-	a.held = heldMessage{Message: m, awaits: r.awaits, uptime: uptime, until: time.Now().Add(longestHold)}
+	a.pending = pendingMessage{Message: m, awaits: r.awaits, uptime: uptime, deadline: time.Now().Add(detailTimeout)}
 }
 
-// release hands over the message that waits, as it is.
-func (a *assembler) release() {
-	if a.held.awaits != noDetail {
-		a.handle(a.held.Message)
-		a.held = heldMessage{}
+// flush delivers the pending message, with or without its detail.
+func (a *assembler) flush() {
+	if a.pending.awaits != noDetail {
+		a.handle(a.pending.Message)
+		a.pending = pendingMessage{}
 	}
 }
 
+// complete adds a detail to the pending message and delivers the message, if the detail belongs to it.
 func (a *assembler) complete(line Message, supplied detail, uptime time.Duration) {
-	held := &a.held
-	if held.awaits != supplied || held.PCIAddress != line.PCIAddress || !follows(held.uptime, uptime) {
+	pending := &a.pending
+	if pending.awaits != supplied || pending.PCIAddress != line.PCIAddress || !withinFaultWindow(pending.uptime, uptime) {
 		return
 	}
 	if supplied == severityDetail {
-		held.Code = line.Code
+		pending.Code = line.Code
 	} else {
-		held.PID, held.ProcessName = line.PID, line.ProcessName
+		pending.PID = line.PID
+		pending.ProcessName = line.ProcessName
 	}
-	a.release()
+	a.flush()
 }
 
-func (a *assembler) absorbEcho(m Message, r *rule, uptime time.Duration) bool {
-	for _, code := range r.echoes {
-		key := sightingKey{code, m.PCIAddress}
-		if s, ok := a.sightings[key]; ok && follows(s.uptime, uptime) && !slices.Contains(s.echoedBy, r) {
-			s.echoedBy = append(s.echoedBy, r)
-			a.sightings[key] = s
+// dropDuplicate reports whether a line describes a fault that a recent message has already reported.
+func (a *assembler) dropDuplicate(m Message, r *rule, uptime time.Duration) bool {
+	for _, code := range r.duplicateOf {
+		key := recentKey{code, m.PCIAddress}
+		if s, ok := a.recent[key]; ok && withinFaultWindow(s.uptime, uptime) && !slices.Contains(s.matchedRules, r) {
+			s.matchedRules = append(s.matchedRules, r)
+			a.recent[key] = s
 			return true
 		}
 	}
@@ -94,18 +97,18 @@ func (a *assembler) absorbEcho(m Message, r *rule, uptime time.Duration) bool {
 }
 
 func (a *assembler) remember(m Message, r *rule, uptime time.Duration) {
-	if len(a.sightings) >= mostSightings {
-		clear(a.sightings)
+	if len(a.recent) >= maxRecentMessages {
+		clear(a.recent)
 	}
-	s := sighting{uptime: uptime}
-	if r.echoes != nil {
-		s.echoedBy = []*rule{r}
+	s := recentMessage{uptime: uptime}
+	if r.duplicateOf != nil {
+		s.matchedRules = []*rule{r}
 	}
-	a.sightings[sightingKey{m.Code, m.PCIAddress}] = s
-	// An echo does not always name the device.
-	a.sightings[sightingKey{m.Code, ""}] = s
+	a.recent[recentKey{m.Code, m.PCIAddress}] = s
+	// A duplicate line does not always name the device.
+	a.recent[recentKey{m.Code, ""}] = s
 }
 
-func follows(earlier, later time.Duration) bool {
-	return later >= earlier && later-earlier <= sameFault
+func withinFaultWindow(earlier, later time.Duration) bool {
+	return later >= earlier && later-earlier <= sameFaultWindow
 }

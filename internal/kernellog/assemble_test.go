@@ -19,12 +19,12 @@ var faults = map[string]struct {
 	texts []string
 	want  string
 }{
-	"off the bus":             {[]string{xid(79), xid(154), fallenOff}, "79 0000:1a:00.0 700 train; 154 0000:1a:00.0 700 train"},
-	"another GPU off the bus": {[]string{fallenOff, "NVRM: GPU 0000:1b:00.0: GPU has fallen off the bus."}, "79 0000:1a:00.0; 79 0000:1b:00.0"},
-	"repeats all count":       {[]string{fallenOff, fallenOff, fallenOff}, "79 0000:1a:00.0; 79 0000:1a:00.0; 79 0000:1a:00.0"},
-	"process on a later line": {[]string{ringTimeout, "eth0: link up", ringProcess}, "amd_ring_timeout 0000:2a:00.0 700 train"},
-	"another GPU's process":   {[]string{ringTimeout, "amdgpu 0000:2b:00.0:  Process b pid 8 thread b pid 8"}, "amd_ring_timeout 0000:2a:00.0"},
-	"order is kept":           {[]string{ringTimeout, onAMD + "GPU reset begin!"}, "amd_ring_timeout 0000:2a:00.0; amd_reset 0000:2a:00.0"},
+	"off the bus":              {[]string{xid(79), xid(154), fallenOff}, "79 0000:1a:00.0 700 train; 154 0000:1a:00.0 700 train"},
+	"another GPU off the bus":  {[]string{fallenOff, "NVRM: GPU 0000:1b:00.0: GPU has fallen off the bus."}, "79 0000:1a:00.0; 79 0000:1b:00.0"},
+	"each repeat is a message": {[]string{fallenOff, fallenOff, fallenOff}, "79 0000:1a:00.0; 79 0000:1a:00.0; 79 0000:1a:00.0"},
+	"process on a later line":  {[]string{ringTimeout, "eth0: link up", ringProcess}, "amd_ring_timeout 0000:2a:00.0 700 train"},
+	"another GPU's process":    {[]string{ringTimeout, "amdgpu 0000:2b:00.0:  Process b pid 8 thread b pid 8"}, "amd_ring_timeout 0000:2a:00.0"},
+	"order is kept":            {[]string{ringTimeout, onAMD + "GPU reset begin!"}, "amd_ring_timeout 0000:2a:00.0; amd_reset 0000:2a:00.0"},
 	"no address on old kernels": {[]string{
 		"[drm:amdgpu_job_timedout [amdgpu]] *ERROR* ring sdma1 timeout, signaled seq=5, emitted seq=6",
 		"[drm:amdgpu_job_timedout [amdgpu]] *ERROR* Process information: process train pid 700 thread t pid 701",
@@ -33,7 +33,7 @@ var faults = map[string]struct {
 		onAMD + "GPU reset succeeded, trying to resume", onAMD + "GPU reset(3) failed", onAMD + "GPU reset end with ret = -110",
 		"[drm:amdgpu_job_timedout [amdgpu]] *ERROR* GPU Recovery Failed: -110",
 	}, "amd_reset_failed 0000:2a:00.0"},
-	"a ring's reset is not the device's": {
+	"a ring reset is not a device reset": {
 		[]string{onAMD + "Ring sdma0 reset succeeded", onAMD + "[drm] device wedged, but no recovery needed"},
 		"amd_ring_reset_succeeded 0000:2a:00.0",
 	},
@@ -45,23 +45,23 @@ var faults = map[string]struct {
 	"not corrected":         {[]string{apeiHeader, "{7}[Hardware Error]: event severity: recoverable"}, "apei_uncorrected"},
 }
 
-func TestLinesOfOneFault(t *testing.T) {
+func TestLinesOfOneFaultAreMerged(t *testing.T) {
 	for name, fault := range faults {
-		assert.Equal(t, fault.want, brief(read(t, fault.texts...)), name)
+		assert.Equal(t, fault.want, summarize(messagesFrom(t, fault.texts...)), name)
 	}
 }
 
 func TestLinesFarApartAreNotOneFault(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, backlog{})
+		r := newReaderFixture(t, backlog{})
 		r.send(kernelRecord(1, xid(79)) + kernelRecord(2, ringTimeout) + kernelRecord(60_000, ringProcess) + kernelRecord(60_001, fallenOff))
-		assert.Equal(t, "79 0000:1a:00.0 700 train; amd_ring_timeout 0000:2a:00.0; 79 0000:1a:00.0", brief(r.handled()))
+		assert.Equal(t, "79 0000:1a:00.0 700 train; amd_ring_timeout 0000:2a:00.0; 79 0000:1a:00.0", summarize(r.handled()))
 	})
 }
 
 func TestOnlyAnAwaitedDetailDelaysAMessage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, backlog{})
+		r := newReaderFixture(t, backlog{})
 		r.send(kernelRecord(1, xid(79)))
 		assert.Len(t, r.handled(), 1)
 

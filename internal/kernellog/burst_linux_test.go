@@ -14,7 +14,7 @@ import (
 
 const burstLines = 100_000
 
-// writeBurst ends the burst with an Xid 79, for readBurst to stop at.
+// writeBurst writes a file with burstLines copies of a line, and then an Xid 79 at which readBurst stops.
 func writeBurst(tb testing.TB, text string) string {
 	tb.Helper()
 	var log []byte
@@ -39,11 +39,12 @@ func readBurst(tb testing.TB, path string, handle func(Message)) {
 	}))
 }
 
-func TestBurstKeepsItsCountInFlatMemory(t *testing.T) {
+func TestBurstIsCountedInConstantMemory(t *testing.T) {
 	count := 0
 	var heap []float64
 	readBurst(t, writeBurst(t, xid(45)), func(m Message) {
-		if count += m.Count; count == 1000 || count == burstLines {
+		count += m.Count
+		if count == 1000 || count == burstLines {
 			var stats runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&stats)

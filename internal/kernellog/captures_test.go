@@ -2,7 +2,6 @@ package kernellog
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -13,11 +12,10 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/captures"
 )
 
-const capturesFile = "../../../shared/data/kernel-messages.tsv"
-
-// capture is a line of a real log with its labels, which are model-labelled.
+// capture is a line of a real log with its expected results, which are model-labelled.
 type capture struct {
 	vendor, kind, code, address string
 	pid                         int
@@ -26,10 +24,7 @@ type capture struct {
 
 func readCaptures(t *testing.T) []capture {
 	t.Helper()
-	data, err := os.ReadFile(capturesFile)
-	if errors.Is(err, os.ErrNotExist) && os.Getenv("CI") != "true" {
-		t.Skip("there are no captures at " + capturesFile)
-	}
+	data, err := os.ReadFile(captures.Path(t, "kernel-messages.tsv"))
 	require.NoError(t, err)
 	var all []capture
 	for _, line := range strings.Split(strings.TrimSpace(string(data)), "\n")[1:] {
@@ -46,7 +41,7 @@ func readCaptures(t *testing.T) []capture {
 	return all
 }
 
-func (c capture) givesNothingAlone() bool {
+func (c capture) producesNoMessage() bool {
 	return strings.HasSuffix(c.kind, "_detail") || strings.HasSuffix(c.kind, "_part") ||
 		c.kind == "none" || c.kind == "process_info" || c.kind == "oom_select" || c.kind == "reset_progress"
 }
@@ -102,8 +97,8 @@ var xidStates = map[string]device.State{
 func TestCapturedLines(t *testing.T) {
 	table := errorclass.NewTable(nil)
 	for _, c := range readCaptures(t) {
-		messages := read(t, c.text)
-		if c.givesNothingAlone() {
+		messages := messagesFrom(t, c.text)
+		if c.producesNoMessage() {
 			assert.Empty(t, messages, c.text)
 			continue
 		}
@@ -144,7 +139,7 @@ func TestCapturedProcessLinesNameTheProcess(t *testing.T) {
 			continue
 		}
 		checked++
-		messages := read(t, "amdgpu "+c.address+": ring sdma0 timeout, signaled seq=1, emitted seq=2", c.text)
+		messages := messagesFrom(t, "amdgpu "+c.address+": ring sdma0 timeout, signaled seq=1, emitted seq=2", c.text)
 		require.Len(t, messages, 1, c.text)
 		assert.Equal(t, c.pid, messages[0].PID, c.text)
 		assert.Contains(t, c.text, "rocess "+messages[0].ProcessName+" pid")

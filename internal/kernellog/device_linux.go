@@ -7,45 +7,47 @@ import (
 	"syscall"
 )
 
-var errNotALog = errors.New("it holds no kernel records: give /dev/kmsg, or a FIFO or file of its records")
+var errNotALog = errors.New("not a kernel log: use /dev/kmsg, or a FIFO or regular file with records in the same format")
 
-// deviceStream reads to the end and goes back, because /dev/kmsg has no size,
-// and its clock is not one that a process can read.
+// deviceStream returns the stream of a character device. To find the backlog it reads to the end and rewinds, because /dev/kmsg
+// has no size and a process cannot read the clock of its timestamps.
 func deviceStream(file *os.File) (stream, backlog, error) {
 	raw, err := file.SyscallConn()
 	if err != nil {
 		return nil, backlog{}, err
 	}
 	var b backlog
-	var skimErr error
+	var scanErr error
 	err = raw.Control(func(fd uintptr) {
-		b, skimErr = skim(func(buffer []byte) (int, error) { return syscall.Read(int(fd), buffer) })
+		b, scanErr = findBacklogEnd(func(buffer []byte) (int, error) { return syscall.Read(int(fd), buffer) })
 	})
-	if err = errors.Join(err, skimErr); err != nil {
+	err = errors.Join(err, scanErr)
+	if err != nil {
 		return nil, backlog{}, err
 	}
 	_, err = file.Seek(0, io.SeekStart)
 	return file, b, err
 }
 
-// skim finds where the records end, given a read that does not wait.
-func skim(read func([]byte) (int, error)) (backlog, error) {
+// findBacklogEnd reads all existing records to find the next sequence number. The read function must not block.
+func findBacklogEnd(read func([]byte) (int, error)) (backlog, error) {
 	var b backlog
 	buffer := make([]byte, readSize)
-	for refusals := 0; refusals <= mostRefusals; {
+	for failedReads := 0; failedReads <= maxFailedReads; {
 		n, err := read(buffer)
 		switch {
 		case err == nil:
 			rec, ok := parseRecord(buffer[:n])
 			if !ok {
-				// Some container runtimes put /dev/null in its place.
+				// Some container runtimes mount /dev/null at /dev/kmsg.
 				return backlog{}, errNotALog
 			}
-			b.sequence, refusals = rec.sequence+1, 0
+			b.sequence = rec.sequence + 1
+			failedReads = 0
 		case errors.Is(err, syscall.EAGAIN):
 			return b, nil
 		case errors.Is(err, syscall.EPIPE), errors.Is(err, syscall.EINVAL), errors.Is(err, syscall.EINTR):
-			refusals++
+			failedReads++
 		default:
 			return backlog{}, err
 		}

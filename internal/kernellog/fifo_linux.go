@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// fifo outlives its writers. The usual way, to be one of them, would need write permission.
+// fifo is a stream that stays open after its writers close. The usual method, opening the FIFO for writing too, would need write
+// permission.
 type fifo struct {
 	*os.File
 	raw     syscall.RawConn
@@ -26,15 +27,14 @@ func fifoStream(file *os.File) (stream, backlog, error) {
 	return &fifo{File: file, raw: raw}, backlog{bytes: int64(waiting)}, errors.Join(err, ioctlErr)
 }
 
-// Read waits where a file's would report the end. The runtime's poller is
-// edge-triggered, so it sleeps until the next writer acts.
+// Read blocks instead of returning io.EOF. The runtime's poller is edge-triggered, so it sleeps until the next writer acts.
 func (f *fifo) Read(buffer []byte) (int, error) {
 	var n int
 	var readErr error
 	err := f.raw.Read(func(fd uintptr) (done bool) {
 		n, readErr = syscall.Read(int(fd), buffer)
 		if n == 0 && f.midLine {
-			// What the last writer left unfinished must not spoil the next one's first record.
+			// End the last writer's incomplete line, so that it does not corrupt the next writer's first record.
 			n = copy(buffer, "\n")
 		}
 		return n != 0 && !errors.Is(readErr, syscall.EAGAIN)

@@ -1,7 +1,6 @@
 // Package kernellog reads device errors from the kernel's log, in the record format of /dev/kmsg.
 //
-// It says what the kernel reported. What that means for a device is for package
-// errorclass, which knows the same codes.
+// It only parses the records. Package errorclass defines what each error code means for a device.
 package kernellog
 
 import (
@@ -14,35 +13,36 @@ import (
 
 // Message is one error, or one step of a driver's recovery from it.
 type Message struct {
-	// Time is the record's own if it is replayed, and else when it was read:
-	// the kernel's clock drifts, and stands still while the host is suspended.
+	// Time is the record's timestamp if the record is replayed. Otherwise it is the time of reading, because the kernel's clock
+	// drifts, and stops while the host is suspended.
 	Time time.Time
 	// Sequence is the number of the message's first record, which is unique within a boot.
 	Sequence uint64
-	// Replayed says that the record was already there when the log was opened.
+	// Replayed is true if the record already existed when the log was opened.
 	Replayed bool
 	Origin   Origin
 	// Code is an Xid ("79"), an SXid ("sxid_20034") or a word ("amd_ring_timeout").
 	Code string
-	// Count is how many errors the message stands for, and at least 1.
+	// Count is the number of errors that the message reports. It is at least 1.
 	Count int
-	// Fatal is the driver's own word on an NVLink5 Xid or an SXid.
+	// Fatal is true if the driver marked an NVLink5 Xid or an SXid as fatal.
 	Fatal bool
-	// Injected marks an NVLink5 Xid that a test provoked.
+	// Injected is true for an NVLink5 Xid that was caused by error injection.
 	Injected bool
-	// Recovered says that the whole device was reset with success. One queue's or engine's reset is not enough.
+	// Recovered is true if the whole device was reset successfully. It is false for the reset of one queue or engine.
 	Recovered bool
-	// PCIAddress is as sysfs writes it, "0000:9b:00.0", or empty. An SXid's is the switch's.
+	// PCIAddress is in the form that sysfs uses, "0000:9b:00.0", or empty. For an SXid it is the address of the NVSwitch.
 	PCIAddress string
-	// GPUInstance is the part of a GPU in MIG mode that an Xid names.
+	// GPUInstance is the MIG GPU instance that an Xid names, if any.
 	GPUInstance device.GPUInstance
-	// PID is in the host's namespace, or 0. An Xid's may be whoever called the driver, not the culprit.
+	// PID is in the host's pid namespace, or 0. For an Xid it may be the process that called the driver, not the one that caused
+	// the error.
 	PID int
 	// ProcessName is printable UTF-8, or empty.
 	ProcessName string
 }
 
-// Origin is what a message is about.
+// Origin is the driver or subsystem that logged a message.
 type Origin uint8
 
 // The origins.
@@ -53,6 +53,6 @@ const (
 	OriginIntel
 	// OriginHost is the processors and their memory: machine checks, APEI and EDAC.
 	OriginHost
-	// OriginOOM is the out-of-memory killer, and the process is its victim.
+	// OriginOOM is the out-of-memory killer. The message's PID is the killed process.
 	OriginOOM
 )

@@ -12,7 +12,7 @@ func openStream(path string) (stream, backlog, error) {
 	if err != nil {
 		return nil, backlog{}, err
 	}
-	s, b, err := streamOf(file)
+	s, b, err := newStream(file)
 	if err != nil {
 		_ = file.Close()
 		return nil, backlog{}, fmt.Errorf("%s: %w", path, err)
@@ -20,12 +20,12 @@ func openStream(path string) (stream, backlog, error) {
 	return s, b, nil
 }
 
-// openFile does not wait for a FIFO's writer, and lets the runtime's poller do the waiting for records.
+// openFile opens in non-blocking mode, so that it does not wait for a FIFO's writer and reads use the runtime's poller.
 func openFile(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 }
 
-func streamOf(file *os.File) (stream, backlog, error) {
+func newStream(file *os.File) (stream, backlog, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, backlog{}, err
@@ -36,7 +36,7 @@ func streamOf(file *os.File) (stream, backlog, error) {
 	case fs.ModeNamedPipe:
 		return fifoStream(file)
 	case 0:
-		return newFollower(file), backlog{bytes: info.Size()}, nil
+		return newRegularFile(file), backlog{bytes: info.Size()}, nil
 	default:
 		return nil, backlog{}, errNotALog
 	}

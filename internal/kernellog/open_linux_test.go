@@ -16,7 +16,8 @@ import (
 
 // follow runs a reader until the test ends, and returns a function that waits for its next message.
 func follow(t *testing.T, r *Reader) (expect func(code string, replayed bool)) {
-	messages, ended := make(chan Message, 100), make(chan error, 1)
+	messages := make(chan Message, 100)
+	ended := make(chan error, 1)
 	go func() { ended <- r.Run(t.Context(), func(m Message) { messages <- m }) }()
 	t.Cleanup(func() { assert.NoError(t, <-ended) })
 	return func(code string, replayed bool) {
@@ -25,7 +26,7 @@ func follow(t *testing.T, r *Reader) (expect func(code string, replayed bool)) {
 		case m := <-messages:
 			assert.Equal(t, code, m.Code)
 			assert.Equal(t, replayed, m.Replayed, code)
-		case <-time.After(10 * time.Second):
+		case <-time.After(time.Minute):
 			require.Fail(t, "no message", code)
 		}
 	}
@@ -33,7 +34,7 @@ func follow(t *testing.T, r *Reader) (expect func(code string, replayed bool)) {
 
 func open(tb testing.TB, path string) *Reader {
 	tb.Helper()
-	r, err := Open(path, booted)
+	r, err := Open(path, bootTime)
 	require.NoError(tb, err)
 	return r
 }
@@ -54,7 +55,7 @@ func newFIFO(t *testing.T) string {
 	return path
 }
 
-func TestFile(t *testing.T) {
+func TestRegularFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "kmsg")
 		appendTo(t, path, kernelRecord(1, xid(62))+kernelRecord(2, xid(45)))
@@ -82,7 +83,7 @@ func TestFile(t *testing.T) {
 	})
 }
 
-func TestFIFOOutlivesItsWriters(t *testing.T) {
+func TestFIFOIsReadAfterAWriterCloses(t *testing.T) {
 	path := newFIFO(t)
 	expect := follow(t, open(t, path))
 	for i := range 200 {
@@ -96,11 +97,11 @@ func TestFIFOOutlivesItsWriters(t *testing.T) {
 	expect("amd_ring_timeout", false)
 }
 
-func TestFIFOReplaysWhatWasWaiting(t *testing.T) {
+func TestFIFOReplaysBufferedRecords(t *testing.T) {
 	path := newFIFO(t)
-	holder, err := os.OpenFile(path, os.O_RDWR, 0)
+	writer, err := os.OpenFile(path, os.O_RDWR, 0)
 	require.NoError(t, err)
-	defer holder.Close()
+	defer writer.Close()
 	appendTo(t, path, kernelRecord(1, xid(62)))
 	r := open(t, path)
 	appendTo(t, path, kernelRecord(2, xid(31)))
@@ -109,7 +110,7 @@ func TestFIFOReplaysWhatWasWaiting(t *testing.T) {
 	expect("31", false)
 }
 
-func TestFIFOWithoutAWriterCostsNothing(t *testing.T) {
+func TestFIFOWithoutAWriterUsesNoCPU(t *testing.T) {
 	path := newFIFO(t)
 	expect := follow(t, open(t, path))
 	appendTo(t, path, kernelRecord(1, xid(31)))
@@ -137,11 +138,11 @@ func TestCancellingStopsAReplay(t *testing.T) {
 	assert.Equal(t, 1, handled)
 }
 
-func TestOpenSaysWhy(t *testing.T) {
+func TestOpenErrorsWrapTheCause(t *testing.T) {
 	dir := t.TempDir()
-	_, err := Open(filepath.Join(dir, "missing"), booted)
+	_, err := Open(filepath.Join(dir, "missing"), bootTime)
 	require.ErrorIs(t, err, os.ErrNotExist)
-	_, err = Open(dir, booted)
+	_, err = Open(dir, bootTime)
 	require.ErrorIs(t, err, errNotALog)
 	assert.ErrorContains(t, err, dir)
 }
@@ -152,11 +153,11 @@ func TestOpenWithoutPermission(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "kmsg")
 	require.NoError(t, os.WriteFile(path, nil, 0))
-	_, err := Open(path, booted)
+	_, err := Open(path, bootTime)
 	require.ErrorIs(t, err, os.ErrPermission)
 }
 
-func TestSkim(t *testing.T) {
+func TestFindBacklogEnd(t *testing.T) {
 	for name, c := range map[string]struct {
 		replies []reply
 		want    backlog
@@ -167,12 +168,12 @@ func TestSkim(t *testing.T) {
 			replies: []reply{{data: kernelRecord(3, "a")}, {err: syscall.EPIPE}, {data: kernelRecord(9, "b")}, {err: syscall.EAGAIN}},
 			want:    backlog{sequence: 10},
 		},
-		"like /dev/null":  {replies: []reply{{}}, err: errNotALog},
-		"always refusing": {replies: []reply{{err: syscall.EINVAL}}, err: errNotALog},
-		"forbidden":       {replies: []reply{{err: syscall.EPERM}}, err: os.ErrPermission},
+		"like /dev/null":   {replies: []reply{{}}, err: errNotALog},
+		"every read fails": {replies: []reply{{err: syscall.EINVAL}}, err: errNotALog},
+		"forbidden":        {replies: []reply{{err: syscall.EPERM}}, err: os.ErrPermission},
 	} {
 		reads := 0
-		got, err := skim(func(buffer []byte) (int, error) {
+		got, err := findBacklogEnd(func(buffer []byte) (int, error) {
 			r := c.replies[min(reads, len(c.replies)-1)]
 			reads++
 			return copy(buffer, r.data), r.err

@@ -6,31 +6,33 @@ import (
 	"slices"
 )
 
-// family is the lines of one driver or subsystem.
-type family struct {
+// ruleSet holds the rules for one driver or subsystem.
+type ruleSet struct {
 	origin Origin
-	// prefixes spare nearly every line of the log a regular expression.
+	// prefixes select the lines for this set, so that most log lines are never matched against a regular expression.
 	prefixes []string
-	// preamble, if any, is what comes before the text that the rules match. It may capture pci.
+	// preamble, if set, matches the text before the part that the rules match. It may capture the group pci.
 	preamble *regexp.Regexp
 	// rules are tried in order.
 	rules []rule
 }
 
-var families = []*family{&nvidia, &nvswitch, &amd, &intel, &host, &oom}
+var ruleSets = []*ruleSet{&nvidiaRules, &nvswitchRules, &amdRules, &intelRules, &hostRules, &oomRules}
 
-// rule is one form of line.
+// rule describes one format of log line.
 type rule struct {
-	// pattern may capture pci, pid, name and count, and number, which is appended to code.
+	// pattern may capture the groups pci, pid, name, count and number. The number is appended to code.
 	pattern *regexp.Regexp
 	code    string
-	// refine, if any, reads what only this form has.
-	refine    func(*Message, captures)
+	// refine, if set, fills in the fields that are specific to this format.
+	refine    func(*Message, submatches)
 	recovered bool
-	// awaits is what a later line may add. A rule that supplies it gives no message of its own.
+	// awaits is a detail that a later line may add to this rule's message. supplies is the detail that this rule's line adds to an
+	// earlier message; such a line produces no message of its own.
 	awaits, supplies detail
-	// echoes are the codes of messages that this line only repeats when it follows one of them.
-	echoes []string
+	// duplicateOf lists error codes. If the line closely follows a message with one of them, it describes the same fault and is
+	// dropped.
+	duplicateOf []string
 }
 
 // detail is a part of a message that comes on a line of its own.
@@ -42,22 +44,22 @@ const (
 	severityDetail
 )
 
-// startsWith anchors a pattern, so that a process cannot fake an error by the name that it takes.
+// startsWith compiles an anchored pattern, so that a process cannot fake an error through its own name.
 func startsWith(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)`) }
 
-// captures is a pattern's match.
-type captures struct {
+// submatches holds the groups of one match of a pattern.
+type submatches struct {
 	pattern *regexp.Regexp
 	text    []byte
 	bounds  []int
 }
 
-func match(pattern *regexp.Regexp, text []byte) (captures, bool) {
+func match(pattern *regexp.Regexp, text []byte) (submatches, bool) {
 	bounds := pattern.FindSubmatchIndex(text)
-	return captures{pattern, text, bounds}, bounds != nil
+	return submatches{pattern, text, bounds}, bounds != nil
 }
 
-func (c captures) group(name string) []byte {
+func (c submatches) group(name string) []byte {
 	i := c.pattern.SubexpIndex(name)
 	if i < 0 || c.bounds[2*i] < 0 {
 		return nil
@@ -65,37 +67,38 @@ func (c captures) group(name string) []byte {
 	return c.text[c.bounds[2*i]:c.bounds[2*i+1]]
 }
 
-func (c captures) rest() []byte { return c.text[c.bounds[1]:] }
+func (c submatches) rest() []byte { return c.text[c.bounds[1]:] }
 
-// parse returns what a record's text says and the rule that read it, which is nil for most lines.
+// parse returns the message in a record's text and the rule that matched. The rule is nil if none matched, as for most lines.
 func parse(text []byte) (Message, *rule) {
-	for _, f := range families {
-		if slices.ContainsFunc(f.prefixes, func(prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) }) {
-			return f.parse(text)
+	for _, set := range ruleSets {
+		if slices.ContainsFunc(set.prefixes, func(prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) }) {
+			return set.parse(text)
 		}
 	}
 	return Message{}, nil
 }
 
-func (f *family) parse(text []byte) (Message, *rule) {
+func (s *ruleSet) parse(text []byte) (Message, *rule) {
 	var address []byte
-	if f.preamble != nil {
-		if c, ok := match(f.preamble, text); ok {
-			address, text = c.group("pci"), c.rest()
+	if s.preamble != nil {
+		if c, ok := match(s.preamble, text); ok {
+			address = c.group("pci")
+			text = c.rest()
 		}
 	}
-	for i := range f.rules {
-		r := &f.rules[i]
+	for i := range s.rules {
+		r := &s.rules[i]
 		c, ok := match(r.pattern, text)
 		if !ok {
 			continue
 		}
 		m := Message{
-			Origin:    f.origin,
+			Origin:    s.origin,
 			Code:      r.code + string(c.group("number")),
-			Count:     max(1, positive(c.group("count"))),
+			Count:     max(1, parsePositive(c.group("count"))),
 			Recovered: r.recovered,
-			PID:       positive(c.group("pid")),
+			PID:       parsePositive(c.group("pid")),
 		}
 		if address == nil {
 			address = c.group("pci")

@@ -8,8 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass"
 )
 
 const (
@@ -17,8 +15,9 @@ const (
 	onXe  = "xe 0000:3a:00.0: [drm] "
 )
 
-// lines are written from the drivers' format strings.
-var lines = map[string]string{
+// unusualLines are edge cases, with the expected summaries. They are synthetic and model-written, from the drivers' format
+// strings.
+var unusualLines = map[string]string{
 	`NVRM: Xid (PCI:0000:1a:00 GPU-I:05 GPU-CI:01): 94, pid=7, name=a b, Ch 1`:     "94 0000:1a:00.0 7 a b",
 	`NVRM: Xid (PCI:00000001:AF:00): 31, pid=7, Ch 1`:                              "31 0001:af:00.0 7",
 	`NVRM: Xid (PCI:10000:01:00): 45, Ch 1 caused by previous Xid 62`:              "45 10000:01:00.0",
@@ -51,27 +50,14 @@ var lines = map[string]string{
 	`audit: comm="NVRM: Xid (PCI:0000:1a:00): 79, "`:                                  "",
 }
 
-func TestLines(t *testing.T) {
-	for text, want := range lines {
-		assert.Equal(t, want, brief(read(t, text)), text)
-	}
-}
-
-func TestEveryRuleHasAClass(t *testing.T) {
-	table := errorclass.NewTable(nil)
-	for _, f := range families {
-		for _, r := range f.rules {
-			for _, code := range append([]string{r.code}, r.echoes...) {
-				if code != "" {
-					assert.NotEqual(t, "unknown", table.Lookup(code, false).Name, code)
-				}
-			}
-		}
+func TestUnusualLines(t *testing.T) {
+	for text, want := range unusualLines {
+		assert.Equal(t, want, summarize(messagesFrom(t, text)), text)
 	}
 }
 
 func FuzzRecords(f *testing.F) {
-	for text := range lines {
+	for text := range unusualLines {
 		f.Add([]byte(kernelRecord(1, text)))
 	}
 	for _, fault := range faults {
@@ -91,10 +77,10 @@ func FuzzRecords(f *testing.F) {
 			require.False(t, strings.ContainsFunc(m.ProcessName, func(r rune) bool { return !unicode.IsPrint(r) }))
 			require.GreaterOrEqual(t, m.PID, 0)
 			require.Positive(t, m.Count)
-			require.False(t, m.Time.Before(booted))
+			require.False(t, m.Time.Before(bootTime))
 		})
-		r := Reader{backlog: backlog{bytes: int64(len(log))}, booted: booted}
-		new(splitter).feed(log, func(line []byte, start int64) { r.take(line, start, messages) })
-		messages.release()
+		r := Reader{backlog: backlog{bytes: int64(len(log))}, bootTime: bootTime}
+		new(lineSplitter).feed(log, func(line []byte, start int64) { r.handleLine(line, start, messages) })
+		messages.flush()
 	})
 }

@@ -13,22 +13,23 @@ import (
 )
 
 const (
-	// readSize holds any record of /dev/kmsg, which gives a whole one or none.
+	// readSize is large enough for any record. A read of /dev/kmsg returns a whole record or fails.
 	readSize = 64 << 10
-	// mostRefusals in a row tell a device that can never be read from a run of oversized records.
-	mostRefusals = 100
+	// maxFailedReads is the number of consecutive failed reads after which the device counts as unreadable. Fewer can be caused by
+	// a series of oversized records.
+	maxFailedReads = 100
 )
 
-// stream is the bytes of a log. Read waits for more until the deadline or Close.
+// stream is the content of a log. Read blocks until there is data, the deadline passes or the stream is closed.
 type stream interface {
 	io.ReadCloser
 	SetReadDeadline(time.Time) error
 }
 
-// errStartedOver is a stream's word that what follows does not continue what came before.
-var errStartedOver = errors.New("the log was truncated or replaced")
+// errLogReplaced is returned by a stream when the next data does not continue the previous data.
+var errLogReplaced = errors.New("the log was truncated or replaced")
 
-// backlog is what a log held when it was opened: so many bytes, or the records below a sequence number.
+// backlog marks the records that existed when the log was opened: by their size in bytes, or by the next sequence number.
 type backlog struct {
 	bytes    int64
 	sequence uint64
@@ -36,71 +37,71 @@ type backlog struct {
 
 // Reader follows one kernel log.
 type Reader struct {
-	stream  stream
-	close   func() error
-	backlog backlog
-	booted  time.Time
+	stream   stream
+	close    func() error
+	backlog  backlog
+	bootTime time.Time
 
 	lost atomic.Uint64
-	// expected is the next sequence number, or 0 before the first record.
-	expected uint64
-	// gaps counts the reads since the last record that said that at least one was gone.
+	// nextSequence is the expected sequence number, or 0 before the first record.
+	nextSequence uint64
+	// gaps counts the failed reads since the last record. Each means that at least one record was lost.
 	gaps uint64
 }
 
-// Open opens /dev/kmsg, or a FIFO or regular file of its records, without
-// waiting for a writer. The times of replayed records count from booted. The error wraps
-// [os.ErrPermission], [os.ErrNotExist] or, off Linux, [errors.ErrUnsupported] where that is the cause.
-func Open(path string, booted time.Time) (*Reader, error) {
+// Open opens /dev/kmsg, or a FIFO or regular file with records in the same format. It does not wait for a writer. The timestamps
+// of replayed records are relative to bootTime. Where that is the cause, the error wraps [os.ErrPermission], [os.ErrNotExist] or,
+// on systems other than Linux, [errors.ErrUnsupported].
+func Open(path string, bootTime time.Time) (*Reader, error) {
 	s, b, err := openStream(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kernel log: %w", err)
 	}
-	return newReader(s, b, booted), nil
+	return newReader(s, b, bootTime), nil
 }
 
-func newReader(s stream, b backlog, booted time.Time) *Reader {
-	return &Reader{stream: s, close: sync.OnceValue(s.Close), backlog: b, booted: booted}
+func newReader(s stream, b backlog, bootTime time.Time) *Reader {
+	return &Reader{stream: s, close: sync.OnceValue(s.Close), backlog: b, bootTime: bootTime}
 }
 
 // Close releases a reader that will not be run. After Run it does nothing.
 func (r *Reader) Close() error { return r.close() }
 
-// Lost returns how many records, of any kind, the kernel overwrote or would not
-// hand over. It may be called while Run runs.
+// Lost returns the number of records, of any kind, that the kernel overwrote or refused to return. It is safe to call during Run.
 func (r *Reader) Lost() uint64 { return r.lost.Load() }
 
-// Run calls handle with each message, from the oldest and on the caller's
-// goroutine, until ctx ends, when it returns nil, or the log cannot be read.
-// It closes the reader, and so can be called once.
+// Run calls handle with each message, oldest first, on the caller's goroutine. It returns nil when ctx is done, and an error if
+// the log cannot be read. It closes the reader, so it can be called only once.
 func (r *Reader) Run(ctx context.Context, handle func(Message)) error {
 	defer r.Close()
 	defer context.AfterFunc(ctx, func() { _ = r.Close() })()
 	messages := newAssembler(handle)
-	defer messages.release()
+	defer messages.flush()
 
-	var lines splitter
-	take := func(line []byte, start int64) {
+	var lines lineSplitter
+	handleLine := func(line []byte, start int64) {
 		if ctx.Err() == nil {
-			r.take(line, start, messages)
+			r.handleLine(line, start, messages)
 		}
 	}
-	buffer, refusals := make([]byte, readSize), 0
+	buffer := make([]byte, readSize)
+	failedReads := 0
 	for {
-		n, err := r.read(buffer, messages.held.until)
+		n, err := r.read(buffer, messages.pending.deadline)
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case err == nil:
-			refusals = 0
-			lines.feed(buffer[:n], take)
+			failedReads = 0
+			lines.feed(buffer[:n], handleLine)
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			messages.release()
-		case errors.Is(err, errStartedOver):
-			lines, r.backlog = splitter{}, backlog{}
-		case errors.Is(err, syscall.EPIPE), errors.Is(err, syscall.EINVAL) && refusals < mostRefusals:
-			// Records were overwritten, or one did not fit. Either way the kernel has moved on to the next.
-			refusals++
+			messages.flush()
+		case errors.Is(err, errLogReplaced):
+			lines = lineSplitter{}
+			r.backlog = backlog{}
+		case errors.Is(err, syscall.EPIPE), errors.Is(err, syscall.EINVAL) && failedReads < maxFailedReads:
+			// Records were overwritten, or a record was too large. In both cases the kernel has advanced to the next record.
+			failedReads++
 			r.gaps++
 		default:
 			return fmt.Errorf("cannot read the kernel log: %w", err)
@@ -115,7 +116,7 @@ func (r *Reader) read(buffer []byte, deadline time.Time) (int, error) {
 	return r.stream.Read(buffer)
 }
 
-func (r *Reader) take(line []byte, start int64, messages *assembler) {
+func (r *Reader) handleLine(line []byte, start int64, messages *assembler) {
 	rec, ok := parseRecord(line)
 	if !ok {
 		return
@@ -128,21 +129,23 @@ func (r *Reader) take(line []byte, start int64, messages *assembler) {
 	if rule == nil {
 		return
 	}
-	m.Sequence, m.Replayed = rec.sequence, start < r.backlog.bytes || rec.sequence < r.backlog.sequence
+	m.Sequence = rec.sequence
+	m.Replayed = start < r.backlog.bytes || rec.sequence < r.backlog.sequence
 	if m.Replayed {
-		m.Time = r.booted.Add(rec.uptime)
+		m.Time = r.bootTime.Add(rec.uptime)
 	} else {
 		m.Time = time.Now()
 	}
 	messages.add(m, rule, rec.uptime)
 }
 
-// countLost trusts a jump in the sequence only after the kernel has said that
-// records are gone: a file may well hold a selection.
+// countLost counts a jump in the sequence as lost records only after a failed read, because a file may contain only some of the
+// records.
 func (r *Reader) countLost(sequence uint64) {
-	if r.gaps > 0 && r.expected > 0 && sequence > r.expected {
-		r.gaps = sequence - r.expected
+	if r.gaps > 0 && r.nextSequence > 0 && sequence > r.nextSequence {
+		r.gaps = sequence - r.nextSequence
 	}
 	r.lost.Add(r.gaps)
-	r.expected, r.gaps = sequence+1, 0
+	r.nextSequence = sequence + 1
+	r.gaps = 0
 }

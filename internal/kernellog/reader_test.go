@@ -13,22 +13,24 @@ import (
 
 func TestReplayedRecordsKeepTheirTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, backlog{sequence: 6})
+		r := newReaderFixture(t, backlog{sequence: 6})
 		r.send("3,5,17000001,-,caller=T9;" + xid(62) + "\n SUBSYSTEM=pci\n DEVICE=+pci:0000:1a:00.0\n")
 		r.send(kernelRecord(6, xid(62)))
 		replayed := Message{
-			Time: booted.Add(17*time.Second + time.Microsecond), Sequence: 5, Replayed: true,
+			Time: bootTime.Add(17*time.Second + time.Microsecond), Sequence: 5, Replayed: true,
 			Origin: OriginNVIDIA, Code: "62", Count: 1, PCIAddress: "0000:1a:00.0", PID: 700, ProcessName: "train",
 		}
 		live := replayed
-		live.Time, live.Sequence, live.Replayed = time.Now(), 6, false
+		live.Time = time.Now()
+		live.Sequence = 6
+		live.Replayed = false
 		assert.Equal(t, []Message{replayed, live}, r.handled())
 	})
 }
 
-func TestOnlyTheKernelsRecordsCount(t *testing.T) {
+func TestRecordsFromUserSpaceAreIgnored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, backlog{})
+		r := newReaderFixture(t, backlog{})
 		for _, header := range []string{"8,1,1,-;", "30,2,1,-;", " 4,3,1,-;", "4,4;", "-1,5,1,-;", ""} {
 			r.send(header + xid(79) + "\n")
 		}
@@ -39,10 +41,10 @@ func TestOnlyTheKernelsRecordsCount(t *testing.T) {
 
 func TestOverwrittenRecordsAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, backlog{})
+		r := newReaderFixture(t, backlog{})
 		r.send(kernelRecord(10, xid(13)))
-		r.refuse(syscall.EPIPE)
-		r.refuse(syscall.EPIPE)
+		r.failRead(syscall.EPIPE)
+		r.failRead(syscall.EPIPE)
 		r.send(kernelRecord(51, xid(31)))
 		r.send(kernelRecord(90, xid(43)))
 		assert.Equal(t, []string{"13", "31", "43"}, codes(r.handled()))
@@ -52,8 +54,8 @@ func TestOverwrittenRecordsAreCounted(t *testing.T) {
 
 func TestOversizedRecords(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, backlog{})
-		r.refuse(syscall.EINVAL)
+		r := newReaderFixture(t, backlog{})
+		r.failRead(syscall.EINVAL)
 		r.send("4,1,1,-;" + xid(48))
 		for range 50 {
 			r.send(strings.Repeat("x", readSize))
@@ -65,23 +67,23 @@ func TestOversizedRecords(t *testing.T) {
 	})
 }
 
-func TestRunEnds(t *testing.T) {
+func TestRunReturnsOnCancelOrReadError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, backlog{})
+		r := newReaderFixture(t, backlog{})
 		r.send(kernelRecord(1, ringTimeout))
 		synctest.Wait()
 		r.cancel()
 		require.NoError(t, <-r.ended)
-		assert.Len(t, r.handled(), 1, "a message that waits is not lost")
+		assert.Len(t, r.handled(), 1, "the pending message must be delivered")
 		require.NoError(t, r.Close())
 
-		r = newRig(t, backlog{})
-		r.refuse(syscall.EIO)
+		r = newReaderFixture(t, backlog{})
+		r.failRead(syscall.EIO)
 		require.ErrorIs(t, <-r.ended, syscall.EIO)
 
-		r = newRig(t, backlog{})
-		for range mostRefusals + 1 {
-			r.refuse(syscall.EINVAL)
+		r = newReaderFixture(t, backlog{})
+		for range maxFailedReads + 1 {
+			r.failRead(syscall.EINVAL)
 		}
 		require.ErrorIs(t, <-r.ended, syscall.EINVAL)
 	})

@@ -8,14 +8,14 @@ import (
 
 // record is a line of the form "priority,sequence,microseconds,flags;text".
 type record struct {
-	// fromKernel can be trusted: user space cannot write facility 0.
+	// fromKernel is true for facility 0, which user space cannot write.
 	fromKernel bool
 	sequence   uint64
 	uptime     time.Duration
 	text       []byte
 }
 
-// parseRecord refuses a record's continuation lines, which start with a space.
+// parseRecord parses one line. It returns false for continuation lines, which start with a space.
 func parseRecord(line []byte) (record, bool) {
 	header, text, ok := bytes.Cut(line, []byte(";"))
 	if !ok {
@@ -25,7 +25,8 @@ func parseRecord(line []byte) (record, bool) {
 	for i := range numbers {
 		var field []byte
 		field, header, _ = bytes.Cut(header, []byte(","))
-		if numbers[i], ok = decimal(field); !ok {
+		numbers[i], ok = parseDecimal(field)
+		if !ok {
 			return record{}, false
 		}
 	}

@@ -2,10 +2,10 @@ package kernellog
 
 import "strconv"
 
-// OutOfMemory is the code of a kill for want of memory, which is no error of the hardware's.
+// OutOfMemory is the code for a process that the out-of-memory killer killed. It is not a hardware error.
 const OutOfMemory = "oom_kill"
 
-var host = family{
+var hostRules = ruleSet{
 	origin:   OriginHost,
 	prefixes: []string{"mce: ", "[Hardware Error]: ", "{", "EDAC "},
 	preamble: startsWith(`mce: |\{\d+\}`),
@@ -29,19 +29,19 @@ var host = family{
 	},
 }
 
-// readBankStatus tells an uncorrected error by the UC bit of the bank's status register.
-func readBankStatus(m *Message, c captures) {
+// readBankStatus changes the code to mce_uncorrected if the UC bit of the bank's status register is set.
+func readBankStatus(m *Message, c submatches) {
 	const uncorrected = 1 << 61
 	if status, err := strconv.ParseUint(string(c.group("status")), 16, 64); err == nil && status&uncorrected != 0 {
 		m.Code = "mce_uncorrected"
 	}
 }
 
-var oom = family{
+var oomRules = ruleSet{
 	origin:   OriginOOM,
 	prefixes: []string{"Out of memory", "Memory cgroup out of memory", "Killed process "},
 	rules: []rule{{
-		// "Kill process" only names a candidate, whose child may die in its place.
+		// A "Kill process" line is ignored: it only names a candidate, and the kernel may kill the candidate's child instead.
 		pattern: startsWith(`(?:[^:]+: )?Killed process (?P<pid>[1-9]\d*)(?:, UID \d+,)? \((?P<name>.*?)\)(?: total-vm|$)`),
 		code:    OutOfMemory,
 	}},

@@ -7,10 +7,10 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// offTheBus is Xid 79, which the lines that say the same without a number share.
-const offTheBus = "79"
+// xidFallenOffBus is also the code of the lines that report this fault without an Xid number.
+const xidFallenOffBus = "79"
 
-var nvidia = family{
+var nvidiaRules = ruleSet{
 	origin:   OriginNVIDIA,
 	prefixes: []string{"NVRM: "},
 	rules: []rule{
@@ -22,34 +22,35 @@ var nvidia = family{
 		},
 		{
 			pattern: startsWith(`NVRM: GPU (?:at )?` + pciPattern + `(?:: GPU)? has fallen off the bus`),
-			code:    offTheBus, echoes: []string{offTheBus},
+			code:    xidFallenOffBus, duplicateOf: []string{xidFallenOffBus},
 		},
-		{pattern: startsWith(`NVRM: The NVIDIA GPU ` + pciPattern + `.*fallen off the bus`), code: offTheBus},
+		{pattern: startsWith(`NVRM: The NVIDIA GPU ` + pciPattern + `.*fallen off the bus`), code: xidFallenOffBus},
 	},
 }
 
-// nvlinkFlags is longer than any process name, so it needs no anchor.
+// nvlinkFlags matches more text than fits in a process name, so it needs no anchor.
 var nvlinkFlags = regexp.MustCompile(` (?:(?P<fatal>Fatal)|Nonfatal) +XC\d +i(?P<injected>\d) +Link `)
 
-func readXidDetails(m *Message, xid captures) {
-	if number, ok := decimal(xid.group("instance")); ok {
+func readXidDetails(m *Message, xid submatches) {
+	if number, ok := parseDecimal(xid.group("instance")); ok {
 		m.GPUInstance = device.GPUInstanceOf(int64(number))
 	}
 	if !bytes.Contains(xid.rest(), []byte(" XC")) {
 		return
 	}
 	if flags, ok := match(nvlinkFlags, xid.rest()); ok {
-		m.Fatal, m.Injected = flags.group("fatal") != nil, string(flags.group("injected")) == "1"
+		m.Fatal = flags.group("fatal") != nil
+		m.Injected = string(flags.group("injected")) == "1"
 	}
 }
 
-var nvswitch = family{
+var nvswitchRules = ruleSet{
 	origin:   OriginNVSwitch,
 	prefixes: []string{"nvidia-nvswitch"},
 	rules: []rule{{
-		// The lines after it repeat the number with "Severity" or "Data", and add nothing that we use.
+		// The lines that follow repeat the number with "Severity" or "Data". They are ignored.
 		pattern: startsWith(`nvidia-nvswitch\d*: SXid \((?:PCI:)?` + pciPattern + `\): (?P<number>\d{1,6}), (?:(?P<fatal>Fatal)|Non-fatal)`),
 		code:    "sxid_",
-		refine:  func(m *Message, c captures) { m.Fatal = c.group("fatal") != nil },
+		refine:  func(m *Message, c submatches) { m.Fatal = c.group("fatal") != nil },
 	}},
 }

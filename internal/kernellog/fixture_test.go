@@ -15,9 +15,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var booted = time.Date(1999, time.June, 1, 0, 0, 0, 0, time.UTC)
+var bootTime = time.Date(1999, time.June, 1, 0, 0, 0, 0, time.UTC)
 
-// kernelRecord is written a millisecond after the one before.
+// kernelRecord formats a record whose timestamp is its sequence number in milliseconds.
 func kernelRecord(sequence int, text string) string {
 	return fmt.Sprintf("4,%d,%d,-;%s\n", sequence, sequence*1000, text)
 }
@@ -26,7 +26,7 @@ func xid(code int) string {
 	return fmt.Sprintf("NVRM: Xid (PCI:0000:1a:00): %d, pid=700, name=train, Ch 00000004", code)
 }
 
-// reply is what one read of a fakeDevice gives.
+// reply is the result of one read of a fakeDevice.
 type reply struct {
 	data string
 	err  error
@@ -63,8 +63,8 @@ func (d *fakeDevice) Read(buffer []byte) (int, error) {
 	}
 }
 
-// rig runs a reader on a fakeDevice, inside a synctest bubble.
-type rig struct {
+// readerFixture runs a Reader on a fakeDevice, inside a synctest bubble.
+type readerFixture struct {
 	*Reader
 	device   *fakeDevice
 	messages chan Message
@@ -72,22 +72,22 @@ type rig struct {
 	cancel   context.CancelFunc
 }
 
-func newRig(t *testing.T, b backlog) *rig {
+func newReaderFixture(t *testing.T, b backlog) *readerFixture {
 	device := &fakeDevice{replies: make(chan reply), closed: make(chan struct{})}
 	ctx, cancel := context.WithCancel(t.Context())
-	r := &rig{newReader(device, b, booted), device, make(chan Message, 1000), make(chan error, 1), cancel}
+	r := &readerFixture{newReader(device, b, bootTime), device, make(chan Message, 1000), make(chan error, 1), cancel}
 	go func() { r.ended <- r.Run(ctx, func(m Message) { r.messages <- m }) }()
 	return r
 }
 
-func (r *rig) send(data string) { r.device.replies <- reply{data: data} }
+func (r *readerFixture) send(data string) { r.device.replies <- reply{data: data} }
 
-func (r *rig) refuse(err error) {
+func (r *readerFixture) failRead(err error) {
 	r.device.replies <- reply{err: &os.PathError{Op: "read", Path: "kmsg", Err: err}}
 }
 
 // handled returns the messages since the last call, without letting time pass.
-func (r *rig) handled() []Message {
+func (r *readerFixture) handled() []Message {
 	synctest.Wait()
 	var messages []Message
 	for len(r.messages) > 0 {
@@ -96,26 +96,27 @@ func (r *rig) handled() []Message {
 	return messages
 }
 
-// read returns the messages that some lines give, without what depends on their place in the log.
-func read(t *testing.T, texts ...string) (messages []Message) {
+// messagesFrom returns the messages that the lines produce, with Time and Sequence cleared.
+func messagesFrom(t *testing.T, texts ...string) (messages []Message) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, backlog{})
+		r := newReaderFixture(t, backlog{})
 		for i, text := range texts {
 			r.send(kernelRecord(i, text))
 		}
-		time.Sleep(longestHold)
+		time.Sleep(detailTimeout)
 		messages = r.handled()
 		require.Empty(t, r.ended)
 	})
 	for i := range messages {
-		messages[i].Time, messages[i].Sequence = time.Time{}, 0
+		messages[i].Time = time.Time{}
+		messages[i].Sequence = 0
 	}
 	return messages
 }
 
-// brief words the messages as "code address pid name flags; ...".
-func brief(messages []Message) string {
+// summarize formats the messages as "code address pid name flags; ...".
+func summarize(messages []Message) string {
 	var all []string
 	for _, m := range messages {
 		words := []string{m.Code}
