@@ -31,7 +31,7 @@ var definitions = sync.OnceValue(func() []definition {
 	decoder.KnownFields(true)
 	var all []definition
 	if err := decoder.Decode(&all); err != nil {
-		panic(fmt.Errorf("the embedded classes.yaml is broken: %w", err))
+		panic(fmt.Errorf("the embedded classes.yaml is invalid: %w", err))
 	}
 	return all
 })
@@ -44,12 +44,12 @@ func classNames() []string {
 	return names
 }
 
-// entryIn returns the entry of a code in the named class, which must exist.
-func entryIn(className, meaning string) entry {
+// newEntry returns an entry of the named class, which must exist.
+func newEntry(className, meaning string) entry {
 	d := definitions()[slices.Index(classNames(), className)]
 	class := Class{Name: d.Name, Meaning: meaning, Kind: d.Kind, State: d.State, Action: d.Action, Clears: d.Clears}
 	if d.Fatal == "" {
-		return entry{plain: class, fatal: class}
+		return entry{nonFatal: class, fatal: class}
 	}
-	return entry{plain: class, fatal: entryIn(d.Fatal, meaning).plain}
+	return entry{nonFatal: class, fatal: newEntry(d.Fatal, meaning).nonFatal}
 }

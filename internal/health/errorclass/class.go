@@ -1,51 +1,51 @@
-// Package errorclass says what an error code means for its device: how it
-// counts, the verdict it gives, what to do about it and when it is over.
+// Package errorclass defines what an error code means for its device: how the error is counted, the verdict, the recommended
+// action, and when the verdict clears.
 //
 // A code is an NVIDIA Xid as a bare number ("79"), an NVSwitch SXid
-// ("sxid_20034"), or a word ("amd_ring_timeout"). The facts are in classes.yaml.
+// ("sxid_20034"), or a word ("amd_ring_timeout"). The classes are defined in classes.yaml.
 package errorclass
 
 import "github.com/devicehealthreceiver/devicehealthreceiver/device"
 
 //go:generate enumer -text -transform=snake -type=Kind,Clearing -trimprefix=Kind,Clearing -output=generated_enums.go
 
-// Class is what is known of one error code.
+// Class describes how one error code is handled.
 type Class struct {
-	// Name is shared by the codes that are treated alike.
+	// Name is shared by all codes that are handled the same way.
 	Name string
-	// Meaning is a short phrase for people, about this code alone.
+	// Meaning is a short human-readable description of this code.
 	Meaning string
 	Kind    Kind
-	// State is the verdict that one such error gives.
+	// State is the verdict after one such error.
 	State  device.State
 	Action device.Action
 	Clears Clearing
 }
 
-// Kind says which count an error adds to.
+// Kind selects the counter that an error is added to.
 type Kind uint8
 
 // The kinds.
 const (
-	// KindInformational counts nowhere.
+	// KindInformational is not counted.
 	KindInformational Kind = iota
-	// KindApplication costs one workload and leaves the device fit, however often it comes.
+	// KindApplication affects one workload. The device stays healthy, however often the error occurs.
 	KindApplication
-	// KindCorrected cost no work.
+	// KindCorrected means that no work was lost.
 	KindCorrected
-	// KindUncorrected cost work, and is not an application's doing.
+	// KindUncorrected means that work was lost, and that no application caused the error.
 	KindUncorrected
 )
 
-// Clearing says when the verdict that an error gave ends.
+// Clearing is the rule for when the verdict from an error ends.
 type Clearing uint8
 
 // The clearing rules.
 const (
-	// ClearingAtOnce goes with [device.StateOK], and only with it: there is nothing to clear.
+	// ClearingAtOnce is used if and only if the state is [device.StateOK], which leaves nothing to clear.
 	ClearingAtOnce Clearing = iota
-	// ClearingQuiet is after 10 minutes without another such error.
+	// ClearingQuiet ends the verdict after 10 minutes without another such error.
 	ClearingQuiet
-	// ClearingReset is on evidence of a reset or a reboot, or by the operator.
+	// ClearingReset ends the verdict when a reset or a reboot is detected, or when the operator clears it.
 	ClearingReset
 )

@@ -1,7 +1,6 @@
-# The classes are model-labelled, from NVIDIA's Xid catalogue and the Linux drivers' messages.
+# These classes are model-labelled: a language model assigned them from NVIDIA's Xid catalogue and the Linux drivers' messages.
 #
-# state is the verdict after one error. fatal names the class that a code moves
-# to when the kernel log calls the error fatal.
+# state is the verdict after one error. fatal names the class that applies instead when the kernel log marks the error as fatal.
 
 - name: application_error
   kind: application
@@ -9,27 +8,27 @@
   action: restart_workload
   clears: at_once
   codes:
-    11: A program sent the GPU malformed commands
-    13: A program's kernel raised an exception
-    25: A program sent the GPU commands that are not allowed
-    31: A program touched GPU memory that it has not mapped
-    32: A program's command stream arrived damaged
-    69: A program misused the graphics engine
-    137: A program made an NVLink access that it has no right to
-    amd_page_fault: A program touched GPU memory that it has not mapped
-    amd_soft_recovery: A program's job ran too long and was cancelled
-    intel_context_reset: A program's context was reset after it hung
-    intel_page_fault: A program touched GPU memory that it has not mapped
+    11: Malformed commands from a program
+    13: Exception in a program's GPU kernel
+    25: Illegal commands from a program
+    31: GPU page fault in a program
+    32: Corrupted command stream from a program
+    69: Invalid use of the graphics engine by a program
+    137: NVLink access without permission by a program
+    amd_page_fault: GPU page fault in a program
+    amd_soft_recovery: Job cancelled after a timeout
+    intel_context_reset: Program context reset after a hang
+    intel_page_fault: GPU page fault in a program
 
-# These also come when a job is merely killed, so they ask for nothing.
+# These errors also occur when a job is simply killed, so they need no action.
 - name: application_stopped
   kind: application
   state: ok
   action: none
   clears: at_once
   codes:
-    43: The driver stopped a program's work
-    45: The driver tore down a program's work after an error or a kill
+    43: Program stopped by the driver
+    45: Driver cleanup after a program failed or was killed
 
 - name: out_of_memory
   kind: application
@@ -37,18 +36,18 @@
   action: restart_workload
   clears: at_once
   codes:
-    oom_kill: The kernel killed a process to free host memory
+    oom_kill: Process killed because the host or its cgroup ran out of memory
 
-# One such error is announced again for every channel of the program it hit. As
-# uncorrected errors, those repeats would fail a GPU that has recovered.
+# The driver repeats one such error for every channel of the affected program. If the repeats counted as uncorrected errors, they
+# would fail a GPU that has recovered.
 - name: contained_memory_error
   kind: application
   state: ok
   action: restart_workload
   clears: at_once
   codes:
-    94: A memory error was confined to one program
-    amd_ras_poison: A program read memory that was marked as damaged
+    94: Memory error contained to one program
+    amd_ras_poison: Program read memory that is marked as corrupted
 
 - name: recovered_error
   kind: uncorrected
@@ -56,12 +55,12 @@
   action: restart_workload
   clears: at_once
   codes:
-    8: Work on the GPU timed out
-    68: The video decoder faulted
-    amd_ring_timeout: A job on one of the GPU's queues timed out
-    gpu_restart: macOS restarted the GPU
-    intel_gpu_hang: An engine stopped making progress
-    intel_job_timeout: A job timed out
+    8: GPU work timed out
+    68: Video decoder error
+    amd_ring_timeout: Job timed out on a GPU queue
+    gpu_restart: GPU restarted by macOS
+    intel_gpu_hang: GPU engine hang
+    intel_job_timeout: GPU job timed out
 
 - name: driver_error
   kind: uncorrected
@@ -69,8 +68,8 @@
   action: none
   clears: at_once
   codes:
-    38: The driver's firmware reported an error
-    44: The GPU faulted while changing between programs
+    38: Driver firmware error
+    44: GPU fault during a context switch
 
 - name: corrected_error
   kind: corrected
@@ -78,13 +77,13 @@
   action: none
   clears: at_once
   codes:
-    121: The link between CPU and GPU reported errors that it survived
-    amd_ras_correctable: The GPU corrected a hardware error
-    apei_corrected: The firmware reported a corrected hardware error
-    ecc_corrected: The count of corrected memory errors rose
-    edac_ce: An error in host memory was corrected
-    intel_corrected_error: The GPU corrected a hardware error
-    mce: The processor corrected a hardware error
+    121: Corrected errors on the link between CPU and GPU
+    amd_ras_correctable: Corrected GPU hardware error
+    apei_corrected: Corrected hardware error reported by firmware
+    ecc_corrected: Corrected memory error count increased
+    edac_ce: Corrected host memory error
+    intel_corrected_error: Corrected GPU hardware error
+    mce: Corrected processor error
 
 - name: link_error
   kind: corrected
@@ -100,33 +99,33 @@
     148: NVLink error in the NVLPW_CTRL unit
     149: NVLink error in the NETIR unit
     150: NVLink error in the MSE unit
-    sxid_*: An NVSwitch reported an error
+    sxid_*: NVSwitch error
 
-# Steps of a recovery and remarks on another error, which is the one that counts.
+# Steps of a recovery, and details of another error. Only that other error is counted.
 - name: notice
   kind: informational
   state: ok
   action: none
   clears: at_once
   codes:
-    93: The GPU's InfoROM has been written more often than it is rated for
-    154: The recovery that the driver asks for has changed
-    157: A faulty part of the GPU could not be taken out of use
-    171: More about a double-bit error, in device memory
-    172: More about a double-bit error, in on-chip memory
-    amd_ras_aca: The GPU logged hardware events
-    amd_reset: The driver began to reset the GPU
-    amd_reset_succeeded: The driver reset the GPU
-    amd_ring_reset: The driver began to reset one queue
-    amd_ring_reset_failed: One queue could not be reset, so the whole GPU will be
-    amd_ring_reset_succeeded: The driver reset one queue
-    amd_vram_lost: A reset wiped the GPU's memory
-    apei: The firmware reported a hardware event
-    intel_engine_reset: The driver reset one engine
-    intel_engine_reset_failed: One engine could not be reset, so the whole GPU will be
-    intel_reset: The driver began to reset the GPU
-    intel_reset_succeeded: The driver reset the GPU
-    mce_logged: The processor logged hardware events
+    93: InfoROM write limit exceeded
+    154: Recovery action requested by the driver has changed
+    157: Faulty GPU unit could not be retired
+    171: Details of an uncorrectable error in device memory
+    172: Details of an uncorrectable error in on-chip memory
+    amd_ras_aca: GPU hardware events logged
+    amd_reset: GPU reset started
+    amd_reset_succeeded: GPU reset succeeded
+    amd_ring_reset: Queue reset started
+    amd_ring_reset_failed: Queue reset failed; a GPU reset follows
+    amd_ring_reset_succeeded: Queue reset succeeded
+    amd_vram_lost: GPU memory contents lost in a reset
+    apei: Hardware event reported by firmware
+    intel_engine_reset: Engine reset
+    intel_engine_reset_failed: Engine reset failed; a GPU reset follows
+    intel_reset: GPU reset started
+    intel_reset_succeeded: GPU reset succeeded
+    mce_logged: Machine check events logged
 
 - name: memory_replaced
   kind: informational
@@ -134,8 +133,8 @@
   action: inspect
   clears: quiet
   codes:
-    page_retired: A page of memory was taken out of use
-    row_remapped: A row of memory was given a spare
+    page_retired: Memory page retired
+    row_remapped: Memory row remapped
 
 - name: frequent_corrections
   kind: corrected
@@ -143,7 +142,7 @@
   action: inspect
   clears: quiet
   codes:
-    92: Single-bit memory errors are coming fast
+    92: High rate of single-bit memory errors
 
 - name: repair_pending
   kind: informational
@@ -151,8 +150,8 @@
   action: reset_device
   clears: reset
   codes:
-    63: A faulty memory row or page will be replaced at the next reset
-    156: A faulty part of the GPU will be out of use after the next reset
+    63: Faulty memory row or page will be replaced at the next reset
+    156: Faulty GPU unit will be retired at the next reset
 
 - name: worn_memory
   kind: informational
@@ -160,18 +159,18 @@
   action: inspect
   clears: reset
   codes:
-    amd_bad_page_threshold: The GPU has retired as many memory pages as it may
+    amd_bad_page_threshold: Limit of retired memory pages reached
 
-# NVIDIA advises a reset for 109, but a program can cause it, and the GPU often
-# goes on to run the next one. Repeats still add up to a failure.
+# NVIDIA advises a reset for Xid 109, but a program can cause it, and the GPU often runs the next program normally. Repeated
+# errors still fail the GPU.
 - name: stuck_work
   kind: uncorrected
   state: degraded
   action: restart_workload
   clears: quiet
   codes:
-    109: The GPU took too long to change between programs
-    151: An encryption key could not be renewed
+    109: Context switch timed out
+    151: Encryption key rotation failed
 
 - name: hardware_error
   kind: uncorrected
@@ -179,11 +178,11 @@
   action: inspect
   clears: quiet
   codes:
-    54: A power cable is not supplying the GPU
-    74: An NVLink reported an error
-    apei_uncorrected: The firmware reported a hardware error that was not corrected
-    intel_hardware_error: The GPU reported a hardware error that was not corrected
-    mce_uncorrected: The processor found a hardware error that it could not correct
+    54: Auxiliary power cable supplies no power
+    74: NVLink error
+    apei_uncorrected: Uncorrected hardware error reported by firmware
+    intel_hardware_error: Uncorrected GPU hardware error
+    mce_uncorrected: Uncorrected processor error
 
 - name: uncorrectable_memory_error
   kind: uncorrected
@@ -191,11 +190,11 @@
   action: reset_device
   clears: reset
   codes:
-    48: GPU memory had a double-bit error
-    95: A memory error may have reached every program on the GPU
-    140: The driver could not deal with a memory error
-    amd_ras_uncorrectable: The GPU had an error that it could not correct
-    ecc_uncorrected: The count of uncorrected memory errors rose
+    48: Uncorrectable memory error
+    95: Uncontained memory error that may affect every program on the GPU
+    140: Memory error that the driver could not recover from
+    amd_ras_uncorrectable: Uncorrectable GPU hardware error
+    ecc_uncorrected: Uncorrected memory error count increased
 
 - name: remap_failure
   kind: uncorrected
@@ -203,7 +202,7 @@
   action: reset_device
   clears: reset
   codes:
-    64: A faulty memory row or page could not be replaced
+    64: Faulty memory row or page could not be replaced
 
 - name: reset_required
   kind: uncorrected
@@ -211,18 +210,18 @@
   action: reset_device
   clears: reset
   codes:
-    46: The GPU no longer runs its work
-    62: A controller inside the GPU has stopped
-    110: The GPU tripped a security check
-    119: The GPU's system processor did not answer in time
-    120: The GPU's system processor faulted
-    136: A link could not be brought up
-    143: The GPU could not be started
-    155: Software declared an NVLink faulty
-    158: The GPU timed out and cannot go on
-    amd_wedged: The driver has given up on the GPU
-    intel_fatal_error: The GPU reported a fatal hardware error
-    intel_wedged: The driver has given up on the GPU
+    46: GPU stopped processing
+    62: Internal microcontroller halted
+    110: GPU security fault
+    119: GPU system processor timed out
+    120: GPU system processor error
+    136: Link training failed
+    143: GPU initialization failed
+    155: NVLink error reported by software
+    158: Fatal GPU timeout
+    amd_wedged: GPU marked as unusable by the driver
+    intel_fatal_error: Fatal GPU hardware error
+    intel_wedged: GPU marked as unusable by the driver
 
 - name: fatal_link_error
   kind: uncorrected
@@ -236,8 +235,8 @@
   action: reboot_node
   clears: reset
   codes:
-    79: The GPU has dropped off the PCIe bus
-    amd_reset_failed: The driver could not reset the GPU
+    79: GPU has fallen off the PCIe bus
+    amd_reset_failed: GPU reset failed
 
 - name: host_failure
   kind: uncorrected
@@ -245,8 +244,8 @@
   action: inspect
   clears: reset
   codes:
-    edac_ue: An error in host memory could not be corrected
-    mce_exception: A hardware error interrupted the processor
+    edac_ue: Uncorrected host memory error
+    mce_exception: Machine check exception
 
 # Every code that is not listed.
 - name: unknown

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestTheManualHasTheDefaultTable(t *testing.T) {
+func TestDocsContainTheDefaultTable(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/health.md")
 	require.NoError(t, err)
 	if table := NewTable(nil).Markdown(); !strings.Contains(string(page), table) {

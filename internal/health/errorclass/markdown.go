@@ -10,8 +10,7 @@ import (
 	"strings"
 )
 
-// Markdown lists the table with one row for each class. Codes that an override
-// has set apart from their class get a row of their own.
+// Markdown formats the table with one row for each class. A code whose override differs from its class gets its own row.
 func (t *Table) Markdown() string {
 	var rows []Class
 	codes := map[Class][]string{}
@@ -24,12 +23,12 @@ func (t *Table) Markdown() string {
 	}
 	for _, code := range slices.SortedFunc(maps.Keys(t.entries), compareCodes) {
 		e := t.entries[code]
-		list(e.plain, "`"+code+"`")
-		if e.fatal != e.plain {
+		list(e.nonFatal, "`"+code+"`")
+		if e.fatal != e.nonFatal {
 			list(e.fatal, "fatal `"+code+"`")
 		}
 	}
-	list(t.unknown.plain, "any other")
+	list(t.unknown.nonFatal, "any other")
 	names := classNames()
 	slices.SortStableFunc(rows, func(a, b Class) int { return slices.Index(names, a.Name) - slices.Index(names, b.Name) })
 

@@ -16,8 +16,8 @@ import (
 // Overrides changes or adds codes. A key is a code, or "sxid_*" for every SXid.
 type Overrides map[string]Override
 
-// Override changes one code, whether or not the error is fatal. What it leaves
-// out stays, except that Action and Clears follow a new State.
+// Override changes one code, for both fatal and non-fatal errors. Fields that are not set keep their values, except that Action
+// and Clears are adjusted to match a new State.
 type Override struct {
 	// Class moves the code to a built-in class, before the other fields apply.
 	Class   string         `mapstructure:"class,omitempty"`
@@ -29,9 +29,9 @@ type Override struct {
 }
 
 var (
-	// verdicts leaves out unknown: a device that reports an error is in sight.
-	verdicts     = device.StateStrings()[device.StateOK:]
-	numberedCode = regexp.MustCompile(`^(` + sxidPrefix + `)?(0|[1-9]\d*)$`)
+	// allowedStates excludes unknown, because a device that reports an error is readable.
+	allowedStates = device.StateStrings()[device.StateOK:]
+	numberedCode  = regexp.MustCompile(`^(` + sxidPrefix + `)?(0|[1-9]\d*)$`)
 )
 
 // Unmarshal implements [confmap.Unmarshaler], because the enums' own errors do not list the choices.
@@ -44,7 +44,7 @@ func (o *Override) Unmarshal(conf *confmap.Conf) error {
 	}
 	if err := errors.Join(
 		oneOf("kind", KindStrings()),
-		oneOf("state", verdicts),
+		oneOf("state", allowedStates),
 		oneOf("action", device.ActionStrings()),
 		oneOf("clears", ClearingStrings()),
 	); err != nil {
@@ -56,21 +56,21 @@ func (o *Override) Unmarshal(conf *confmap.Conf) error {
 // Validate implements the Collector's configuration check.
 func (o Overrides) Validate() error {
 	var errs []error
-	sound := Overrides{}
+	valid := Overrides{}
 	for _, code := range slices.Sorted(maps.Keys(o)) {
-		if err := o[code].check(code, NewTable(sound)); err != nil {
+		if err := o[code].check(code, NewTable(valid)); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", code, err))
 			continue
 		}
-		sound[code] = o[code]
+		valid[code] = o[code]
 	}
 	return errors.Join(errs...)
 }
 
 func (o Override) check(code string, base *Table) error {
 	if _, listed := base.entries[code]; !listed && !numberedCode.MatchString(code) {
-		return errors.New("no error has this code: give an Xid such as 79, an SXid such as sxid_20034, " +
-			"or a word from the table of error classes such as amd_ring_timeout")
+		return errors.New("unknown error code: use an Xid such as 79, an SXid such as sxid_20034, " +
+			"or a name from the table of error classes such as amd_ring_timeout")
 	}
 	if o.Class != "" {
 		if err := checkChoice("class", o.Class, classNames()); err != nil {
@@ -78,32 +78,34 @@ func (o Override) check(code string, base *Table) error {
 		}
 	}
 	e := o.apply(base.find(code))
-	for _, c := range []Class{e.plain, e.fatal} {
-		switch ok, atOnce := c.State == device.StateOK, c.Clears == ClearingAtOnce; {
+	for _, c := range []Class{e.nonFatal, e.fatal} {
+		ok := c.State == device.StateOK
+		atOnce := c.Clears == ClearingAtOnce
+		switch {
 		case ok && !atOnce:
-			return fmt.Errorf("clears is %v, but state ok leaves nothing to clear: give a worse state, or leave clears out", c.Clears)
+			return fmt.Errorf("clears is %v, but state ok leaves nothing to clear: set a state other than ok, or remove clears", c.Clears)
 		case atOnce && !ok:
-			return fmt.Errorf("clears is %v, so state %v would never show: give quiet or reset, or state ok", c.Clears, c.State)
+			return fmt.Errorf("clears is %v, so state %v would never be reported: set clears to quiet or reset, or set state to ok", c.Clears, c.State)
 		}
 	}
-	return checkChoice("state", e.plain.State.String(), verdicts)
+	return checkChoice("state", e.nonFatal.State.String(), allowedStates)
 }
 
 func checkChoice(key, value string, choices []string) error {
 	if slices.Contains(choices, value) {
 		return nil
 	}
-	return fmt.Errorf("%s is %q: give one of %s", key, value, strings.Join(choices, ", "))
+	return fmt.Errorf("%s is %q: use one of %s", key, value, strings.Join(choices, ", "))
 }
 
 func (o Override) apply(e entry) entry {
 	if o.Class != "" {
-		e = entryIn(o.Class, e.plain.Meaning)
+		e = newEntry(o.Class, e.nonFatal.Meaning)
 	}
-	return entry{plain: o.amend(e.plain), fatal: o.amend(e.fatal)}
+	return entry{nonFatal: o.applyToClass(e.nonFatal), fatal: o.applyToClass(e.fatal)}
 }
 
-func (o Override) amend(c Class) Class {
+func (o Override) applyToClass(c Class) Class {
 	if o.State != nil && *o.State != c.State {
 		c = withState(c, *o.State)
 	}
@@ -122,12 +124,13 @@ func (o Override) amend(c Class) Class {
 	return c
 }
 
-// withState keeps a class coherent, so that a state alone is a whole override.
+// withState sets the state and adjusts Action and Clears to match, so that an override can set the state alone.
 func withState(c Class, state device.State) Class {
 	c.State = state
 	switch state {
 	case device.StateOK:
-		c.Action, c.Clears = device.ActionNone, ClearingAtOnce
+		c.Action = device.ActionNone
+		c.Clears = ClearingAtOnce
 		return c
 	case device.StateFailed:
 		c.Clears = ClearingReset

@@ -50,11 +50,11 @@ func TestOverrides(t *testing.T) {
 	} {
 		overrides, err := load(t, c.yaml)
 		require.NoError(t, err, c.yaml)
-		assert.Equal(t, c.want, summary(NewTable(overrides).Lookup(c.code, c.fatal)), c.yaml)
+		assert.Equal(t, c.want, summarize(NewTable(overrides).Lookup(c.code, c.fatal)), c.yaml)
 	}
 }
 
-func TestMeaningStaysWithTheCode(t *testing.T) {
+func TestChangingTheClassKeepsTheMeaning(t *testing.T) {
 	overrides, err := load(t, `79: {class: notice}, 48: {meaning: Call the vendor}`)
 	require.NoError(t, err)
 	table := NewTable(overrides)
@@ -62,7 +62,7 @@ func TestMeaningStaysWithTheCode(t *testing.T) {
 	assert.Equal(t, "Call the vendor", table.Lookup("48", false).Meaning)
 }
 
-func TestMistakesNameKeyValueAndMend(t *testing.T) {
+func TestErrorsNameTheKeyValueAndFix(t *testing.T) {
 	for yaml, want := range map[string][]string{
 		`79: {state: broken}`:          {"79", `state is "broken"`, "one of ok, predicted_failure, degraded, failed"},
 		`79: {state: unknown}`:         {"79", `state is "unknown"`, "one of ok"},
@@ -72,10 +72,10 @@ func TestMistakesNameKeyValueAndMend(t *testing.T) {
 		`79: {clears: never}`:          {"79", `clears is "never"`, "at_once, quiet, reset"},
 		`79: {class: harmless}`:        {"79", `class is "harmless"`, "application_error"},
 		`79: {sate: ok}`:               {"79", "sate"},
-		`79: {clears: at_once}`:        {"79", "clears is at_once", "give quiet or reset"},
-		`149: {clears: at_once}`:       {"149", "state failed", "give quiet or reset"},
-		`13: {clears: reset}`:          {"13", "clears is reset", "give a worse state"},
-		`xid79: {}, amd_ring_hang: {}`: {"xid79: no error has this code", "amd_ring_hang: ", "such as 79"},
+		`79: {clears: at_once}`:        {"79", "clears is at_once", "set clears to quiet or reset"},
+		`149: {clears: at_once}`:       {"149", "state failed", "set clears to quiet or reset"},
+		`13: {clears: reset}`:          {"13", "clears is reset", "set a state other than ok"},
+		`xid79: {}, amd_ring_hang: {}`: {"xid79: unknown error code", "amd_ring_hang: ", "such as 79"},
 		`"079": {state: ok}`:           {"079", "such as 79"},
 	} {
 		_, err := load(t, yaml)
@@ -86,7 +86,7 @@ func TestMistakesNameKeyValueAndMend(t *testing.T) {
 	assert.ErrorContains(t, Overrides{"79": {State: new(device.StateUnknown)}}.Validate(), `79: state is "unknown"`)
 }
 
-func TestOverridesSurviveBeingPrinted(t *testing.T) {
+func TestOverridesMarshalRoundTrip(t *testing.T) {
 	overrides, err := load(t, `79: {state: degraded, clears: quiet}, 13: {kind: informational, action: none}`)
 	require.NoError(t, err)
 	conf := confmap.New()

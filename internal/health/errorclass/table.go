@@ -8,42 +8,41 @@ import (
 
 const (
 	sxidPrefix = "sxid_"
-	// everySXid stands for the SXids with no entry of their own. There are
-	// hundreds, and each says for itself whether it is fatal.
-	everySXid = sxidPrefix + "*"
+	// anySXid is the entry for all SXids without their own entry. There are hundreds of SXids, and each log line states whether
+	// its error is fatal.
+	anySXid = sxidPrefix + "*"
 )
 
-// Table gives the class of every code. It never changes, so goroutines may share it.
+// Table maps every code to its class. It is immutable and safe for concurrent use.
 type Table struct {
 	entries map[string]entry
 	unknown entry
 }
 
-type entry struct{ plain, fatal Class }
+type entry struct{ nonFatal, fatal Class }
 
-// NewTable returns the built-in table as changed by overrides, which must be valid.
+// NewTable returns the built-in table with the overrides applied. The overrides must be valid.
 func NewTable(overrides Overrides) *Table {
-	t := &Table{entries: map[string]entry{}, unknown: entryIn("unknown", "An error of unknown meaning")}
+	t := &Table{entries: map[string]entry{}, unknown: newEntry("unknown", "Unknown error")}
 	for _, d := range definitions() {
 		for code, meaning := range d.Meanings {
-			t.entries[code] = entryIn(d.Name, meaning)
+			t.entries[code] = newEntry(d.Name, meaning)
 		}
 	}
-	// In this order everySXid comes before the single SXids, which build on it.
+	// In sorted order anySXid is applied first, so that overrides of single SXids are applied on top of it.
 	for _, code := range slices.Sorted(maps.Keys(overrides)) {
 		t.entries[code] = overrides[code].apply(t.find(code))
 	}
 	return t
 }
 
-// Lookup returns a code's class, which for a code that is not listed is "unknown"
-// and fails nothing. Only the kernel log says whether an error is fatal: for
-// any other source, pass false.
+// Lookup returns the class of a code. A code that is not listed has the class "unknown", whose verdict is ok. Only the kernel log
+// reports whether an error is fatal: for any other source, pass false.
 func (t *Table) Lookup(code string, fatal bool) Class {
 	if fatal {
 		return t.find(code).fatal
 	}
-	return t.find(code).plain
+	return t.find(code).nonFatal
 }
 
 func (t *Table) find(code string) entry {
@@ -51,7 +50,7 @@ func (t *Table) find(code string) entry {
 		return e
 	}
 	if strings.HasPrefix(code, sxidPrefix) {
-		return t.entries[everySXid]
+		return t.entries[anySXid]
 	}
 	return t.unknown
 }

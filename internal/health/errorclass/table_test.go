@@ -10,7 +10,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-func summary(c Class) string {
+func summarize(c Class) string {
 	return fmt.Sprint(c.Name, " ", c.Kind, c.State, c.Action, c.Clears)
 }
 
@@ -29,8 +29,8 @@ func TestLookup(t *testing.T) {
 		"unknown informational ok none at_once":                            {"9999", "", "no_such_word"},
 	} {
 		for _, code := range codes {
-			assert.Equal(t, want, summary(table.Lookup(code, false)), code)
-			assert.Equal(t, want, summary(table.Lookup(code, true)), code)
+			assert.Equal(t, want, summarize(table.Lookup(code, false)), code)
+			assert.Equal(t, want, summarize(table.Lookup(code, true)), code)
 		}
 	}
 }
@@ -38,14 +38,15 @@ func TestLookup(t *testing.T) {
 func TestOnlyAFatalLinkErrorFails(t *testing.T) {
 	table := NewTable(nil)
 	for _, code := range []string{"144", "145", "146", "147", "148", "149", "150", "sxid_20034"} {
-		assert.Equal(t, "link_error corrected ok none at_once", summary(table.Lookup(code, false)), code)
-		assert.Equal(t, "fatal_link_error uncorrected failed reset_device reset", summary(table.Lookup(code, true)), code)
+		assert.Equal(t, "link_error corrected ok none at_once", summarize(table.Lookup(code, false)), code)
+		assert.Equal(t, "fatal_link_error uncorrected failed reset_device reset", summarize(table.Lookup(code, true)), code)
 		assert.Contains(t, table.Lookup(code, true).Meaning, "NV", code)
 	}
 }
 
-func TestBuiltInClassesAreCoherent(t *testing.T) {
-	names, codes := map[string]bool{}, map[string]bool{}
+func TestBuiltInClassesAreConsistent(t *testing.T) {
+	names := map[string]bool{}
+	codes := map[string]bool{}
 	for _, d := range definitions() {
 		assert.False(t, names[d.Name], "%s is defined twice", d.Name)
 		names[d.Name] = true
