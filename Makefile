@@ -1,23 +1,24 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 
-# NVML's header deprecates calls that older drivers need, and would warn of each.
+# The NVML header marks calls as deprecated that older drivers still need. Silence those warnings.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
-# The builder always trims paths. Whatever does not would compile every package again.
+# The Collector builder always uses -trimpath. Use it everywhere, so that all commands share the build cache.
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
 export PATH := $(CURDIR)/_build/tools:$(PATH)
 
-SOURCES := go.mod go.sum internal/health/errorclass/classes.yaml $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/*test/*' -not -path './tools/gpucheck/*')
+SOURCES := go.mod go.sum internal/health/errorclass/classes.yaml $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/testutil/*' -not -path './test/*' -not -path './tools/*')
 CHECKSUMS := find . \( -name 'generated_*' -o -name documentation.md -o -path './internal/metadata/*' \) -type f | sort | xargs cksum
 COLLECTOR := bin/otelcol-devicehealth
 CLI := bin/devicehealth
-# make lint runs vet.
-GO_TEST := go test -race -vet=off -count=1
+# vet is off because make lint runs it.
+TEST_FLAGS := -race -vet=off -count=1
 SOAK_FOR ?= 20m
 DIST_DIR ?= dist
 PLATFORMS ?= linux/amd64 darwin/arm64 darwin/amd64 windows/amd64
 
 quote = '$(subst ','\'',$1)'
-# A variable's path as one word of the shell. It is absolute, since a test runs in its package's directory.
+# path expands a variable to an absolute, shell-quoted path. A test runs in its package's directory, so a relative path would not
+# work.
 path = $(call quote,$(if $(filter /%,$(firstword $(value $1))),,$(CURDIR)/)$(value $1))
 
 .PHONY: build install dist run demo test bench soak gpu-check generate lint check-generated check-dist check-portable clean FORCE
@@ -25,7 +26,7 @@ path = $(call quote,$(if $(filter /%,$(firstword $(value $1))),,$(CURDIR)/)$(val
 
 build: $(COLLECTOR) $(CLI)
 
-# It reads PREFIX, SYSCONFDIR and DESTDIR.
+# The script reads PREFIX, SYSCONFDIR and DESTDIR.
 install: build
 	@deploy/install.sh
 
@@ -39,12 +40,14 @@ run: build
 demo: build
 	@go run ./internal/testutil/nvmltest/demo
 
-# The end-to-end tests mostly wait, so more run at once than there are cores.
-test: build
-	$(GO_TEST) -parallel 6 ./...
+# gotestsum ends with a list of the skipped tests and their reasons, and the output of the failed tests.
+# The end-to-end tests mostly wait, so more of them run at once than there are cores.
+test: build _build/tools/gotestsum
+	@_build/tools/gotestsum --format pkgname --format-hide-empty-pkg \
+		--post-run-command 'sh -c "[ $$TESTS_SKIPPED != 0 ] || echo No test was skipped."' -- $(TEST_FLAGS) -parallel 6 ./...
 
-# With PEER (nvidia_gpu_exporter), NVML (a library's directory) and optionally
-# NVML_CONFIG and HOSTMETRICS (a collector), it first compares this one with them.
+# To compare with other collectors first, set PEER (the nvidia_gpu_exporter executable) and NVML (the directory of an NVML
+# library), and optionally NVML_CONFIG and HOSTMETRICS (a collector with the hostmetrics receiver).
 bench: build
 ifneq ($(value PEER),)
 	$(if $(value NVML_CONFIG),MOCK_NVML_CONFIG=$(call path,NVML_CONFIG)) go test ./test/e2e -run '^$$' -bench Peers -benchtime 3x -timeout 0 \
@@ -58,7 +61,7 @@ soak: build
 gpu-check: build
 	tools/gpucheck/bundle.sh
 
-# mdatagen names the package after the directory, which a checkout need not match.
+# mdatagen names the package after its directory, and a checkout can have any name, so it runs through a symbolic link.
 generate: _build/tools/mdatagen _build/tools/enumer
 	go generate ./...
 	ln -sfn .. _build/devicehealthreceiver
@@ -74,26 +77,26 @@ check-generated:
 	go mod tidy -diff
 	go mod tidy -C internal/tools -diff
 
-# Apart from the other tests, whose deadlines a busy compiler would make them miss.
+# These tests run separately, because compiling collectors would make other tests miss their deadlines.
 check-dist: build
-	$(GO_TEST) -timeout 30m -run '^TestDist' ./test/e2e -dist
+	go test $(TEST_FLAGS) -timeout 30m -run '^TestDist' ./test/e2e -dist
 
-# What is compiled for other systems is never run, so it is not optimized.
+# The builds for other systems are never run, so optimization is off to save time.
 check-portable: build
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./...
 	CGO_ENABLED=0 GOOS=windows go build -gcflags='all=-N -l -dwarf=false' ./...
 	CGO_ENABLED=0 go build ./...
-	CGO_ENABLED=0 go test -vet=off -count=1 -run WithoutCgo .
+	CGO_ENABLED=0 go test -vet=off -count=1 -run WithoutCgo ./test/integration
 
 clean:
 	rm -rf bin dist _build
 
-# A new commit alone builds nothing, so that sudo make install needs no compiler. A VERSION that is given does.
+# A new commit alone does not cause a rebuild, so that sudo make install needs no compiler. Setting VERSION does.
 $(COLLECTOR): $(SOURCES) builder-config.yaml _build/tools/builder $(if $(VERSION),FORCE)
 	@echo "Building the collector; the first time takes a few minutes." >&2
 	@scripts/build.sh bin _build/collector
 
-# The two are built together, to have one version.
+# Both executables are built together, so that they have the same version.
 $(CLI): $(COLLECTOR)
 	@test -e $@ || scripts/build.sh bin _build/collector
 
@@ -102,6 +105,9 @@ _build/tools/builder _build/tools/mdatagen: internal/tools/go.mod
 
 _build/tools/enumer: internal/tools/go.mod
 	go build -C internal/tools -o $(call quote,$(CURDIR)/$@) github.com/dmarkham/enumer
+
+_build/tools/gotestsum: internal/tools/go.mod
+	go build -C internal/tools -o $(call quote,$(CURDIR)/$@) gotest.tools/gotestsum
 
 _build/tools/golangci-lint-%/golangci-lint:
 	GOBIN=$(call quote,$(CURDIR)/$(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# build.sh OUT WORK builds both executables into OUT for GOOS and GOARCH, and
-# generates the collector's source in WORK. Run it through make, which has the builder.
+# Usage: build.sh OUT WORK. Generates the collector's source in WORK, and builds both executables into OUT for GOOS and GOARCH.
+# Run it through make, which puts the Collector builder on PATH.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 mkdir -p "$1" "$2"
@@ -8,7 +8,7 @@ out=$(cd "$1" && pwd) work=$2
 version=$(scripts/version.sh)
 suffix=$(go env GOEXE)
 
-# Only NVML needs cgo, and it is read on Linux only.
+# Only NVML needs cgo, and NVML is used only on Linux.
 export CGO_ENABLED=0
 [[ $(go env GOOS) == linux ]] && CGO_ENABLED=1
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# dist.sh OUT OS/ARCH... writes an archive for each platform, and their checksums. Run it as make dist.
+# Usage: dist.sh OUT OS/ARCH... Writes an archive for each platform, and a file of checksums. Run it through make dist.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 out=$1
@@ -8,9 +8,9 @@ VERSION=$(scripts/version.sh)
 export VERSION
 
 fail() { echo "$*" >&2; exit 1; }
-(($#)) || fail "PLATFORMS is empty: give some, such as linux/amd64."
+(($#)) || fail "PLATFORMS is empty: set at least one platform, such as linux/amd64."
 for platform; do
-  [[ $platform =~ ^(linux|darwin|windows)/[a-z0-9]+$ ]] || fail "PLATFORMS has '$platform': give OS/ARCH for linux, darwin or windows, such as linux/amd64."
+  [[ $platform =~ ^(linux|darwin|windows)/[a-z0-9]+$ ]] || fail "PLATFORMS has '$platform': use OS/ARCH for linux, darwin or windows, such as linux/amd64."
   [[ $platform != windows/* ]] || command -v zip >/dev/null || fail "The archive for Windows needs the program zip."
   [[ $platform != linux/* || $platform == "$(go env GOHOSTOS)/$(go env GOHOSTARCH)" || -n ${CC:-} ]] ||
     fail "NVIDIA support on $platform needs cgo: build it on such a host, or set CC to a cross compiler."
@@ -29,7 +29,7 @@ for platform; do
   cp -R ./*.md deploy docs examples "$stage/$name"
   cp deploy/standalone/config.yaml "$stage/$name"
   sed -i.old "s/^appVersion: .*/appVersion: \"$VERSION\"/" "$stage/$name/deploy/helm/devicehealth/Chart.yaml"
-  # Windows does not tell who is at the other end of a socket, so the API cannot use one.
+  # Windows cannot identify the peer of a unix socket, so the API is removed from the configuration.
   [[ $platform != windows/* ]] || sed -i.old '/^    api:/d' "$stage/$name/config.yaml"
   find "$stage/$name" -name '*.yaml.old' -delete
   chmod -R u=rwX,go=rX "$stage/$name"
