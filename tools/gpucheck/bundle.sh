@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# bundle.sh [DIR] packs the check for real GPUs into one archive in DIR, by default dist, and prints its path.
-# Run it through make gpu-check, which builds the collector first.
+# Usage: bundle.sh [DIR]. Packs gpu-check and the collector into one archive in DIR (default: dist), and prints its path. Run it
+# through make gpu-check, which builds the collector first.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "${1:-$root/dist}"

@@ -16,14 +16,14 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/tools/gpucheck/smi"
 )
 
-func TestTheBundle(t *testing.T) {
+func TestBundle(t *testing.T) {
 	u := unpack(t)
-	for name, test := range map[string]func(*testing.T, *unpacked){
-		"passes a collector that is right":   passes,
-		"fails one that is wrong":            fails,
-		"leaves busy GPUs alone":             leavesAlone,
-		"keeps what it has if the load ends": loadEnds,
-		"says why it cannot start":           cannotStart,
+	for name, test := range map[string]func(*testing.T, *unpackedBundle){
+		"passes when the readings agree":            testPass,
+		"fails on a mismatch":                       testMismatch,
+		"does not load busy GPUs":                   testBusyGPUsAreNotLoaded,
+		"writes a partial report if the load exits": testLoadExitsEarly,
+		"explains why it cannot start":              testStartErrors,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -32,12 +32,13 @@ func TestTheBundle(t *testing.T) {
 	}
 }
 
-func passes(t *testing.T, u *unpacked) {
+func testPass(t *testing.T, u *unpackedBundle) {
 	m := u.newMachine(t)
 	r := m.check()
 	require.Equal(t, exitAgrees, r.status, r.output)
 	assert.Equal(t, uuid0, m.loaded)
-	report, findings := r.read(t, reportFile), r.read(t, "findings.csv")
+	report := r.read(t, reportFile)
+	findings := r.read(t, "findings.csv")
 	for _, want := range []string{
 		`\*\*PASS on a stand-in library, not on hardware\.`,
 		`\| hw.temperature{core} \| 31 \| 31 \| 59 \| 59 \|`,
@@ -49,7 +50,7 @@ func passes(t *testing.T, u *unpacked) {
 		`\| load \| nvmlDeviceGetFieldValues \| \d+ \| 0 \|`,
 		`\| off \| [\d.]+ \([\d.]+ to [\d.]+\) \|`,
 		`\| default interval \| .* \| [-+][\d.]+%.* \| [\d.]+% of a core.* \| [\d.]+ MiB \|`,
-		`\| every 125ms \| .* ms a collection \|`,
+		`\| every 125ms \| .* ms per collection \|`,
 	} {
 		assert.Regexp(t, want, report)
 	}
@@ -72,7 +73,7 @@ func passes(t *testing.T, u *unpacked) {
 	assert.Contains(t, r.read(t, "collector/load-1.jsonl"), log.GPUs[0].UUID())
 }
 
-func fails(t *testing.T, u *unpacked) {
+func testMismatch(t *testing.T, u *unpackedBundle) {
 	m := u.newMachine(t, "0 Field/190 650000", "1 GetClockInfo/2 !3", "1 Field/83 5",
 		fmt.Sprint(nvmltest.Instance(1, 0), " GetMemoryInfo_v2 ", 10<<30, 2<<30, 9<<30, 0))
 	r := m.check("--gpu", "1")
@@ -88,13 +89,13 @@ func fails(t *testing.T, u *unpacked) {
 	} {
 		assert.Contains(t, report, want)
 	}
-	assert.Contains(t, r.output, "device_health.power.limit is 650, against 700")
+	assert.Contains(t, r.output, "device_health.power.limit is 650, expected 700")
 }
 
-func leavesAlone(t *testing.T, u *unpacked) {
+func testBusyGPUsAreNotLoaded(t *testing.T, u *unpackedBundle) {
 	m := u.newMachine(t, "* GetFieldValues !delay 20")
-	m.occupy(0, os.Getpid())
-	m.occupy(1, os.Getpid())
+	m.addProcess(0, os.Getpid())
+	m.addProcess(1, os.Getpid())
 	r := m.check()
 	require.Equal(t, exitAgrees, r.status, r.output)
 	assert.Empty(t, m.loaded)
@@ -104,27 +105,27 @@ func leavesAlone(t *testing.T, u *unpacked) {
 	}
 }
 
-func loadEnds(t *testing.T, u *unpacked) {
+func testLoadExitsEarly(t *testing.T, u *unpackedBundle) {
 	m := u.newMachine(t)
-	m.occupy(0, os.Getpid())
+	m.addProcess(0, os.Getpid())
 	r := m.check("--share", "--gpu", "0", "--progress", `^step \d`, "--", "sh", "-c", `echo "loading $CUDA_VISIBLE_DEVICES"; exit 3`)
-	require.Equal(t, exitTrouble, r.status, r.output)
-	assert.Contains(t, r.output, "the load ended early, with exit status 3: loading "+uuid0)
+	require.Equal(t, exitIncomplete, r.status, r.output)
+	assert.Contains(t, r.output, "the load exited early with exit status 3: loading "+uuid0)
 	assert.Regexp(t, `(?s)UNFINISHED.*hw.temperature{core} \| 59 `, r.read(t, reportFile))
 }
 
-func cannotStart(t *testing.T, u *unpacked) {
+func testStartErrors(t *testing.T, u *unpackedBundle) {
 	m := u.newMachine(t)
-	refuses := func(why string, arguments ...string) {
+	assertFails := func(reason string, arguments ...string) {
 		r := m.check(arguments...)
-		assert.Equal(t, exitTrouble, r.status, r.output)
-		assert.Contains(t, r.output, why)
+		assert.Equal(t, exitIncomplete, r.status, r.output)
+		assert.Contains(t, r.output, reason)
 	}
-	refuses("--gpu 5 is not a GPU", "--gpu", "5")
-	refuses("--window is 0s", "--window", "0")
-	refuses("give --out a new directory", "--out", ".")
+	assertFails("--gpu 5 is not a GPU", "--gpu", "5")
+	assertFails("--window is 0s", "--window", "0")
+	assertFails("set --out to a new directory", "--out", ".")
 	require.NoError(t, m.driver.Install(nil))
-	refuses("NVML cannot be loaded")
+	assertFails("NVML cannot be loaded")
 	require.NoError(t, os.WriteFile(m.path("nvidia-smi"), []byte("#!/bin/sh\necho 'No devices were found'; exit 6\n"), 0o600))
-	refuses("nvidia-smi failed with exit status 6: No devices were found")
+	assertFails("nvidia-smi failed with exit status 6: No devices were found")
 }

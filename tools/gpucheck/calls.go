@@ -13,33 +13,33 @@ import (
 )
 
 const (
-	// callBudget is the most calls that a collection should make of a GPU with MIG off.
-	callBudget = 30
-	// minSleep is the least time off the processor that counts as sleeping.
-	minSleep = time.Millisecond
+	// maxCallsPerCollection is the most NVML calls that one collection should make for a GPU with MIG off.
+	maxCallsPerCollection = 30
+	// minSleepTime is the shortest time off the CPU that counts as sleeping.
+	minSleepTime = time.Millisecond
 	// traceHeader names the fields that native/trace.c writes.
 	traceHeader = "# function gpu began_unix_ns took_ns cpu_ns voluntary_switches result\n"
 )
 
 // call is one call to NVML.
 type call struct {
-	name      string
-	gpu       int
-	at        time.Time
-	took, cpu time.Duration
-	yields    int
-	result    int
+	name              string
+	gpu               int
+	at                time.Time
+	duration, cpu     time.Duration
+	voluntarySwitches int
+	result            int
 }
 
-// slept tells waiting from being preempted, which is no voluntary switch.
-func (c call) slept() bool { return c.yields > 0 && c.took-c.cpu >= minSleep }
+// slept reports whether the call waited voluntarily. Preemption does not count.
+func (c call) slept() bool { return c.voluntarySwitches > 0 && c.duration-c.cpu >= minSleepTime }
 
 func parseCalls(trace string) (calls []call) {
 	for line := range strings.Lines(trace) {
 		var c call
 		var at int64
-		// The wait for events has a thread to itself, and is no part of a collection.
-		_, err := fmt.Sscan(line, &c.name, &c.gpu, &at, &c.took, &c.cpu, &c.yields, &c.result)
+		// The wait for events runs on its own thread, and is not part of a collection.
+		_, err := fmt.Sscan(line, &c.name, &c.gpu, &at, &c.duration, &c.cpu, &c.voluntarySwitches, &c.result)
 		if err == nil && !strings.HasPrefix(c.name, "nvmlEventSetWait") {
 			c.at = time.Unix(0, at)
 			calls = append(calls, c)
@@ -48,21 +48,21 @@ func parseCalls(trace string) (calls []call) {
 	return calls
 }
 
-// timing sums up the calls of one function in one phase.
+// timing summarizes the calls of one function in one phase.
 type timing struct {
 	Phase, Name          string
 	Calls, Slept, Errors int
 	Median, Longest, CPU time.Duration
 }
 
-// Sleeps reports whether it does so as a rule. Any call may wait once for a lock that nvidia-smi holds.
+// Sleeps reports whether most calls slept. Any single call may wait for a lock that nvidia-smi holds.
 func (t timing) Sleeps() bool { return 2*t.Slept > t.Calls }
 
-// tally is the mean of one GPU's collections in one phase.
-type tally struct {
+// callsPerCollection is the mean number and duration of NVML calls in one collection of one GPU in one phase.
+type callsPerCollection struct {
 	Phase, Device string
 	Calls         float64
-	Took          time.Duration
+	Duration      time.Duration
 }
 
 func summarize(phase string, calls []call) (timings []timing) {
@@ -72,9 +72,10 @@ func summarize(phase string, calls []call) (timings []timing) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		t := timing{Phase: phase, Name: name, Calls: len(byName[name])}
-		var took []time.Duration
+		var duration []time.Duration
 		for _, c := range byName[name] {
-			took, t.CPU = append(took, c.took), t.CPU+c.cpu
+			duration = append(duration, c.duration)
+			t.CPU = t.CPU + c.cpu
 			if c.slept() {
 				t.Slept++
 			}
@@ -82,23 +83,25 @@ func summarize(phase string, calls []call) (timings []timing) {
 				t.Errors++
 			}
 		}
-		slices.Sort(took)
-		t.Median, t.Longest, t.CPU = took[len(took)/2], took[len(took)-1], t.CPU/time.Duration(t.Calls)
+		slices.Sort(duration)
+		t.Median = duration[len(duration)/2]
+		t.Longest = duration[len(duration)-1]
+		t.CPU = t.CPU / time.Duration(t.Calls)
 		timings = append(timings, t)
 	}
 	return timings
 }
 
-// timeCalls reads the trace, and gives its calls to the collections of each phase.
+// timeCalls reads the trace file, and assigns its calls to the collections of each phase.
 func (s *session) timeCalls(file string) error {
 	trace, err := os.ReadFile(file)
 	calls := parseCalls(string(trace))
 	if len(calls) == 0 {
 		return errors.Join(errors.New("no NVML call was traced: see collector.log"), err)
 	}
-	s.keep("nvml-calls.txt", append([]byte(traceHeader), trace...))
+	s.addFile("nvml-calls.txt", append([]byte(traceHeader), trace...))
 	if i := slices.IndexFunc(calls, func(c call) bool { return strings.HasPrefix(c.name, "nvmlInit") }); i >= 0 {
-		s.Init = calls[i].took
+		s.Init = calls[i].duration
 	}
 	for _, p := range s.phases {
 		var collected []call
@@ -107,20 +110,26 @@ func (s *session) timeCalls(file string) error {
 			if d.IsInstance() || len(reports) < 2 {
 				continue
 			}
-			t, collections := tally{Phase: p.name, Device: d.Label}, len(reports)-1
+			t := callsPerCollection{Phase: p.name, Device: d.Label}
+			collections := len(reports) - 1
 			for _, c := range calls {
 				if c.gpu == d.Index && c.at.After(reports[0].time) && !c.at.After(reports[collections].time) {
-					collected, t.Calls, t.Took = append(collected, c), t.Calls+1, t.Took+c.took
+					collected = append(collected, c)
+					t.Calls = t.Calls + 1
+					t.Duration = t.Duration + c.duration
 				}
 			}
-			t.Calls, t.Took = t.Calls/float64(collections), t.Took/time.Duration(collections)
-			if s.Tallies = append(s.Tallies, t); t.Calls > callBudget && len(d.GPU.Instances) == 0 {
-				s.warn("%s takes %.1f NVML calls a collection (%s), which is over %d.", d.Label, t.Calls, p.name, callBudget)
+			t.Calls = t.Calls / float64(collections)
+			t.Duration = t.Duration / time.Duration(collections)
+			s.CallsPerCollection = append(s.CallsPerCollection, t)
+			if t.Calls > maxCallsPerCollection && len(d.GPU.Instances) == 0 {
+				s.warn("%s takes %.1f NVML calls per collection (%s), more than the limit of %d.", d.Label, t.Calls, p.name, maxCallsPerCollection)
 			}
 		}
 		for _, t := range summarize(p.name, collected) {
-			if s.Timings = append(s.Timings, t); t.Sleeps() {
-				s.warn("%s sleeps (%s): its median is %s.", t.Name, p.name, brief(t.Median))
+			s.Timings = append(s.Timings, t)
+			if t.Sleeps() {
+				s.warn("%s sleeps (%s): its median time is %s.", t.Name, p.name, milliseconds(t.Median))
 			}
 		}
 	}

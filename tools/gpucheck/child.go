@@ -16,13 +16,13 @@ import (
 )
 
 const (
-	keptLines = 200
+	maxOutputLines = 200
 	// exitGrace is how long a program has between SIGTERM and SIGKILL.
-	exitGrace = 5 * time.Second
-	pollEvery = 5 * time.Millisecond
+	exitGrace    = 5 * time.Second
+	pollInterval = 5 * time.Millisecond
 )
 
-var errNoAnswer = errors.New("no answer in time (see --patience)")
+var errTimeout = errors.New("timed out (see --patience)")
 
 // child is a program that should run until it is stopped, in a process group of its own.
 type child struct {
@@ -34,35 +34,38 @@ type child struct {
 	lines []string
 }
 
-// startChild starts a program, and gives each line of its output to a function.
-func startChild(name string, cmd *exec.Cmd, each func(line string)) (*child, error) {
-	from, to, err := os.Pipe()
+// startChild starts a program, and calls onLine with each line of its output.
+func startChild(name string, cmd *exec.Cmd, onLine func(line string)) (*child, error) {
+	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer to.Close()
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = to, to, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	defer writer.Close()
+	cmd.Stdout = writer
+	cmd.Stderr = writer
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s cannot be started: %w", name, err), from.Close())
+		return nil, errors.Join(fmt.Errorf("%s cannot be started: %w", name, err), reader.Close())
 	}
-	c, read := &child{name: name, cmd: cmd, exited: make(chan struct{})}, make(chan struct{})
+	c := &child{name: name, cmd: cmd, exited: make(chan struct{})}
+	read := make(chan struct{})
 	go func() {
 		defer close(read)
-		defer from.Close()
-		lines := bufio.NewScanner(from)
-		lines.Split(scanUpdates)
+		defer reader.Close()
+		lines := bufio.NewScanner(reader)
+		lines.Split(scanProgressLines)
 		for lines.Scan() {
 			if line := lines.Text(); line != "" {
-				each(line)
+				onLine(line)
 				c.mu.Lock()
-				c.lines = append(c.lines[max(0, len(c.lines)-keptLines):], line)
+				c.lines = append(c.lines[max(0, len(c.lines)-maxOutputLines):], line)
 				c.mu.Unlock()
 			}
 		}
 	}()
 	go func() {
 		defer close(c.exited)
-		_ = cmd.Wait() // failure reads ProcessState.
+		_ = cmd.Wait() // exitError reads ProcessState.
 		select {
 		case <-read:
 		case <-time.After(exitGrace):
@@ -71,8 +74,9 @@ func startChild(name string, cmd *exec.Cmd, each func(line string)) (*child, err
 	return c, nil
 }
 
-// scanUpdates also ends a line at a carriage return, as progress bars do, and cuts one that is too long.
-func scanUpdates(data []byte, atEOF bool) (int, []byte, error) {
+// scanProgressLines splits lines at newlines and at carriage returns, which progress bars use. It also splits a line that is too
+// long.
+func scanProgressLines(data []byte, atEOF bool) (int, []byte, error) {
 	if end := strings.IndexAny(string(data), "\r\n"); end >= 0 {
 		return end + 1, data[:end], nil
 	}
@@ -82,50 +86,50 @@ func scanUpdates(data []byte, atEOF bool) (int, []byte, error) {
 	return 0, nil, nil
 }
 
-// output is the last of what it printed.
+// output returns the last lines that the program printed.
 func (c *child) output() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return strings.Join(c.lines, "\n")
 }
 
-// failure is nil while it runs.
-func (c *child) failure() error {
+// exitError returns nil while the program runs, and afterwards an error with its last line of output.
+func (c *child) exitError() error {
 	select {
 	case <-c.exited:
 		output := c.output()
-		return fmt.Errorf("%s ended early, with %v: %s", c.name, c.cmd.ProcessState, output[strings.LastIndex(output, "\n")+1:])
+		return fmt.Errorf("%s exited early with %v: %s", c.name, c.cmd.ProcessState, output[strings.LastIndex(output, "\n")+1:])
 	default:
 		return nil
 	}
 }
 
-// outlast waits for some time, and fails if the program or the context ends first.
-func (c *child) outlast(ctx context.Context, wait time.Duration) error {
+// runFor waits for the duration. It returns an error if the program exits or the context ends first.
+func (c *child) runFor(ctx context.Context, wait time.Duration) error {
 	select {
 	case <-time.After(wait):
 		return nil
 	case <-c.exited:
-		return c.failure()
+		return c.exitError()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
 // await waits until a condition holds.
-func (c *child) await(ctx context.Context, patience time.Duration, done func() bool) error {
-	for deadline := time.Now().Add(patience); !done(); {
+func (c *child) await(ctx context.Context, timeout time.Duration, done func() bool) error {
+	for deadline := time.Now().Add(timeout); !done(); {
 		if time.Now().After(deadline) {
-			return fmt.Errorf("%s: %w", c.name, errNoAnswer)
+			return fmt.Errorf("%s: %w", c.name, errTimeout)
 		}
-		if err := c.outlast(ctx, pollEvery); err != nil {
+		if err := c.runFor(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// stop ends the program and the rest of its group.
+// stop ends the program and all other processes in its process group.
 func (c *child) stop() {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		if syscall.Kill(-c.cmd.Process.Pid, signal) != nil {

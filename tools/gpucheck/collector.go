@@ -16,7 +16,8 @@ import (
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
-	"golang.org/x/sys/unix"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/tools/measure"
 )
 
 // collectorConfig has no watchdog target, no API and no storage, so the collector only reads.
@@ -31,10 +32,10 @@ service:
     metrics: {receivers: [device_health], exporters: [otlp_http]}
 `
 
-// collector is the shipped collector, and what it has sent.
+// collector is a running collector from the bundle, and the metrics that it has sent.
 type collector struct {
 	*child
-	*inbox
+	*otlpServer
 	server *http.Server
 }
 
@@ -44,25 +45,27 @@ func (s *session) startCollector(ctx context.Context, settings []string, environ
 	if err != nil {
 		return nil, err
 	}
-	c := &collector{inbox: &inbox{reports: map[string][]report{}}}
-	c.server = &http.Server{Handler: c.inbox, ReadHeaderTimeout: s.patience}
-	go func() { _ = c.server.Serve(listener) }() // It ends with Close.
+	c := &collector{otlpServer: &otlpServer{reports: map[string][]report{}}}
+	c.server = &http.Server{Handler: c.otlpServer, ReadHeaderTimeout: s.timeout}
+	go func() { _ = c.server.Serve(listener) }() // Serve returns when the server is closed.
 
 	config := fmt.Sprintf(collectorConfig, strings.Join(settings, ", "), listener.Addr())
 	cmd := exec.Command(filepath.Join(s.bundle, "otelcol-devicehealth"), "--config", config)
-	cmd.Dir, cmd.Env = s.bundle, append(os.Environ(), environment...)
-	if c.child, err = startChild("the collector", cmd, func(string) {}); err != nil {
+	cmd.Dir = s.bundle
+	cmd.Env = append(os.Environ(), environment...)
+	c.child, err = startChild("the collector", cmd, func(string) {})
+	if err != nil {
 		return nil, errors.Join(err, c.server.Close())
 	}
 	gpus := s.gpuIDs()
-	blind := func() bool { return c.driverIsDown() && c.output() != "" }
-	err = c.await(ctx, s.patience, func() bool { return len(c.known(gpus)) == len(gpus) || blind() })
+	driverUnavailable := func() bool { return c.driverIsDown() && c.output() != "" }
+	err = c.await(ctx, s.timeout, func() bool { return len(c.reportedIDs(gpus)) == len(gpus) || driverUnavailable() })
 	switch {
-	case len(c.known(gpus)) > 0 && errors.Is(err, errNoAnswer):
-		// The comparison names the GPUs that are missing.
+	case len(c.reportedIDs(gpus)) > 0 && errors.Is(err, errTimeout):
+		// Continue: the comparison reports the missing GPUs as mismatches.
 		return c, nil
-	case len(c.known(gpus)) == 0 && (err == nil || errors.Is(err, errNoAnswer)):
-		err = fmt.Errorf("the collector reports none of nvidia-smi's GPUs: %s", c.output())
+	case len(c.reportedIDs(gpus)) == 0 && (err == nil || errors.Is(err, errTimeout)):
+		err = fmt.Errorf("the collector reports none of the GPUs that nvidia-smi lists: %s", c.output())
 	}
 	if err != nil {
 		c.stop()
@@ -73,7 +76,7 @@ func (s *session) startCollector(ctx context.Context, settings []string, environ
 
 func (c *collector) stop() {
 	c.child.stop()
-	_ = c.server.Close() // Nothing is left to send to it.
+	_ = c.server.Close() // The collector has exited, so no request is lost.
 }
 
 // processes returns the collector and its probes.
@@ -83,7 +86,7 @@ func (c *collector) processes() []*process.Process {
 	return append(probes, self)
 }
 
-// hasDriverOpen tells NVIDIA's library from a stand-in, which has no use for the driver's device, or WSL's.
+// hasDriverOpen reports whether a process has the NVIDIA or WSL GPU device open. A stand-in library opens neither.
 func (c *collector) hasDriverOpen() bool {
 	return slices.ContainsFunc(c.processes(), func(p *process.Process) bool {
 		files, _ := p.OpenFiles()
@@ -92,15 +95,15 @@ func (c *collector) hasDriverOpen() bool {
 }
 
 // usage returns the CPU time so far and the private memory of the collector and its probes.
-func (c *collector) usage() (cpu time.Duration, private uint64, err error) {
+func (c *collector) usage() (cpu time.Duration, privateMiB float64, err error) {
+	var pids []int
 	for _, p := range c.processes() {
-		// The process's own clock, as clock_getcpuclockid names it: /proc counts only in hundredths of a second.
-		var used unix.Timespec
-		memory, err := p.MemoryInfoEx()
-		if err := errors.Join(err, unix.ClockGettime(^p.Pid<<3|2, &used)); err != nil {
-			return 0, 0, fmt.Errorf("measuring the collector: %w", err)
-		}
-		cpu, private = cpu+time.Duration(used.Nano()), private+memory.RSS-memory.Shared
+		pids = append(pids, int(p.Pid))
 	}
-	return cpu, private, nil
+	cpu, cpuErr := measure.CPUTime(pids...)
+	privateMiB, memoryErr := measure.PrivateMiB(pids...)
+	if err := errors.Join(cpuErr, memoryErr); err != nil {
+		return 0, 0, fmt.Errorf("measuring the collector: %w", err)
+	}
+	return cpu, privateMiB, nil
 }

@@ -10,19 +10,19 @@ import (
 	"time"
 )
 
-// cost is the load's throughput under one setting of the collector, and what the collector used.
+// cost is the load's throughput and the collector's resource use under one collector setting.
 type cost struct {
 	Name string
-	// settings is nil with the collector off.
+	// settings is nil when the collector is off.
 	settings []string
-	// rates has the steps a second of each window.
+	// rates has the steps per second of each window.
 	rates        []float64
 	elapsed, cpu time.Duration
 	collections  int
-	private      uint64
+	privateMiB   float64
 }
 
-// measureCost gives each setting each place in the order once, so that a GPU that is warming up favours none.
+// measureCost rotates the order of the settings, so that a GPU that is warming up does not bias the result.
 func (s *session) measureCost(ctx context.Context, l *load) error {
 	const backends = "backends: {cuda: {}, cpu: {}}"
 	costs := []*cost{
@@ -33,7 +33,7 @@ func (s *session) measureCost(ctx context.Context, l *load) error {
 	for pass := range costs {
 		for place := range costs {
 			c := costs[(pass+place)%len(costs)]
-			say("Measuring throughput, %d of %d: collector %s.", pass*len(costs)+place+1, len(costs)*len(costs), c.Name)
+			logf("Measuring throughput, %d of %d: collector %s.", pass*len(costs)+place+1, len(costs)*len(costs), c.Name)
 			if err := s.measureWindow(ctx, l, c); err != nil {
 				return err
 			}
@@ -47,48 +47,51 @@ func (s *session) measureWindow(ctx context.Context, l *load, into *cost) error 
 	var c *collector
 	if into.settings != nil {
 		var err error
-		if c, err = s.startCollector(ctx, into.settings); err != nil {
+		c, err = s.startCollector(ctx, into.settings)
+		if err != nil {
 			return err
 		}
 		defer c.stop()
 	}
-	// A collector's start and end are not what it costs to run.
-	if err := l.outlast(ctx, s.window/10); err != nil {
+	// Wait before measuring, to exclude the cost of starting or stopping a collector.
+	if err := l.runFor(ctx, s.window/10); err != nil {
 		return err
 	}
 	if c == nil {
-		return into.count(ctx, l, s.window)
+		return into.measureRate(ctx, l, s.window)
 	}
 	began := time.Now()
 	before, _, errBefore := c.usage()
-	err := into.count(ctx, l, s.window)
-	after, private, errAfter := c.usage()
-	into.elapsed, into.cpu, into.private = into.elapsed+time.Since(began), into.cpu+after-before, max(into.private, private)
+	err := into.measureRate(ctx, l, s.window)
+	after, privateMiB, errAfter := c.usage()
+	into.elapsed = into.elapsed + time.Since(began)
+	into.cpu = into.cpu + after - before
+	into.privateMiB = max(into.privateMiB, privateMiB)
 	into.collections += len(c.since(began)[s.target.ID])
-	return errors.Join(err, errBefore, errAfter, c.failure())
+	return errors.Join(err, errBefore, errAfter, c.exitError())
 }
 
-// count adds the load's rate in one window.
-func (c *cost) count(ctx context.Context, l *load, window time.Duration) error {
-	l.take()
-	if err := l.outlast(ctx, window); err != nil {
+// measureRate measures the load's rate during one window, and appends it to rates.
+func (c *cost) measureRate(ctx context.Context, l *load, window time.Duration) error {
+	l.takeSteps()
+	if err := l.runFor(ctx, window); err != nil {
 		return err
 	}
-	rate, ok := l.take().rate()
+	rate, ok := l.takeSteps().rate()
 	if !ok {
-		return fmt.Errorf("the load printed fewer than two steps in %s: lengthen --window, or have it flush each line", window)
+		return fmt.Errorf("the load printed fewer than two steps in %s: increase --window, or make the command flush each line", window)
 	}
 	c.rates = append(c.rates, rate)
 	return nil
 }
 
-// Throughput is the mean and the range of the windows.
+// Throughput formats the mean and the range of the rates.
 func (c *cost) Throughput() string {
 	return fmt.Sprintf("%.5g (%.5g to %.5g)", mean(c.rates), slices.Min(c.rates), slices.Max(c.rates))
 }
 
-// Against is the change from another's throughput. Where their ranges overlap, it may be noise.
-func (c *cost) Against(off *cost) string {
+// ChangeFrom formats the change in throughput from a baseline. If the two ranges overlap, the change may be noise.
+func (c *cost) ChangeFrom(off *cost) string {
 	if c == off {
 		return ""
 	}
@@ -99,22 +102,22 @@ func (c *cost) Against(off *cost) string {
 	return change
 }
 
-// CPU is the collector's share of a core, and its time for each collection.
+// CPU formats the collector's share of a core, and its CPU time per collection.
 func (c *cost) CPU() string {
 	if c.elapsed == 0 {
 		return ""
 	}
 	share := fmt.Sprintf("%.3f%% of a core", 100*c.cpu.Seconds()/c.elapsed.Seconds())
 	if c.collections > 0 {
-		share += ", " + brief(c.cpu/time.Duration(c.collections)) + " a collection"
+		share += ", " + milliseconds(c.cpu/time.Duration(c.collections)) + " per collection"
 	}
 	return share
 }
 
-// Memory is the most private memory that the collector and its probe had.
+// Memory formats the peak private memory of the collector and its probe.
 func (c *cost) Memory() string {
-	if c.private == 0 {
+	if c.privateMiB == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%.1f MiB", float64(c.private)/mebibyte)
+	return fmt.Sprintf("%.1f MiB", c.privateMiB)
 }

@@ -20,32 +20,32 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-// unpacked is the bundle as a user has it, and the stand-ins that it runs on.
-type unpacked struct {
+// unpackedBundle is the bundle as a user unpacks it, and the stand-in libraries that it runs on.
+type unpackedBundle struct {
 	program, cuda string
 	nvml          []byte
 }
 
-func succeed(t *testing.T, name string, arguments ...string) string {
+func mustRun(t *testing.T, name string, arguments ...string) string {
 	t.Helper()
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := exec.Command(name, arguments...)
-	cmd.Stderr = &complaint
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
-	require.NoError(t, err, complaint.String())
+	require.NoError(t, err, stderr.String())
 	return strings.TrimSpace(string(output))
 }
 
-func unpack(t *testing.T) *unpacked {
+func unpack(t *testing.T) *unpackedBundle {
 	dir := filepath.Join(t.TempDir(), "a user's place")
-	archive := succeed(t, "./bundle.sh", dir)
+	archive := mustRun(t, "./bundle.sh", dir)
 	info, err := os.Stat(archive)
 	require.NoError(t, err)
 	require.Less(t, info.Size(), int64(32<<20))
-	succeed(t, "tar", "-C", dir, "-xzf", archive)
+	mustRun(t, "tar", "-C", dir, "-xzf", archive)
 
-	u := &unpacked{program: filepath.Join(dir, "gpu-check", "gpu-check"), cuda: t.TempDir()}
-	succeed(t, "cc", "-Wall", "-Werror", "-shared", "-fPIC", "-o", filepath.Join(u.cuda, "libcuda.so.1"), "testdata/libcuda.c")
+	u := &unpackedBundle{program: filepath.Join(dir, "gpu-check", "gpu-check"), cuda: t.TempDir()}
+	mustRun(t, "cc", "-Wall", "-Werror", "-shared", "-fPIC", "-o", filepath.Join(u.cuda, "libcuda.so.1"), "testdata/libcuda.c")
 	u.nvml, err = nvmltest.Compile()
 	require.NoError(t, err)
 	return u
@@ -57,27 +57,28 @@ type gpu struct {
 	PID                 int
 }
 
-// machine has a stand-in NVML and nvidia-smi that agree, and that both show the built-in load once it starts.
+// machine has a stand-in NVML and a stand-in nvidia-smi that agree. Both show the built-in load after it starts.
 type machine struct {
-	*unpacked
+	*unpackedBundle
 	t      *testing.T
 	driver nvmltest.Driver
 	gpus   []*gpu
-	// loaded is the device that the built-in load was given.
+	// loaded is the id of the device that the built-in load was started on.
 	loaded string
 }
 
 const (
-	uuid0, uuid1 = "GPU-5d5ba0d6-d33d-2b2c-524d-9e3d8d2b8a77", "GPU-9a1c44e0-77aa-4c1b-8f00-31d2c6b0e5f2"
-	instanceID   = "MIG-c6d4f1ef-42e4-5de3-91c7-45d71c87eb3f"
+	uuid0      = "GPU-5d5ba0d6-d33d-2b2c-524d-9e3d8d2b8a77"
+	uuid1      = "GPU-9a1c44e0-77aa-4c1b-8f00-31d2c6b0e5f2"
+	instanceID = "MIG-c6d4f1ef-42e4-5de3-91c7-45d71c87eb3f"
 )
 
-// newMachine has two idle GPUs, the second with one MIG instance, and then some lines of scenario.
-func (u *unpacked) newMachine(t *testing.T, lines ...string) *machine {
-	m := &machine{unpacked: u, t: t, driver: nvmltest.Driver{Dir: t.TempDir()}}
+// newMachine returns a machine with two idle GPUs, the second with one MIG instance. The lines are appended to the scenario.
+func (u *unpackedBundle) newMachine(t *testing.T, lines ...string) *machine {
+	m := &machine{unpackedBundle: u, t: t, driver: nvmltest.Driver{Dir: t.TempDir()}}
 	m.gpus = []*gpu{{UUID: uuid0, Bus: "1A"}, {UUID: uuid1, Bus: "1B", Instance: instanceID}}
 	require.NoError(t, m.driver.Install(u.nvml))
-	// The stand-in's energy does not grow, and its tensor cores are busy.
+	// Override two defaults that would fail the check: the stand-in's energy does not grow, and its tensor cores are busy.
 	require.NoError(t, m.driver.Add(slices.Concat(nvmltest.H100s(2), []string{
 		"0 GetUUID " + uuid0, "1 GetUUID " + uuid1, "* Field/83 !3", "* Field/1005 0", "* GetTemperature 31", "* GetUtilizationRates 0 11",
 		fmt.Sprint("* GetMemoryInfo_v2 ", 81920<<20, 1<<20, 81407<<20, 512<<20),
@@ -88,22 +89,22 @@ func (u *unpacked) newMachine(t *testing.T, lines ...string) *machine {
 			uuid0, uuid1, instanceID),
 	})
 	require.NoError(t, os.Chmod(m.path("nvidia-smi"), 0o700))
-	m.print()
+	m.writeSMIOutput()
 	return m
 }
 
 func (m *machine) path(name string) string { return filepath.Join(m.driver.Dir, name) }
 
-func (m *machine) print() {
+func (m *machine) writeSMIOutput() {
 	var query bytes.Buffer
 	require.NoError(m.t, template.Must(template.ParseFiles("testdata/gpu.xml")).Execute(&query, m.gpus))
 	require.NoError(m.t, os.WriteFile(m.path("query"), query.Bytes(), 0o600))
 }
 
-// occupy puts a process on a GPU, or on its instance.
-func (m *machine) occupy(index, pid int) {
+// addProcess puts a process on a GPU, or on the GPU's MIG instance.
+func (m *machine) addProcess(index, pid int) {
 	m.gpus[index].PID = pid
-	m.print()
+	m.writeSMIOutput()
 	uses := fmt.Sprintf(" GetComputeRunningProcesses %d:%d", pid, 768<<20)
 	lines := []string{fmt.Sprint(index, uses), fmt.Sprint(index, " GetTemperature 59"), fmt.Sprint(nvmltest.Instance(index, 0), uses)}
 	if m.gpus[index].Instance == "" {
@@ -112,13 +113,13 @@ func (m *machine) occupy(index, pid int) {
 	require.NoError(m.t, m.driver.Add(lines...))
 }
 
-// ran is a finished check.
-type ran struct {
+// checkResult is the result of one run of gpu-check.
+type checkResult struct {
 	status      int
 	output, dir string
 }
 
-func (r ran) read(t *testing.T, name string) string {
+func (r checkResult) read(t *testing.T, name string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(r.dir, name))
 	require.NoError(t, err, r.output)
@@ -126,10 +127,12 @@ func (r ran) read(t *testing.T, name string) string {
 }
 
 // check runs the bundle with no Go on its PATH.
-func (m *machine) check(arguments ...string) ran {
+func (m *machine) check(arguments ...string) checkResult {
 	var output bytes.Buffer
 	cmd := exec.Command(m.program, append([]string{"--out", "found", "--settle", "10ms", "--window", "400ms"}, arguments...)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = m.t.TempDir(), &output, &output
+	cmd.Dir = m.t.TempDir()
+	cmd.Stdout = &output
+	cmd.Stderr = &output
 	cmd.Env = []string{"PATH=" + m.driver.Dir + ":/usr/bin:/bin", "LD_LIBRARY_PATH=" + m.driver.Dir + ":" + m.cuda, "STANDIN_LOADED=" + m.path("loaded")}
 	require.NoError(m.t, cmd.Start())
 	exited := make(chan struct{})
@@ -141,13 +144,13 @@ func (m *machine) check(arguments ...string) ran {
 	for {
 		select {
 		case <-exited:
-			return ran{cmd.ProcessState.ExitCode(), output.String(), filepath.Join(cmd.Dir, "found")}
-		case <-time.After(pollEvery):
+			return checkResult{cmd.ProcessState.ExitCode(), output.String(), filepath.Join(cmd.Dir, "found")}
+		case <-time.After(pollInterval):
 		}
 		var pid int
-		said, _ := os.ReadFile(m.path("loaded"))
-		if _, err := fmt.Sscanln(string(said), &pid, &m.loaded); err == nil {
-			m.occupy(slices.IndexFunc(m.gpus, func(g *gpu) bool { return g.UUID == m.loaded || g.Instance == m.loaded }), pid)
+		content, _ := os.ReadFile(m.path("loaded"))
+		if _, err := fmt.Sscanln(string(content), &pid, &m.loaded); err == nil {
+			m.addProcess(slices.IndexFunc(m.gpus, func(g *gpu) bool { return g.UUID == m.loaded || g.Instance == m.loaded }), pid)
 			require.NoError(m.t, os.Remove(m.path("loaded")))
 		}
 	}

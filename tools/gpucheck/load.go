@@ -13,30 +13,35 @@ import (
 	"time"
 )
 
-// load is the work on the GPU. Each line that it prints is a step.
+// load is the program that keeps the GPU busy. Each line of progress that it prints is one step.
 type load struct {
 	*child
 	mu    sync.Mutex
 	steps steps
 }
 
-// steps is a run of steps.
+// steps counts consecutive steps.
 type steps struct {
 	count       int
 	first, last time.Time
 }
 
-// rate is in steps a second. It is from one step to another, so that the ends of a window round nothing.
+// rate returns steps per second. It measures from the first step to the last, so that partial steps at the ends of a window cause
+// no error.
 func (s steps) rate() (float64, bool) {
 	return float64(s.count-1) / s.last.Sub(s.first).Seconds(), s.last.After(s.first)
 }
 
-// startLoad returns once the load has made a step.
+// startLoad starts the load, and returns after its first step.
 func (s *session) startLoad(ctx context.Context) (l *load, err error) {
-	// The driver would keep the compiled kernel in the user's home.
-	cmd, setting, progress := exec.Command(filepath.Join(s.bundle, "cuda-load")), "CUDA_CACHE_DISABLE=1", regexp.MustCompile("^batch$")
+	// CUDA_CACHE_DISABLE stops the driver from caching the compiled kernel in the user's home directory.
+	cmd := exec.Command(filepath.Join(s.bundle, "cuda-load"))
+	setting := "CUDA_CACHE_DISABLE=1"
+	progress := regexp.MustCompile("^batch$")
 	if len(s.command) > 0 {
-		cmd, setting, progress = exec.Command(s.command[0], s.command[1:]...), "PYTHONUNBUFFERED=1", s.progress
+		cmd = exec.Command(s.command[0], s.command[1:]...)
+		setting = "PYTHONUNBUFFERED=1"
+		progress = s.progress
 	}
 	l = &load{}
 	cmd.Env = append(os.Environ(), setting, "CUDA_VISIBLE_DEVICES="+s.target.ID)
@@ -48,9 +53,9 @@ func (s *session) startLoad(ctx context.Context) (l *load, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.await(ctx, s.patience, func() bool { return l.take().count > 0 }); err != nil {
+	if err := l.await(ctx, s.timeout, func() bool { return l.takeSteps().count > 0 }); err != nil {
 		l.stop()
-		return nil, fmt.Errorf("no step of work was printed: %w", err)
+		return nil, fmt.Errorf("the load printed no step: %w", err)
 	}
 	return l, nil
 }
@@ -61,13 +66,15 @@ func (l *load) step(at time.Time) {
 	if l.steps.count == 0 {
 		l.steps.first = at
 	}
-	l.steps.count, l.steps.last = l.steps.count+1, at
+	l.steps.count = l.steps.count + 1
+	l.steps.last = at
 }
 
-// take returns the steps since it was last called.
-func (l *load) take() (taken steps) {
+// takeSteps returns the steps since its last call.
+func (l *load) takeSteps() (taken steps) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	taken, l.steps = l.steps, steps{}
+	taken = l.steps
+	l.steps = steps{}
 	return taken
 }

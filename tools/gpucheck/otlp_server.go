@@ -4,10 +4,8 @@ package main
 
 import (
 	"io"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,28 +13,29 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/tools/measure"
 )
 
 const maxRequest = 16 << 20
 
-// report is what one collection says of one device, and of the processes on it.
+// report is the metrics of one device and its processes in one collection.
 type report struct {
 	time time.Time
-	// values has the series as package smi names them, and info the attributes of device_health.info.
+	// values is keyed by series name, as in package smi. info has the attributes of device_health.info.
 	values map[string]float64
 	info   map[string]string
-	// counters has those of the series that only grow.
+	// counters is true for the series that are monotonic sums.
 	counters map[string]bool
 	batch    pmetric.Metrics
 }
 
-// inbox takes metrics over OTLP/HTTP.
-type inbox struct {
+// otlpServer receives and stores metrics over OTLP/HTTP.
+type otlpServer struct {
 	mu      sync.Mutex
 	reports map[string][]report
 }
 
-func (in *inbox) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+func (s *otlpServer) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxRequest))
 	var batch pmetric.Metrics
 	if err == nil {
@@ -46,19 +45,20 @@ func (in *inbox) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	reports := split(batch)
-	in.mu.Lock()
-	defer in.mu.Unlock()
+	reports := splitByDevice(batch)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for id, r := range reports {
-		in.reports[id] = append(in.reports[id], r)
+		s.reports[id] = append(s.reports[id], r)
 	}
 }
 
-// split gives the points to their devices. Those of the host go to "".
-func split(batch pmetric.Metrics) map[string]report {
+// splitByDevice groups the data points by hw.id. The host's points have the id "".
+func splitByDevice(batch pmetric.Metrics) map[string]report {
 	reports := map[string]report{}
 	for _, resource := range batch.ResourceMetrics().All() {
-		// The others name a process's program, container and job, and the batch may be sent on.
+		// The other resource attributes name a process's program, container and job. Remove them, because the user shares the
+		// report.
 		resource.Resource().Attributes().RemoveIf(func(key string, _ pcommon.Value) bool { return key != "process.pid" })
 		for metric, point := range display.Points(resource) {
 			attributes := map[string]string{}
@@ -76,28 +76,21 @@ func split(batch pmetric.Metrics) map[string]report {
 			if metric.Name() == "device_health.info" {
 				r.info = attributes
 			}
-			series := metric.Name() + braced(attributes)
-			r.values[series], r.counters[series] = display.Value(point), metric.Type() == pmetric.MetricTypeSum && metric.Sum().IsMonotonic()
+			series := measure.SeriesName(metric.Name(), attributes)
+			r.values[series] = display.Value(point)
+			r.counters[series] = metric.Type() == pmetric.MetricTypeSum && metric.Sum().IsMonotonic()
 			reports[id] = r
 		}
 	}
 	return reports
 }
 
-func braced(attributes map[string]string) string {
-	parts := slices.Sorted(maps.Keys(attributes))
-	for i, key := range parts {
-		parts[i] = attributes[key]
-	}
-	return strings.TrimSuffix("{"+strings.Join(parts, ",")+"}", "{}")
-}
-
-// since returns each device's reports from after a time.
-func (in *inbox) since(then time.Time) map[string][]report {
-	in.mu.Lock()
-	defer in.mu.Unlock()
+// since returns each device's reports that are newer than a time.
+func (s *otlpServer) since(then time.Time) map[string][]report {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	recent := map[string][]report{}
-	for id, all := range in.reports {
+	for id, all := range s.reports {
 		if first := slices.IndexFunc(all, func(r report) bool { return r.time.After(then) }); first >= 0 && id != "" {
 			recent[id] = slices.Clip(all[first:])
 		}
@@ -105,21 +98,21 @@ func (in *inbox) since(then time.Time) map[string][]report {
 	return recent
 }
 
-// known returns those of some devices that have been reported.
-func (in *inbox) known(ids []string) []string {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return len(in.reports[id]) == 0 })
+// reportedIDs returns the ids for which at least one report has arrived.
+func (s *otlpServer) reportedIDs(ids []string) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return len(s.reports[id]) == 0 })
 }
 
-// driverIsDown reports whether the receiver last said that it cannot use NVML.
-func (in *inbox) driverIsDown() bool {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	host := in.reports[""]
+// driverIsDown reports whether the latest metrics show that the receiver cannot use NVML.
+func (s *otlpServer) driverIsDown() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	host := s.reports[""]
 	if len(host) == 0 {
 		return false
 	}
-	up, said := host[len(host)-1].values["device_health.backend.up{cuda}"]
-	return said && up == 0
+	up, found := host[len(host)-1].values["device_health.backend.up{cuda}"]
+	return found && up == 0
 }

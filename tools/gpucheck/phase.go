@@ -16,10 +16,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/tools/gpucheck/smi"
 )
 
-// A phase has maxRounds, or as few as minRounds where nvidia-smi is slow.
+// A phase has maxRounds rounds, or as few as minRounds if nvidia-smi is slow.
 const (
-	minRounds, maxRounds = 3, 5
-	phaseBudget          = 20 * time.Second
+	minRounds      = 3
+	maxRounds      = 5
+	phaseTimeLimit = 20 * time.Second
 )
 
 // capture is one run of nvidia-smi -q -x.
@@ -37,18 +38,18 @@ func (c *capture) device(id string) smi.Device {
 	return smi.Device{}
 }
 
-// round is one collection of ours that began after one capture had ended, and ended before the next began.
+// round is one collection between two captures. The collection does not overlap either capture.
 type round struct {
 	before, after *capture
-	ours          map[string]report
+	collected     map[string]report
 }
 
-// phase is the GPUs in one condition.
+// phase is a series of rounds with the GPUs idle, or with one GPU under load.
 type phase struct {
 	name string
-	// loaded is the id of the device under load. kernelAlone is set if that runs the built-in kernel and nothing else.
-	loaded      string
-	kernelAlone bool
+	// loaded is the id of the device under load. onlyBuiltInLoad is true if that device runs the built-in load and nothing else.
+	loaded          string
+	onlyBuiltInLoad bool
 
 	rounds []round
 	// history has every report of the phase.
@@ -58,11 +59,12 @@ type phase struct {
 func (p *phase) last() round { return p.rounds[len(p.rounds)-1] }
 
 func (s *session) nvidiaSMI(ctx context.Context, arguments ...string) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.patience, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout, errTimeout)
 	defer cancel()
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "nvidia-smi", arguments...)
-	cmd.Stderr, cmd.WaitDelay = &complaint, exitGrace
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = exitGrace
 	output, err := cmd.Output()
 	switch {
 	case err == nil:
@@ -72,8 +74,8 @@ func (s *session) nvidiaSMI(ctx context.Context, arguments ...string) ([]byte, e
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("nvidia-smi: %w", context.Cause(ctx))
 	default:
-		// It gives most of its reasons on standard output.
-		return nil, fmt.Errorf("nvidia-smi failed with %w: %.300s", err, bytes.TrimSpace(append(complaint.Bytes(), output...)))
+		// nvidia-smi prints most of its errors on standard output.
+		return nil, fmt.Errorf("nvidia-smi failed with %w: %.300s", err, bytes.TrimSpace(append(stderr.Bytes(), output...)))
 	}
 }
 
@@ -89,10 +91,10 @@ func (s *session) capture(ctx context.Context) (*capture, error) {
 	return &capture{raw: raw, driver: log.Driver, devices: log.Devices(s.listing)}, nil
 }
 
-// observe runs a phase's rounds, and judges them.
+// observe runs the rounds of a phase, and adds its findings to the results.
 func (s *session) observe(ctx context.Context, c *collector, p *phase) error {
-	say("Comparing with nvidia-smi: %s.", p.name)
-	// The first collections try every call, and have no rates yet.
+	logf("Comparing with nvidia-smi: %s.", p.name)
+	// Skip the first collections, which try every NVML call and have no rates yet.
 	if _, err := s.nextReports(ctx, c); err != nil {
 		return err
 	}
@@ -101,33 +103,37 @@ func (s *session) observe(ctx context.Context, c *collector, p *phase) error {
 	if err != nil {
 		return err
 	}
-	s.keep(fmt.Sprintf("nvidia-smi/%s-0.xml", p.name), before.raw)
-	for n := 1; n <= minRounds || (n <= maxRounds && time.Since(began) < phaseBudget); n++ {
+	s.addFile(fmt.Sprintf("nvidia-smi/%s-0.xml", p.name), before.raw)
+	for n := 1; n <= minRounds || (n <= maxRounds && time.Since(began) < phaseTimeLimit); n++ {
 		r := round{before: before}
-		if r.ours, err = s.nextReports(ctx, c); err != nil {
-			return err
-		}
-		if r.after, err = s.capture(ctx); err != nil {
-			return err
-		}
-		otlp, err := encode(r.ours)
+		r.collected, err = s.nextReports(ctx, c)
 		if err != nil {
 			return err
 		}
-		s.keep(fmt.Sprintf("collector/%s-%d.jsonl", p.name, n), otlp)
-		s.keep(fmt.Sprintf("nvidia-smi/%s-%d.xml", p.name, n), r.after.raw)
-		p.rounds, before = append(p.rounds, r), r.after
+		r.after, err = s.capture(ctx)
+		if err != nil {
+			return err
+		}
+		otlp, err := encodeBatches(r.collected)
+		if err != nil {
+			return err
+		}
+		s.addFile(fmt.Sprintf("collector/%s-%d.jsonl", p.name, n), otlp)
+		s.addFile(fmt.Sprintf("nvidia-smi/%s-%d.xml", p.name, n), r.after.raw)
+		p.rounds = append(p.rounds, r)
+		before = r.after
 	}
 	p.history = c.since(began)
 	s.add(p)
 	return nil
 }
 
-// nextReports returns a collection that began after now. The first to come may have begun before, so it is the second.
+// nextReports returns a collection that starts after this call. It waits for two, because the first may have started earlier.
 func (s *session) nextReports(ctx context.Context, c *collector) (map[string]report, error) {
-	now, gpus := time.Now(), c.known(s.gpuIDs())
+	now := time.Now()
+	gpus := c.reportedIDs(s.gpuIDs())
 	var recent map[string][]report
-	err := c.await(ctx, s.patience, func() bool {
+	err := c.await(ctx, s.timeout, func() bool {
 		recent = c.since(now)
 		return !slices.ContainsFunc(gpus, func(id string) bool { return len(recent[id]) < 2 })
 	})
@@ -138,8 +144,8 @@ func (s *session) nextReports(ctx context.Context, c *collector) (map[string]rep
 	return latest, err
 }
 
-// encode returns the batches that some reports came in, as lines of OTLP JSON.
-func encode(reports map[string]report) (lines []byte, err error) {
+// encodeBatches returns the batches that contain the reports, as lines of OTLP JSON.
+func encodeBatches(reports map[string]report) (lines []byte, err error) {
 	done := map[pmetric.Metrics]bool{}
 	for _, r := range reports {
 		if !done[r.batch] {
@@ -147,7 +153,8 @@ func encode(reports map[string]report) (lines []byte, err error) {
 			if err != nil {
 				return nil, err
 			}
-			lines, done[r.batch] = append(append(lines, line...), '\n'), true
+			lines = append(append(lines, line...), '\n')
+			done[r.batch] = true
 		}
 	}
 	return lines, nil

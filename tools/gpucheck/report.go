@@ -24,30 +24,30 @@ import (
 const reportFile = "report.md"
 
 //go:embed report.tmpl
-var layout string
+var reportLayout string
 
-// markup is what could make a device's text end a cell, or become a link or HTML.
-var markup = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "[", `\[`, "`", "\\`", "*", `\*`)
+// markdownEscaper escapes the characters that could end a table cell, or start a link or HTML.
+var markdownEscaper = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "[", `\[`, "`", "\\`", "*", `\*`)
 
-var page = template.Must(template.New("").Funcs(template.FuncMap{
-	"text":    func(text string) string { return markup.Replace(printable.Text(text)) },
-	"brief":   brief,
-	"version": func() string { return version },
-	"today":   func() string { return time.Now().UTC().Format(time.DateOnly) },
-}).Parse(layout))
+var reportTemplate = template.Must(template.New("").Funcs(template.FuncMap{
+	"text":         func(text string) string { return markdownEscaper.Replace(printable.Text(text)) },
+	"milliseconds": milliseconds,
+	"version":      func() string { return version },
+	"today":        func() string { return time.Now().UTC().Format(time.DateOnly) },
+}).Parse(reportLayout))
 
-func brief(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seconds()*1e3) }
+func milliseconds(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seconds()*1e3) }
 
-// write saves the report and the captures, all redacted alike.
+// write saves the report and the captures. One redactor handles all files, so that their UUIDs match.
 func (s *session) write() error {
 	var report, table bytes.Buffer
-	rows := [][]string{{"phase", "device", "series", "outcome", "ours", "nvidia-smi or expected", "note"}}
+	rows := [][]string{{"phase", "device", "series", "outcome", "collector", "nvidia-smi or expected", "note"}}
 	for _, f := range s.findings {
-		rows = append(rows, []string{f.Phase, f.Device, f.Series, f.Outcome.String(), f.Ours, f.Theirs, f.Note})
+		rows = append(rows, []string{f.Phase, f.Device, f.Series, f.Outcome.String(), f.Actual, f.Expected, f.Note})
 	}
-	err := errors.Join(page.Execute(&report, &s.results), csv.NewWriter(&table).WriteAll(rows))
-	s.keep(reportFile, report.Bytes())
-	s.keep("findings.csv", table.Bytes())
+	err := errors.Join(reportTemplate.Execute(&report, &s.results), csv.NewWriter(&table).WriteAll(rows))
+	s.addFile(reportFile, report.Bytes())
+	s.addFile("findings.csv", table.Bytes())
 	var redactor smi.Redactor
 	for _, f := range s.files {
 		path := filepath.Join(s.out, f.name)
@@ -56,29 +56,30 @@ func (s *session) write() error {
 	return err
 }
 
-// Focus is the device whose every reading the report shows.
-func (r *results) Focus() string { return cmp.Or(r.Loaded, r.Devices[0].Label) }
+// MainDevice returns the label of the device whose readings the report shows in full.
+func (r *results) MainDevice() string { return cmp.Or(r.Loaded, r.Devices[0].Label) }
 
-// sideBySide is one series in both phases.
-type sideBySide struct {
+// phasesRow is one series in both phases.
+type phasesRow struct {
 	Series     string
 	Idle, Load finding
 }
 
-// Compared has the focus's readings that both sides have.
-func (r *results) Compared() []sideBySide { return r.focused(agrees) }
+// Compared returns the main device's readings that agree with nvidia-smi.
+func (r *results) Compared() []phasesRow { return r.mainDeviceRows(agrees) }
 
-// Uncompared has the focus's readings that nvidia-smi never prints.
-func (r *results) Uncompared() []sideBySide { return r.focused(sensible, unchecked) }
+// Uncompared returns the main device's readings that nvidia-smi never prints.
+func (r *results) Uncompared() []phasesRow { return r.mainDeviceRows(plausible, unchecked) }
 
-func (r *results) focused(outcomes ...outcome) (rows []sideBySide) {
-	for _, f := range r.with(outcomes...) {
-		if f.Device != r.Focus() {
+func (r *results) mainDeviceRows(outcomes ...outcome) (rows []phasesRow) {
+	for _, f := range r.findingsWith(outcomes...) {
+		if f.Device != r.MainDevice() {
 			continue
 		}
-		i := slices.IndexFunc(rows, func(row sideBySide) bool { return row.Series == f.Series })
+		i := slices.IndexFunc(rows, func(row phasesRow) bool { return row.Series == f.Series })
 		if i < 0 {
-			i, rows = len(rows), append(rows, sideBySide{Series: f.Series})
+			i = len(rows)
+			rows = append(rows, phasesRow{Series: f.Series})
 		}
 		if f.Phase == r.phases[0].name {
 			rows[i].Idle = f
@@ -89,16 +90,16 @@ func (r *results) focused(outcomes ...outcome) (rows []sideBySide) {
 	return rows
 }
 
-// Excused lists what we lack for a known reason.
-func (r *results) Excused() []string { return r.listed(excused) }
+// KnownGaps lists the readings that the collector omits for a known reason.
+func (r *results) KnownGaps() []string { return r.seriesLines(knownGap) }
 
-// OnlyOurs lists what nvidia-smi could have printed, and did not.
-func (r *results) OnlyOurs() []string { return r.listed(onlyOurs) }
+// OnlyCollector lists the collector's readings that nvidia-smi can print but did not.
+func (r *results) OnlyCollector() []string { return r.seriesLines(onlyCollector) }
 
-// listed has a line for each series, with its devices.
-func (r *results) listed(o outcome) (lines []string) {
+// seriesLines returns one line for each series with an outcome, followed by its devices.
+func (r *results) seriesLines(o outcome) (lines []string) {
 	devices := map[string][]string{}
-	for _, f := range r.with(o) {
+	for _, f := range r.findingsWith(o) {
 		if key := strings.TrimSuffix(f.Series+": "+f.Note, ": "); !slices.Contains(devices[key], f.Device) {
 			devices[key] = append(devices[key], f.Device)
 		}
@@ -109,11 +110,11 @@ func (r *results) listed(o outcome) (lines []string) {
 	return lines
 }
 
-// Unread lists what nvidia-smi prints that the receiver has no metric for, a line to a section.
-func (r *results) Unread() (lines []string) {
+// Unmapped lists the nvidia-smi values that the receiver has no metric for, one line per section.
+func (r *results) Unmapped() (lines []string) {
 	sections := map[string][]string{}
 	for _, d := range r.Devices {
-		for _, path := range d.GPU.Unread() {
+		for _, path := range d.GPU.Unmapped() {
 			if section, rest, _ := strings.Cut(path, "/"); !slices.Contains(sections[section], rest) {
 				sections[section] = append(sections[section], rest)
 			}

@@ -11,22 +11,22 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/tools/gpucheck/smi"
 )
 
-// results is what the check has found. What is exported is for the report's template.
+// results holds everything that the check measured. The exported fields are for the report template.
 type results struct {
 	Driver  string
 	Devices []smi.Device
 	StandIn bool
-	// Loaded is the label of the device that was loaded, if one was.
-	Loaded     string
-	OwnCommand bool
-	Warnings   []string
-	// Trouble is why the check did not finish.
-	Trouble error
+	// Loaded is the label of the device that ran the load, or empty.
+	Loaded      string
+	UserCommand bool
+	Warnings    []string
+	// Err is the error that stopped the check, or nil.
+	Err error
 
-	Init    time.Duration
-	Timings []timing
-	Tallies []tally
-	Costs   []*cost
+	Init               time.Duration
+	Timings            []timing
+	CallsPerCollection []callsPerCollection
+	Costs              []*cost
 
 	phases   []*phase
 	findings []finding
@@ -39,12 +39,14 @@ type file struct {
 	content []byte
 }
 
-func (r *results) keep(name string, content []byte) { r.files = append(r.files, file{name, content}) }
+func (r *results) addFile(name string, content []byte) {
+	r.files = append(r.files, file{name, content})
+}
 
 func (r *results) warn(format string, values ...any) {
 	if warning := fmt.Sprintf(format, values...); !slices.Contains(r.Warnings, warning) {
 		r.Warnings = append(r.Warnings, warning)
-		say("Warning: %s", warning)
+		logf("Warning: %s", warning)
 	}
 }
 
@@ -57,34 +59,35 @@ func (r *results) gpuIDs() (ids []string) {
 	return ids
 }
 
-// add judges a phase.
+// add evaluates a phase and records its findings and warnings.
 func (r *results) add(p *phase) {
-	r.phases, r.findings = append(r.phases, p), append(r.findings, p.judge()...)
+	r.phases = append(r.phases, p)
+	r.findings = append(r.findings, p.evaluate()...)
 	last := p.last()
 	for _, d := range last.after.devices {
-		ours := last.ours[d.ID].values
-		if ours["device_health.rejected_readings"] > 0 {
-			r.warn("The collector threw away readings of %s as implausible.", d.Label)
+		collected := last.collected[d.ID].values
+		if collected["device_health.rejected_readings"] > 0 {
+			r.warn("The collector rejected readings of %s as implausible.", d.Label)
 		}
-		for series := range ours {
+		for series := range collected {
 			if verdict, ok := strings.CutPrefix(series, "device_health.verdict"); ok {
-				r.warn("The collector finds fault with %s: %s.", d.Label, strings.Trim(verdict, "{}"))
+				r.warn("The collector reports a problem with %s: %s.", d.Label, strings.Trim(verdict, "{}"))
 			}
 		}
 		if busy, ok := d.Readings[smi.Utilization]; ok && d.ID == p.loaded && busy <= busyUtilization {
-			r.warn("The load left %s idle.", d.Label)
+			r.warn("%s stayed idle under the load.", d.Label)
 		}
 	}
 }
 
-func (r *results) with(outcomes ...outcome) []finding {
+func (r *results) findingsWith(outcomes ...outcome) []finding {
 	return slices.DeleteFunc(slices.Clone(r.findings), func(f finding) bool { return !slices.Contains(outcomes, f.Outcome) })
 }
 
-// Mismatches lists what fails the check: of each series in a phase, the first device, and how many others there are.
+// Mismatches returns one finding for each series and phase with a mismatch. It names the first device and counts the others.
 func (r *results) Mismatches() (first []finding) {
 	others := map[int]int{}
-	for _, f := range r.with(mismatch) {
+	for _, f := range r.findingsWith(mismatch) {
 		if i := slices.IndexFunc(first, func(g finding) bool { return g.Phase == f.Phase && g.Series == f.Series }); i >= 0 {
 			others[i]++
 		} else {
@@ -99,27 +102,27 @@ func (r *results) Mismatches() (first []finding) {
 
 func (r *results) status() int {
 	switch {
-	case len(r.with(mismatch)) > 0:
+	case len(r.findingsWith(mismatch)) > 0:
 		return exitMismatch
-	case r.Trouble != nil:
-		return exitTrouble
+	case r.Err != nil:
+		return exitIncomplete
 	default:
 		return exitAgrees
 	}
 }
 
-// Headline is the result in a line.
+// Headline returns the result in one line.
 func (r *results) Headline() string {
-	line := [...]string{exitAgrees: "PASS", exitMismatch: "FAIL", exitTrouble: "UNFINISHED"}[r.status()]
+	line := [...]string{exitAgrees: "PASS", exitMismatch: "FAIL", exitIncomplete: "UNFINISHED"}[r.status()]
 	if r.StandIn {
 		line += " on a stand-in library, not on hardware"
 	}
-	line += fmt.Sprintf(". Comparisons that agree: %d. Mismatches: %d.", len(r.with(agrees)), len(r.with(mismatch)))
+	line += fmt.Sprintf(". Comparisons that agree: %d. Mismatches: %d.", len(r.findingsWith(agrees)), len(r.findingsWith(mismatch)))
 	if r.Loaded == "" {
 		line += " Nothing was checked under load."
 	}
-	if r.Trouble != nil {
-		line += " It stopped because of this: " + strings.ReplaceAll(r.Trouble.Error(), "\n", "; ")
+	if r.Err != nil {
+		line += " The check stopped with an error: " + strings.ReplaceAll(r.Err.Error(), "\n", "; ")
 	}
 	return line
 }

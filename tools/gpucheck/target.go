@@ -11,20 +11,21 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/tools/gpucheck/smi"
 )
 
-// A container is not shown the processes of others, so their work is known by its traces.
+// Inside a container, nvidia-smi does not list other containers' processes. These thresholds detect their work.
 const (
 	busyUtilization = 0.1
 	busyMemory      = 1 << 30
 )
 
-// chooseTarget returns the device to load, or warns that there is none.
+// chooseTarget returns the device to run the load on. If there is none, it warns and returns nil.
 func (s *session) chooseTarget(devices []smi.Device) *smi.Device {
 	for _, d := range devices {
-		if why := inUse(&d); why != "" && !d.IsInstance() {
-			s.warn("%s is in use: %s.", d.Label, why)
+		if reason := inUseReason(&d); reason != "" && !d.IsInstance() {
+			s.warn("%s is in use: %s.", d.Label, reason)
 		}
 	}
-	wanted, restricted := s.gpu, true
+	wanted := s.gpu
+	restricted := true
 	if wanted == "" {
 		wanted, restricted = os.LookupEnv("CUDA_VISIBLE_DEVICES")
 	}
@@ -32,29 +33,30 @@ func (s *session) chooseTarget(devices []smi.Device) *smi.Device {
 	target := choose(allowed, s.share)
 	switch {
 	case len(allowed) == 0:
-		s.warn("No load is added: CUDA_VISIBLE_DEVICES names no GPU, or MIG is on with no instance. Choose one with --gpu.")
+		s.warn("The load was not started: CUDA_VISIBLE_DEVICES names no GPU, or MIG is on with no instance. Choose one with --gpu.")
 	case target == nil:
-		s.warn("No load is added to a GPU that is in use. Run this again when it is free, or with --share.")
+		s.warn("The load was not started, because the GPU is in use. Run the check again when the GPU is free, or use --share.")
 	}
 	return target
 }
 
-// inUse says why a device's GPU seems to be someone else's, or is empty.
-func inUse(d *smi.Device) string {
-	switch whole := d.GPU.Readings(); {
+// inUseReason returns why a device's GPU appears to be in use, or "" if it is free.
+func inUseReason(d *smi.Device) string {
+	whole := d.GPU.Readings()
+	switch {
 	case len(d.GPU.Processes) > 0:
 		return "it has processes"
 	case whole[smi.Utilization] > busyUtilization:
 		return "it is busy"
 	case max(whole[smi.MemoryUsage], d.Readings[smi.MemoryUsage]) > busyMemory:
-		return "over 1 GiB of its memory is taken"
+		return "over 1 GiB of its memory is used"
 	default:
 		return ""
 	}
 }
 
-// candidates returns the devices that can run a kernel and, if the choice is restricted, that a list
-// in the form of CUDA_VISIBLE_DEVICES names. A GPU with MIG on stands for its instances.
+// candidates returns the devices that can run a kernel. If restricted is true, it returns only the devices in list, which has the
+// format of CUDA_VISIBLE_DEVICES. Naming a GPU with MIG on selects its instances.
 func candidates(devices []smi.Device, list string, restricted bool) []smi.Device {
 	return slices.DeleteFunc(slices.Clone(devices), func(d smi.Device) bool {
 		if !d.IsInstance() && d.GPU.Text("mig_mode/current_mig") == "Enabled" {
@@ -68,10 +70,10 @@ func candidates(devices []smi.Device, list string, restricted bool) []smi.Device
 	})
 }
 
-// choose returns the first free candidate or else, if it may be shared, the first.
+// choose returns the first free candidate. If none is free and share is true, it returns the first candidate.
 func choose(candidates []smi.Device, share bool) *smi.Device {
 	for i := range candidates {
-		if inUse(&candidates[i]) == "" {
+		if inUseReason(&candidates[i]) == "" {
 			return &candidates[i]
 		}
 	}

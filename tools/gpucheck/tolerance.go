@@ -11,15 +11,15 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/tools/gpucheck/smi"
 )
 
-// quorum is in how many rounds a reading must agree.
+// quorum is the number of rounds in which a reading must agree.
 type quorum int
 
 const (
-	// everyRound is for what is constant or only grows, and so cannot leave the bracket.
+	// everyRound is for constants and counters, which are always between the values of the two captures.
 	everyRound quorum = iota
-	// mostRounds is for what may swing out and back between two captures.
+	// mostRounds is for values that can rise and fall again between two captures.
 	mostRounds
-	// anyRound is for what flips many times a second.
+	// anyRound is for flags that change many times per second.
 	anyRound
 )
 
@@ -27,7 +27,7 @@ func (q quorum) met(agreed, rounds int) bool {
 	return agreed >= [...]int{everyRound: rounds, mostRounds: rounds/2 + 1, anyRound: 1}[q]
 }
 
-// tolerance is how far a reading may lie outside the two values of nvidia-smi around it.
+// tolerance is how far a reading may be outside the range of the nvidia-smi values before and after it.
 type tolerance struct {
 	absolute, relative float64
 	quorum             quorum
@@ -35,8 +35,8 @@ type tolerance struct {
 
 const mebibyte = 1 << 20
 
-// tolerances is by metric. What is not listed must be exact in every round.
-// docs/gpu-check.md gives the reasons.
+// tolerances is keyed by metric. A metric that is not listed must match exactly in every round. docs/gpu-check.md gives the
+// reasons.
 var tolerances = map[string]tolerance{
 	"hw.temperature":                    {2, 0, mostRounds},
 	"device_health.temperature.margin":  {2, 0, mostRounds},
@@ -63,27 +63,28 @@ func metricOf(series string) string {
 	return metric
 }
 
-// admits reports whether our value is close enough to the range between two of nvidia-smi's.
-func (t tolerance) admits(ours, before, after float64) bool {
-	// A percentage turned into a ratio is not exact.
+// allows reports whether the collected value is close enough to the range of two nvidia-smi values.
+func (t tolerance) allows(collected, before, after float64) bool {
+	// Converting a percentage to a ratio is not exact.
 	const rounding = 1e-9
-	slack := t.absolute + t.relative*max(math.Abs(before), math.Abs(after)) + rounding
-	return ours >= min(before, after)-slack && ours <= max(before, after)+slack
+	margin := t.absolute + t.relative*max(math.Abs(before), math.Abs(after)) + rounding
+	return collected >= min(before, after)-margin && collected <= max(before, after)+margin
 }
 
-// excuse says why the receiver is right to lack a series that nvidia-smi has, or is empty.
-func excuse(series string, ours report) string {
+// knownGapReason returns why the receiver correctly omits a series that nvidia-smi has, or "" if it should not omit it.
+func knownGapReason(series string, collected report) string {
 	var branch int
-	_, _ = fmt.Sscanf(ours.info["hw.driver_version"], "%d", &branch) // An unknown driver is an old one to the receiver too.
-	_, hasMargin := ours.values["device_health.temperature.margin"]
+	_, _ = fmt.Sscanf(collected.info["hw.driver_version"], "%d", &branch) // The receiver also treats an unknown driver as old.
+	_, hasMargin := collected.values["device_health.temperature.margin"]
 	renumbered := []string{"device_health.throttling.time{hardware_thermal}", "device_health.throttling.time{power_brake}"}
-	switch metric := metricOf(series); {
+	metric := metricOf(series)
+	switch {
 	case metric == "hw.temperature.limit" && hasMargin:
 		return "this GPU's limits are reported as margins"
 	case slices.Contains(renumbered, series) && branch < 575:
 		return "the field's number is not known before driver 575"
-	case metric == smi.ProcessMemory && ours.values["device_health.processes.omitted{unidentified}"] > 0:
-		return "the pid is of another namespace"
+	case metric == smi.ProcessMemory && collected.values["device_health.processes.omitted{unidentified}"] > 0:
+		return "the process is in another pid namespace"
 	default:
 		return ""
 	}

@@ -1,24 +1,28 @@
 // Package nvmltest builds a stand-in libnvidia-ml.so.1, for tests and the demo.
 // No shipped binary imports it.
 //
-// The library answers from a scenario, which can change while it runs. A line is
+// The library reads its results from a scenario, which can change while it runs. Each line has the form
 //
 //	GPU CALL[/ARGUMENT[/ARGUMENT[-ARGUMENT]]] ANSWER
 //
-// and the last that matches a call wins. GPU is an index, * for any, or - for a
-// call that is about none. CALL is the function's name without nvml or
-// nvmlDevice, or * for any. Field/ID/SCOPE is one field of GetFieldValues, where
-// an ID from 1000 is GPM's metric ID-1000, and its scope a MIG GPU instance.
-// A field whose value follows a ? is left without a type. A list of processes is "PID:BYTES ..."
-// or "PID:PERCENT ...", and samples from a + on come after they have been counted. ANSWER is the values, or one of
+// The last line that matches a call applies.
+//
+//   - GPU is an index, * for any GPU, or - for a call that takes no GPU.
+//   - CALL is the function's name without the prefix nvml or nvmlDevice, or * for any function.
+//   - Field/ID/SCOPE is one field of GetFieldValues. An ID of 1000 or more is the GPM metric
+//     ID-1000, and its scope is a MIG GPU instance. A ? before a field's value leaves its type unset.
+//   - A list of processes is "PID:BYTES ..." or "PID:PERCENT ...". The samples after a + appear
+//     only after the caller has asked for the number of samples.
+//
+// ANSWER is the values to return, or one of
 //
 //	!CODE     return that NVML error
-//	!delay MS wait, and then answer as the earlier lines say
-//	!hang     block for as long as the scenario says so
-//	!crash    die of a segmentation fault
+//	!delay MS wait, and then use the earlier lines
+//	!hang     block until the line is removed or overridden
+//	!crash    crash with a segmentation fault
 //
-// A call that no line matches is not supported. "GPU Xid CODE [TIMES]" sends events,
-// and an instance in place of the GPU is named in them.
+// A call that matches no line returns "not supported". The line "GPU Xid CODE [TIMES]" sends Xid events. If GPU is a MIG instance,
+// the events name that instance.
 package nvmltest
 
 import (
@@ -50,7 +54,7 @@ type Driver struct {
 // UUID is the id of the GPU that [GPUs] puts at an index.
 func UUID(index int) string { return fmt.Sprintf("GPU-simulated-%d", index) }
 
-// GPUs is the scenario of some GPUs that have no sensors.
+// GPUs returns a scenario with count GPUs that have no sensors.
 func GPUs(count int) []string {
 	lines := []string{
 		"- Init ok", "- EventSetWait ok", fmt.Sprint("- GetCount ", count),
@@ -62,17 +66,17 @@ func GPUs(count int) []string {
 	return lines
 }
 
-// H100s is the scenario of some sound H100s under load.
+// H100s returns a scenario with count healthy H100s under load.
 func H100s(count int) []string { return append(GPUs(count), strings.Split(h100, "\n")...) }
 
-// Instance is what stands for a MIG instance in place of a GPU's index. * does not match it.
+// Instance returns the number that a scenario uses for a MIG instance in place of a GPU index. * does not match instances.
 func Instance(gpu, slot int) int { return 1000 + 7*gpu + slot }
 
 // MIGUUID is the id of the instance that [MIG] puts in a slot.
 func MIGUUID(gpu, slot int) string { return fmt.Sprintf("MIG-simulated-%d-%d", gpu, slot) }
 
-// MIG is the scenario that parts an H100 into some instances of 10 GiB, each a tenth
-// full. The GPU instance in a slot has the next number.
+// MIG returns the scenario lines that partition an H100 into instances of 10 GiB, each with 1 GiB used. The GPU instance id is the
+// slot plus 1.
 func MIG(gpu, instances int) []string {
 	var lines []string
 	add := func(device int, format string, values ...any) {
@@ -121,14 +125,13 @@ func Compile(without ...string) (library []byte, err error) {
 	return os.ReadFile(filepath.Join(dir, libraryName))
 }
 
-// Install puts a library in place, for processes that start afterwards. With nil,
-// loading fails, even on a host that has the real one.
+// Install sets the library for processes that start afterwards. With nil, loading fails, even on a host that has the real library.
 func (d *Driver) Install(library []byte) error { return d.replace(libraryName, library) }
 
 // Add appends lines to the scenario.
 func (d *Driver) Add(lines ...string) error { return d.write(append(d.lines, lines...)) }
 
-// Remove takes lines out of the scenario.
+// Remove removes lines from the scenario.
 func (d *Driver) Remove(lines ...string) error {
 	return d.write(slices.DeleteFunc(d.lines, func(line string) bool { return slices.Contains(lines, line) }))
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-var complete = sync.OnceValues(func() ([]byte, error) { return Compile() })
+var defaultLibrary = sync.OnceValues(func() ([]byte, error) { return Compile() })
 
 // TestDriver is a [Driver] whose errors fail a test.
 type TestDriver struct {
@@ -37,7 +37,7 @@ func New(tb testing.TB, scenario []string) *TestDriver {
 
 // Install puts the library in place, without the given symbols.
 func (d *TestDriver) Install(without ...string) {
-	library, err := complete()
+	library, err := defaultLibrary()
 	if len(without) > 0 {
 		library, err = Compile(without...)
 	}
@@ -51,11 +51,11 @@ func (d *TestDriver) Uninstall() { require.NoError(d.tb, d.driver.Install(nil)) 
 // Add appends lines to the scenario.
 func (d *TestDriver) Add(lines ...string) { require.NoError(d.tb, d.driver.Add(lines...)) }
 
-// Remove takes lines out of the scenario.
+// Remove removes lines from the scenario.
 func (d *TestDriver) Remove(lines ...string) { require.NoError(d.tb, d.driver.Remove(lines...)) }
 
-// Trace has later processes record their calls, and returns a function that
-// lists those so far, each as "GPU CALL[/ARGUMENT]". A call about no GPU has -2.
+// Trace makes processes that start afterwards record their calls. It returns a function that lists the calls so far, each as "GPU
+// CALL[/ARGUMENT]". GPU is -2 for a call that takes no GPU.
 func (d *TestDriver) Trace() func() []string {
 	file := filepath.Join(d.driver.Dir, "calls")
 	require.NoError(d.tb, os.WriteFile(file, nil, 0o600))
@@ -67,8 +67,8 @@ func (d *TestDriver) Trace() func() []string {
 	}
 }
 
-// Tenants spreads some processes over some GPUs, each in a container of its own. It
-// returns the scenario, and a root path whose /proc has them.
+// Tenants distributes processes evenly over GPUs, each process in its own container. It returns the scenario lines, and a root
+// directory whose /proc has the processes.
 func Tenants(tb testing.TB, gpus, processes int) (scenario []string, root string) {
 	cgroups := map[int]string{}
 	for gpu := range gpus {

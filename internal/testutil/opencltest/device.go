@@ -30,22 +30,23 @@ const (
 	FloatWidth        Property = 0x103A
 )
 
-// Device holds the bytes of each property. Its methods return a changed copy.
+// Device holds the raw bytes of each property. Its methods return a modified copy.
 type Device map[Property][]byte
 
-// GPU is a sound one with 8 GiB and 40 compute units at 1500 MHz, and nothing to know it by but its name.
+// GPU returns a healthy GPU with 8 GiB and 40 compute units at 1500 MHz. It has no UUID and no PCI address.
 func GPU(vendor, name string) Device {
 	return Device{}.Text(Name, name).Text(Vendor, vendor).Text(DriverVersion, "1.2.3").Long(Type, 1<<2).
 		Int(Available, 1).Int(Compiler, 1).Int(UnifiedMemory, 0).Int(ComputeUnits, 40).Int(ClockMHz, 1500).Int(FloatWidth, 1).
 		Long(GlobalMemory, 8<<30).Long(LocalMemory, 64<<10).Long(LargestAllocation, 2<<30)
 }
 
-// CPU is the host's processors, with the figures of [GPU] and vectors of 8.
+// CPU returns a CPU device with the same values as [GPU] and a vector width of 8.
 func CPU(name string) Device {
 	return GPU("GenuineIntel", name).Long(Type, 1<<1).Int(FloatWidth, 8).Int(UnifiedMemory, 1)
 }
 
-// NVIDIA is a [GPU] as NVIDIA's driver has it, of compute capability 9.0. Its id is "GPU-" and a UUID, or empty for an old driver.
+// NVIDIA returns a [GPU] as NVIDIA's driver reports it, with compute capability 9.0. The id is "GPU-" and a UUID, or empty for an
+// old driver.
 func NVIDIA(name, id string) Device {
 	d := GPU("NVIDIA Corporation", name).Extension("cl_nv_device_attribute_query").Int(0x4000, 9).Int(0x4001, 0)
 	if id == "" {
@@ -90,11 +91,13 @@ func (d Device) Text(property Property, value string) Device {
 	return d.Bytes(property, []byte(value+"\x00"))
 }
 
-// Bytes sets any property or, with nil, makes it unsupported.
+// Bytes sets any property. A nil value makes the property unsupported.
 func (d Device) Bytes(property Property, value []byte) Device {
 	d = maps.Clone(d)
-	if d[property] = value; value == nil {
+	if value == nil {
 		delete(d, property)
+	} else {
+		d[property] = value
 	}
 	return d
 }

@@ -25,16 +25,16 @@ const (
 	platformName = 0x0902
 )
 
-// Mishap is what a call that lists does instead.
+// Mishap is a failure to inject into a call that lists platforms or devices.
 type Mishap string
 
-// The mishaps, besides an [ErrorCode].
+// The failures other than an [ErrorCode].
 const (
 	Hang  Mishap = "h"
 	Crash Mishap = "c"
 )
 
-// ErrorCode makes the call return one.
+// ErrorCode makes the call return an OpenCL error code.
 func ErrorCode(code int32) Mishap {
 	return Mishap(binary.NativeEndian.AppendUint32(nil, uint32(code)))
 }
@@ -43,21 +43,21 @@ func ErrorCode(code int32) Mishap {
 type Platform struct {
 	Name    string
 	Devices []Device
-	// Mishap befalls clGetDeviceIDs.
+	// Mishap is the failure to inject into clGetDeviceIDs.
 	Mishap Mishap
 }
 
-// With is a platform of some devices.
+// With returns a platform with the given devices.
 func With(devices ...Device) Platform { return Platform{Name: "Stand-in", Devices: devices} }
 
-// Library is the stand-in. A change holds for the processes that load it afterwards.
+// Library is the stand-in library. A change affects only processes that load the library afterwards.
 type Library struct {
 	tb  testing.TB
 	dir string
 }
 
-// New installs the stand-in for every process that the test starts. It adds to
-// LD_LIBRARY_PATH, so it goes after nvmltest.New, which replaces that.
+// New installs the stand-in for every process that the test starts. It adds to LD_LIBRARY_PATH, so call it after nvmltest.New,
+// which replaces that variable.
 func New(tb testing.TB, platforms ...Platform) *Library {
 	tb.Helper()
 	if runtime.GOOS != "linux" {
@@ -81,7 +81,7 @@ func (l *Library) Install() {
 // Uninstall makes loading fail, even on a host that has the real one.
 func (l *Library) Uninstall() { l.replace(libraryName, nil) }
 
-// Set replaces the platforms, and ends a [Library.Fail].
+// Set replaces the platforms, and removes a failure that [Library.Fail] injected.
 func (l *Library) Set(platforms ...Platform) {
 	var scenario []byte
 	for p, platform := range platforms {
@@ -98,8 +98,10 @@ func (l *Library) Set(platforms ...Platform) {
 	l.replace("scenario", scenario)
 }
 
-// Fail has a mishap befall clGetPlatformIDs.
-func (l *Library) Fail(mishap Mishap) { l.replace("scenario", fmt.Appendf(nil, "0 0 0 %x\n", mishap)) }
+// Fail injects a failure into clGetPlatformIDs.
+func (l *Library) Fail(failure Mishap) {
+	l.replace("scenario", fmt.Appendf(nil, "0 0 0 %x\n", failure))
+}
 
 // Loads lists the pids of the processes that have loaded the library.
 func (l *Library) Loads() []string {
@@ -121,7 +123,8 @@ var compile = sync.OnceValues(func() ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	compiler := exec.Command("cc", "-Wall", "-Werror", "-shared", "-fPIC", "-o", libraryName, "-x", "c", "-", "-ldl")
-	compiler.Dir, compiler.Stdin = dir, bytes.NewReader(source)
+	compiler.Dir = dir
+	compiler.Stdin = bytes.NewReader(source)
 	if output, err := compiler.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("compiling the stand-in: %w\n%s", err, output)
 	}

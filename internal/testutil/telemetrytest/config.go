@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 )
 
-// LoadConfig applies layers of YAML to a configuration, each on top of those
-// before it, and validates the result as the Collector does.
+// LoadConfig merges layers of YAML into a configuration, with later layers overriding earlier ones, and validates the result as
+// the Collector does.
 func LoadConfig(tb testing.TB, config component.Config, layers ...string) error {
 	tb.Helper()
 	conf := confmap.New()

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Tree writes files, by their slash-separated paths, under a directory, and returns it.
+// Tree writes files under dir and returns dir. The keys are slash-separated paths.
 func Tree(tb testing.TB, dir string, files map[string]string) string {
 	tb.Helper()
 	for name, content := range files {
@@ -22,23 +22,25 @@ func Tree(tb testing.TB, dir string, files map[string]string) string {
 	return dir
 }
 
-// HostRunning returns a root whose /proc has a process called train in each of some cgroups, by pid.
+// HostRunning returns a root directory whose /proc has one process named train for each entry of cgroups, which maps pids to
+// cgroups.
 func HostRunning(tb testing.TB, cgroups map[int]string) string {
 	tb.Helper()
 	files := map[string]string{"proc/stat": "btime 1700000000\n", "proc/uptime": "1000.0 1000.0\n", "proc/meminfo": "MemTotal: 1000 kB\nMemAvailable: 900 kB\n"}
 	for pid, cgroup := range cgroups {
 		dir := fmt.Sprint("proc/", pid)
 		files[dir+"/stat"] = fmt.Sprintf("%d (train) S 1 1 1 0 -1 0 0 0 0 0 5 5 0 0 20 0 1 0 500%s\n", pid, strings.Repeat(" 0", 30))
-		files[dir+"/comm"], files[dir+"/cgroup"] = "train\n", cgroup+"\n"
+		files[dir+"/comm"] = "train\n"
+		files[dir+"/cgroup"] = cgroup + "\n"
 	}
-	// A test's own directory is too long a path for the kubelet's socket.
+	// The path of tb.TempDir is too long for the kubelet's unix socket.
 	root, err := os.MkdirTemp("", "host")
 	require.NoError(tb, err)
 	tb.Cleanup(func() { require.NoError(tb, os.RemoveAll(root)) })
 	return Tree(tb, root, files)
 }
 
-// Probes lists the live probes that a process has started.
+// Probes returns the pids of the running probes that are children of a process.
 func Probes(tb testing.TB, parent int) []int {
 	tb.Helper()
 	all, err := process.Processes()

@@ -17,7 +17,7 @@ import (
 // Kubelet is a stand-in for the kubelet's pod-resources service.
 type Kubelet struct {
 	podresources.UnimplementedPodResourcesListerServer
-	// Stop ends the service, and takes its socket away.
+	// Stop ends the service, and removes its socket.
 	Stop func()
 
 	mu   sync.Mutex
@@ -33,12 +33,12 @@ func NewKubelet(tb testing.TB, socket string) *Kubelet {
 	server := grpc.NewServer()
 	k := &Kubelet{Stop: server.Stop}
 	podresources.RegisterPodResourcesListerServer(server, k)
-	go func() { _ = server.Serve(listener) }() // It ends with Stop.
+	go func() { _ = server.Serve(listener) }() // Serve returns when the server is stopped.
 	tb.Cleanup(server.Stop)
 	return k
 }
 
-// Allocate replaces all allocations. Each key is "namespace/pod/container", and has its device ids.
+// Allocate replaces all allocations. It maps "namespace/pod/container" to device ids.
 func (k *Kubelet) Allocate(containers map[string][]string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

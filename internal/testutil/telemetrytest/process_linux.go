@@ -5,17 +5,22 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/tools/measure"
 )
 
-// CPUTime is the CPU time that some live processes have used, to the nanosecond.
-func CPUTime(tb testing.TB, pids ...int) (total time.Duration) {
+// CPUTime is [measure.CPUTime], and fails the test on an error.
+func CPUTime(tb testing.TB, pids ...int) time.Duration {
 	tb.Helper()
-	for _, pid := range pids {
-		// This is how clock_getcpuclockid names a process's clock.
-		var used unix.Timespec
-		require.NoError(tb, unix.ClockGettime(int32(^pid<<3|2), &used))
-		total += time.Duration(used.Nano())
-	}
+	total, err := measure.CPUTime(pids...)
+	require.NoError(tb, err)
+	return total
+}
+
+// PrivateMiB is [measure.PrivateMiB], and fails the test on an error.
+func PrivateMiB(tb testing.TB, pids ...int) float64 {
+	tb.Helper()
+	total, err := measure.PrivateMiB(pids...)
+	require.NoError(tb, err)
 	return total
 }

@@ -1,4 +1,5 @@
-// Package telemetrytest records the receiver's output in a form that tests can ask questions of.
+// Package telemetrytest records the receiver's metrics and events so that tests can query them, and provides fixtures for the
+// host.
 package telemetrytest
 
 import (
@@ -17,17 +18,18 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/tools/measure"
 )
 
-// Patience is how long a test waits for what must happen. It measures nothing.
+// Patience is how long a test waits for something that must happen. It is long enough for a busy machine, and is not a performance
+// limit.
 const Patience = 30 * time.Second
 
 // Host is the id under which the points with no hw.id are recorded.
 const Host = ""
 
-// Device is the points of one hw.id in one batch. A series is named by its metric
-// and its other attributes' values, in the order of their keys: "hw.status{ok,gpu}".
-// A process's share of a GPU is recorded under the process, with the GPU among those values.
+// Device holds the data points of one hw.id in one batch. The map keys are series names, as [measure.SeriesName] builds them. A
+// process's use of a GPU is recorded under the process, and the GPU's id is part of the series name.
 type Device struct {
 	Time     time.Time
 	Resource map[string]string
@@ -35,13 +37,13 @@ type Device struct {
 	Starts   map[string]time.Time
 }
 
-// Status is the device's status.
-func (d Device) Status() string { return d.oneOf("device_health.status{", "") }
+// Status returns the device's status.
+func (d Device) Status() string { return d.activeValue("device_health.status{", "") }
 
-// State is the device's verdict.
-func (d Device) State() string { return d.oneOf("hw.status{", "unknown") }
+// State returns the device's verdict.
+func (d Device) State() string { return d.activeValue("hw.status{", "unknown") }
 
-// Verdict is the action and the reason, as in "inspect,power_brake".
+// Verdict returns the action and the reason, as in "inspect,power_brake".
 func (d Device) Verdict() string {
 	for series := range d.Values {
 		if rest, ok := strings.CutPrefix(series, "device_health.verdict{"); ok {
@@ -51,13 +53,13 @@ func (d Device) Verdict() string {
 	return ""
 }
 
-func (d Device) oneOf(prefix, otherwise string) string {
+func (d Device) activeValue(prefix, fallback string) string {
 	for series, value := range d.Values {
 		if rest, ok := strings.CutPrefix(series, prefix); ok && value == 1 {
 			return rest[:strings.IndexAny(rest, ",}")]
 		}
 	}
-	return otherwise
+	return fallback
 }
 
 // Event is one log record.
@@ -79,7 +81,7 @@ type Recorder struct {
 // NewRecorder returns an empty recorder.
 func NewRecorder(tb testing.TB) *Recorder { return &Recorder{tb: tb, devices: map[string][]Device{}} }
 
-// Capabilities implements the consumers.
+// Capabilities implements [consumer.Metrics] and [consumer.Logs].
 func (*Recorder) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
 // ConsumeMetrics implements [consumer.Metrics].
@@ -87,7 +89,7 @@ func (r *Recorder) ConsumeMetrics(_ context.Context, metrics pmetric.Metrics) er
 	batch := map[string]Device{}
 	for _, resource := range metrics.ResourceMetrics().All() {
 		for metric, point := range display.Points(resource) {
-			attributes := texts(point.Attributes())
+			attributes := stringMap(point.Attributes())
 			id := attributes["hw.id"]
 			if pid, ok := resource.Resource().Attributes().Get("process.pid"); ok && !strings.HasPrefix(id, "process-") {
 				id = "process-" + pid.AsString()
@@ -95,13 +97,14 @@ func (r *Recorder) ConsumeMetrics(_ context.Context, metrics pmetric.Metrics) er
 				delete(attributes, "hw.id")
 			}
 			if _, ok := batch[id]; !ok {
-				batch[id] = Device{point.Timestamp().AsTime(), texts(resource.Resource().Attributes()), map[string]float64{}, map[string]time.Time{}}
+				batch[id] = Device{point.Timestamp().AsTime(), stringMap(resource.Resource().Attributes()), map[string]float64{}, map[string]time.Time{}}
 			}
-			series := seriesName(metric.Name(), attributes)
+			series := measure.SeriesName(metric.Name(), attributes)
 			if _, twice := batch[id].Values[series]; twice {
-				r.tb.Errorf("%s of %q is twice in one batch", series, id)
+				r.tb.Errorf("%s of %q appears twice in one batch", series, id)
 			}
-			batch[id].Values[series], batch[id].Starts[series] = display.Value(point), point.StartTimestamp().AsTime()
+			batch[id].Values[series] = display.Value(point)
+			batch[id].Starts[series] = point.StartTimestamp().AsTime()
 		}
 	}
 	r.mu.Lock()
@@ -111,17 +114,6 @@ func (r *Recorder) ConsumeMetrics(_ context.Context, metrics pmetric.Metrics) er
 		r.devices[id] = append(r.devices[id], d)
 	}
 	return nil
-}
-
-func seriesName(metric string, attributes map[string]string) string {
-	if len(attributes) == 0 {
-		return metric
-	}
-	var values []string
-	for _, key := range slices.Sorted(maps.Keys(attributes)) {
-		values = append(values, attributes[key])
-	}
-	return metric + "{" + strings.Join(values, ",") + "}"
 }
 
 // ConsumeLogs implements [consumer.Logs].
@@ -134,7 +126,7 @@ func (r *Recorder) ConsumeLogs(_ context.Context, logs plog.Logs) error {
 				r.events = append(r.events, Event{
 					Name: strings.TrimPrefix(record.EventName(), "device_health."), Severity: record.SeverityText(), Body: record.Body().Str(),
 					Time: record.Timestamp().AsTime(), Received: time.Now(),
-					Attributes: texts(record.Attributes()), Resource: texts(resource.Resource().Attributes()),
+					Attributes: stringMap(record.Attributes()), Resource: stringMap(resource.Resource().Attributes()),
 				})
 			}
 		}
@@ -142,7 +134,7 @@ func (r *Recorder) ConsumeLogs(_ context.Context, logs plog.Logs) error {
 	return nil
 }
 
-func texts(attributes pcommon.Map) map[string]string {
+func stringMap(attributes pcommon.Map) map[string]string {
 	result := make(map[string]string, attributes.Len())
 	for key, value := range attributes.All() {
 		result[key] = value.AsString()
@@ -150,51 +142,51 @@ func texts(attributes pcommon.Map) map[string]string {
 	return result
 }
 
-// LastBatch returns the latest metrics as they came.
+// LastBatch returns the latest batch of metrics, unchanged.
 func (r *Recorder) LastBatch() pmetric.Metrics {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.last
 }
 
-// IDs lists every hw.id so far.
+// IDs returns every hw.id that has been recorded, sorted.
 func (r *Recorder) IDs() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.devices)), func(id string) bool { return id == Host })
 }
 
-// History returns all that has come of a device.
+// History returns all reports of a device, oldest first.
 func (r *Recorder) History(id string) []Device {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.devices[id])
 }
 
-// Events returns the events with a name, such as "watchdog.fault", or with "" all of them.
+// Events returns the events with a name, such as "watchdog.fault". The name "" selects all events.
 func (r *Recorder) Events(name string) []Event {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(r.events), func(e Event) bool { return name != "" && e.Name != name })
 }
 
-// Await returns the first report of a device, from now on, that passes a test.
-func (r *Recorder) Await(id string, test func(Device) bool) Device {
+// Await waits for the first new report of a device that satisfies a condition, and returns it.
+func (r *Recorder) Await(id string, condition func(Device) bool) Device {
 	r.tb.Helper()
 	seen := len(r.History(id))
 	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		for history := r.History(id); seen < len(history); seen++ {
-			if test(history[seen]) {
+			if condition(history[seen]) {
 				return history[seen]
 			}
 		}
 	}
 	history := r.History(id)
-	require.FailNowf(r.tb, "no such report came", "device %q, last %v\nevents %v", id, history[max(0, len(history)-1):], r.Events(""))
+	require.FailNowf(r.tb, "timed out waiting for a matching report", "device %q, last report %v\nevents %v", id, history[max(0, len(history)-1):], r.Events(""))
 	return Device{}
 }
 
-// Next lets some more reports of a device come, and returns the last of them.
+// Next waits for count new reports of a device, and returns the last one.
 func (r *Recorder) Next(id string, count int) Device {
 	r.tb.Helper()
 	return r.Await(id, func(Device) bool {
@@ -203,13 +195,13 @@ func (r *Recorder) Next(id string, count int) Device {
 	})
 }
 
-// AwaitState returns the next report of a device in a state.
+// AwaitState waits for a new report in which the device has the given verdict.
 func (r *Recorder) AwaitState(id, state string) Device {
 	r.tb.Helper()
 	return r.Await(id, func(d Device) bool { return d.State() == state })
 }
 
-// AwaitValue returns the next report of a device in which a series has a value.
+// AwaitValue waits for a new report of a device in which a series has the given value.
 func (r *Recorder) AwaitValue(id, series string, want float64) Device {
 	r.tb.Helper()
 	return r.Await(id, func(d Device) bool {
@@ -218,7 +210,7 @@ func (r *Recorder) AwaitValue(id, series string, want float64) Device {
 	})
 }
 
-// AwaitEvents returns the events with a name, once there are at least so many.
+// AwaitEvents waits until there are at least count events with a name, and returns all of them.
 func (r *Recorder) AwaitEvents(name string, count int) []Event {
 	r.tb.Helper()
 	for deadline := time.Now().Add(Patience); len(r.Events(name)) < count; time.Sleep(2 * time.Millisecond) {

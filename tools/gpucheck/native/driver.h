@@ -1,9 +1,9 @@
-// The part of the CUDA driver API that the load uses, so that no toolkit is needed to build it.
-// Each name is the one that libcuda.so.1 exports: cuda.h turns cuMemAlloc into cuMemAlloc_v2.
+// The part of the CUDA driver API that the load uses, so that no CUDA toolkit is needed to build it. The names are the ones that
+// libcuda.so.1 exports: cuda.h maps cuMemAlloc to cuMemAlloc_v2.
 #pragma once
 #include <stddef.h>
 
-// With -include cuda.h, the compiler checks the stand-in, and so this list, against NVIDIA's own declarations.
+// With -include cuda.h, the compiler checks the stand-in, and therefore this list, against NVIDIA's declarations.
 #ifndef CUDA_VERSION
 typedef int CUresult;
 typedef int CUdevice;

@@ -1,5 +1,5 @@
-// Keeps the first visible GPU busy until it is killed, and prints a line for each batch of work.
-// A batch is several short kernels between two copies, so that a call which holds up the driver shows in its rate.
+// Keeps the first visible GPU busy until the process is killed, and prints a line for each batch of work. A batch is several short
+// kernels between two copies, so that any call that blocks the driver lowers the rate.
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-// A library for LD_PRELOAD that times each call that a program makes to NVML, and changes none.
-// symbols.h has a TRACE line for each function that the collector imports. A call appends a line to
-// the file that GPU_CHECK_TRACE names, of the fields that calls.go reads.
+// An LD_PRELOAD library that times each NVML call of a program, and forwards the call unchanged. symbols.h has a TRACE line for
+// each function that the collector imports. Each call appends a line to the file in GPU_CHECK_TRACE, with the fields that calls.go
+// parses.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -21,10 +21,10 @@ enum { MAX_GPUS = 1024 };
 
 static int out = -1;
 static uintptr_t handles[MAX_GPUS];
-// The probe reads one GPU at a time, so a call that names none, or a MIG instance, belongs to the last one named.
+// The probe reads one GPU at a time, so a call with no GPU handle, or with a MIG handle, is attributed to the last GPU.
 static int gpu = -1;
-// NVML's calls to itself are part of the outer call.
-static __thread int inside;
+// Calls that NVML makes to itself count as part of the outer call.
+static __thread int in_call;
 
 __attribute__((constructor)) static void open_trace(void) {
   const char *path = getenv("GPU_CHECK_TRACE");
@@ -37,7 +37,7 @@ static long long nanoseconds(clockid_t clock) {
   return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-static long yields(void) {
+static long voluntary_switches(void) {
   struct rusage usage;
   getrusage(RUSAGE_THREAD, &usage);
   return usage.ru_nvcsw;
@@ -47,14 +47,14 @@ static function *find(const char *name) {
   void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_NOLOAD);
   function *real = library ? (function *)dlsym(library, name) : NULL;
   if (!real) {
-    // The loader would end the process too.
+    // Exit as the dynamic loader would for a missing symbol.
     fprintf(stderr, "undefined symbol: %s\n", name);
     _exit(127);
   }
   return real;
 }
 
-static void note_gpu(const char *name, int result, uintptr_t first, uintptr_t second) {
+static void track_gpu(const char *name, int result, uintptr_t first, uintptr_t second) {
   if (strstr(name, "DeviceGetHandleByIndex") && (unsigned)first < MAX_GPUS) {
     gpu = (unsigned)first;
     if (result == 0) handles[gpu] = *(uintptr_t *)second;
@@ -66,18 +66,18 @@ static void note_gpu(const char *name, int result, uintptr_t first, uintptr_t se
 
 __attribute__((noinline)) static uintptr_t trace(const char *name, function **real, PARAMETERS) {
   if (!*real) *real = find(name);
-  if (inside) return (*real)(ARGUMENTS);
+  if (in_call) return (*real)(ARGUMENTS);
 
-  inside = 1;
-  const long yields_before = yields();
+  in_call = 1;
+  const long switches_before = voluntary_switches();
   const long long at = nanoseconds(CLOCK_REALTIME), cpu_before = nanoseconds(CLOCK_THREAD_CPUTIME_ID), began = nanoseconds(CLOCK_MONOTONIC);
   const uintptr_t result = (*real)(ARGUMENTS);
   const long long took = nanoseconds(CLOCK_MONOTONIC) - began, cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-  const long yielded = yields() - yields_before;
-  inside = 0;
+  const long switches = voluntary_switches() - switches_before;
+  in_call = 0;
 
-  note_gpu(name, result, a, b);
-  dprintf(out, "%s %d %lld %lld %lld %ld %d\n", name, gpu, at, took, cpu, yielded, (int)result);
+  track_gpu(name, result, a, b);
+  dprintf(out, "%s %d %lld %lld %lld %ld %d\n", name, gpu, at, took, cpu, switches, (int)result);
   return result;
 }
 

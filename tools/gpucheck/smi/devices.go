@@ -9,12 +9,12 @@ import (
 
 // Device is a GPU or a MIG instance, as the receiver should report it.
 type Device struct {
-	// ID is the UUID, and Label a name for people, such as "GPU 0 MIG 1".
+	// ID is the UUID. Label is a human-readable name, such as "GPU 0 MIG 1".
 	ID, Label string
-	// Index and GPU are those of the GPU that it is, or is a part of.
+	// Index and GPU identify the GPU. For a MIG instance they identify its parent.
 	Index int
 	GPU   *GPU
-	// Readings has each process's memory too.
+	// Readings also includes the memory of each process.
 	Readings map[string]float64
 }
 
@@ -26,13 +26,17 @@ type Listing map[slot]string
 
 type slot struct{ gpu, index string }
 
-var listed = regexp.MustCompile(`(?m)^\s*(GPU|MIG) .*?(\d+): .*\(UUID: (\S+)\)`)
+var listingLine = regexp.MustCompile(`(?m)^\s*(GPU|MIG) .*?(\d+): .*\(UUID: (\S+)\)`)
 
 // ParseListing reads the output of nvidia-smi -L.
 func ParseListing(output []byte) Listing {
-	listing, gpu := Listing{}, ""
-	for _, line := range listed.FindAllStringSubmatch(string(output), -1) {
-		if kind, index, id := line[1], line[2], line[3]; kind == "GPU" {
+	listing := Listing{}
+	gpu := ""
+	for _, line := range listingLine.FindAllStringSubmatch(string(output), -1) {
+		kind := line[1]
+		index := line[2]
+		id := line[3]
+		if kind == "GPU" {
 			gpu = id
 		} else {
 			listing[slot{gpu, index}] = id
@@ -45,21 +49,21 @@ func ParseListing(output []byte) Listing {
 func (l *Log) Devices(listing Listing) (devices []Device) {
 	for index := range l.GPUs {
 		gpu := &l.GPUs[index]
-		whole := Device{ID: gpu.UUID(), Label: "GPU " + strconv.Itoa(index), Index: index, GPU: gpu, Readings: gpu.Readings()}
-		devices = append(devices, whole)
-		parts := map[string]Device{}
+		parent := Device{ID: gpu.UUID(), Label: "GPU " + strconv.Itoa(index), Index: index, GPU: gpu, Readings: gpu.Readings()}
+		devices = append(devices, parent)
+		children := map[string]Device{}
 		for _, instance := range gpu.Instances {
-			part := Device{Label: whole.Label + " MIG " + instance["index"], Index: index, GPU: gpu, Readings: instance.Readings()}
-			part.ID = cmp.Or(listing[slot{whole.ID, instance["index"]}], part.Label)
-			devices, parts[placement(instance)] = append(devices, part), part
+			child := Device{Label: parent.Label + " MIG " + instance["index"], Index: index, GPU: gpu, Readings: instance.Readings()}
+			child.ID = cmp.Or(listing[slot{parent.ID, instance["index"]}], child.Label)
+			devices, children[placement(instance)] = append(devices, child), child
 		}
 		for _, process := range gpu.Processes {
-			on, inPart := parts[placement(process)]
-			if !inPart {
-				on = whole
+			owner, onInstance := children[placement(process)]
+			if !onInstance {
+				owner = parent
 			}
 			if used, ok := process.Number("used_memory"); ok {
-				on.Readings[fmt.Sprintf("%s{%s}", ProcessMemory, process["pid"])] = used * mebibyte
+				owner.Readings[fmt.Sprintf("%s{%s}", ProcessMemory, process["pid"])] = used * mebibyte
 			}
 		}
 	}

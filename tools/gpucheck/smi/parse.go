@@ -1,4 +1,4 @@
-// Package smi reads what nvidia-smi prints, and says which series of the receiver it stands for.
+// Package smi parses the output of nvidia-smi, and maps its values to the receiver's series.
 package smi
 
 import (
@@ -16,7 +16,7 @@ type Log struct {
 	GPUs   []GPU
 }
 
-// GPU is one GPU of a log. Its MIG instances and its processes are read from XML only.
+// GPU is one GPU in the output. Instances and Processes are parsed only from XML.
 type GPU struct {
 	Values
 	// BusID is the PCI address, as nvidia-smi writes it.
@@ -24,13 +24,13 @@ type GPU struct {
 	Instances, Processes []Values
 }
 
-// UUID is the GPU's id.
+// UUID returns the GPU's id.
 func (g *GPU) UUID() string { return g.Text("uuid|GPU UUID") }
 
-// Name is the GPU's model.
+// Name returns the GPU's model.
 func (g *GPU) Name() string { return g.Text("product_name|Product Name") }
 
-// PCIAddress is the address as the kernel writes it, with a domain of four digits where that is enough.
+// PCIAddress returns the address in the kernel's format, with a four-digit domain if the domain fits.
 func (g *GPU) PCIAddress() string { return strings.ToLower(longDomain.ReplaceAllString(g.BusID, "$1")) }
 
 var longDomain = regexp.MustCompile(`^0*([[:xdigit:]]{4,}:)`)
@@ -43,7 +43,7 @@ func Parse(output []byte) (*Log, error) {
 	}
 	log, err := parse(output)
 	if err == nil && len(log.GPUs) == 0 {
-		return nil, errors.New("the output of nvidia-smi names no GPU")
+		return nil, errors.New("the output of nvidia-smi lists no GPU")
 	}
 	return log, err
 }
@@ -58,7 +58,7 @@ func parseXML(output []byte) (*Log, error) {
 			Others    []element `xml:",any"`
 		} `xml:"gpu"`
 	}
-	// A process chooses its own name, which need not be valid XML.
+	// Remove process names first, because a name can contain text that is not valid XML.
 	if err := xml.Unmarshal(processName.ReplaceAll(output, nil), &document); err != nil {
 		return nil, fmt.Errorf("the output of nvidia-smi is not valid: %w", err)
 	}
@@ -99,8 +99,10 @@ func parseText(output []byte) (*Log, error) {
 	log := &Log{}
 	var path []string
 	for line := range strings.SplitSeq(string(output), "\n") {
-		parts := textLine.FindStringSubmatch(line)
-		depth, key, value := len(parts[1])/4, strings.TrimSpace(parts[2]), parts[3]
+		fields := textLine.FindStringSubmatch(line)
+		depth := len(fields[1]) / 4
+		key := strings.TrimSpace(fields[2])
+		value := fields[3]
 		switch {
 		case key == "Driver Version":
 			log.Driver = value

@@ -7,19 +7,19 @@ import (
 	"strings"
 )
 
-// Source is where nvidia-smi prints a series. A series is named by its metric and
-// its attributes' values but hw.id, in the order of their keys: "hw.errors{corrected,gpu}".
+// Source maps a series to its place in nvidia-smi's output. A series name is the metric and its attribute values except hw.id,
+// sorted by attribute key: "hw.errors{corrected,gpu}".
 type Source struct {
 	Series string
-	// Unit is nvidia-smi's unit in ours.
+	// Unit is the factor that converts nvidia-smi's unit to the receiver's.
 	Unit float64
-	// Paths is for [Values.Number].
+	// Paths lists the alternative paths of the value, separated by |. See [Values.Number].
 	Paths string
 }
 
 const mebibyte = 1 << 20
 
-// Sources lists the series that are one printed number. Of two rows for a series, the receiver prefers the later.
+// Sources lists the series that are a single number in the output. If a series has two rows, the receiver prefers the later one.
 var Sources = []Source{
 	{"hw.temperature{core}", 1, "temperature/gpu_temp|Temperature/GPU Current Temp"},
 	{"hw.temperature{memory}", 1, "temperature/memory_temp|Temperature/Memory Current Temp"},
@@ -80,7 +80,7 @@ var Sources = []Source{
 	{"device_health.gpu.recovery_action", 1, "gpu_recovery_action|GPU Recovery Action"},
 }
 
-// The series that others are worked out from.
+// Series from which other values are computed.
 const (
 	Utilization = "hw.gpu.utilization{general}"
 	MemoryLimit = "hw.gpu.memory.limit"
@@ -89,40 +89,40 @@ const (
 	ProcessMemory = "device_health.process.gpu.memory.usage"
 )
 
-// The metrics that are worked out from several numbers.
+// Metrics that are computed from several numbers.
 const (
-	memoryFill = "hw.gpu.memory.utilization"
-	severity   = "device_health.throttling"
+	memoryUtilization  = "hw.gpu.memory.utilization"
+	throttlingSeverity = "device_health.throttling"
 )
 
-// Prints reports whether nvidia-smi has a series for any GPU.
+// Prints reports whether nvidia-smi can print a series, on any GPU model.
 func Prints(series string) bool {
 	metric, _, _ := strings.Cut(series, "{")
-	return metric == memoryFill || metric == severity || metric == ProcessMemory ||
+	return metric == memoryUtilization || metric == throttlingSeverity || metric == ProcessMemory ||
 		slices.ContainsFunc(Sources, func(s Source) bool { return s.Series == series })
 }
 
-// OptIn is the receiver's setting that turns on those of these series that are off by default.
-const OptIn = `metrics: {device_health.pcie.width.limit: {enabled: true},
+// OptionalMetrics is the receiver setting that enables the series in [Sources] that are off by default.
+const OptionalMetrics = `metrics: {device_health.pcie.width.limit: {enabled: true},
   device_health.pcie.generation.limit: {enabled: true}, device_health.gpu.recovery_action: {enabled: true}}`
 
-// Throttling is the series of one reason for throttling.
+// Throttling returns the series name for one throttling reason.
 func Throttling(reason string) string { return "device_health.throttling.active{" + reason + "}" }
 
-func reason(ours, xml, text string) Source {
-	return Source{Throttling(ours), 1, "clocks_event_reasons/clocks_event_reason_" + xml +
+func reason(name, xml, text string) Source {
+	return Source{Throttling(name), 1, "clocks_event_reasons/clocks_event_reason_" + xml +
 		"|clocks_throttle_reasons/clocks_throttle_reason_" + xml + "|Clocks Event Reasons/" + text}
 }
 
-func reasonTime(ours, xml, text string) Source {
-	return Source{"device_health.throttling.time{" + ours + "}", 1e-6, "clocks_event_reasons_counters/clocks_event_reasons_counters_" + xml +
+func reasonTime(name, xml, text string) Source {
+	return Source{"device_health.throttling.time{" + name + "}", 1e-6, "clocks_event_reasons_counters/clocks_event_reasons_counters_" + xml +
 		"|Clocks Event Reasons Counters/" + text}
 }
 
-// eccPart matches the counts in SRAM and DRAM that add up to one kind of error.
-var eccPart = regexp.MustCompile(`(?i)^ecc.errors/volatile/.ram.(un)?correctable`)
+// eccCountPath matches the counts in SRAM and DRAM that add up to one kind of error.
+var eccCountPath = regexp.MustCompile(`(?i)^ecc.errors/volatile/.ram.(un)?correctable`)
 
-// Readings returns the series that the receiver should give, in its units.
+// Readings returns the series that the receiver should report, in the receiver's units.
 func (v Values) Readings() map[string]float64 {
 	readings := map[string]float64{}
 	for _, source := range Sources {
@@ -131,41 +131,41 @@ func (v Values) Readings() map[string]float64 {
 		}
 	}
 	for path := range v {
-		if part := eccPart.FindStringSubmatch(path); part != nil {
+		if match := eccCountPath.FindStringSubmatch(path); match != nil {
 			if count, ok := v.Number(path); ok {
-				readings["hw.errors{"+strings.ToLower(part[1])+"corrected,gpu}"] += count
+				readings["hw.errors{"+strings.ToLower(match[1])+"corrected,gpu}"] += count
 			}
 		}
 	}
 	if used, ok := readings[MemoryUsage]; ok && readings[MemoryLimit] > 0 {
-		readings[memoryFill] = used / readings[MemoryLimit]
+		readings[memoryUtilization] = used / readings[MemoryLimit]
 	}
 	for cause, reasons := range map[string][2]string{"thermal": {"software_thermal", "hardware_thermal"}, "power": {"power_cap", "power_brake"}} {
 		if software, ok := readings[Throttling(reasons[0])]; ok {
-			readings[severity+"{"+cause+"}"] = max(software, 2*readings[Throttling(reasons[1])])
+			readings[throttlingSeverity+"{"+cause+"}"] = max(software, 2*readings[Throttling(reasons[1])])
 		}
 	}
 	return readings
 }
 
-// label matches the paths of numbers that name something, and measure nothing.
-var label = regexp.MustCompile(`serial|version|_id$|_number$|_index$|Id$|^pci/pci_(bus|device|domain|base_class|sub_class)$|^supported_`)
+// identifierPath matches the paths of numbers that are identifiers, not measurements.
+var identifierPath = regexp.MustCompile(`serial|version|_id$|_number$|_index$|Id$|^pci/pci_(bus|device|domain|base_class|sub_class)$|^supported_`)
 
-// Unread lists the paths of the numbers and flags that no series stands for.
-func (v Values) Unread() []string {
-	unread := maps.Clone(v)
+// Unmapped lists the paths of the numbers and flags that have no series.
+func (v Values) Unmapped() []string {
+	unmapped := maps.Clone(v)
 	for _, source := range Sources {
 		for path := range strings.SplitSeq(source.Paths, "|") {
-			delete(unread, path)
+			delete(unmapped, path)
 		}
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(unread)), func(path string) bool {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(unmapped)), func(path string) bool {
 		_, isNumber := v.Number(path)
-		return !isNumber || v[path] == "None" || eccPart.MatchString(path) || label.MatchString(path)
+		return !isNumber || v[path] == "None" || eccCountPath.MatchString(path) || identifierPath.MatchString(path)
 	})
 }
 
-var judgement = regexp.MustCompile(`^(hw\.status|hw\.errors.driver|device_health\.(score|status|verdict|available|consecutive_failures|info))`)
+var healthSeries = regexp.MustCompile(`^(hw\.status|hw\.errors.driver|device_health\.(score|status|verdict|available|consecutive_failures|info))`)
 
-// IsJudgement reports whether a series is the receiver's own judgement, and not a reading.
-func IsJudgement(series string) bool { return judgement.MatchString(series) }
+// IsHealthSeries reports whether a series is the receiver's own health assessment or metadata, not a sensor reading.
+func IsHealthSeries(series string) bool { return healthSeries.MatchString(series) }

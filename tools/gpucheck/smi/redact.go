@@ -12,10 +12,10 @@ var (
 	processName = regexp.MustCompile(`(?s)<process_name>.*?</process_name>`)
 )
 
-// Redactor takes out of captures what would identify a machine or its work. The zero value is ready for use.
+// Redactor removes data that would identify a machine or its workloads. The zero value is ready for use.
 type Redactor struct{ numbers map[string]int }
 
-// Redact replaces serial numbers and processes' names, and each UUID with the same made-up one every time.
+// Redact replaces serial numbers, process names and UUIDs. The same UUID always gets the same replacement.
 func (r *Redactor) Redact(text []byte) []byte {
 	if r.numbers == nil {
 		r.numbers = map[string]int{}

@@ -12,7 +12,7 @@ const (
   MIG 3g.20gb     Device  0: (UUID: MIG-c6d4f1ef-42e4-5de3-91c7-45d71c87eb3f)
   MIG 1g.5gb      Device  1: (UUID: MIG-cba663e8-9bed-5b25-b243-5985ef7c9beb)
 `
-	parted = `<nvidia_smi_log><gpu id="00010000:1A:00.0">
+	migXML = `<nvidia_smi_log><gpu id="00010000:1A:00.0">
 <uuid>GPU-5d5ba0d6-d33d-2b2c-524d-9e3d8d2b8a77</uuid><serial>1654123004567</serial><minor_number>0</minor_number>
 <gpu_recovery_action>Drain and Reset</gpu_recovery_action>
 <ecc_errors><volatile><sram_uncorrectable_parity>1</sram_uncorrectable_parity><dram_uncorrectable>2</dram_uncorrectable></volatile>
@@ -27,8 +27,8 @@ const (
 </gpu></nvidia_smi_log>`
 )
 
-func TestAProcessIsOnItsInstance(t *testing.T) {
-	log, err := Parse([]byte(parted))
+func TestProcessMemoryIsAssignedToItsMIGInstance(t *testing.T) {
+	log, err := Parse([]byte(migXML))
 	require.NoError(t, err)
 	readings := map[string]map[string]float64{}
 	for _, d := range log.Devices(ParseListing([]byte(listing))) {
@@ -40,12 +40,13 @@ func TestAProcessIsOnItsInstance(t *testing.T) {
 		"GPU 0 MIG 1 MIG-cba6": {ProcessMemory + "{41}": 3 << 20},
 	}, readings)
 	assert.Equal(t, "10000:1a:00.0", log.GPUs[0].PCIAddress())
-	assert.Equal(t, []string{"ecc_errors/aggregate/dram_uncorrectable"}, log.GPUs[0].Unread())
+	assert.Equal(t, []string{"ecc_errors/aggregate/dram_uncorrectable"}, log.GPUs[0].Unmapped())
 }
 
 func TestRedactionIsTheSameInEveryFile(t *testing.T) {
 	var r Redactor
-	list, query := r.Redact([]byte(listing)), r.Redact([]byte(parted))
+	list := r.Redact([]byte(listing))
+	query := r.Redact([]byte(migXML))
 	for _, secret := range []string{"5d5ba0d6", "c6d4f1ef", "1654123004567", "someone"} {
 		assert.NotContains(t, string(list)+string(query), secret)
 	}
@@ -54,9 +55,9 @@ func TestRedactionIsTheSameInEveryFile(t *testing.T) {
 	assert.Equal(t, "MIG-00000003-0000-0000-0000-000000000003", log.Devices(ParseListing(list))[2].ID)
 }
 
-func TestOtherOutputIsRefused(t *testing.T) {
+func TestInvalidOutputIsAnError(t *testing.T) {
 	for output, problem := range map[string]string{
-		"": "names no GPU", "No devices were found\n    Key : value": "names no GPU", parted[:300]: "not valid",
+		"": "lists no GPU", "No devices were found\n    Key : value": "lists no GPU", migXML[:300]: "not valid",
 	} {
 		_, err := Parse([]byte(output))
 		assert.ErrorContains(t, err, problem)

@@ -1,6 +1,6 @@
 <?xml version="1.0" ?>
 <!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v13.dtd">
-<!-- Made up: what nvidia-smi would print of the stand-in H100 of package nvmltest, as a Go template. -->
+<!-- Synthetic and model-written: nvidia-smi output for the stand-in H100 of package nvmltest, as a Go template. -->
 <nvidia_smi_log>
 	<driver_version>590.48.01</driver_version>
 	{{- range .}}

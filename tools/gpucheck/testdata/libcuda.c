@@ -1,5 +1,5 @@
-// A stand-in libcuda.so.1 that refuses what the real one would, and whose kernel takes a millisecond.
-// cuInit writes the process and its GPU to the file that STANDIN_LOADED names, and waits until that is gone.
+// A stand-in libcuda.so.1 that rejects the same invalid calls as the real library. Its kernel takes a millisecond. cuInit writes
+// the pid and the GPU to the file in STANDIN_LOADED, and waits until that file is removed.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-# Goes on top of examples/terminal.yaml. The data is labelled, and goes nowhere but the terminal.
+# Overrides examples/terminal.yaml. The data is marked as simulated, and is sent only to the terminal.
 receivers:
   device_health:
     collection_interval: 2s

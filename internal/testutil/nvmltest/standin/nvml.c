@@ -1,5 +1,5 @@
-// A stand-in for libnvidia-ml.so.1 that answers from a scenario. It is compiled
-// against NVIDIA's own header, so the compiler checks its types.
+// A stand-in for libnvidia-ml.so.1 that reads its results from a scenario. It is compiled against NVIDIA's own header, so the
+// compiler checks its types.
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
 #include <stdio.h>
@@ -11,14 +11,14 @@
 
 enum { SLOTS = 7 };
 
-// A handle is the address of its GPU's or MIG instance's byte.
+// A handle is the address of the element for a GPU or MIG instance.
 static char gpus[FIRST_INSTANCE + 256 * SLOTS];
 #define INDEX(device) ((int)((char *)(device).handle - gpus))
 
-// ANSWER returns the call's error, or else leaves its text in `answer`.
+// ANSWER returns from the function if the call fails. Otherwise it stores the values in `answer`.
 #define ANSWER(gpu, call, first, second)                   \
   char answer[ANSWER_SIZE];                                \
-  const int code = ask(gpu, call, first, second, answer); \
+  const int code = lookup_call(gpu, call, first, second, answer); \
   if (code != NVML_SUCCESS) return code
 
 #define SCAN(gpu, call, first, second, ...) \
@@ -40,7 +40,7 @@ static char gpus[FIRST_INSTANCE + 256 * SLOTS];
 typedef unsigned long long u64;
 
 nvmlReturn_t nvmlInit_v2(void) {
-  // Real libraries print, and that must not reach the probe's line to its parent.
+  // Real libraries may print to standard output, which must not corrupt the probe's messages to its parent.
   puts("stand-in NVML: every reading is simulated");
   fflush(stdout);
   ANSWER(NO_GPU, "Init", ANY, ANY);
@@ -150,9 +150,9 @@ nvmlReturn_t nvmlDeviceGetRetiredPages(nvmlDevice_t d, nvmlPageRetirementCause_t
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_t *fields) {
   ANSWER(INDEX(d), "GetFieldValues", ANY, ANY);
   for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
-    // What the driver leaves unset is not zero.
+    // The real driver does not zero the fields that it leaves unset.
     memset(&field->value, 0xa5, sizeof field->value);
-    if ((field->nvmlReturn = ask(INDEX(d), "Field", field->fieldId, field->scopeId, answer)) != NVML_SUCCESS) continue;
+    if ((field->nvmlReturn = lookup_call(INDEX(d), "Field", field->fieldId, field->scopeId, answer)) != NVML_SUCCESS) continue;
     const u64 value = strtoull(answer + (answer[0] == '?'), NULL, 10);
     if (answer[0] == '?') field->value.ullVal = value;
     else if (answer[0] == '-') field->valueType = NVML_VALUE_TYPE_SIGNED_INT, field->value.siVal = (int)value;
@@ -243,7 +243,7 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *query) {
   if (earlier->at == 0 || later->at - earlier->at < 0.1) return NVML_ERROR_INVALID_ARGUMENT;
   ANSWER(later->gpu, "GpmMetricsGet", ANY, ANY);
   for (nvmlGpmMetric_t *metric = query->metrics; metric < query->metrics + query->numMetrics; metric++) {
-    metric->nvmlReturn = ask(later->gpu, "Field", 1000 + metric->metricId, later->scope, answer);
+    metric->nvmlReturn = lookup_call(later->gpu, "Field", 1000 + metric->metricId, later->scope, answer);
     metric->value = atof(answer);
   }
   return NVML_SUCCESS;

@@ -25,7 +25,7 @@ static char path[PATH_MAX];
 static struct stat loaded;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-// The scenario lies beside the library, so that one directory is one driver.
+// The scenario file is in the library's directory, so that each directory is an independent driver.
 __attribute__((constructor)) static void find_files(void) {
   Dl_info self;
   dladdr((void *)find_files, &self);
@@ -66,8 +66,8 @@ static int matches(const struct line *line, int gpu, const char *call, int first
          (line->call[0] == '*' || strcmp(line->call, call) == 0);
 }
 
-int ask(int gpu, const char *call, int first, int second, char answer[ANSWER_SIZE]) {
-  // A field is part of a call that has already been delayed and has seen the latest scenario.
+int lookup_call(int gpu, const char *call, int first, int second, char answer[ANSWER_SIZE]) {
+  // A field is part of a call that has already been delayed and has already reloaded the scenario.
   const int is_field = strcmp(call, "Field") == 0;
   if (trace >= 0) dprintf(trace, first == ANY ? "%d %s\n" : "%d %s/%d\n", gpu, call, first);
   for (;; usleep(2000)) {
@@ -76,8 +76,12 @@ int ask(int gpu, const char *call, int first, int second, char answer[ANSWER_SIZ
     if (!is_field) reload();
     for (int i = line_count - 1; i >= 0 && !found; i--) {
       if (!matches(&lines[i], gpu, call, first, second)) continue;
-      if (strncmp(lines[i].answer, "!delay ", 7) == 0) delay_ms = atoi(lines[i].answer + 7);
-      else found = strcpy(answer, lines[i].answer) != NULL;
+      if (strncmp(lines[i].answer, "!delay ", 7) == 0) {
+        delay_ms = atoi(lines[i].answer + 7);
+      } else {
+        strcpy(answer, lines[i].answer);
+        found = 1;
+      }
     }
     pthread_mutex_unlock(&lock);
 
@@ -89,7 +93,7 @@ int ask(int gpu, const char *call, int first, int second, char answer[ANSWER_SIZ
   }
 }
 
-// An Xid line stands for as many errors as its second number says.
+// The second number of an Xid line is how many errors it sends.
 static long long count_xids(long long wanted, int *gpu, unsigned long long *xid) {
   long long total = 0;
   pthread_mutex_lock(&lock);
@@ -108,7 +112,9 @@ static long long count_xids(long long wanted, int *gpu, unsigned long long *xid)
 int next_xid(int *gpu, unsigned long long *xid) {
   static long long given = -1;
   if (given < 0) given = count_xids(LLONG_MAX, gpu, xid);
-  return count_xids(given, gpu, xid) > given && ++given;
+  if (count_xids(given, gpu, xid) <= given) return 0;
+  given++;
+  return 1;
 }
 
 void await_change(int timeout_ms) {

@@ -1,9 +1,9 @@
-// A stand-in libOpenCL.so.1 that answers from the file "scenario" beside it. A line is
+// A stand-in libOpenCL.so.1 that reads its results from the file "scenario" in its directory. Each line has the form
 //
 //   PLATFORM DEVICE PROPERTY HEX
 //
-// where the numbers count from 1, and DEVICE is 0 for the platform itself. The
-// property 0 is what listing does there: 'h' to hang, 'c' to crash, or an error code.
+// The numbers start at 1, and DEVICE is 0 for the platform itself. Property 0 injects a failure into the call that lists devices
+// or platforms: 'h' to hang, 'c' to crash, or an error code.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <libgen.h>
@@ -53,7 +53,7 @@ __attribute__((constructor)) static void load(void) {
 	file = open_beside("loads", "a");
 	fprintf(file, "%d\n", getpid());
 	fclose(file);
-	// Real drivers print where they like.
+	// Real drivers may print to standard output.
 	puts("stand-in OpenCL loaded");
 	fflush(stdout);
 }
@@ -63,7 +63,7 @@ static struct value *find(struct value *value, unsigned property) {
 	return value;
 }
 
-static int32_t mishap(struct value *values) {
+static int32_t injected_failure(struct value *values) {
 	struct value *value = find(values, 0);
 	int32_t code = 0;
 	if (!value) return code;
@@ -74,7 +74,7 @@ static int32_t mishap(struct value *values) {
 }
 
 int32_t clGetPlatformIDs(uint32_t room, struct value ***handles, uint32_t *count) {
-	int32_t code = mishap(objects[0][0]);
+	int32_t code = injected_failure(objects[0][0]);
 	if (code) return code;
 	for (*count = 0; *count < MAX_PLATFORMS && objects[*count + 1][0]; ++*count)
 		if (*count < room) handles[*count] = &objects[*count + 1][0];
@@ -82,7 +82,7 @@ int32_t clGetPlatformIDs(uint32_t room, struct value ***handles, uint32_t *count
 }
 
 int32_t clGetDeviceIDs(struct value **platform, uint64_t types, uint32_t room, struct value ***handles, uint32_t *count) {
-	int32_t code = mishap(*platform);
+	int32_t code = injected_failure(*platform);
 	if (code) return code;
 	for (*count = 0; *count < MAX_DEVICES && platform[*count + 1]; ++*count)
 		if (*count < room) handles[*count] = &platform[*count + 1];
