@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,14 +17,14 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/tools/gpucheck/smi"
 )
 
-// answer is the NVML call that gives one printed number. The factor turns nvidia-smi's unit into NVML's.
-type answer struct {
+// nvmlCall is the NVML call that returns one number of nvidia-smi's output. The factor converts nvidia-smi's unit to NVML's.
+type nvmlCall struct {
 	call   string
 	factor float64
 }
 
-// answers has, for a series that is one NVML answer, a call for each of its rows in smi.Sources.
-var answers = map[string][]answer{
+// nvmlCalls maps each series that is a single NVML result to its calls, one for each of the series' rows in smi.Sources.
+var nvmlCalls = map[string][]nvmlCall{
 	"hw.temperature{core}":                                  {{"GetTemperature", 1}},
 	"hw.temperature{memory}":                                {{"Field/82", 1}},
 	"hw.temperature.limit{high.critical,core}":              {{"GetTemperatureThreshold/0", 1}},
@@ -63,55 +62,57 @@ var answers = map[string][]answer{
 	"device_health.gpu.recovery_action":                     {{"Field/226", 1}, {"Field/230", 1}},
 }
 
-// formerNumbers renumbers the fields that moved in driver 580.82.
-var formerNumbers = strings.NewReplacer("Field/269", "Field/251", "Field/270", "Field/252", "Field/271", "Field/253")
+// oldFieldNumbers restores the field numbers that changed in driver 580.82.
+var oldFieldNumbers = strings.NewReplacer("Field/269", "Field/251", "Field/270", "Field/252", "Field/271", "Field/253")
 
-// replay is one captured GPU, as a scenario and as the series that it must give.
-type replay struct {
+// gpuReplay is one GPU of nvidia-smi's output, as scenario lines for the stand-in NVML and as the expected series.
+type gpuReplay struct {
 	*smi.GPU
 	lines []string
 	want  map[string]float64
 }
 
-func newReplay(gpu *smi.GPU) *replay {
-	r := &replay{GPU: gpu, want: gpu.Readings()}
-	r.answer("GetUUID", gpu.UUID())
-	r.answer("GetName", gpu.Name())
-	r.answer("GetPciInfo", gpu.BusID)
+func newGPUReplay(gpu *smi.GPU) *gpuReplay {
+	r := &gpuReplay{GPU: gpu, want: gpu.Readings()}
+	r.addLine("GetUUID", gpu.UUID())
+	r.addLine("GetName", gpu.Name())
+	r.addLine("GetPciInfo", gpu.BusID)
 	rows := map[string]int{}
 	for _, source := range smi.Sources {
-		if value, ok := gpu.Number(source.Paths); ok && answers[source.Series] != nil {
-			a := answers[source.Series][rows[source.Series]]
-			r.answer(a.call, fmt.Sprintf("%.0f", value*a.factor))
+		if value, ok := gpu.Number(source.Paths); ok && nvmlCalls[source.Series] != nil {
+			a := nvmlCalls[source.Series][rows[source.Series]]
+			r.addLine(a.call, fmt.Sprintf("%.0f", value*a.factor))
 		}
 		rows[source.Series]++
 	}
 	if busy, ok := r.want[smi.Utilization]; ok {
-		r.answer("GetUtilizationRates", fmt.Sprintf("%.0f %.0f", 100*busy, 100*r.want["device_health.gpu.memory.activity"]))
+		r.addLine("GetUtilizationRates", fmt.Sprintf("%.0f %.0f", 100*busy, 100*r.want["device_health.gpu.memory.activity"]))
 	}
 	for kind, field := range map[string]string{"corrected": "Field/3", "uncorrected": "Field/4"} {
 		if total, ok := r.want["hw.errors{"+kind+",gpu}"]; ok {
-			r.answer(field, fmt.Sprintf("%.0f", total))
+			r.addLine(field, fmt.Sprintf("%.0f", total))
 		}
 	}
-	r.memory()
-	r.throttling()
+	r.addMemory()
+	r.addThrottling()
 	return r
 }
 
-func (r *replay) answer(call, answer string) { r.lines = append(r.lines, call+" "+answer) }
+func (r *gpuReplay) addLine(call, result string) { r.lines = append(r.lines, call+" "+result) }
 
-func (r *replay) memory() {
-	total, used, free := r.want[smi.MemoryLimit], r.want[smi.MemoryUsage], r.want["device_health.gpu.memory.free"]
+func (r *gpuReplay) addMemory() {
+	total := r.want[smi.MemoryLimit]
+	used := r.want[smi.MemoryUsage]
+	free := r.want["device_health.gpu.memory.free"]
 	reserved, _ := r.Number("fb_memory_usage/reserved|FB Memory Usage/Reserved")
 	reserved *= 1 << 20
-	r.answer("GetMemoryInfo", fmt.Sprintf("%.0f %.0f %.0f", total, used+reserved, free))
+	r.addLine("GetMemoryInfo", fmt.Sprintf("%.0f %.0f %.0f", total, used+reserved, free))
 	if reserved > 0 {
-		r.answer("GetMemoryInfo_v2", fmt.Sprintf("%.0f %.0f %.0f %.0f", total, used, free, reserved))
+		r.addLine("GetMemoryInfo_v2", fmt.Sprintf("%.0f %.0f %.0f %.0f", total, used, free, reserved))
 	}
 }
 
-func (r *replay) throttling() {
+func (r *gpuReplay) addThrottling() {
 	idle, ok := r.Number("clocks_event_reasons/clocks_event_reason_gpu_idle|clocks_throttle_reasons/clocks_throttle_reason_gpu_idle|Clocks Event Reasons/Idle")
 	if !ok {
 		return
@@ -122,48 +123,47 @@ func (r *replay) throttling() {
 	} {
 		mask += bit * int(r.want[smi.Throttling(reason)])
 	}
-	r.answer("GetCurrentClocksEventReasons", fmt.Sprintf("%x", mask))
+	r.addLine("GetCurrentClocksEventReasons", fmt.Sprintf("%x", mask))
 }
 
-func TestCapturesAreReproduced(t *testing.T) {
-	for _, file := range captureFiles(t) {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			_, log := readCapture(t, file)
-			driver, captures := cmp.Or(log.Driver, "390.0"), log.GPUs
-			scenario := append(nvmltest.GPUs(len(captures)), "- GetDriverVersion "+driver)
-			replays := make([]*replay, len(captures))
-			for index := range captures {
-				replays[index] = newReplay(&captures[index])
-				for _, line := range replays[index].lines {
-					if driver < "580" || strings.HasPrefix(driver, "580.65.") || strings.HasPrefix(driver, "580.76.") {
-						line = formerNumbers.Replace(line)
-					}
-					scenario = append(scenario, fmt.Sprint(index, " ", line))
+func TestSMIOutputIsReproduced(t *testing.T) {
+	forEachSMIFile(t, func(t *testing.T, file string) {
+		_, log := readSMIFile(t, file)
+		driver := cmp.Or(log.Driver, "390.0")
+		gpus := log.GPUs
+		scenario := append(nvmltest.GPUs(len(gpus)), "- GetDriverVersion "+driver)
+		replays := make([]*gpuReplay, len(gpus))
+		for index := range gpus {
+			replays[index] = newGPUReplay(&gpus[index])
+			for _, line := range replays[index].lines {
+				if driver < "580" || strings.HasPrefix(driver, "580.65.") || strings.HasPrefix(driver, "580.76.") {
+					line = oldFieldNumbers.Replace(line)
 				}
+				scenario = append(scenario, fmt.Sprint(index, " ", line))
 			}
-			nvmltest.New(t, scenario)
-			r := start(t, cudaOnly, smi.OptIn)
-			r.Next(captures[len(captures)-1].UUID(), 4)
-			r.stop()
+		}
+		nvmltest.New(t, scenario)
+		r := start(t, cudaOnly, smi.OptionalMetrics)
+		r.Next(gpus[len(gpus)-1].UUID(), 4)
+		r.stop()
 
-			for index, replay := range replays {
-				history := r.History(replay.UUID())
-				d := history[len(history)-1]
-				got := maps.Clone(d.Values)
-				maps.DeleteFunc(got, func(series string, _ float64) bool { return smi.IsJudgement(series) })
-				require.Greater(t, len(replay.want), 10, "the capture was not understood")
-				require.Equal(t, slices.Sorted(maps.Keys(replay.want)), slices.Sorted(maps.Keys(got)))
-				assert.InDeltaMapValues(t, replay.want, got, 1e-9)
-				assert.Contains(t, d.Values, fmt.Sprintf("device_health.info{cuda,%d,%s,%s,%s,NVIDIA}",
-					index, replay.PCIAddress(), driver, replay.Name()))
+		for index, replay := range replays {
+			history := r.History(replay.UUID())
+			d := history[len(history)-1]
+			got := maps.Clone(d.Values)
+			maps.DeleteFunc(got, func(series string, _ float64) bool { return smi.IsHealthSeries(series) })
+			require.Greater(t, len(replay.want), 10, "too few readings were parsed")
+			require.Equal(t, slices.Sorted(maps.Keys(replay.want)), slices.Sorted(maps.Keys(got)))
+			assert.InDeltaMapValues(t, replay.want, got, 1e-9)
+			assert.Contains(t, d.Values, fmt.Sprintf("device_health.info{cuda,%d,%s,%s,%s,NVIDIA}",
+				index, replay.PCIAddress(), driver, replay.Name()))
 
-				verdict := ""
-				if replay.want["device_health.throttling.active{power_brake}"] == 1 {
-					verdict = "inspect,power_brake"
-				}
-				assert.Equal(t, verdict, d.Verdict())
-				assert.Equal(t, strings.Contains(file, "power-brake"), d.State() == "degraded")
+			verdict := ""
+			if replay.want["device_health.throttling.active{power_brake}"] == 1 {
+				verdict = "inspect,power_brake"
 			}
-		})
-	}
+			assert.Equal(t, verdict, d.Verdict())
+			assert.Equal(t, strings.Contains(file, "power-brake"), d.State() == "degraded")
+		}
+	})
 }
