@@ -15,14 +15,15 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
 )
 
-// BenchmarkXidToEvent measures from a GPU's error until its event has come over OTLP.
+// BenchmarkXidToEvent measures the time from a GPU error until its event arrives over OTLP.
 func BenchmarkXidToEvent(b *testing.B) {
 	for _, c := range []struct {
-		name                 string
-		readsLog, kernelSays bool
+		name                  string
+		readsLog, inKernelLog bool
 	}{{"nvml", false, false}, {"kernel", true, true}, {"nvml_while_the_kernel_is_silent", true, false}} {
 		b.Run(c.name, func(b *testing.B) {
-			driver, s := nvmltest.New(b, nvmltest.H100s(8)), newSite(b)
+			driver := nvmltest.New(b, nvmltest.H100s(8))
+			s := newSite(b)
 			require.NoError(b, syscall.Mkfifo(s.path("kmsg"), 0o600))
 			log := s.kernelLog()
 			s.watch("", withGPUsAndLog, receiverWith(fmt.Sprintf("{collection_interval: 1s, kernel_log: {enabled: %v}}", c.readsLog)))
@@ -31,7 +32,7 @@ func BenchmarkXidToEvent(b *testing.B) {
 			for b.Loop() {
 				time.Sleep(50 * time.Millisecond)
 				began := time.Now()
-				if c.kernelSays {
+				if c.inKernelLog {
 					log.write(xid(0, 13))
 				} else {
 					driver.Add("0 Xid 13")
@@ -43,13 +44,14 @@ func BenchmarkXidToEvent(b *testing.B) {
 	}
 }
 
-// BenchmarkXidBurst is the time until 100,000 lines have all been accounted for in events.
+// BenchmarkXidBurst measures the time until events have counted all of 100,000 kernel log lines.
 func BenchmarkXidBurst(b *testing.B) {
 	const lines = 100_000
 	nvmltest.New(b, nvmltest.H100s(8))
 	s := newSite(b)
 	require.NoError(b, syscall.Mkfifo(s.path("kmsg"), 0o600))
-	log, burst := s.kernelLog(), make([]string, lines)
+	log := s.kernelLog()
+	burst := make([]string, lines)
 	for i := range burst {
 		burst[i] = xid(i%8, 45)
 	}
@@ -61,7 +63,8 @@ func BenchmarkXidBurst(b *testing.B) {
 		return float64(memory.RSS) / (1 << 20)
 	}
 	s.Next(gpu0, 30)
-	before, sent := resident(), 0
+	before := resident()
+	sent := 0
 	for b.Loop() {
 		log.write(burst...)
 		sent += lines

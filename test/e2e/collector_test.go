@@ -30,7 +30,7 @@ const (
 	binary     = repository + "/bin/otelcol-devicehealth"
 )
 
-// program is a process that a test started, and that ends with it.
+// program is a process that a test started. It is killed when the test ends.
 type program struct {
 	*exec.Cmd
 	tb     testing.TB
@@ -44,7 +44,9 @@ func run(tb testing.TB, command *exec.Cmd) *program {
 	log, err := os.Create(p.log)
 	require.NoError(tb, err)
 	defer log.Close()
-	p.Stdout, p.Stderr, p.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
+	p.Stdout = log
+	p.Stderr = log
+	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(tb, p.Start(), "run make build first")
 	go func() {
 		_ = p.Wait() // Tests read ProcessState.
@@ -54,7 +56,7 @@ func run(tb testing.TB, command *exec.Cmd) *program {
 		select {
 		case <-p.exited:
 		default:
-			_ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL) // It may just have ended.
+			_ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL) // The process may have just exited.
 			<-p.exited
 		}
 		if tb.Failed() {
@@ -78,13 +80,13 @@ func (p *program) end(signal syscall.Signal) time.Duration {
 	select {
 	case <-p.exited:
 	case <-time.After(telemetrytest.Patience):
-		p.tb.Fatal("it did not exit")
+		p.tb.Fatal("the program did not exit")
 	}
 	return time.Since(began)
 }
 
-// toOTLP is a whole configuration, with an endpoint left open.
-const toOTLP = `
+// otlpConfigFormat is a complete configuration, with %s for the OTLP endpoint.
+const otlpConfigFormat = `
 receivers:
   device_health: {collection_interval: 100ms, initial_delay: 0s, host_name: node-1, kernel_log: {enabled: false}}
 exporters:
@@ -96,9 +98,9 @@ service:
     logs: {receivers: [device_health], exporters: [otlp_grpc]}
 `
 
-// collector returns the command of a collector that sends to an endpoint, with more YAML on top.
+// collector returns the command for a collector that sends to an endpoint. The layers of YAML override the default configuration.
 func collector(endpoint string, layers ...string) *exec.Cmd {
-	command := exec.Command(binary, "--config", "yaml:"+fmt.Sprintf(toOTLP, endpoint))
+	command := exec.Command(binary, "--config", "yaml:"+fmt.Sprintf(otlpConfigFormat, endpoint))
 	for _, layer := range layers {
 		command.Args = append(command.Args, "--config", "yaml:"+layer)
 	}
@@ -130,7 +132,7 @@ func (s *logsService) Export(ctx context.Context, request plogotlp.ExportRequest
 	return plogotlp.NewExportResponse(), s.next.ConsumeLogs(ctx, request.Logs())
 }
 
-// serveOTLP listens on loopback, and returns where.
+// serveOTLP starts an OTLP server on loopback, and returns its address.
 func serveOTLP(tb testing.TB, next otlpConsumer) string {
 	tb.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -143,7 +145,7 @@ func serveOTLPOn(tb testing.TB, listener net.Listener, next otlpConsumer) {
 	server := grpc.NewServer()
 	pmetricotlp.RegisterGRPCServer(server, &metricsService{next: next})
 	plogotlp.RegisterGRPCServer(server, &logsService{next: next})
-	go func() { _ = server.Serve(listener) }() // It ends with Stop.
+	go func() { _ = server.Serve(listener) }() // Serve returns when the server is stopped.
 	tb.Cleanup(server.Stop)
 }
 

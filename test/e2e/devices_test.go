@@ -58,7 +58,7 @@ func TestMetricsAndEventsArriveOverOTLP(t *testing.T) {
 	assert.Zero(t, c.ProcessState.ExitCode())
 }
 
-func TestCollectorEndsAndLeavesNoProbeWhileTheDriverHangs(t *testing.T) {
+func TestCollectorAndProbeExitWhileTheDriverHangs(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		for _, call := range []string{"- Init", "0 GetTemperature"} {
 			t.Run(fmt.Sprint(signal, " in ", call), func(t *testing.T) {
@@ -92,7 +92,7 @@ func TestReloadReplacesTheProbe(t *testing.T) {
 	assert.Empty(t, otlp.Events(""))
 }
 
-func TestEveryMetricHasANameOfItsOwnInPrometheus(t *testing.T) {
+func TestEveryMetricHasAUniquePrometheusName(t *testing.T) {
 	nvmltest.New(t, nvmltest.H100s(1))
 	address := freeAddress(t)
 	_, otlp := startCollector(t, receiverWith("{collection_interval: 300ms}"),
@@ -115,7 +115,7 @@ func TestEveryMetricHasANameOfItsOwnInPrometheus(t *testing.T) {
 	assert.Contains(t, page, "\ndevice_health_available{")
 }
 
-func TestValidateNamesAMistake(t *testing.T) {
+func TestValidateNamesTheInvalidSetting(t *testing.T) {
 	for settings, want := range map[string]string{
 		"{intervall: 5s}":                          "invalid keys: intervall",
 		"{timeout: 5}":                             "timeout is 5ns",
@@ -129,10 +129,10 @@ func TestValidateNamesAMistake(t *testing.T) {
 	}
 }
 
-func TestMakeRunPrintsThisHostAndSendsIt(t *testing.T) {
+func TestMakeRunPrintsAndExportsHostMetrics(t *testing.T) {
 	nvmltest.New(t, nil).Uninstall()
 	otlp := telemetrytest.NewRecorder(t)
-	// The binaries count as built, so that other tests' are not replaced under them.
+	// -o build stops make from replacing the executables while other tests use them.
 	c := run(t, exec.Command("make", "-s", "-C", repository, "-o", "build", "run", "OTLP_ENDPOINT="+serveOTLP(t, otlp)))
 	otlp.AwaitState("cpu", "ok")
 	eventually(t, func() bool { return regexp.MustCompile(`(?m)^cpu .* ok +\d+% .* GiB`).MatchString(c.output()) })

@@ -24,8 +24,8 @@ const (
 	release    = "v0.1.0"
 )
 
-// publish commits the working tree to a new repository, and returns an environment in which
-// Go fetches the module from there. It has a module cache of its own, filled from the user's.
+// publish commits the working tree to a new repository, and returns an environment in which Go fetches the module from that
+// repository. The environment has its own module cache, which is filled from the user's cache.
 func publish(t *testing.T) []string {
 	t.Helper()
 	origin := t.TempDir()
@@ -33,21 +33,22 @@ func publish(t *testing.T) []string {
 		"GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + modulePath,
 	}
-	for _, words := range []string{"init", "add --all", "-c user.name=test -c user.email=test@example.com commit -m release", "tag " + release} {
-		succeed(t, installed(t, "git", append([]string{"-C", repository, "--git-dir", origin, "--work-tree", "."}, strings.Fields(words)...)...), env...)
+	for _, args := range []string{"init", "add --all", "-c user.name=test -c user.email=test@example.com commit -m release", "tag " + release} {
+		succeed(t, installed(t, "git", append([]string{"-C", repository, "--git-dir", origin, "--work-tree", "."}, strings.Fields(args)...)...), env...)
 	}
 	goEnv := func(name string) string { return strings.TrimSpace(succeed(t, exec.Command("go", "env", name))) }
 	return append(env, "GOPRIVATE="+modulePath, "GOSUMDB=off", "GOMODCACHE="+t.TempDir(), "GOFLAGS="+goEnv("GOFLAGS")+" -modcacherw",
 		"GOPROXY=file://"+goEnv("GOMODCACHE")+"/cache/download,"+goEnv("GOPROXY"))
 }
 
-func TestDistModuleBuildsIntoAUsersCollector(t *testing.T) {
-	needDist(t)
+func TestDistModuleBuildsIntoACustomCollector(t *testing.T) {
+	skipWithoutDistFlag(t)
 	env := publish(t)
 	builder, err := filepath.Abs(repository + "/_build/tools/builder")
 	require.NoError(t, err)
 	page := textOf(t, repository, "docs/own-collector.md")
-	manifest, config := regexp.MustCompile("(?s)```yml\n(.*?)```").FindStringSubmatch(page)[1], yamlBlock.FindStringSubmatch(page)[1]
+	manifest := regexp.MustCompile("(?s)```yml\n(.*?)```").FindStringSubmatch(page)[1]
+	config := yamlBlock.FindStringSubmatch(page)[1]
 
 	tools := t.TempDir()
 	succeed(t, exec.Command("go", "install", modulePath+"/cmd/devicehealth@"+release), append(env, "GOBIN="+tools)...)
@@ -70,7 +71,7 @@ func TestDistModuleBuildsIntoAUsersCollector(t *testing.T) {
 			if cgo == "0" {
 				require.NoError(t, os.Link(cli, build.Dir+"/my-collector/devicehealth"))
 			}
-			doMainJob(t, build.Dir, cli, collector, "--config", "config.yaml", "--config", "yaml:service: {telemetry: {metrics: {level: none}}}")
+			checkLostGPUIsReported(t, build.Dir, cli, collector, "--config", "config.yaml", "--config", "yaml:service: {telemetry: {metrics: {level: none}}}")
 		})
 	}
 }

@@ -20,19 +20,21 @@ import (
 
 var buildDist = flag.Bool("dist", false, "run the tests that build archives and collectors")
 
-func needDist(t *testing.T) {
+func skipWithoutDistFlag(t *testing.T) {
 	t.Helper()
 	if !*buildDist {
-		t.Skip("it compiles collectors: run make check-dist")
+		t.Skip("compiles collectors, which is slow: make check-dist runs this test")
 	}
 }
 
-// doMainJob has a collector report two GPUs and the loss of one, and the command tell of both. It runs in dir, with no PATH.
-func doMainJob(t *testing.T, dir, cli string, start ...string) {
+// checkLostGPUIsReported starts a collector on two GPUs, and checks that the collector and the CLI report both GPUs and then the
+// loss of one. The programs run in dir, with no PATH.
+func checkLostGPUIsReported(t *testing.T, dir, cli string, start ...string) {
 	t.Helper()
-	driver, s := nvmltest.New(t, nvmltest.H100s(2)), newSite(t)
-	command := func(words ...string) *exec.Cmd {
-		c := exec.Command(words[0], words[1:]...)
+	driver := nvmltest.New(t, nvmltest.H100s(2))
+	s := newSite(t)
+	command := func(args ...string) *exec.Cmd {
+		c := exec.Command(args[0], args[1:]...)
 		c.Dir, c.Env = dir, []string{
 			"LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH"), "OTLP_ENDPOINT=" + s.endpoint,
 			"STATE_DIRECTORY=" + s.path("state"), "RUNTIME_DIRECTORY=" + s.dir, "DEVICEHEALTH_SOCKET=" + s.path("api.sock"),
@@ -64,12 +66,13 @@ func makeDist(out string, variables ...string) *exec.Cmd {
 }
 
 func TestDistArchiveWorksOutsideTheCheckout(t *testing.T) {
-	needDist(t)
-	out, name := t.TempDir()+"/with space", "devicehealth_1.2.3-rc.1_linux_"+runtime.GOARCH
+	skipWithoutDistFlag(t)
+	out := t.TempDir() + "/with space"
+	name := "devicehealth_1.2.3-rc.1_linux_" + runtime.GOARCH
 	succeed(t, makeDist(out, "VERSION=v1.2.3-rc.1", "PLATFORMS=linux/"+runtime.GOARCH))
 	dir := out
-	in := func(words ...string) *exec.Cmd {
-		command := exec.Command(words[0], words[1:]...)
+	in := func(args ...string) *exec.Cmd {
+		command := exec.Command(args[0], args[1:]...)
 		command.Dir = dir
 		return command
 	}
@@ -85,9 +88,12 @@ func TestDistArchiveWorksOutsideTheCheckout(t *testing.T) {
 	succeed(t, in("deploy/install.sh"), "DESTDIR=staged", "PREFIX=/usr")
 	assert.FileExists(t, dir+"/staged/usr/bin/otelcol-devicehealth")
 
-	t.Run("production configuration", func(t *testing.T) { doMainJob(t, dir, cli, collector, "--config", "deploy/collector/config.yaml") })
+	t.Run("production configuration", func(t *testing.T) {
+		checkLostGPUIsReported(t, dir, cli, collector, "--config", "deploy/collector/config.yaml")
+	})
 	t.Run("standalone configuration", func(t *testing.T) {
-		s, page := newSite(t), freeAddress(t)
+		s := newSite(t)
+		page := freeAddress(t)
 		command := in(collector, "--config", "config.yaml", "--config", "yaml:"+s.quickReceiver("api: {endpoint: DIR/api.sock}"))
 		command.Env = append(command.Environ(), "PROMETHEUS_LISTEN="+page)
 		s.ready(run(t, command))
@@ -99,10 +105,10 @@ func TestDistArchiveWorksOutsideTheCheckout(t *testing.T) {
 }
 
 func TestDistRefusesWhatItCannotBuild(t *testing.T) {
-	needDist(t)
+	skipWithoutDistFlag(t)
 	for variable, want := range map[string]string{
 		"VERSION=1.0 beta":      "The version is '1.0 beta'",
-		"PLATFORMS=linux":       "give OS/ARCH",
+		"PLATFORMS=linux":       "use OS/ARCH",
 		"PLATFORMS=linux/s390x": "set CC to a cross compiler",
 	} {
 		out := t.TempDir() + "/dist"

@@ -1,3 +1,2 @@
-// Package e2e tests the built collector from outside, as its users meet it. Its
-// tests need `make build`.
+// Package e2e tests the built executables from outside, as users run them. Run `make build` before these tests.
 package e2e

@@ -36,7 +36,7 @@ func (s *site) kernelLog() *kernelLog {
 	return &kernelLog{tb: s.tb, file: file}
 }
 
-// write dates each record two seconds after the boot.
+// write appends records, each with a timestamp of two seconds after boot.
 func (k *kernelLog) write(texts ...string) {
 	var records []byte
 	for _, text := range texts {
@@ -51,7 +51,7 @@ func xid(gpu, code int) string {
 	return fmt.Sprintf("NVRM: Xid (PCI:0000:%x:00): %d, pid=4242, name=python, Ch 00000008", 0x1a+gpu, code)
 }
 
-// errorCounts adds up the events so far, by code.
+// errorCounts returns the total count of the error events so far, by code.
 func errorCounts(r *telemetrytest.Recorder) map[string]int {
 	counts := map[string]int{}
 	for _, e := range r.Events("device.error") {
@@ -61,14 +61,14 @@ func errorCounts(r *telemetrytest.Recorder) map[string]int {
 	return counts
 }
 
-func (s *site) verdicts() (lines []string) {
+func (s *site) verdictChanges() (lines []string) {
 	for _, e := range s.Events("device.state") {
 		lines = append(lines, e.Attributes["hw.state"]+" "+e.Attributes["device_health.reason"])
 	}
 	return lines
 }
 
-func TestErrorsThatBothSourcesTellCountOnceAndClearAfterAReset(t *testing.T) {
+func TestErrorsFromBothSourcesCountOnceAndClearAfterAReset(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(2))
 	s := newSite(t)
 	log := s.kernelLog()
@@ -86,7 +86,7 @@ func TestErrorsThatBothSourcesTellCountOnceAndClearAfterAReset(t *testing.T) {
 	driver.Add("0 Field/83 1000")
 	s.AwaitState(gpu0, "ok")
 	s.AwaitEvents("device.state", 2)
-	assert.Equal(t, []string{"failed device_error", "ok none"}, s.verdicts())
+	assert.Equal(t, []string{"failed device_error", "ok none"}, s.verdictChanges())
 }
 
 func TestErrorFromBeforeTheStart(t *testing.T) {
@@ -102,7 +102,7 @@ func TestErrorFromBeforeTheStart(t *testing.T) {
 			booted, err := host.BootTime()
 			require.NoError(t, err)
 			assert.WithinDuration(t, time.Unix(int64(booted)+2, 0), first.Time, 2*time.Second)
-			assert.Equal(t, "ok", s.Next(gpu0, 3).State(), "it answers, so it has been reset since")
+			assert.Equal(t, "ok", s.Next(gpu0, 3).State(), "the GPU responds, so it has been reset since the error")
 			c.end(syscall.SIGTERM)
 
 			log.write(xid(0, 13))
@@ -115,7 +115,7 @@ func TestErrorFromBeforeTheStart(t *testing.T) {
 				require.Len(t, events, 3)
 				assert.Equal(t, first.Attributes["log.record.uid"], events[1].Attributes["log.record.uid"])
 			}
-			assert.Empty(t, s.verdicts())
+			assert.Empty(t, s.verdictChanges())
 		})
 	}
 }
@@ -137,11 +137,11 @@ func TestLatchedFaultSurvivesAKillUntilItIsCleared(t *testing.T) {
 	require.NoError(t, s.api.Clear(t.Context(), gpu0))
 	s.AwaitState(gpu0, "ok")
 	changes := s.AwaitEvents("device.state", 2)
-	assert.Equal(t, []string{"failed device_error", "ok none"}, s.verdicts())
+	assert.Equal(t, []string{"failed device_error", "ok none"}, s.verdictChanges())
 	assert.Equal(t, changes[0].Attributes["device_health.incident.id"], changes[1].Attributes["device_health.incident.id"])
 }
 
-func TestOperatorsOwnErrorClass(t *testing.T) {
+func TestErrorClassOverrides(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(1))
 	_, otlp := startCollector(t, receiverWith(`{health: {error_classes: {62: {class: notice}, 9999: {class: reboot_required}}}}`))
 	otlp.Next(gpu0, 1)
@@ -152,7 +152,7 @@ func TestOperatorsOwnErrorClass(t *testing.T) {
 	assert.Equal(t, "reboot_node,device_error", otlp.AwaitState(gpu0, "failed").Verdict())
 }
 
-func TestFailedGPUIsAFaultOfItsWorkloadAlone(t *testing.T) {
+func TestFailedGPUFaultsOnlyItsOwnWorkload(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(2))
 	s := newSite(t)
 	s.startWorker()
@@ -172,10 +172,11 @@ func TestFailedGPUIsAFaultOfItsWorkloadAlone(t *testing.T) {
 	s.expect("fault device_error", "recovery device_error", "fault device_error", "recovery device_error")
 }
 
-func TestKillForMemoryIsNoCrash(t *testing.T) {
+func TestOOMKillIsNotReportedAsACrash(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	log, pid := s.kernelLog(), s.startWorker()
+	log := s.kernelLog()
+	pid := s.startWorker()
 	s.watch(trainer(restarts), receiverWith("{kernel_log: {enabled: true, path: DIR/kmsg}}"))
 	s.awaitState("trainer", watchdog.StateActive)
 	log.write(fmt.Sprintf("Out of memory: Killed process %d (sh) total-vm:327128kB, anon-rss:306328kB, file-rss:0kB, shmem-rss:0kB", pid))

@@ -15,7 +15,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/consumer/consumertest"
 	"go.opentelemetry.io/collector/pdata/pmetric"
@@ -25,33 +24,33 @@ import (
 )
 
 var (
-	library     = flag.String("nvml", "", "the directory of a libnvidia-ml.so.1 to measure on, in place of the stand-in")
-	peer        = flag.String("peer", "", "the nvidia_gpu_exporter executable to compare with")
-	hostmetrics = flag.String("hostmetrics", "", "a collector with the hostmetrics receiver, to compare with")
+	nvmlDirectory = flag.String("nvml", "", "the directory of a libnvidia-ml.so.1 to use instead of the stand-in")
+	peer          = flag.String("peer", "", "the nvidia_gpu_exporter executable to compare with")
+	hostmetrics   = flag.String("hostmetrics", "", "a collector with the hostmetrics receiver, to compare with")
 )
 
-// pace is just over the 100 ms that two of GPM's samples must be apart.
-const pace = 110 * time.Millisecond
+// peerInterval is just over 100 ms, the minimum time between two GPM samples.
+const peerInterval = 110 * time.Millisecond
 
 func useLibrary(b *testing.B) {
-	if *library == "" {
+	if *nvmlDirectory == "" {
 		nvmltest.New(b, nvmltest.H100s(8))
 	} else {
-		b.Setenv("LD_LIBRARY_PATH", *library)
+		b.Setenv("LD_LIBRARY_PATH", *nvmlDirectory)
 	}
 }
 
-// contender starts a program, and returns the function that waits for its next collection.
-type contender func(*testing.B) (p *program, collect func() (series int))
+// benchmarkSubject starts a program, and returns a function that waits for the program's next collection.
+type benchmarkSubject func(*testing.B) (p *program, collect func() (series int))
 
-// cost is what a program and its probes take for each collection.
-type cost struct {
+// collectionCost is what a program and its probes use for one collection.
+type collectionCost struct {
 	cpu        time.Duration
 	series     int
 	privateMiB float64
 }
 
-func (start contender) measure(b *testing.B, warmUps, collections int) (c cost) {
+func (start benchmarkSubject) measure(b *testing.B, warmUps, collections int) (c collectionCost) {
 	p, collect := start(b)
 	defer p.end(syscall.SIGKILL)
 	for range warmUps {
@@ -63,11 +62,7 @@ func (start contender) measure(b *testing.B, warmUps, collections int) (c cost) 
 		c.series = max(c.series, collect())
 	}
 	c.cpu = (telemetrytest.CPUTime(b, pids...) - before) / time.Duration(collections)
-	for _, pid := range pids {
-		memory, err := (&process.Process{Pid: int32(pid)}).MemoryInfoEx()
-		require.NoError(b, err)
-		c.privateMiB += float64(memory.RSS-memory.Shared) / (1 << 20)
-	}
+	c.privateMiB = telemetrytest.PrivateMiB(b, pids...)
 	return c
 }
 
@@ -84,8 +79,8 @@ func (c *pointCounter) ConsumeMetrics(ctx context.Context, metrics pmetric.Metri
 	return nil
 }
 
-// overOTLP is a collector with one receiver, and the exporter's defaults but for compression.
-func overOTLP(executable, receiver, settings, compression string) contender {
+// overOTLP is a collector with one receiver and an OTLP exporter. The exporter has its default settings, except for compression.
+func overOTLP(executable, receiver, settings, compression string) benchmarkSubject {
 	return func(b *testing.B) (*program, func() int) {
 		counter := &pointCounter{batches: make(chan int)}
 		config := fmt.Sprintf(`yaml:{receivers: {%[1]s: {%[2]s}}, exporters: {otlp_grpc: {endpoint: %[3]q, tls: {insecure: true}, compression: %[4]s}},
@@ -96,7 +91,7 @@ func overOTLP(executable, receiver, settings, compression string) contender {
 			select {
 			case series = <-counter.batches:
 			case <-p.exited:
-				b.Fatal("it has exited")
+				b.Fatal("the collector has exited")
 			}
 			return series
 		}
@@ -111,33 +106,34 @@ func gpuExporter(b *testing.B) (*program, func() int) {
 		_, err := get(url)
 		return err == nil
 	})
-	ticks := time.Tick(pace)
+	ticks := time.Tick(peerInterval)
 	return p, func() int {
 		<-ticks
 		page, err := get(url)
 		require.NoError(b, err)
-		return strings.Count(page, "\n") - strings.Count(page, "\n#") - 1
+		return countPrometheusSeries(page)
 	}
 }
 
-type side struct {
+type namedSubject struct {
 	name  string
-	start contender
+	start benchmarkSubject
 }
 
-// compare runs the sides in turn, once per iteration, and prints each one's median against the first's.
-func compare(b *testing.B, sides ...side) {
-	costs := make([][]cost, len(sides))
+// compareSubjects runs each subject once per iteration, and prints each subject's median relative to the first subject's.
+func compareSubjects(b *testing.B, subjects ...namedSubject) {
+	costs := make([][]collectionCost, len(subjects))
 	for b.Loop() {
-		for i, s := range sides {
+		for i, s := range subjects {
 			costs[i] = append(costs[i], s.start.measure(b, 20, 100))
 		}
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\n\tseries\tCPU\trange\tratio\tprivate")
-	for i, s := range sides {
-		slices.SortFunc(costs[i], func(x, y cost) int { return int(x.cpu - y.cpu) })
-		median, ms := costs[i][b.N/2], func(c cost) float64 { return c.cpu.Seconds() * 1e3 }
+	for i, s := range subjects {
+		slices.SortFunc(costs[i], func(x, y collectionCost) int { return int(x.cpu - y.cpu) })
+		median := costs[i][b.N/2]
+		ms := func(c collectionCost) float64 { return c.cpu.Seconds() * 1e3 }
 		fmt.Fprintf(table, "%s\t%d\t%.2f ms\t%.2f-%.2f\t%.2f\t%.1f MiB\n",
 			s.name, median.series, ms(median), ms(costs[i][0]), ms(costs[i][b.N-1]), ms(median)/ms(costs[0][b.N/2]), median.privateMiB)
 		if i == 1 {
@@ -147,39 +143,39 @@ func compare(b *testing.B, sides ...side) {
 	require.NoError(b, table.Flush())
 }
 
-func ours(settings, compression string) contender {
-	return overOTLP(binary, "device_health", "collection_interval: "+pace.String()+", "+settings, compression)
+func deviceHealthCollector(settings, compression string) benchmarkSubject {
+	return overOTLP(binary, "device_health", "collection_interval: "+peerInterval.String()+", "+settings, compression)
 }
 
-// BenchmarkPeers gives the CPU time of a whole collector and its probe for each collection, with default metrics.
+// BenchmarkPeers measures the CPU time per collection of a whole collector and its probe, with default metrics.
 func BenchmarkPeers(b *testing.B) {
 	b.Run("GPUs", func(b *testing.B) {
 		if *peer == "" {
-			b.Skip("there is no -peer")
+			b.Skip("-peer is not set")
 		}
 		useLibrary(b)
-		compare(b, side{"nvidia_gpu_exporter", gpuExporter},
-			side{"defaults", ours("", "none")}, side{"cuda alone", ours("backends: {cuda: }", "none")}, side{"defaults, gzip", ours("", "gzip")})
+		compareSubjects(b, namedSubject{"nvidia_gpu_exporter", gpuExporter},
+			namedSubject{"defaults", deviceHealthCollector("", "none")}, namedSubject{"cuda alone", deviceHealthCollector("backends: {cuda: }", "none")}, namedSubject{"defaults, gzip", deviceHealthCollector("", "gzip")})
 	})
-	// As the systemd unit and the Helm chart have it.
+	// The systemd unit and the Helm chart set GOMAXPROCS=1.
 	b.Run("GPUsOnOneProcessor", func(b *testing.B) {
 		if *peer == "" {
-			b.Skip("there is no -peer")
+			b.Skip("-peer is not set")
 		}
 		useLibrary(b)
 		b.Setenv("GOMAXPROCS", "1")
-		compare(b, side{"nvidia_gpu_exporter", gpuExporter}, side{"defaults", ours("", "none")})
+		compareSubjects(b, namedSubject{"nvidia_gpu_exporter", gpuExporter}, namedSubject{"defaults", deviceHealthCollector("", "none")})
 	})
 	b.Run("Host", func(b *testing.B) {
 		if *hostmetrics == "" {
-			b.Skip("there is no -hostmetrics")
+			b.Skip("-hostmetrics is not set")
 		}
-		compare(b, side{"hostmetrics: cpu, memory, load", overOTLP(*hostmetrics, "hostmetrics", "collection_interval: "+pace.String()+", scrapers: {cpu: , memory: , load: }", "none")},
-			side{"cpu, the host alone", ours("backends: {cpu: {self: false}}", "none")}, side{"cpu, with its own process", ours("backends: {cpu: }", "none")})
+		compareSubjects(b, namedSubject{"hostmetrics: cpu, memory, load", overOTLP(*hostmetrics, "hostmetrics", "collection_interval: "+peerInterval.String()+", scrapers: {cpu: , memory: , load: }", "none")},
+			namedSubject{"cpu, the host alone", deviceHealthCollector("backends: {cpu: {self: false}}", "none")}, namedSubject{"cpu, with its own process", deviceHealthCollector("backends: {cpu: }", "none")})
 	})
 }
 
-// BenchmarkDefaultInterval gives the share of a core that a collector with no settings takes, over some of its collections.
+// BenchmarkDefaultInterval measures the share of a core that a collector with default settings uses.
 func BenchmarkDefaultInterval(b *testing.B) {
 	useLibrary(b)
 	for b.Loop() {

@@ -17,37 +17,37 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// mend stands in for both of the operator's commands. It runs for as long as there is a file called slow.
-const mend = `
+// recoveryScript replaces both of the operator's recovery commands. It keeps running while a file named slow exists.
+const recoveryScript = `
 dir=$(dirname "$0")
 echo "$*" >>"$dir/steps"
 while [ -e "$dir/slow" ]; do sleep 0.05; done
 `
 
-var withRecovery = receiverWith("{root_path: DIR, health: {recovery: {delay: 50ms, hard: [sh, DIR/mend.sh, hard], full: [sh, DIR/mend.sh, full]}}}")
+var withRecovery = receiverWith("{root_path: DIR, health: {recovery: {delay: 50ms, hard: [sh, DIR/recover.sh, hard], full: [sh, DIR/recover.sh, full]}}}")
 
 func recoverySite(t *testing.T, lines ...string) (*nvmltest.TestDriver, *site, *kernelLog) {
 	t.Helper()
 	s := newSite(t)
-	telemetrytest.Tree(t, s.dir, map[string]string{"mend.sh": mend})
-	// The machine's own cards must not count.
+	telemetrytest.Tree(t, s.dir, map[string]string{"recover.sh": recoveryScript})
+	// The root has no /sys, so the test machine's own GPUs are not visible.
 	require.NoError(t, os.Symlink("/proc", s.path("proc")))
 	return nvmltest.New(t, append(nvmltest.H100s(2), lines...)), s, s.kernelLog()
 }
 
 func TestRecoveryEscalatesAndWaitsForWorkToEnd(t *testing.T) {
-	const onIt, onTheOther = "0 GetComputeRunningProcesses 4242", "1 GetComputeRunningProcesses 4243"
-	driver, s, _ := recoverySite(t, "0 Field/230 1", onIt, onTheOther)
+	const processOnGPU0, processOnGPU1 = "0 GetComputeRunningProcesses 4242", "1 GetComputeRunningProcesses 4243"
+	driver, s, _ := recoverySite(t, "0 Field/230 1", processOnGPU0, processOnGPU1)
 	c := s.watch("", withGPUsAndLog, withRecovery, withStorage)
 
 	s.AwaitEvents("watchdog.postponed", 1)
 	s.Next(gpu1, 10)
 	assert.Empty(t, s.lines("steps"))
-	driver.Remove(onIt)
+	driver.Remove(processOnGPU0)
 	s.AwaitEvents("watchdog.postponed", 2)
 	s.Next(gpu1, 10)
 	assert.Equal(t, []string{"hard " + gpu0}, s.lines("steps"))
-	driver.Remove(onTheOther)
+	driver.Remove(processOnGPU1)
 	s.AwaitEvents("watchdog.permanent_failure", 1)
 	assert.Len(t, s.Events("watchdog.postponed"), 2)
 	assert.Len(t, s.Events("watchdog.restart"), 3)
@@ -69,7 +69,7 @@ func TestDriverIsNotReloadedUnderAHiddenGPU(t *testing.T) {
 	assert.Equal(t, []string{"hard " + gpu0}, s.lines("steps"))
 }
 
-func TestResetMendsAGPUWhileNoProbeHoldsIt(t *testing.T) {
+func TestResetRunsWhileTheProbeIsPausedAndRecoversTheGPU(t *testing.T) {
 	driver, s, log := recoverySite(t)
 	calls := driver.Trace()
 	s.touch("slow")
@@ -88,16 +88,16 @@ func TestResetMendsAGPUWhileNoProbeHoldsIt(t *testing.T) {
 	assert.Equal(t, []string{"fault device_error", "restart device_error", "restart device_error", "recovery device_error"}, s.story())
 }
 
-func TestRecoveryLeavesAlone(t *testing.T) {
+func TestRecoveryDoesNotStartFor(t *testing.T) {
 	for name, c := range map[string]struct {
 		lines     []string
 		replayed  int
 		wantState string
 	}{
-		"a GPU at full load":         {[]string{"* GetCurrentClocksEventReasons 4"}, 13, "ok"},
-		"a GPU that is out of sight": {[]string{"0 * !4"}, 119, "unknown"},
-		"a GPU that needs a reboot":  {[]string{"0 Field/230 2"}, 13, "failed"},
-		"a replayed error":           {[]string{"0 Field/4 1"}, 48, "failed"},
+		"a GPU at full load":        {[]string{"* GetCurrentClocksEventReasons 4"}, 13, "ok"},
+		"an unreadable GPU":         {[]string{"0 * !4"}, 119, "unknown"},
+		"a GPU that needs a reboot": {[]string{"0 Field/230 2"}, 13, "failed"},
+		"a replayed error":          {[]string{"0 Field/4 1"}, 48, "failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			driver, s, log := recoverySite(t)

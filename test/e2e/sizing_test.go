@@ -28,10 +28,12 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-// unlikeH100s have ids of the real length and readings of their own. Copies of one GPU would flatter gzip.
-func unlikeH100s(count int) []string {
+// variedH100s returns a scenario of H100s with realistic ids and different readings. Identical GPUs would compress unrealistically
+// well.
+func variedH100s(count int) []string {
 	source := rand.NewChaCha8([32]byte{})
-	random, lines := rand.New(source), nvmltest.H100s(count)
+	random := rand.New(source)
+	lines := nvmltest.H100s(count)
 	for gpu := range count {
 		used := random.Int64N(60 << 30)
 		add := func(format string, values ...any) {
@@ -52,9 +54,10 @@ func unlikeH100s(count int) []string {
 	return lines
 }
 
-// collectOnce returns a whole collection of a node on the shipped configuration, as OTLP and as its page.
+// collectOnce returns one complete collection of a node with the shipped configuration, as OTLP and as a Prometheus page.
 func collectOnce(b *testing.B, scenario []string) (pmetric.Metrics, string) {
-	n, address := newFleetNode(b, "gpu-node-00001", scenario...), ownAddress(b)
+	n := newFleetNode(b, "gpu-node-00001", scenario...)
+	address := ownAddress(b)
 	n.touch("kmsg")
 	c := n.start([]string{"PROMETHEUS_LISTEN=" + address}, receiverWith("{collection_interval: 1s}"),
 		"service::pipelines::metrics::exporters: [prometheus, otlp_grpc]")
@@ -62,13 +65,15 @@ func collectOnce(b *testing.B, scenario []string) (pmetric.Metrics, string) {
 	page, err := get("http://" + address + "/metrics")
 	require.NoError(b, err)
 	c.end(syscall.SIGKILL)
-	require.Equal(b, n.LastBatch().DataPointCount(), seriesOn(page))
+	require.Equal(b, n.LastBatch().DataPointCount(), countPrometheusSeries(page))
 	return n.LastBatch(), page
 }
 
-func seriesOn(page string) int { return strings.Count(page, "\n") - strings.Count(page, "\n#") - 1 }
+func countPrometheusSeries(page string) int {
+	return strings.Count(page, "\n") - strings.Count(page, "\n#") - 1
+}
 
-func gzipped(b *testing.B, content []byte) int {
+func gzipSize(b *testing.B, content []byte) int {
 	var compressed bytes.Buffer
 	writer := gzip.NewWriter(&compressed)
 	_, err := writer.Write(content)
@@ -77,16 +82,17 @@ func gzipped(b *testing.B, content []byte) int {
 	return compressed.Len()
 }
 
-// BenchmarkSizeOfANode is the size of one collection. What a GPU adds is the difference between two rows, over that in GPUs.
+// BenchmarkSizeOfANode measures the size of one collection. For the size per GPU, divide the difference between two rows by their
+// difference in GPUs.
 func BenchmarkSizeOfANode(b *testing.B) {
 	for _, c := range []struct {
 		name     string
 		scenario []string
 	}{
-		{"gpus=0", unlikeH100s(0)},
-		{"gpus=1", unlikeH100s(1)},
-		{"gpus=8", unlikeH100s(8)},
-		{"gpus=1,instances=7", append(unlikeH100s(1), nvmltest.MIG(0, 7)...)},
+		{"gpus=0", variedH100s(0)},
+		{"gpus=1", variedH100s(1)},
+		{"gpus=8", variedH100s(8)},
+		{"gpus=1,instances=7", append(variedH100s(1), nvmltest.MIG(0, 7)...)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			batch, page := collectOnce(b, c.scenario)
@@ -97,8 +103,8 @@ func BenchmarkSizeOfANode(b *testing.B) {
 				require.NoError(b, err)
 			}
 			for unit, size := range map[string]int{
-				"ns/op": 0, "series": seriesOn(page), "otlp-B": len(request), "otlp-gzip-B": gzipped(b, request),
-				"page-B": len(page), "page-gzip-B": gzipped(b, []byte(page)),
+				"ns/op": 0, "series": countPrometheusSeries(page), "otlp-B": len(request), "otlp-gzip-B": gzipSize(b, request),
+				"page-B": len(page), "page-gzip-B": gzipSize(b, []byte(page)),
 			} {
 				b.ReportMetric(float64(size), unit)
 			}
@@ -106,11 +112,11 @@ func BenchmarkSizeOfANode(b *testing.B) {
 	}
 }
 
-// measureGateway replays a node's collection under many names. One operation is one from each and then
-// whatever follows, and ns/op is the gateway's CPU time for that.
-func measureGateway(b *testing.B, batch pmetric.Metrics, nodes int, environment []string, then func()) {
+// measureGateway sends a node's collection to a gateway under many host names. One operation is one export from each node, and
+// then a call of afterExports. ns/op is the gateway's CPU time for one operation.
+func measureGateway(b *testing.B, batch pmetric.Metrics, nodes int, environment []string, afterExports func()) {
 	address := ownAddress(b)
-	// Nothing is to expire, however slow the machine.
+	// No series may expire, even on a slow machine.
 	pid := startGateway(b, address, environment, "exporters::prometheus::metric_expiration: 1h").Process.Pid
 	connection, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(b, err)
@@ -125,7 +131,7 @@ func measureGateway(b *testing.B, batch pmetric.Metrics, nodes int, environment 
 			_, err = pmetricotlp.NewGRPCClient(connection).Export(b.Context(), pmetricotlp.NewExportRequestFromMetrics(batch), grpc.UseCompressor("gzip"))
 			require.NoError(b, err)
 		}
-		then()
+		afterExports()
 	}
 	b.ReportMetric(float64(telemetrytest.CPUTime(b, pid)-before)/float64(b.N), "ns/op")
 	proc, err := procfs.NewProc(pid)
@@ -135,9 +141,9 @@ func measureGateway(b *testing.B, batch pmetric.Metrics, nodes int, environment 
 	b.ReportMetric(float64(memory.VmHWM)/(1<<20), "peak-MiB")
 }
 
-// BenchmarkSizeOfAGateway is for nodes of eight GPUs.
+// BenchmarkSizeOfAGateway measures a gateway for nodes with eight GPUs each.
 func BenchmarkSizeOfAGateway(b *testing.B) {
-	batch, _ := collectOnce(b, unlikeH100s(8))
+	batch, _ := collectOnce(b, variedH100s(8))
 	for _, nodes := range []int{25, 250} {
 		b.Run(fmt.Sprint("scraped/nodes=", nodes), func(b *testing.B) {
 			address := ownAddress(b)
@@ -147,7 +153,7 @@ func BenchmarkSizeOfAGateway(b *testing.B) {
 				page, err := get("http://" + address + "/metrics")
 				scraping += time.Since(began)
 				require.NoError(b, err)
-				require.Equal(b, nodes*batch.DataPointCount(), seriesOn(page))
+				require.Equal(b, nodes*batch.DataPointCount(), countPrometheusSeries(page))
 			})
 			b.ReportMetric(scraping.Seconds()/float64(b.N), "scrape-s")
 			b.ReportMetric(float64(nodes*batch.DataPointCount()), "series")

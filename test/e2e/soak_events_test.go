@@ -25,161 +25,167 @@ import (
 )
 
 const (
-	refusal = "the soak's consumer refuses"
-	// unread is the verdict on every GPU when a new probe is two intervals late, as it is on a busy machine.
-	unread = "unknown not_read"
+	soakRejection = "rejected by the soak test"
+	// unreadVerdict is the verdict of every GPU when a new probe is two intervals late, which happens on a busy machine.
+	unreadVerdict = "unknown not_read"
 )
 
-// ledger is the soak's consumer. It sets the events that come against those that are
-// due, and forgets both once they match, so that it can run for ever.
-type ledger struct {
-	tb       testing.TB
-	refusing atomic.Bool
-	// refused counts the batches of events that were.
-	refused atomic.Int64
-	// metrics are dropped unless something is here to record them.
+// eventChecker is the soak's OTLP consumer. It compares the received events with the expected events, and discards both when they
+// match, so that its memory does not grow.
+type eventChecker struct {
+	tb        testing.TB
+	rejecting atomic.Bool
+	// rejectedBatches counts the rejected batches of events.
+	rejectedBatches atomic.Int64
+	// metrics records the metrics. While it is nil, they are dropped.
 	metrics atomic.Pointer[telemetrytest.Recorder]
 
 	mu        sync.Mutex
-	want, got account
-	// excused is true during a fault of the probe, which may leave sound GPUs unread.
-	excused bool
-	// uids are those of the last events, by their sequence numbers, to know a repeat by.
+	want, got eventSet
+	// allowUnread is true during a probe fault, which may leave healthy GPUs unread.
+	allowUnread bool
+	// uids has the uids of the latest events, indexed by sequence number, to recognize duplicates.
 	uids                              [1024]string
 	sequence, repeats, errors, unread int
 }
 
-type account struct {
-	// stories holds the events of each device and target, in order.
-	stories map[string][]string
-	// errors counts the errors of each device and code, however they were folded.
+type eventSet struct {
+	// sequences holds the events of each device and target, in order.
+	sequences map[string][]string
+	// errors counts the errors of each device and code, regardless of how they were grouped into events.
 	errors map[string]int
 }
 
-func newAccount() account { return account{map[string][]string{}, map[string]int{}} }
+func newEventSet() eventSet { return eventSet{map[string][]string{}, map[string]int{}} }
 
-func newLedger(tb testing.TB) *ledger { return &ledger{tb: tb, want: newAccount(), got: newAccount()} }
+func newEventChecker(tb testing.TB) *eventChecker {
+	return &eventChecker{tb: tb, want: newEventSet(), got: newEventSet()}
+}
 
-// words joins those that are not empty.
-func words(parts ...string) string {
+// joinWords joins the non-empty parts with spaces.
+func joinWords(parts ...string) string {
 	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }
 
-func (l *ledger) expect(subject string, events ...string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.want.stories[subject] = append(l.want.stories[subject], events...)
+func (c *eventChecker) expect(subject string, events ...string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.want.sequences[subject] = append(c.want.sequences[subject], events...)
 }
 
-func (l *ledger) expectErrors(id string, code, count int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.want.errors[words(id, strconv.Itoa(code))] += count
+func (c *eventChecker) expectErrors(id string, code, count int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.want.errors[joinWords(id, strconv.Itoa(code))] += count
 }
 
-func (l *ledger) excuseUnread() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.excused = true
+func (c *eventChecker) tolerateUnread() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.allowUnread = true
 }
 
-func (*ledger) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
+func (*eventChecker) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
-func (l *ledger) ConsumeMetrics(ctx context.Context, metrics pmetric.Metrics) (err error) {
-	if recorder := l.metrics.Load(); recorder != nil {
+func (c *eventChecker) ConsumeMetrics(ctx context.Context, metrics pmetric.Metrics) (err error) {
+	if recorder := c.metrics.Load(); recorder != nil {
 		err = recorder.ConsumeMetrics(ctx, metrics)
 	}
-	if l.refusing.Load() {
-		return grpcstatus.Error(codes.Unavailable, refusal)
+	if c.rejecting.Load() {
+		return grpcstatus.Error(codes.Unavailable, soakRejection)
 	}
 	return err
 }
 
-func (l *ledger) ConsumeLogs(ctx context.Context, logs plog.Logs) error {
-	if l.refusing.Load() {
-		l.refused.Add(1)
-		return grpcstatus.Error(codes.Unavailable, refusal)
+func (c *eventChecker) ConsumeLogs(ctx context.Context, logs plog.Logs) error {
+	if c.rejecting.Load() {
+		c.rejectedBatches.Add(1)
+		return grpcstatus.Error(codes.Unavailable, soakRejection)
 	}
-	batch := telemetrytest.NewRecorder(l.tb)
+	batch := telemetrytest.NewRecorder(c.tb)
 	err := batch.ConsumeLogs(ctx, logs)
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, e := range batch.Events("") {
-		if l.isNew(&e) {
-			l.enter(&e)
+		if c.isNew(&e) {
+			c.record(&e)
 		}
 	}
 	return err
 }
 
-// isNew is false of a repeat, which a reload makes of a batch whose answer it did not wait for.
-func (l *ledger) isNew(e *telemetrytest.Event) bool {
+// isNew returns false for a duplicate. A reload resends a batch if it did not wait for the response.
+func (c *eventChecker) isNew(e *telemetrytest.Event) bool {
 	sequence, _ := strconv.Atoi(e.Attributes["device_health.event.sequence"]) // No event has the number 0.
-	uid := &l.uids[sequence%len(l.uids)]
-	if sequence <= l.sequence {
-		assert.Equal(l.tb, *uid, e.Attributes["log.record.uid"], "two events have the sequence number %d", sequence)
-		l.repeats++
+	uid := &c.uids[sequence%len(c.uids)]
+	if sequence <= c.sequence {
+		assert.Equal(c.tb, *uid, e.Attributes["log.record.uid"], "two events have the sequence number %d", sequence)
+		c.repeats++
 		return false
 	}
-	assert.Equal(l.tb, l.sequence+1, sequence, "the sequence has a gap before %q", e.Body)
-	l.sequence, *uid = sequence, e.Attributes["log.record.uid"]
+	assert.Equal(c.tb, c.sequence+1, sequence, "the sequence has a gap before %q", e.Body)
+	c.sequence = sequence
+	*uid = e.Attributes["log.record.uid"]
 	return true
 }
 
-func (l *ledger) enter(e *telemetrytest.Event) {
+func (c *eventChecker) record(e *telemetrytest.Event) {
 	a := e.Attributes
 	subject := cmp.Or(a["device_health.target.id"], a["hw.id"])
-	var told string
+	var description string
 	switch kind, ofTarget := strings.CutPrefix(e.Name, "watchdog."); {
 	case ofTarget:
-		told = words(kind, a["error.type"], a["hw.id"], a["device_health.restart.error"])
+		description = joinWords(kind, a["error.type"], a["hw.id"], a["device_health.restart.error"])
 	case e.Name == "device.error":
-		count, _ := strconv.Atoi(a["device_health.error.count"]) // With 0 the total falls short.
-		l.got.errors[words(subject, a["device_health.error.code"])] += count
-		l.errors += count
+		count, _ := strconv.Atoi(a["device_health.error.count"]) // An invalid count gives 0, and then the totals do not match.
+		c.got.errors[joinWords(subject, a["device_health.error.code"])] += count
+		c.errors += count
 		return
 	case e.Name != "device.state":
-		told = e.Body
+		description = e.Body
 	case subject == "cpu" && slices.Contains([]string{"overheating", "none"}, a["device_health.reason"]):
-		// The host is real, and may really be hot.
+		// The CPU is the test machine's, and can really overheat.
 		return
 	default:
-		told = words(a["hw.state"], a["device_health.reason"])
+		description = joinWords(a["hw.state"], a["device_health.reason"])
 	}
 
-	story := l.got.stories[subject]
-	if last := len(story) - 1; l.excused && last >= 0 && story[last] == unread {
-		l.unread++
-		if story = story[:last]; told == "ok none" && (last == 0 || story[last-1] == told) {
-			l.got.stories[subject] = story
+	sequence := c.got.sequences[subject]
+	if last := len(sequence) - 1; c.allowUnread && last >= 0 && sequence[last] == unreadVerdict {
+		c.unread++
+		sequence = sequence[:last]
+		if description == "ok none" && (last == 0 || sequence[last-1] == description) {
+			c.got.sequences[subject] = sequence
 			return
 		}
 	}
-	l.got.stories[subject] = append(story, told)
+	c.got.sequences[subject] = append(sequence, description)
 }
 
-// balance reports whether exactly what was due has come, and if so starts afresh.
-func (l *ledger) balance() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	maps.DeleteFunc(l.got.stories, func(_ string, story []string) bool { return len(story) == 0 })
-	if !maps.EqualFunc(l.want.stories, l.got.stories, slices.Equal) || !maps.Equal(l.want.errors, l.got.errors) {
+// matchAndReset reports whether exactly the expected events have arrived, and if so clears both sets.
+func (c *eventChecker) matchAndReset() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.got.sequences, func(_ string, sequence []string) bool { return len(sequence) == 0 })
+	if !maps.EqualFunc(c.want.sequences, c.got.sequences, slices.Equal) || !maps.Equal(c.want.errors, c.got.errors) {
 		return false
 	}
-	l.want, l.got, l.excused = newAccount(), newAccount(), false
+	c.want = newEventSet()
+	c.got = newEventSet()
+	c.allowUnread = false
 	return true
 }
 
-// open says what is due and what has come.
-func (l *ledger) open() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return fmt.Sprintf("due:  %q %v\ncame: %q %v", l.want.stories, l.want.errors, l.got.stories, l.got.errors)
+// describe lists the expected and the received events.
+func (c *eventChecker) describe() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return fmt.Sprintf("expected: %q %v\nreceived: %q %v", c.want.sequences, c.want.errors, c.got.sequences, c.got.errors)
 }
 
-func (l *ledger) summary() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return fmt.Sprintf("%d, counting %d errors; %d batches refused, %d events repeated, %d times a GPU unread while its probe was replaced",
-		l.sequence, l.errors, l.refused.Load(), l.repeats, l.unread)
+func (c *eventChecker) summary() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return fmt.Sprintf("%d, counting %d errors; %d batches rejected, %d duplicate events, %d times a GPU was unread while its probe was replaced",
+		c.sequence, c.errors, c.rejectedBatches.Load(), c.repeats, c.unread)
 }

@@ -21,141 +21,145 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// renewal is how much of the collector a fault has replaced.
-type renewal int
+// restartScope is the part of the collector that a fault restarts.
+type restartScope int
 
 const (
-	renewsNothing renewal = iota
-	renewsProbe
-	renewsReceiver
+	restartsNothing restartScope = iota
+	restartsProbe
+	restartsReceiver
 )
 
 type soakFault struct {
 	name string
-	// inject tells the ledger what events are due, brings the fault on, calls meanwhile, and ends the fault.
-	inject func(s *soak, meanwhile func())
-	renews renewal
-	// streams is true of errors, which are lost with whatever was reading them.
-	streams bool
-	// depth orders the faults of an episode, from the one that lasts longest.
-	depth int
+	// inject registers the expected events, starts the fault, calls during, and ends the fault.
+	inject   func(s *soak, during func())
+	restarts restartScope
+	// sendsErrors is true for faults that send Xids. A restart of their reader would lose them.
+	sendsErrors bool
+	// nesting orders overlapping faults: a lower value starts earlier and ends later.
+	nesting int
 }
 
-// clashesWith keeps a reload from the faults whose events would then depend on its timing.
-func (f soakFault) clashesWith(other soakFault) bool {
-	spoils := func(a, b soakFault) bool { return a.renews == renewsReceiver && (b.streams || b.renews == renewsProbe) }
-	return spoils(f, other) || spoils(other, f)
+// conflictsWith reports whether one fault is a reload and the other's events would depend on the reload's timing.
+func (f soakFault) conflictsWith(other soakFault) bool {
+	interferes := func(a, b soakFault) bool {
+		return a.restarts == restartsReceiver && (b.sendsErrors || b.restarts == restartsProbe)
+	}
+	return interferes(f, other) || interferes(other, f)
 }
 
 var driverFaults = []soakFault{
-	{name: "hang", inject: callFails("!hang", watchdog.FaultHeartbeatFailure), renews: renewsProbe},
-	{name: "crash", inject: callFails("!crash", watchdog.FaultCrash), renews: renewsProbe},
-	{name: "probe killed", inject: (*soak).killProbe, renews: renewsProbe},
-	{name: "lost GPU", inject: gpuFails("* !15", device.ReasonLost), renews: renewsProbe},
-	{name: "driver gone", inject: (*soak).removeDriver, renews: renewsProbe},
+	{name: "hang", inject: callFails("!hang", watchdog.FaultHeartbeatFailure), restarts: restartsProbe},
+	{name: "crash", inject: callFails("!crash", watchdog.FaultCrash), restarts: restartsProbe},
+	{name: "probe killed", inject: (*soak).killProbe, restarts: restartsProbe},
+	{name: "lost GPU", inject: gpuFails("* !15", device.ReasonLost), restarts: restartsProbe},
+	{name: "driver gone", inject: (*soak).removeDriver, restarts: restartsProbe},
 	{name: "reset required", inject: gpuFails("Field/230 1", device.ReasonResetRequired)},
-	{name: "Xid storm", inject: (*soak).stormInDriver, streams: true},
-	{name: "MIG layout", inject: (*soak).partGPU},
-	{name: "GPU processes", inject: (*soak).occupyGPU},
+	{name: "Xid storm", inject: (*soak).xidStorm, sendsErrors: true},
+	{name: "MIG layout", inject: (*soak).partitionGPU},
+	{name: "GPU processes", inject: (*soak).startGPUProcesses},
 }
 
 var otherFaults = []soakFault{
-	{name: "consumer refusing", inject: (*soak).refuse, depth: -1},
-	{name: "kernel log storm", inject: (*soak).stormInKernelLog, streams: true},
+	{name: "consumer rejects exports", inject: (*soak).rejectExports, nesting: -1},
+	{name: "kernel log storm", inject: (*soak).kernelLogStorm, sendsErrors: true},
 	{name: "service killed", inject: (*soak).killService},
-	{name: "job stalls", inject: jobPauses(watchdog.FaultStall, client.Registration{StallTimeout: briefly})},
-	{name: "job falls silent", inject: jobPauses(watchdog.FaultHeartbeatFailure, client.Registration{HeartbeatTimeout: briefly})},
+	{name: "job stalls", inject: jobPauses(watchdog.FaultStall, client.Registration{StallTimeout: shortJobTimeout})},
+	{name: "job stops heartbeats", inject: jobPauses(watchdog.FaultHeartbeatFailure, client.Registration{HeartbeatTimeout: shortJobTimeout})},
 	{name: "job fails", inject: (*soak).failJob},
 	{name: "job exits", inject: (*soak).exitJob},
-	{name: "reload", inject: (*soak).reload, renews: renewsReceiver, depth: 1},
+	{name: "reload", inject: (*soak).reload, restarts: restartsReceiver, nesting: 1},
 }
 
-const briefly = client.Duration(100 * time.Millisecond)
+const shortJobTimeout = client.Duration(100 * time.Millisecond)
 
-func (s *soak) anyGPU() (index int, id string) {
+func (s *soak) randomGPU() (index int, id string) {
 	index = s.random.IntN(soakGPUs)
 	return index, nvmltest.UUID(index)
 }
 
-// expectProbeFault first lets the probe's backoff run out, if it has grown to seconds.
+// expectProbeFault registers the events of a probe fault. If the probe's backoff has grown to seconds, it first waits for the
+// backoff to reset.
 func (s *soak) expectProbeFault(kind watchdog.FaultKind, gpu string) {
 	if s.stats(cuda.TargetID).Attempts > 7 {
-		s.await("the probe's restarts to be forgotten", func() bool { return s.stats(cuda.TargetID).Attempts == 0 })
+		s.await("the probe's restart count to reset", func() bool { return s.stats(cuda.TargetID).Attempts == 0 })
 	}
-	s.ledger.expect(cuda.TargetID, words("fault", kind.String(), gpu), words("recovery", kind.String()))
-	s.ledger.excuseUnread()
+	s.events.expect(cuda.TargetID, joinWords("fault", kind.String(), gpu), joinWords("recovery", kind.String()))
+	s.events.tolerateUnread()
 }
 
 func callFails(answer string, kind watchdog.FaultKind) func(*soak, func()) {
 	calls := []string{"GetTemperature", "GetMemoryInfo_v2", "GetFieldValues", "GpmMetricsGet", "GetComputeRunningProcesses"}
-	return func(s *soak, meanwhile func()) {
-		index, id := s.anyGPU()
+	return func(s *soak, during func()) {
+		index, id := s.randomGPU()
 		line := fmt.Sprint(index, " ", calls[s.random.IntN(len(calls))], " ", answer)
 		s.expectProbeFault(kind, id)
-		s.ledger.expect(id, "degraded unresponsive", "ok none")
-		s.add(line)
+		s.events.expect(id, "degraded unresponsive", "ok none")
+		s.addLines(line)
 		s.awaitGPUs(device.ReasonUnresponsive, id)
-		s.awaitGPUs(device.ReasonNone, slices.Delete(everyGPU(), index, index+1)...)
-		meanwhile()
-		s.take(line)
+		s.awaitGPUs(device.ReasonNone, slices.Delete(soakGPUIDs(), index, index+1)...)
+		during()
+		s.removeLines(line)
 	}
 }
 
-func (s *soak) killProbe(meanwhile func()) {
+func (s *soak) killProbe(during func()) {
 	s.expectProbeFault(watchdog.FaultCrash, "")
 	require.NoError(s.tb, syscall.Kill(s.probe(), syscall.SIGKILL))
-	meanwhile()
+	during()
 }
 
 func gpuFails(answer string, reason device.Reason) func(*soak, func()) {
-	return func(s *soak, meanwhile func()) {
-		index, id := s.anyGPU()
+	return func(s *soak, during func()) {
+		index, id := s.randomGPU()
 		line := fmt.Sprint(index, " ", answer)
-		s.ledger.expect(id, words("failed", reason.String()), "ok none")
-		s.add(line)
+		s.events.expect(id, joinWords("failed", reason.String()), "ok none")
+		s.addLines(line)
 		s.awaitGPUs(reason, id)
-		meanwhile()
-		s.take(line)
+		during()
+		s.removeLines(line)
 	}
 }
 
-func (s *soak) removeDriver(meanwhile func()) {
-	for _, id := range everyGPU() {
-		s.ledger.expect(id, "unknown driver_absent", "ok none")
+func (s *soak) removeDriver(during func()) {
+	for _, id := range soakGPUIDs() {
+		s.events.expect(id, "unknown driver_absent", "ok none")
 	}
 	unloaded := []string{"* * !9", "- Init !9"}
-	s.add(unloaded...)
+	s.addLines(unloaded...)
 	require.NoError(s.tb, s.driver.Install(nil))
-	s.awaitGPUs(device.ReasonDriverAbsent, everyGPU()...)
-	meanwhile()
+	s.awaitGPUs(device.ReasonDriverAbsent, soakGPUIDs()...)
+	during()
 	s.installDriver()
-	s.take(unloaded...)
+	s.removeLines(unloaded...)
 }
 
-// stormInDriver has both sources tell of the same errors. Each ends with others of
-// its own, whose events show that it has been read to the end.
-func (s *soak) stormInDriver(meanwhile func()) {
-	index, id := s.anyGPU()
-	shared, own := 1+s.random.IntN(2000), 1+s.random.IntN(2000)
-	s.ledger.expectErrors(id, 31, shared)
-	s.ledger.expectErrors(id, 43, own)
-	s.ledger.expectErrors(id, 45, 1)
-	// The stand-in counts its way through the Xid lines, so one line stands for all that are past.
-	s.take(s.xidLines...)
-	s.xidLines = []string{fmt.Sprint("0 Xid 0 ", s.xids), fmt.Sprint(index, " Xid 31 ", shared), fmt.Sprint(index, " Xid 43 ", own)}
-	s.xids += shared + own
-	s.add(s.xidLines...)
+// xidStorm sends the same errors through NVML and the kernel log. Each source then sends a code that only it reports, whose events
+// show that the source has been read to the end.
+func (s *soak) xidStorm(during func()) {
+	index, id := s.randomGPU()
+	shared := 1 + s.random.IntN(2000)
+	nvmlOnly := 1 + s.random.IntN(2000)
+	s.events.expectErrors(id, 31, shared)
+	s.events.expectErrors(id, 43, nvmlOnly)
+	s.events.expectErrors(id, 45, 1)
+	// The stand-in tracks its position by counting Xids, so one line with the total replaces all earlier Xid lines.
+	s.removeLines(s.xidLines...)
+	s.xidLines = []string{fmt.Sprint("0 Xid 0 ", s.xids), fmt.Sprint(index, " Xid 31 ", shared), fmt.Sprint(index, " Xid 43 ", nvmlOnly)}
+	s.xids += shared + nvmlOnly
+	s.addLines(s.xidLines...)
 	s.writeToKernelLog(append(slices.Repeat([]string{xid(index, 31)}, shared), xid(index, 45)))
-	meanwhile()
+	during()
 }
 
-func (s *soak) stormInKernelLog(meanwhile func()) {
-	index, id := s.anyGPU()
+func (s *soak) kernelLogStorm(during func()) {
+	index, id := s.randomGPU()
 	count := 1 + s.random.IntN(2000)
-	s.ledger.expectErrors(id, 13, 2*count)
+	s.events.expectErrors(id, 13, 2*count)
 	records := slices.Repeat([]string{xid(index, 13)}, count)
 	s.writeToKernelLog(records)
-	meanwhile()
+	during()
 	s.writeToKernelLog(records)
 }
 
@@ -164,59 +168,60 @@ func (s *soak) writeToKernelLog(records []string) {
 	s.kernel.write(records...)
 }
 
-// comeAndGo has some lines of the scenario bring devices or processes into the metrics. That is no event.
-func (s *soak) comeAndGo(ids, lines []string, meanwhile func()) {
+// appearAndDisappear adds scenario lines that make devices or processes appear in the metrics, and then removes the lines. Neither
+// change may cause an event.
+func (s *soak) appearAndDisappear(ids, lines []string, during func()) {
 	awaitReported := func(want int) {
 		s.await(fmt.Sprint(want, " of ", ids, " to be in the metrics"), func() bool {
 			return len(slices.DeleteFunc(s.collections(2).IDs(), func(id string) bool { return !slices.Contains(ids, id) })) == want
 		})
 	}
-	s.add(lines...)
+	s.addLines(lines...)
 	awaitReported(len(ids))
-	meanwhile()
-	s.take(lines...)
+	during()
+	s.removeLines(lines...)
 	awaitReported(0)
 }
 
-func (s *soak) partGPU(meanwhile func()) {
-	index, _ := s.anyGPU()
+func (s *soak) partitionGPU(during func()) {
+	index, _ := s.randomGPU()
 	ids := make([]string, 1+s.random.IntN(7))
 	lines := nvmltest.MIG(index, len(ids))
 	for slot := range ids {
-		// An instance is a new device each time that it is made.
+		// A MIG instance gets a new UUID each time it is created.
 		ids[slot] = fmt.Sprintf("MIG-round-%d-%d", s.rounds, slot)
 		lines = append(lines, fmt.Sprint(nvmltest.Instance(index, slot), " GetUUID ", ids[slot]))
 	}
-	s.comeAndGo(ids, lines, meanwhile)
+	s.appearAndDisappear(ids, lines, during)
 }
 
-func (s *soak) occupyGPU(meanwhile func()) {
-	index, _ := s.anyGPU()
+func (s *soak) startGPUProcesses(during func()) {
+	index, _ := s.randomGPU()
 	var ids, uses []string
 	for range 1 + s.random.IntN(8) {
 		process := s.spawn()
 		defer s.kill(process)
 		uses = append(uses, fmt.Sprint(process.Process.Pid, ":10"))
-		// From inside a container the driver's pids are counted, and not named.
+		// Inside a container, the driver's pids are counted but not reported as processes.
 		if host.Root("/").SeesHost() {
 			ids = append(ids, fmt.Sprint("process-", process.Process.Pid))
 		}
 	}
 	list := strings.Join(uses, " ")
-	s.comeAndGo(ids, []string{fmt.Sprint(index, " GetComputeRunningProcesses ", list), fmt.Sprint(index, " GetProcessUtilization ", list)}, meanwhile)
+	s.appearAndDisappear(ids, []string{fmt.Sprint(index, " GetComputeRunningProcesses ", list), fmt.Sprint(index, " GetProcessUtilization ", list)}, during)
 }
 
-func (s *soak) refuse(meanwhile func()) {
-	s.ledger.refusing.Store(true)
-	// Whatever else happens meanwhile, there is an event to refuse.
-	before := s.ledger.refused.Load()
+func (s *soak) rejectExports(during func()) {
+	s.events.rejecting.Store(true)
+	// Cause an event, so that at least one batch is rejected whichever faults overlap.
+	before := s.events.rejectedBatches.Load()
 	s.finishJob(s.registerJob(client.Registration{}))
-	s.await("events to be refused", func() bool { return s.ledger.refused.Load() > before })
-	meanwhile()
-	s.ledger.refusing.Store(false)
+	s.await("events to be rejected", func() bool { return s.events.rejectedBatches.Load() > before })
+	during()
+	s.events.rejecting.Store(false)
 }
 
-func (s *soak) reload(meanwhile func()) {
+func (s *soak) reload(during func()) {
 	old := s.probe()
 	require.NoError(s.tb, s.collector.Process.Signal(syscall.SIGHUP))
 	s.await("the old probe to end", func() bool { return gone(old) })
@@ -224,7 +229,7 @@ func (s *soak) reload(meanwhile func()) {
 		snapshots, _ := s.api.Devices(s.tb.Context())
 		return slices.ContainsFunc(snapshots, func(d device.Snapshot) bool { return d.ID == nvmltest.UUID(soakGPUs-1) })
 	})
-	meanwhile()
+	during()
 }
 
 func (s *soak) awaitTarget(id string, state watchdog.State) {
@@ -232,37 +237,39 @@ func (s *soak) awaitTarget(id string, state watchdog.State) {
 	s.await(fmt.Sprint(id, " to be ", state), func() bool { return s.stats(id).State == state })
 }
 
-// killService then plays the supervisor that the restart command asks.
-func (s *soak) killService(meanwhile func()) {
+// killService kills the service. It then acts as the supervisor: it restarts the service after the restart command has run.
+func (s *soak) killService(during func()) {
 	s.awaitTarget("service", watchdog.StateActive)
-	s.ledger.expect("service", "fault crash", "restart crash", "recovery crash")
+	s.events.expect("service", "fault crash", "restart crash", "recovery crash")
 	s.kill(s.service)
 	s.await("the restart command", func() bool { return s.stats("service").Restarted && os.Remove(s.path("asked")) == nil })
-	meanwhile()
+	during()
 	s.startService()
 	s.awaitTarget("service", watchdog.StateActive)
 }
 
 func (s *soak) registerJob(registration client.Registration) (id string) {
 	s.jobs++
-	id, registration.StartupGrace = fmt.Sprint("job-", s.jobs), new(client.Duration)
+	id = fmt.Sprint("job-", s.jobs)
+	registration.StartupGrace = new(client.Duration)
 	require.NoError(s.tb, s.api.Register(s.tb.Context(), id, registration))
 	return id
 }
 
 func (s *soak) finishJob(id string) {
-	s.ledger.expect(id, "finished")
+	s.events.expect(id, "finished")
 	require.NoError(s.tb, s.api.Finish(s.tb.Context(), id, 0))
 	s.awaitTarget(id, watchdog.StateFinished)
 }
 
 func jobPauses(kind watchdog.FaultKind, registration client.Registration) func(*soak, func()) {
-	return func(s *soak, meanwhile func()) {
+	return func(s *soak, during func()) {
 		id := s.registerJob(registration)
-		s.ledger.expect(id, words("fault", kind.String()), words("recovery", kind.String()))
+		s.events.expect(id, joinWords("fault", kind.String()), joinWords("recovery", kind.String()))
 		s.awaitTarget(id, watchdog.StateFaulted)
-		meanwhile()
-		// The first total is the baseline. It announces a pause, since this test may be slow to go on.
+		during()
+		// The first heartbeat sets the baseline of progress. Each heartbeat announces a quiet period, because this test may be
+		// slow to continue.
 		for step := range uint64(2) {
 			_, err := s.api.Heartbeat(s.tb.Context(), id, client.Heartbeat{Progress: &step, QuietFor: new(client.Duration(time.Hour))})
 			require.NoError(s.tb, err)
@@ -272,20 +279,20 @@ func jobPauses(kind watchdog.FaultKind, registration client.Registration) func(*
 	}
 }
 
-func (s *soak) failJob(meanwhile func()) {
+func (s *soak) failJob(during func()) {
 	id := s.registerJob(client.Registration{})
-	s.ledger.expect(id, "fault crash")
+	s.events.expect(id, "fault crash")
 	require.NoError(s.tb, s.api.Finish(s.tb.Context(), id, 1+s.random.IntN(255)))
 	s.awaitTarget(id, watchdog.StateFaulted)
-	meanwhile()
+	during()
 }
 
-func (s *soak) exitJob(meanwhile func()) {
+func (s *soak) exitJob(during func()) {
 	process := s.spawn()
 	defer s.kill(process)
 	id := s.registerJob(client.Registration{PID: int32(process.Process.Pid)})
-	s.ledger.expect(id, "finished")
-	meanwhile()
+	s.events.expect(id, "finished")
+	during()
 	s.kill(process)
 	s.awaitTarget(id, watchdog.StateFinished)
 }

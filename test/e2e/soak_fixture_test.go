@@ -24,12 +24,12 @@ import (
 const (
 	soakInterval = 50 * time.Millisecond
 	soakGPUs     = 4
-	// soakJobs is max_targets, so that a new job takes the place of one that has ended.
+	// soakJobs is max_targets, so that each new job replaces a finished job.
 	soakJobs = 4
 )
 
-// soakConfig has a timeout that a busy machine does not reach, a service that is never given up,
-// and an exporter that hands each refusal back to the receiver.
+// soakConfig has a timeout that is long enough for a busy machine, and restart limits that the service never reaches. The exporter
+// has no queue and no retry, so that each rejection reaches the receiver.
 var soakConfig = fmt.Sprintf(`
 receivers:
   device_health:
@@ -52,81 +52,81 @@ service:
   telemetry: {logs: {level: warn, disable_stacktrace: true}}
 `, soakInterval, soakJobs)
 
-// soak is a collector, all that surrounds it, and the record of what was done to it.
+// soak is the fixture of the soak test: a collector, its stand-ins, and statistics of the injected faults.
 type soak struct {
 	*site
 	collector *program
 	driver    *nvmltest.Driver
 	kernel    *kernelLog
-	ledger    *ledger
+	events    *eventChecker
 	service   *exec.Cmd
 
-	seed   uint64
-	random *rand.Rand
-	stores bool
-	// jobs counts the jobs so far, and xids the errors that NVML has been given.
+	seed        uint64
+	random      *rand.Rand
+	usesStorage bool
+	// jobs counts the registered jobs, and xids counts the errors that were sent through NVML.
 	jobs, xids int
 	xidLines   []string
 
 	began           time.Time
 	rounds          int
-	episode         []string
+	activeFaults    []string
 	injected        map[string]int
 	footprints      []footprint
 	goroutineCounts string
 }
 
-// startSoak gives the stand-in to its collector alone, so that the test can be parallel.
+// startSoak starts a collector. It sets LD_LIBRARY_PATH only for that collector, so that the test can run in parallel.
 func startSoak(t *testing.T, seed uint64) *soak {
 	s := &soak{
-		site: newSite(t), driver: &nvmltest.Driver{Dir: t.TempDir()}, ledger: newLedger(t),
-		seed: seed, random: rand.New(rand.NewPCG(seed, 0)), stores: seed%2 == 1, began: time.Now(), injected: map[string]int{},
+		site: newSite(t), driver: &nvmltest.Driver{Dir: t.TempDir()}, events: newEventChecker(t),
+		seed: seed, random: rand.New(rand.NewPCG(seed, 0)), usesStorage: seed%2 == 1, began: time.Now(), injected: map[string]int{},
 	}
 	s.installDriver()
-	s.add(nvmltest.H100s(soakGPUs)...)
+	s.addLines(nvmltest.H100s(soakGPUs)...)
 	require.NoError(t, syscall.Mkfifo(s.path("kmsg"), 0o600))
 	s.kernel = s.kernelLog()
 	s.startService()
 	t.Cleanup(func() { s.kill(s.service) })
 
 	layers := []string{s.expand(soakConfig)}
-	if s.stores {
+	if s.usesStorage {
 		layers = append(layers, s.expand(withStorage))
 	}
-	command := collector(serveOTLP(t, s.ledger), layers...)
+	command := collector(serveOTLP(t, s.events), layers...)
 	command.Args = append(command.Args, actions)
 	command.Env = append(os.Environ(), "LD_LIBRARY_PATH="+s.driver.Dir, "GODEBUG=gctrace=1", "GOTRACEBACK=all")
 	s.collector = run(t, command)
 	t.Cleanup(s.trimLog)
-	s.settle()
+	s.awaitExpectedEvents()
 	return s
 }
 
-var routineLine = regexp.MustCompile(`(?m)^(gc \d+ @.*|.*` + refusal + `.*)\n`)
+var routineLine = regexp.MustCompile(`(?m)^(gc \d+ @.*|.*` + soakRejection + `.*)\n`)
 
-// trimLog leaves what is worth reading of the log that a failed test prints.
+// trimLog removes routine lines and the goroutine dump from the log, which a failed test prints.
 func (s *soak) trimLog() {
 	log, _, _ := strings.Cut(s.collector.output(), "SIGQUIT")
 	require.NoError(s.tb, os.WriteFile(s.collector.log, []byte(routineLine.ReplaceAllString(log, "")), 0o600))
 }
 
-// await ends the test, with what there is to know, unless a condition comes true.
+// await waits for a condition. On a timeout it fails the test and prints the active faults and the events.
 func (s *soak) await(what string, condition func() bool) {
 	s.tb.Helper()
 	for deadline := time.Now().Add(telemetrytest.Patience); !condition(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			s.tb.Fatalf("round %d, during %q: waited in vain for %s\n%s", s.rounds+1, s.episode, what, s.ledger.open())
+			s.tb.Fatalf("round %d, during %q: timed out waiting for %s\n%s", s.rounds+1, s.activeFaults, what, s.events.describe())
 		}
 	}
 }
 
-// settle waits until the events since the last time are those of the faults, and no others.
-func (s *soak) settle() {
+// awaitExpectedEvents waits until the events since its last call are exactly the expected events.
+func (s *soak) awaitExpectedEvents() {
 	s.tb.Helper()
 	if s.collector.running() {
-		s.awaitGPUs(device.ReasonNone, everyGPU()...)
+		s.awaitGPUs(device.ReasonNone, soakGPUIDs()...)
 	}
-	s.await("the events to match the faults", s.ledger.balance)
+	s.await("the events to match the faults", s.events.matchAndReset)
 	if s.tb.Failed() {
 		s.tb.FailNow()
 	}
@@ -141,14 +141,15 @@ func (p *program) running() bool {
 	}
 }
 
-func everyGPU() (ids []string) {
+func soakGPUIDs() (ids []string) {
 	for index := range soakGPUs {
 		ids = append(ids, nvmltest.UUID(index))
 	}
 	return ids
 }
 
-// awaitGPUs waits for a new verdict on each. It asks the API, since the consumer may be refusing.
+// awaitGPUs waits until each GPU has a new verdict with the reason. It uses the API, because the consumer may be rejecting
+// exports.
 func (s *soak) awaitGPUs(reason device.Reason, ids ...string) {
 	s.tb.Helper()
 	since := time.Now()
@@ -160,7 +161,7 @@ func (s *soak) awaitGPUs(reason device.Reason, ids ...string) {
 	})
 }
 
-// probe waits for any trial to end, and returns the pid of the long-lived probe.
+// probe waits until no trial probe is running, and returns the pid of the long-lived probe.
 func (s *soak) probe() int {
 	var probes []int
 	s.await("there to be one probe", func() bool {
@@ -176,11 +177,11 @@ func (s *soak) installDriver() {
 	require.NoError(s.tb, s.driver.Install(library))
 }
 
-func (s *soak) add(lines ...string) { require.NoError(s.tb, s.driver.Add(lines...)) }
+func (s *soak) addLines(lines ...string) { require.NoError(s.tb, s.driver.Add(lines...)) }
 
-func (s *soak) take(lines ...string) { require.NoError(s.tb, s.driver.Remove(lines...)) }
+func (s *soak) removeLines(lines ...string) { require.NoError(s.tb, s.driver.Remove(lines...)) }
 
-// spawn starts a process that ends with the test at the latest, when its input closes.
+// spawn starts a process that exits when its standard input closes, so it cannot outlive the test.
 func (s *soak) spawn() *exec.Cmd {
 	command := exec.Command("cat")
 	_, err := command.StdinPipe()
@@ -192,7 +193,7 @@ func (s *soak) spawn() *exec.Cmd {
 func (s *soak) kill(command *exec.Cmd) {
 	if command.ProcessState == nil {
 		require.NoError(s.tb, command.Process.Kill())
-		_ = command.Wait() // It says that it was killed.
+		_ = command.Wait() // The error only reports the kill.
 	}
 }
 

@@ -25,17 +25,17 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-// What is still flat. Descriptors, children and series have no such room.
+// The growth that does not count as a leak. Descriptors, child processes and series must not grow at all.
 const (
-	// The runtime gives the live heap in whole MiB.
-	heapRoomMiB = 2
-	// The runtime returns memory at its leisure, and keeps the stacks of threads.
-	privateRoomMiB = 16
-	// passingGoroutines is how many that one function started may be at work just when they are counted.
-	passingGoroutines = 1
+	// The runtime reports the live heap in whole MiB.
+	heapGrowthMiB = 2
+	// The runtime returns memory to the system late, and keeps the stacks of threads.
+	privateGrowthMiB = 16
+	// transientGoroutines is how many short-lived goroutines of one function may be running when they are counted.
+	transientGoroutines = 1
 )
 
-// footprint is what a collector and its probe hold while nothing happens.
+// footprint is the resources that an idle collector and its probe hold.
 type footprint struct {
 	after               time.Duration
 	heapMiB, children   int
@@ -43,31 +43,31 @@ type footprint struct {
 	descriptors, series []string
 }
 
-// deviceSeries is a series of a device.
+// deviceSeries identifies one series of one device.
 type deviceSeries struct{ id, series string }
 
-// collections returns the metrics of the next few, and of as many more as it takes for some series to come.
+// collections records at least count collections, and continues until all the given series have appeared.
 func (s *soak) collections(count int, including ...deviceSeries) *telemetrytest.Recorder {
 	recorder := telemetrytest.NewRecorder(s.tb)
-	s.ledger.metrics.Store(recorder)
-	defer s.ledger.metrics.Store(nil)
+	s.events.metrics.Store(recorder)
+	defer s.events.metrics.Store(nil)
 	s.await("metrics", func() bool {
-		return !slices.ContainsFunc(append(everyGPU(), "cpu", telemetrytest.Host), func(id string) bool { return len(recorder.History(id)) < count })
+		return !slices.ContainsFunc(append(soakGPUIDs(), "cpu", telemetrytest.Host), func(id string) bool { return len(recorder.History(id)) < count })
 	})
 	for _, a := range including {
-		s.await(words(a.series, "of", a.id), func() bool {
+		s.await(joinWords(a.series, "of", a.id), func() bool {
 			return slices.ContainsFunc(recorder.History(a.id), func(d telemetrytest.Device) bool {
-				_, came := d.Values[a.series]
-				return came
+				_, found := d.Values[a.series]
+				return found
 			})
 		})
 	}
 	return recorder
 }
 
-// rates are not in every collection, since they are taken over a longer time than the soak's interval.
+// rates lists the series that are not in every collection, because they are computed over more than the soak's interval.
 func (s *soak) rates() (rates []deviceSeries) {
-	for _, id := range everyGPU() {
+	for _, id := range soakGPUIDs() {
 		rates = append(rates, deviceSeries{id, "device_health.gpu.activity{sm}"})
 	}
 	for _, id := range []string{"cpu", fmt.Sprint("process-", s.collector.Process.Pid), fmt.Sprint("process-", s.service.Process.Pid)} {
@@ -76,37 +76,37 @@ func (s *soak) rates() (rates []deviceSeries) {
 	return rates
 }
 
-// rest brings the collector to the same state each time: all is well, the jobs that it keeps have finished,
-// it holds the output of one restart command, and the API has no client.
-func (s *soak) rest() {
-	s.episode = nil
+// returnToBaseline puts the collector in the same state before each measurement: no fault is active, all registered jobs have
+// finished, the output of one restart command is stored, and the API has no client.
+func (s *soak) returnToBaseline() {
+	s.activeFaults = nil
 	for range soakJobs {
 		s.finishJob(s.registerJob(client.Registration{}))
 	}
 	s.killService(func() {})
-	s.settle()
+	s.awaitExpectedEvents()
 	s.api.Close()
 	s.probe()
-	// What has just ended leaves the metrics.
+	// Wait until the processes that have just ended are gone from the metrics.
 	s.collections(5)
 }
 
 func (s *soak) checkFootprint() {
-	s.rest()
+	s.returnToBaseline()
 	now := s.footprint()
 	s.footprints = append(s.footprints, now)
 	first := s.footprints[0]
-	assert.LessOrEqual(s.tb, now.heapMiB, first.heapMiB+heapRoomMiB, "live heap, MiB")
-	assert.LessOrEqual(s.tb, now.privateMiB, first.privateMiB+privateRoomMiB, "private memory, MiB")
+	assert.LessOrEqual(s.tb, now.heapMiB, first.heapMiB+heapGrowthMiB, "live heap, MiB")
+	assert.LessOrEqual(s.tb, now.privateMiB, first.privateMiB+privateGrowthMiB, "private memory, MiB")
 	assert.Len(s.tb, now.descriptors, len(first.descriptors), "descriptors, which at first were %v", first.descriptors)
 	assert.Equal(s.tb, 1, now.children, "child processes")
 	assert.Equal(s.tb, first.series, now.series, "series")
-	s.settle()
+	s.awaitExpectedEvents()
 }
 
 var liveHeap = regexp.MustCompile(`(?m)^gc \d+ @.*->(\d+) MB,`)
 
-// footprint takes the least of each measure over some cycles of the garbage collector, since a read under way holds more.
+// footprint returns the minimum of each measure over several garbage collections, because a read in progress uses more.
 func (s *soak) footprint() footprint {
 	f := footprint{after: time.Since(s.began), heapMiB: math.MaxInt, privateMiB: math.Inf(1)}
 	log, err := os.Open(s.collector.log)
@@ -115,15 +115,18 @@ func (s *soak) footprint() footprint {
 	_, err = log.Seek(0, io.SeekEnd)
 	require.NoError(s.tb, err)
 
-	pids, trace, samples := []int{s.collector.Process.Pid, s.probe()}, "", 0
+	pids := []int{s.collector.Process.Pid, s.probe()}
+	trace := ""
+	samples := 0
 	s.await("garbage collections", func() bool {
 		if open := descriptors(s.tb, pids...); samples == 0 || len(open) < len(f.descriptors) {
 			f.descriptors = open
 		}
-		f.privateMiB = min(f.privateMiB, privateMiB(s.tb, pids...))
+		f.privateMiB = min(f.privateMiB, telemetrytest.PrivateMiB(s.tb, pids...))
 		more, err := io.ReadAll(log)
 		require.NoError(s.tb, err)
-		trace, samples = trace+string(more), samples+1
+		trace = trace + string(more)
+		samples = samples + 1
 		return samples >= 50 && len(liveHeap.FindAllString(trace, -1)) >= 3
 	})
 	for _, cycle := range liveHeap.FindAllStringSubmatch(trace, -1) {
@@ -131,24 +134,25 @@ func (s *soak) footprint() footprint {
 		require.NoError(s.tb, err)
 		f.heapMiB = min(f.heapMiB, live)
 	}
-	// These include any that have died and not been waited for.
+	// The children include zombies.
 	children, err := (&process.Process{Pid: int32(pids[0])}).Children()
 	require.NoError(s.tb, err)
-	f.children, f.series = len(children), seriesOf(s.collections(5, s.rates()...))
+	f.children = len(children)
+	f.series = seriesOf(s.collections(5, s.rates()...))
 	return f
 }
 
 var serialNumber = regexp.MustCompile(`\b(job|process)-\d+`)
 
-// seriesOf lists every series that came, without the numbers that tell one job or process from the next.
+// seriesOf lists every recorded series, with the numbers of jobs and processes removed.
 func seriesOf(recorder *telemetrytest.Recorder) (all []string) {
 	for _, id := range append(recorder.IDs(), telemetrytest.Host) {
-		came := map[string]float64{}
+		found := map[string]float64{}
 		for _, d := range recorder.History(id) {
-			maps.Copy(came, d.Values)
+			maps.Copy(found, d.Values)
 		}
-		for series := range came {
-			all = append(all, serialNumber.ReplaceAllString(words(id, series), "$1"))
+		for series := range found {
+			all = append(all, serialNumber.ReplaceAllString(joinWords(id, series), "$1"))
 		}
 	}
 	slices.Sort(all)
@@ -160,25 +164,17 @@ func descriptors(tb testing.TB, pids ...int) (open []string) {
 		links, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 		require.NoError(tb, err)
 		for _, link := range links {
-			target, _ := os.Readlink(link) // It may just have been closed, and still counts.
+			target, _ := os.Readlink(link) // A descriptor that has just been closed still counts.
 			open = append(open, target)
 		}
 	}
 	return open
 }
 
-func privateMiB(tb testing.TB, pids ...int) (private float64) {
-	for _, pid := range pids {
-		memory, err := (&process.Process{Pid: int32(pid)}).MemoryInfoEx()
-		require.NoError(tb, err)
-		private += float64(memory.RSS-memory.Shared) / (1 << 20)
-	}
-	return private
-}
-
 var goroutineCreator = regexp.MustCompile(`(?m)^created by (\S+)`)
 
-// goroutines ends the collector, and counts those in its dump by the function that started them. The runtime's own are left out.
+// goroutines ends the collector with SIGQUIT, and counts the goroutines in its dump by the function that started them. It excludes
+// the runtime's goroutines.
 func (s *soak) goroutines() map[string]int {
 	s.api.Close()
 	s.collections(2)
@@ -189,6 +185,6 @@ func (s *soak) goroutines() map[string]int {
 			counts[line[1]]++
 		}
 	}
-	require.NotEmpty(s.tb, counts, "there is no dump")
+	require.NotEmpty(s.tb, counts, "the collector printed no goroutine dump")
 	return counts
 }

@@ -16,17 +16,19 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
 var (
-	soakFor  = flag.Duration("soak", 0, "how long to inject faults for, in place of two rounds of them")
-	soakSeed = flag.Uint64("seed", 0, "the seed of the soak's faults: by default 1, or with -soak a random one")
+	soakFor  = flag.Duration("soak", 0, "how long to inject faults (default: two rounds)")
+	soakSeed = flag.Uint64("seed", 0, "the seed for the soak's faults (default: 1, or random with -soak)")
 )
 
-// soakChecks is how many times a long soak stops to compare its footprint with the first.
+// soakChecks is how many times a long soak compares the collector's footprint with the first measurement.
 const soakChecks = 10
 
-// TestSoak injects every kind of fault, round after round, into one collector.
+// TestSoak injects every kind of fault into one collector, in repeated rounds.
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	seed := cmp.Or(*soakSeed, 1)
@@ -35,18 +37,18 @@ func TestSoak(t *testing.T) {
 	}
 	t.Logf("seed %d", seed)
 
-	// Only the dump that ends a collector shows its goroutines, so the first count is a twin's.
-	twin := startSoak(t, seed)
-	twin.rest()
-	fresh := twin.goroutines()
+	// Counting goroutines ends a collector with SIGQUIT, so the initial count comes from a second collector.
+	reference := startSoak(t, seed)
+	reference.returnToBaseline()
+	fresh := reference.goroutines()
 
 	s := startSoak(t, seed)
 	defer func() { t.Log("\n" + s.summary()) }()
-	s.round(renewsReceiver)
+	s.round(restartsReceiver)
 	s.checkFootprint()
 	for began, checks := time.Now(), 0; checks < soakChecks; {
 		done := float64(time.Since(began)) / float64(max(*soakFor, 1))
-		s.round(mostRenewal(done))
+		s.round(allowedRestarts(done))
 		if due := int(soakChecks * time.Since(began) / max(*soakFor, 1)); due > checks {
 			checks = due
 			s.checkFootprint()
@@ -56,60 +58,60 @@ func TestSoak(t *testing.T) {
 	last := s.goroutines()
 	s.goroutineCounts = fmt.Sprintf("%d in a fresh collector, %d at the end", sum(fresh), sum(last))
 	for creator, count := range last {
-		assert.LessOrEqual(t, count, fresh[creator]+passingGoroutines, "goroutines that %s started", creator)
+		assert.LessOrEqual(t, count, fresh[creator]+transientGoroutines, "goroutines that %s started", creator)
 	}
-	s.settle()
+	s.awaitExpectedEvents()
 }
 
-// mostRenewal lets the receiver live through the second half of a long soak, and one probe through
-// its last fifth. Replacing either would free what it had leaked.
-func mostRenewal(done float64) renewal {
+// allowedRestarts forbids receiver restarts in the second half of a long soak, and probe restarts in its last fifth. A restart
+// would free leaked resources and so hide the leak.
+func allowedRestarts(done float64) restartScope {
 	switch {
 	case *soakFor == 0 || done < 0.5:
-		return renewsReceiver
+		return restartsReceiver
 	case done < 0.8:
-		return renewsProbe
+		return restartsProbe
 	default:
-		return renewsNothing
+		return restartsNothing
 	}
 }
 
-// round injects each fault once. Those of the driver come one at a time, and the others fall on top of them.
-func (s *soak) round(most renewal) {
-	draw := func(faults []soakFault) []soakFault {
-		drawn := slices.DeleteFunc(slices.Clone(faults), func(f soakFault) bool { return f.renews > most })
-		s.random.Shuffle(len(drawn), func(i, j int) { drawn[i], drawn[j] = drawn[j], drawn[i] })
-		return drawn
+// round injects each fault once. Driver faults run one at a time, and the other faults overlap them.
+func (s *soak) round(allowed restartScope) {
+	shuffled := func(faults []soakFault) []soakFault {
+		selected := slices.DeleteFunc(slices.Clone(faults), func(f soakFault) bool { return f.restarts > allowed })
+		s.random.Shuffle(len(selected), func(i, j int) { selected[i], selected[j] = selected[j], selected[i] })
+		return selected
 	}
-	var episodes [][]soakFault
-	for _, f := range draw(driverFaults) {
-		episodes = append(episodes, []soakFault{f})
+	var groups [][]soakFault
+	for _, f := range shuffled(driverFaults) {
+		groups = append(groups, []soakFault{f})
 	}
-	for _, f := range draw(otherFaults) {
-		i := s.random.IntN(len(episodes))
-		for slices.ContainsFunc(episodes[i], f.clashesWith) {
-			i = s.random.IntN(len(episodes))
+	for _, f := range shuffled(otherFaults) {
+		i := s.random.IntN(len(groups))
+		for slices.ContainsFunc(groups[i], f.conflictsWith) {
+			i = s.random.IntN(len(groups))
 		}
-		episodes[i] = append(episodes[i], f)
+		groups[i] = append(groups[i], f)
 	}
-	for _, faults := range episodes {
+	for _, faults := range groups {
 		s.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-		slices.SortStableFunc(faults, func(a, b soakFault) int { return cmp.Compare(a.depth, b.depth) })
-		s.episode = nil
+		slices.SortStableFunc(faults, func(a, b soakFault) int { return cmp.Compare(a.nesting, b.nesting) })
+		s.activeFaults = nil
 		s.inject(faults)
-		s.settle()
+		s.awaitExpectedEvents()
 	}
 	s.rounds++
 }
 
-// inject brings on each fault while those before it last.
+// inject starts each fault while the earlier faults are still active.
 func (s *soak) inject(faults []soakFault) {
 	if len(faults) == 0 {
-		// The faults end at any point of a collection.
+		// Wait a random time, so that the faults end at a random point in a collection.
 		time.Sleep(time.Duration(s.random.Int64N(int64(2 * soakInterval))))
 		return
 	}
-	s.episode = append(s.episode, faults[0].name)
+	s.activeFaults = append(s.activeFaults, faults[0].name)
 	s.injected[faults[0].name]++
 	faults[0].inject(s, func() { s.inject(faults[1:]) })
 }
@@ -125,12 +127,12 @@ func (s *soak) summary() string {
 	for _, name := range slices.Sorted(maps.Keys(s.injected)) {
 		kinds = append(kinds, fmt.Sprint(name, " ", s.injected[name]))
 	}
-	fmt.Fprintf(table, "\nseed\t%d, %d rounds, storage %t\n", s.seed, s.rounds, s.stores)
+	fmt.Fprintf(table, "\nseed\t%d, %d rounds, storage %t\n", s.seed, s.rounds, s.usesStorage)
 	fmt.Fprintf(table, "goroutines\t%s\n", cmp.Or(s.goroutineCounts, "not counted"))
 	fmt.Fprintf(table, "faults\t%d: %s\n", sum(s.injected), strings.Join(kinds, ", "))
-	fmt.Fprintf(table, "events\t%s\n", s.ledger.summary())
-	fmt.Fprintf(table, "this test\t%.1f MiB\n", privateMiB(s.tb, os.Getpid()))
-	_ = table.Flush() // A builder takes everything.
+	fmt.Fprintf(table, "events\t%s\n", s.events.summary())
+	fmt.Fprintf(table, "this test\t%.1f MiB\n", telemetrytest.PrivateMiB(s.tb, os.Getpid()))
+	_ = table.Flush() // Writing to a strings.Builder cannot fail.
 	return text.String()
 }
 
