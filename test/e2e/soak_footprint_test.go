@@ -125,8 +125,8 @@ func (s *soak) footprint() footprint {
 		f.privateMiB = min(f.privateMiB, telemetrytest.PrivateMiB(s.tb, pids...))
 		more, err := io.ReadAll(log)
 		require.NoError(s.tb, err)
-		trace = trace + string(more)
-		samples = samples + 1
+		trace += string(more)
+		samples++
 		return samples >= 50 && len(liveHeap.FindAllString(trace, -1)) >= 3
 	})
 	for _, cycle := range liveHeap.FindAllStringSubmatch(trace, -1) {

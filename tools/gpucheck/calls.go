@@ -72,10 +72,10 @@ func summarize(phase string, calls []call) (timings []timing) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		t := timing{Phase: phase, Name: name, Calls: len(byName[name])}
-		var duration []time.Duration
+		var durations []time.Duration
 		for _, c := range byName[name] {
-			duration = append(duration, c.duration)
-			t.CPU = t.CPU + c.cpu
+			durations = append(durations, c.duration)
+			t.CPU += c.cpu
 			if c.slept() {
 				t.Slept++
 			}
@@ -83,10 +83,10 @@ func summarize(phase string, calls []call) (timings []timing) {
 				t.Errors++
 			}
 		}
-		slices.Sort(duration)
-		t.Median = duration[len(duration)/2]
-		t.Longest = duration[len(duration)-1]
-		t.CPU = t.CPU / time.Duration(t.Calls)
+		slices.Sort(durations)
+		t.Median = durations[len(durations)/2]
+		t.Longest = durations[len(durations)-1]
+		t.CPU /= time.Duration(t.Calls)
 		timings = append(timings, t)
 	}
 	return timings
@@ -115,12 +115,12 @@ func (s *session) timeCalls(file string) error {
 			for _, c := range calls {
 				if c.gpu == d.Index && c.at.After(reports[0].time) && !c.at.After(reports[collections].time) {
 					collected = append(collected, c)
-					t.Calls = t.Calls + 1
-					t.Duration = t.Duration + c.duration
+					t.Calls++
+					t.Duration += c.duration
 				}
 			}
-			t.Calls = t.Calls / float64(collections)
-			t.Duration = t.Duration / time.Duration(collections)
+			t.Calls /= float64(collections)
+			t.Duration /= time.Duration(collections)
 			s.CallsPerCollection = append(s.CallsPerCollection, t)
 			if t.Calls > maxCallsPerCollection && len(d.GPU.Instances) == 0 {
 				s.warn("%s takes %.1f NVML calls per collection (%s), more than the limit of %d.", d.Label, t.Calls, p.name, maxCallsPerCollection)

@@ -48,9 +48,9 @@ func startChild(name string, cmd *exec.Cmd, onLine func(line string)) (*child, e
 		return nil, errors.Join(fmt.Errorf("%s cannot be started: %w", name, err), reader.Close())
 	}
 	c := &child{name: name, cmd: cmd, exited: make(chan struct{})}
-	read := make(chan struct{})
+	outputRead := make(chan struct{})
 	go func() {
-		defer close(read)
+		defer close(outputRead)
 		defer reader.Close()
 		lines := bufio.NewScanner(reader)
 		lines.Split(scanProgressLines)
@@ -67,7 +67,7 @@ func startChild(name string, cmd *exec.Cmd, onLine func(line string)) (*child, e
 		defer close(c.exited)
 		_ = cmd.Wait() // exitError reads ProcessState.
 		select {
-		case <-read:
+		case <-outputRead:
 		case <-time.After(exitGrace):
 		}
 	}()

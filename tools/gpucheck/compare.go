@@ -119,7 +119,7 @@ func (p *phase) compare(d *smi.Device, series string) (f finding, ok bool) {
 			reason = knownGapReason(series, r.collected[d.ID])
 		case t.allows(collected, before, after):
 			agreeing = shown
-			agreed = agreed + 1
+			agreed++
 		default:
 			disagreeing = shown
 			reason = ""

@@ -43,11 +43,11 @@ func (s *session) measureCost(ctx context.Context, l *load) error {
 	return nil
 }
 
-func (s *session) measureWindow(ctx context.Context, l *load, into *cost) error {
+func (s *session) measureWindow(ctx context.Context, l *load, result *cost) error {
 	var c *collector
-	if into.settings != nil {
+	if result.settings != nil {
 		var err error
-		c, err = s.startCollector(ctx, into.settings)
+		c, err = s.startCollector(ctx, result.settings)
 		if err != nil {
 			return err
 		}
@@ -58,16 +58,16 @@ func (s *session) measureWindow(ctx context.Context, l *load, into *cost) error 
 		return err
 	}
 	if c == nil {
-		return into.measureRate(ctx, l, s.window)
+		return result.measureRate(ctx, l, s.window)
 	}
 	began := time.Now()
 	before, _, errBefore := c.usage()
-	err := into.measureRate(ctx, l, s.window)
+	err := result.measureRate(ctx, l, s.window)
 	after, privateMiB, errAfter := c.usage()
-	into.elapsed = into.elapsed + time.Since(began)
-	into.cpu = into.cpu + after - before
-	into.privateMiB = max(into.privateMiB, privateMiB)
-	into.collections += len(c.since(began)[s.target.ID])
+	result.elapsed += time.Since(began)
+	result.cpu += after - before
+	result.privateMiB = max(result.privateMiB, privateMiB)
+	result.collections += len(c.since(began)[s.target.ID])
 	return errors.Join(err, errBefore, errAfter, c.exitError())
 }
 

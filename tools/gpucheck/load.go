@@ -66,7 +66,7 @@ func (l *load) step(at time.Time) {
 	if l.steps.count == 0 {
 		l.steps.first = at
 	}
-	l.steps.count = l.steps.count + 1
+	l.steps.count++
 	l.steps.last = at
 }
 
