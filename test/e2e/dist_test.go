@@ -35,7 +35,8 @@ func checkLostGPUIsReported(t *testing.T, dir, cli string, start ...string) {
 	s := newSite(t)
 	command := func(args ...string) *exec.Cmd {
 		c := exec.Command(args[0], args[1:]...)
-		c.Dir, c.Env = dir, []string{
+		c.Dir = dir
+		c.Env = []string{
 			"LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH"), "OTLP_ENDPOINT=" + s.endpoint,
 			"STATE_DIRECTORY=" + s.path("state"), "RUNTIME_DIRECTORY=" + s.dir, "DEVICEHEALTH_SOCKET=" + s.path("api.sock"),
 		}
