@@ -16,23 +16,23 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// Gate guards all that acts on the host. It is set on the command line, which
-// remote configuration cannot reach.
+// Gate enables every action on the host. A feature gate is set on the command line,
+// so remote configuration cannot enable it.
 var Gate = featuregate.GlobalRegistry().MustRegister("receiver.device_health.actions", featuregate.StageAlpha,
 	featuregate.WithRegisterDescription("Lets the device_health receiver signal processes and run the commands in its configuration."))
 
-// CheckGate refuses a configuration that acts, unless the gate is on.
+// CheckGate returns an error unless [Gate] is enabled. Call it for any setting that acts on the host.
 func CheckGate() error {
 	if Gate.IsEnabled() {
 		return nil
 	}
-	return fmt.Errorf("it acts on the host, so start the collector with --feature-gates=%s", Gate.ID())
+	return fmt.Errorf("this setting signals processes or runs commands: start the collector with --feature-gates=%s", Gate.ID())
 }
 
-// Line is a program and its arguments. No shell sees it.
+// Line is a program and its arguments. It is run without a shell.
 type Line []string
 
-// UnmarshalScalar refuses a line of shell, which would have to be split by guessing.
+// UnmarshalScalar rejects a single string, because splitting it into arguments would be a guess.
 func (l *Line) UnmarshalScalar(value confmap.ScalarValue) error {
 	if text, ok := value.GetRaw().(string); ok {
 		return notAList(text)
@@ -41,7 +41,7 @@ func (l *Line) UnmarshalScalar(value confmap.ScalarValue) error {
 }
 
 func notAList(program string) error {
-	return fmt.Errorf("the program is %q: give it and its arguments as a list, such as [systemctl, restart, trainer]", program)
+	return fmt.Errorf("the program is %q: give the program and its arguments as a list, such as [systemctl, restart, trainer]", program)
 }
 
 // Validate implements the Collector's configuration check.
@@ -55,28 +55,30 @@ func (l Line) Validate() error {
 	return nil
 }
 
-// Runner runs one owner's commands, one at a time.
+// Runner runs commands one at a time, and keeps the end of their output.
 type Runner struct {
 	output spool
 }
 
-// Run runs a command with nothing of the environment but PATH. One that passes
-// its timeout is killed with its process group. What a finished one started is
-// left alone, as is one still running when the context ends.
+// Run runs a command with only PATH in its environment. At the timeout, the command is killed
+// with its process group. Processes started by a command that has exited are never killed.
+// If the context ends, Run returns and the command keeps running.
 func (r *Runner) Run(ctx context.Context, line Line, timeout time.Duration) (*watchdog.Command, error) {
 	cmd := exec.Command(line[0], line[1:]...)
-	cmd.Env, cmd.SysProcAttr = []string{"PATH=" + os.Getenv("PATH")}, ownSession()
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
+	cmd.SysProcAttr = ownSession()
 	if file := r.output.renew(); file != nil {
 		cmd.Stdout, cmd.Stderr = file, file
 	}
 	if err := cmd.Start(); err != nil {
-		return nil, fmt.Errorf("the command cannot be run: %w", err)
+		return nil, fmt.Errorf("cannot run the command: %w", err)
 	}
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
 
 	expired := time.After(timeout)
-	for trim := time.Tick(100 * time.Millisecond); ; {
+	trim := time.Tick(100 * time.Millisecond)
+	for {
 		select {
 		case err := <-done:
 			if err != nil {
@@ -84,7 +86,7 @@ func (r *Runner) Run(ctx context.Context, line Line, timeout time.Duration) (*wa
 			}
 			return &watchdog.Command{ExitCode: cmd.ProcessState.ExitCode(), Output: r.output.tail()}, err
 		case <-expired:
-			// It is not waited for, since it may be stuck in a driver.
+			// Run does not wait for the killed command, because it may hang in a driver.
 			return &watchdog.Command{ExitCode: -1, Output: r.output.tail()},
 				errors.Join(fmt.Errorf("the command did not end in %v", timeout), killGroup(cmd.Process))
 		case <-trim:
@@ -95,8 +97,8 @@ func (r *Runner) Run(ctx context.Context, line Line, timeout time.Duration) (*wa
 	}
 }
 
-// Trim frees the room taken by the output of what the last command left running.
+// Trim limits the size of the output file, which processes started by the last command may still write to.
 func (r *Runner) Trim() { r.output.trim() }
 
-// Close stops trimming.
+// Close closes the output file.
 func (r *Runner) Close() { r.output.close() }

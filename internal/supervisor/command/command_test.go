@@ -21,24 +21,30 @@ func TestOnlyTheTailOfTheOutputIsKept(t *testing.T) {
 	assert.Equal(t, strings.Repeat("x", tailSize-4)+"?end", result.Output)
 }
 
-func TestWhatAFinishedCommandStartedMayGoOnWriting(t *testing.T) {
+func TestBackgroundProcessCanWriteAfterTheRunnerIsClosed(t *testing.T) {
 	var r Runner
-	done := t.TempDir() + "/done"
-	_, err := r.Run(t.Context(), Line{"sh", "-c", `(sleep 0.3; echo more && touch "$0") &`, done}, time.Minute)
+	dir := t.TempDir()
+	done := dir + "/done"
+	script := `(while [ -d "$0" ] && [ ! -e "$0/closed" ]; do sleep 0.01; done; echo more && touch "$0/done") &`
+	_, err := r.Run(t.Context(), Line{"sh", "-c", script, dir}, time.Minute)
 	require.NoError(t, err)
 	r.Close()
+	require.NoError(t, os.WriteFile(dir+"/closed", nil, 0o600))
 	require.Eventually(t, func() bool { _, err := os.Stat(done); return err == nil }, time.Minute, 10*time.Millisecond)
 }
 
 func TestCommandThatTimesOutIsKilledWithItsChildren(t *testing.T) {
 	var r Runner
 	defer r.Close()
-	late := t.TempDir() + "/late"
-	result, err := r.Run(t.Context(), Line{"sh", "-c", `(sleep 1; touch "$0") & wait`, late}, 50*time.Millisecond)
+	dir := t.TempDir()
+	// A child that survives creates the file "survived" as soon as the file "returned" exists.
+	script := `(while [ -d "$0" ] && [ ! -e "$0/returned" ]; do sleep 0.01; done; touch "$0/survived") & wait`
+	result, err := r.Run(t.Context(), Line{"sh", "-c", script, dir}, 50*time.Millisecond)
 	require.EqualError(t, err, "the command did not end in 50ms")
 	assert.Equal(t, -1, result.ExitCode)
-	time.Sleep(1200 * time.Millisecond)
-	assert.NoFileExists(t, late)
+	require.NoError(t, os.WriteFile(dir+"/returned", nil, 0o600))
+	time.Sleep(time.Second)
+	assert.NoFileExists(t, dir+"/survived")
 }
 
 func TestMissingProgramIsNamed(t *testing.T) {

@@ -12,16 +12,16 @@ const (
 	spoolSize = 1 << 20
 )
 
-// spool takes a command's output in a file that has no name. A pipe would kill,
-// with SIGPIPE, whatever the command left running once the collector stopped reading.
+// spool collects a command's output in an unlinked file. With a pipe, SIGPIPE would kill
+// the processes that the command left running as soon as the collector stopped reading.
 type spool struct {
 	mu   sync.Mutex
 	file *os.File
-	// kept is the end of what was trimmed away.
-	kept []byte
+	// trimmedTail is the end of the output that trim removed from the file.
+	trimmedTail []byte
 }
 
-// renew returns a new file, or nil where there is nowhere to make one.
+// renew returns a new file, or nil if no temporary file can be created.
 func (s *spool) renew() *os.File {
 	s.close()
 	created, err := os.CreateTemp("", "devicehealth-command")
@@ -32,7 +32,7 @@ func (s *spool) renew() *os.File {
 	defer os.Remove(created.Name())
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// Appending lets the file be emptied under its writers.
+	// With O_APPEND, the file can be truncated while processes write to it.
 	s.file, _ = os.OpenFile(created.Name(), os.O_RDWR|os.O_APPEND, 0)
 	return s.file
 }
@@ -43,32 +43,37 @@ func (s *spool) close() {
 	if s.file != nil {
 		_ = s.file.Close()
 	}
-	s.file, s.kept = nil, nil
+	s.file = nil
+	s.trimmedTail = nil
 }
 
-// end returns the last of the output, and the size of the file.
-func (s *spool) end() ([]byte, int64) {
+// readTail returns the last tailSize bytes of the output, and the size of the file.
+func (s *spool) readTail() ([]byte, int64) {
 	info, err := s.file.Stat()
 	if err != nil {
-		return s.kept, 0
+		return s.trimmedTail, 0
 	}
 	last := make([]byte, min(info.Size(), tailSize))
 	n, _ := s.file.ReadAt(last, info.Size()-int64(len(last)))
-	all := slices.Concat(s.kept, last[:n])
+	all := slices.Concat(s.trimmedTail, last[:n])
 	return all[max(0, len(all)-tailSize):], info.Size()
 }
 
 func (s *spool) trim() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if last, size := s.end(); size > spoolSize && s.file.Truncate(0) == nil {
-		s.kept = last
+	last, size := s.readTail()
+	if size <= spoolSize {
+		return
+	}
+	if err := s.file.Truncate(0); err == nil {
+		s.trimmedTail = last
 	}
 }
 
 func (s *spool) tail() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	last, _ := s.end()
+	last, _ := s.readTail()
 	return strings.TrimSpace(strings.ToValidUTF8(string(last), "?"))
 }
