@@ -13,10 +13,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/run"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/progress"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
-var remedies = map[string]run.Remedy{"report": run.Report, "stop": run.Stop, "restart": run.Restart}
+var stallActions = map[string]run.Action{"report": run.Report, "stop": run.Stop, "restart": run.Restart}
 
 func (t *Tool) runCommand() *cobra.Command {
 	config := run.Config{In: t.In, Out: t.Out, Err: t.Err}
@@ -25,45 +26,48 @@ func (t *Tool) runCommand() *cobra.Command {
 		Short: "Run a command, and report, stop or restart it when it stalls",
 		Long: `Run a command, and report, stop or restart it when it stalls. It needs no root, configuration or collector.
 
-Any output is progress, or with --progress-file any change to that file. Input, output, signals and the
-exit status pass through. Time does not count while the command is stopped or its output is not being read.
-If there is a collector, the command is one of its targets.
+Any output of the command counts as progress. With --progress-file, changes to that file count instead.
+Input, output, signals and the exit status pass through. The stall timeout is paused while the command is
+suspended (for example by Ctrl-Z) or its output is not being read. If a collector is running, the command
+is reported to it as a target.
 
-The exit status is the command's, 128 plus the signal that ended it, or
-  124  it stalled and was stopped
-  125  a mistake in this command line, or it exited with 0 and its output could not be written
-  126  it cannot be run
-  127  it was not found`,
+The exit status is the command's own, 128 plus the number of the signal that ended it, or:
+  124  the command stalled and was stopped
+  125  this command line is invalid, or the command exited with 0 but its output could not be written
+  126  the command cannot be run
+  127  the command was not found`,
 		Example: `  devicehealth run --stall-timeout 10m -- python train.py
   devicehealth run --stall-timeout 2m --startup-grace 20m --on-stall restart --progress-file 'ckpt/*' -- ./train.sh`,
 		DisableFlagsInUseLine: true,
 	}
 	flags := command.Flags()
-	// What follows the command's name is the command's, with or without "--".
+	// All arguments after the command's name belong to the command, with or without "--".
 	flags.SetInterspersed(false)
-	flags.DurationVar(&config.StallTimeout, "stall-timeout", 0, "how long it may make no progress (required)")
-	flags.DurationVar(&config.StartupGrace, "startup-grace", 0, "time after each start in which it cannot stall, if it needs longer than the timeout to get going")
-	flags.StringVar(&config.ProgressFile, "progress-file", "", "`path` or glob whose changes are progress, instead of the output")
-	flags.Func("progress-match", "regular `expression`: only new lines of the progress file that match are progress", func(text string) (err error) {
+	flags.DurationVar(&config.StallTimeout, "stall-timeout", 0, "how long the command may make no progress (required)")
+	flags.DurationVar(&config.StartupGrace, "startup-grace", 0, "time after each start during which no stall is reported, for a command that starts slowly")
+	flags.StringVar(&config.ProgressFile, "progress-file", "", "`path` or glob of files whose changes count as progress, instead of the output")
+	flags.Func("progress-match", "regular `expression`: only new matching lines in the progress file count as progress", func(text string) (err error) {
 		config.ProgressMatch, err = regexp.Compile(text)
 		return err
 	})
-	flags.Func("on-stall", "`what` to do: report, stop or restart (default report)", func(word string) error {
-		var known bool
-		if config.OnStall, known = remedies[word]; !known {
+	flags.Func("on-stall", "`action` when the command stalls: report, stop or restart (default report)", func(name string) error {
+		action, known := stallActions[name]
+		if !known {
 			return errors.New("give report, stop or restart")
 		}
+		config.OnStall = action
 		return nil
 	})
-	flags.IntVar(&config.MaxRestarts, "max-restarts", 3, "restarts in all, after which a stall stops it")
+	flags.IntVar(&config.MaxRestarts, "max-restarts", 3, "total number of restarts; the next stall stops the command")
 	flags.DurationVar(&config.StopTimeout, "stop-timeout", 30*time.Second, "time between SIGTERM and SIGKILL")
-	flags.StringVar(&config.ID, "id", "", "its `name` as a target (default: the program's name and a pid)")
+	flags.StringVar(&config.ID, "id", "", "target `name` in messages and at the collector (default: the program's name and a pid)")
 
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 || args[0] == "" {
 			return errors.New("give a command to run, after --")
 		}
-		if config.Command = args; config.ID == "" {
+		config.Command = args
+		if config.ID == "" {
 			config.ID = fmt.Sprintf("%.50s-%d", printable.Text(filepath.Base(args[0])), os.Getpid())
 		}
 		if err := validateRun(&config); err != nil {
@@ -78,16 +82,17 @@ The exit status is the command's, 128 plus the signal that ended it, or
 
 func validateRun(c *run.Config) error {
 	if c.StallTimeout == 0 {
-		return errors.New("--stall-timeout is required: no default is safe, so give one longer than the command's longest pause")
+		return errors.New("--stall-timeout is required: give a duration longer than the command's longest normal pause")
 	}
 	if c.ProgressMatch != nil && c.ProgressFile == "" {
 		return errors.New("--progress-match needs --progress-file")
 	}
-	if _, err := filepath.Match(c.ProgressFile, ""); err != nil {
-		return fmt.Errorf("--progress-file is %q, which is no glob: %w", c.ProgressFile, err)
-	}
 	return errors.Join(
-		validate.Duration("--stall-timeout", c.StallTimeout), validate.OptionalDuration("--startup-grace", c.StartupGrace),
-		validate.OptionalDuration("--stop-timeout", c.StopTimeout), validate.Range("--max-restarts", c.MaxRestarts, 1, 1000), supervisor.CheckID(c.ID),
+		progress.CheckGlob("--progress-file", c.ProgressFile),
+		validate.Duration("--stall-timeout", c.StallTimeout),
+		validate.OptionalDuration("--startup-grace", c.StartupGrace),
+		validate.OptionalDuration("--stop-timeout", c.StopTimeout),
+		validate.Range("--max-restarts", c.MaxRestarts, 1, 1000),
+		supervisor.CheckID(c.ID),
 	)
 }

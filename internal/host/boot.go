@@ -7,14 +7,14 @@ import (
 	"github.com/shirou/gopsutil/v4/host"
 )
 
-// Boot is one run of the host.
+// Boot identifies one boot of the host.
 type Boot struct {
 	ID string
-	// Time is now, where the system does not say.
+	// Time is when the host booted, or the current time if that cannot be read.
 	Time time.Time
 }
 
-// Boot returns the present one. Where it has no id, its time stands for one.
+// Boot returns the current boot. If the system has no boot id, the boot time is used as the id.
 func (r Root) Boot(ctx context.Context) Boot {
 	boot := Boot{ID: ReadText(r.Path("proc/sys/kernel/random/boot_id")), Time: time.Now()}
 	if seconds, err := host.BootTimeWithContext(r.Context(ctx)); err == nil {

@@ -9,14 +9,14 @@ import (
 	"strings"
 )
 
-// Limits is what a process's cgroups allow it. What they do not limit is +Inf.
+// Limits holds the resource limits of a process's cgroups. An unlimited resource is +Inf.
 type Limits struct {
 	CPUs   float64
 	Memory float64
 }
 
-// Limits returns the tightest limits on the way from a process's cgroups up to
-// their roots, under cgroup v1, v2 or both.
+// Limits returns the lowest limits of a process's cgroups and all their ancestors,
+// under cgroup v1, v2 or both.
 func (r Root) Limits(pid int32) Limits {
 	limits := Limits{CPUs: math.Inf(1), Memory: math.Inf(1)}
 	for controllers, group := range r.cgroups(pid) {
@@ -30,7 +30,7 @@ func (r Root) Limits(pid int32) Limits {
 	return limits
 }
 
-// cgroups leaves out a path that climbs out of our cgroup namespace: it names no files that we can see.
+// cgroups is allCgroups without the paths outside this process's cgroup namespace, whose files are not visible.
 func (r Root) cgroups(pid int32) iter.Seq2[string, string] {
 	return func(yield func(controllers, group string) bool) {
 		for controllers, group := range r.allCgroups(pid) {
@@ -53,17 +53,17 @@ func (r Root) allCgroups(pid int32) iter.Seq2[string, string] {
 	}
 }
 
-func (r Root) inCgroup(pid int32, wanted string) bool {
-	wanted = path.Clean(strings.TrimPrefix(wanted, "/sys/fs/cgroup")) + "/"
-	for _, group := range r.cgroups(pid) {
-		if strings.HasPrefix(group+"/", wanted) && wanted != "//" {
-			return true
-		}
+// cgroupMatcher returns a function that reports whether a cgroup is the wanted one or is under it.
+// The root cgroup matches nothing, because it contains every process.
+func cgroupMatcher(wanted string) func(group string) bool {
+	wanted = path.Clean(strings.TrimPrefix(wanted, "/sys/fs/cgroup"))
+	return func(group string) bool {
+		rest, found := strings.CutPrefix(group, wanted)
+		return found && wanted != "/" && (rest == "" || rest[0] == '/')
 	}
-	return false
 }
 
-// frozen reports whether a process's cgroup is frozen, as a paused container's or a suspended job's is.
+// frozen reports whether a process's cgroup is frozen, as in a paused container or a suspended job.
 func (r Root) frozen(pid int32) bool {
 	for controllers, group := range r.cgroups(pid) {
 		dir := r.Path("sys/fs/cgroup", controllers, group)
@@ -75,39 +75,39 @@ func (r Root) frozen(pid int32) bool {
 	return false
 }
 
-// tighten reads one cgroup. That of version 2 has no list of controllers.
+// tighten lowers the limits to those of one cgroup. controllers is empty for cgroup v2.
 func (l *Limits) tighten(dir, controllers string) {
 	read := func(name string) string { return ReadText(path.Join(dir, name)) }
 	switch v1 := strings.Split(controllers, ","); {
 	case controllers == "":
 		quota, period, _ := strings.Cut(read("cpu.max"), " ")
-		l.CPUs = min(l.CPUs, share(quota, period), countCPUs(read("cpuset.cpus.effective")))
-		l.Memory = min(l.Memory, limit(read("memory.max")))
+		l.CPUs = min(l.CPUs, cpuQuota(quota, period), countCPUs(read("cpuset.cpus.effective")))
+		l.Memory = min(l.Memory, parseLimit(read("memory.max")))
 	case slices.Contains(v1, "cpu"):
-		l.CPUs = min(l.CPUs, share(read("cpu.cfs_quota_us"), read("cpu.cfs_period_us")))
+		l.CPUs = min(l.CPUs, cpuQuota(read("cpu.cfs_quota_us"), read("cpu.cfs_period_us")))
 	case slices.Contains(v1, "cpuset"):
 		l.CPUs = min(l.CPUs, countCPUs(read("cpuset.effective_cpus")))
 	case slices.Contains(v1, "memory"):
-		l.Memory = min(l.Memory, limit(read("memory.limit_in_bytes")))
+		l.Memory = min(l.Memory, parseLimit(read("memory.limit_in_bytes")))
 	}
 }
 
-// limit takes "max", -1 and a missing file for no limit.
-func limit(text string) float64 {
+// parseLimit returns +Inf for "max", -1 and the empty text of a missing file.
+func parseLimit(text string) float64 {
 	if value, err := strconv.ParseFloat(text, 64); err == nil && value > 0 {
 		return value
 	}
 	return math.Inf(1)
 }
 
-func share(quota, period string) float64 {
-	if per := limit(period); !math.IsInf(per, 1) {
-		return limit(quota) / per
+func cpuQuota(quota, period string) float64 {
+	if per := parseLimit(period); !math.IsInf(per, 1) {
+		return parseLimit(quota) / per
 	}
 	return math.Inf(1)
 }
 
-// countCPUs counts a list such as "0-3,8".
+// countCPUs counts the CPUs in a list such as "0-3,8".
 func countCPUs(list string) float64 {
 	count := 0
 	for span := range strings.SplitSeq(list, ",") {

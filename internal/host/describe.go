@@ -11,9 +11,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// Describe says what a process is and whose, or false if there is none. The context
-// must come from [Root.Context]. It reads nothing that a process stuck in a driver can block.
-// If the pid is still that of a known process, that is the answer.
+// Describe returns a process's name, start time and owner, or false if it does not exist. If the pid
+// still belongs to known, it returns known. The context must come from [Root.Context].
+// Describe reads no file that blocks while the process hangs in a driver.
 func (r Root) Describe(ctx context.Context, pid int32, known device.Process) (device.Process, bool) {
 	p := &process.Process{Pid: pid}
 	started, err := p.CreateTimeWithContext(ctx)
@@ -25,21 +25,21 @@ func (r Root) Describe(ctx context.Context, pid int32, known device.Process) (de
 	}
 	return device.Process{
 		PID: int(pid), Started: time.UnixMilli(started), Owner: r.owner(pid),
-		// A process chooses its own name, and OTLP refuses a whole request for one that is not UTF-8.
+		// A process chooses its own name, and OTLP rejects a whole request if one name is not UTF-8.
 		Name: strings.ToValidUTF8(r.executableName(ctx, p), "\uFFFD"),
 	}, true
 }
 
 // Each pattern is for one element of a cgroup's path, as the cgroupfs and the systemd drivers write it.
 var (
-	// CRI-O's monitor, crio-conmon-ID, is beside the container and not in it.
+	// CRI-O's monitor process, in crio-conmon-ID, is not part of the container.
 	containerElement = regexp.MustCompile(`^(?:(?:docker|cri-containerd|crio|libpod|nerdctl)-|.*:(?:cri-containerd|crio|docker):)?([0-9a-f]{64})(?:\.scope)?$`)
 	// A static pod's uid is a hash with no dashes.
 	podElement = regexp.MustCompile(`(?:^|-)pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})(?:$|\.slice)`)
 	jobElement = regexp.MustCompile(`^job_(\d+)$`)
 )
 
-// owner takes the outermost of each, since a container or a job may name the groups below its own as it likes.
+// owner returns the outermost container, pod and Slurm job, because a workload can give any name to the cgroups below its own.
 func (r Root) owner(pid int32) (owner device.Owner) {
 	find := func(found *string, pattern *regexp.Regexp, element string) {
 		if *found == "" {
@@ -68,7 +68,7 @@ func (r Root) owner(pid int32) (owner device.Owner) {
 	return owner
 }
 
-// SeesHost reports whether the root's pids are the host's own. Only there is pid 2 the kernel's.
+// SeesHost reports whether the root's /proc shows the host's pid namespace. Pid 2 is kthreadd only in that namespace.
 func (r Root) SeesHost() bool {
 	return ReadText(r.Path("proc/2/comm")) == "kthreadd" || ReadText(r.Path("proc/1/comm")) == ""
 }

@@ -25,7 +25,7 @@ func TestOwnerComesFromTheCgroup(t *testing.T) {
 		"0::" + slice + "/crio-conmon-" + id + ".scope":                                                     {PodUID: pod},
 		"5:rdma:/\n4:cpu,cpuacct:/kubepods/burstable/pod" + pod + "/" + id:                                  inPod,
 		"3:pids:/system.slice/containerd.service/kubepods-pod" + systemdPod + ".slice:cri-containerd:" + id: inPod,
-		// As a collector in a cgroup namespace of its own sees another pod.
+		// The path of another pod, as read by a collector in its own cgroup namespace.
 		"0::/../../kubepods-besteffort-pod" + systemdPod + ".slice/cri-containerd-" + id + ".scope": inPod,
 		"0::/kubepods/pod" + other[:32] + "/" + id:                                                  {ContainerID: id, PodUID: other[:32]},
 

@@ -18,7 +18,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-var me = User(fmt.Sprint(os.Getuid()))
+var currentUser = User(fmt.Sprint(os.Getuid()))
 
 func fakeProcess(pid, start int, state string) map[string]string {
 	return map[string]string{
@@ -34,58 +34,58 @@ func TestReusedPidIsNotTheSameProcess(t *testing.T) {
 	write(fakeProcess(7, 100, "S"))
 	write(map[string]string{"job.pid": "7\n"})
 	require.NoError(t, os.Symlink("2", dir+"/proc/self"))
-	f := Root(dir).Follow(&Selector{PIDFile: dir + "/job.pid", Cgroup: "/jobs"}, false, nil)
+	f := Root(dir).NewScanner().Follow(&Selector{PIDFile: dir + "/job.pid", Cgroup: "/jobs"}, false, nil)
 	defer f.Close()
-	look := func() Sighting {
-		sighting, err := f.Look(t.Context())
+	poll := func() Observation {
+		observation, err := f.Poll(time.Time{})
 		require.NoError(t, err)
-		return sighting
+		return observation
 	}
 
 	first := Instance{PID: 7, Start: 100}
-	assert.Equal(t, Sighting{Instance: first}, look())
+	assert.Equal(t, Observation{Instance: first}, poll())
 	write(map[string]string{"sys/fs/cgroup/jobs/a/cgroup.events": "populated 1\nfrozen 1\n"})
-	assert.True(t, look().Stopped)
+	assert.True(t, poll().Suspended)
 
 	write(fakeProcess(7, 900, "S"))
-	assert.Equal(t, Sighting{Exited: first}, look())
-	assert.Equal(t, Sighting{}, look(), "the file still names the one that exited")
+	assert.Equal(t, Observation{Exited: first}, poll())
+	assert.Equal(t, Observation{}, poll(), "the pid file has not been written since the exit")
 
 	require.NoError(t, os.Chtimes(dir+"/job.pid", time.Time{}, time.Now().Add(time.Second)))
-	assert.Equal(t, Sighting{Instance: Instance{PID: 7, Start: 900}, Generation: 1, Stopped: true}, look())
+	assert.Equal(t, Observation{Instance: Instance{PID: 7, Start: 900}, Generation: 1, Suspended: true}, poll())
 
 	write(fakeProcess(8, 950, "S"))
 	write(map[string]string{"job.pid": "8\n"})
-	assert.Equal(t, Sighting{Instance: Instance{PID: 8, Start: 950}, Generation: 1, Stopped: true}, look(), "a handover is no exit")
+	assert.Equal(t, Observation{Instance: Instance{PID: 8, Start: 950}, Generation: 1, Suspended: true}, poll(), "a handover is not an exit")
 	write(fakeProcess(8, 950, "Z"))
-	assert.EqualValues(t, 8, look().Exited.PID)
+	assert.EqualValues(t, 8, poll().Exited.PID)
 }
 
-func TestPidFileIsJudgedByTheClockAsItIsNow(t *testing.T) {
+func TestPidFileAgeUsesTheCurrentWallClock(t *testing.T) {
 	dir := telemetrytest.Tree(t, t.TempDir(), fakeProcess(7, 6000, "S"))
 	require.NoError(t, os.Symlink("2", dir+"/proc/self"))
-	look := func(boot, written int64) error {
+	poll := func(boot, written int64) error {
 		telemetrytest.Tree(t, dir, map[string]string{"proc/stat": fmt.Sprintln("btime", boot), "job.pid": "7\n"})
 		require.NoError(t, os.Chtimes(dir+"/job.pid", time.Time{}, time.Unix(written, 0)))
-		f := Root(dir).Follow(&Selector{PIDFile: dir + "/job.pid"}, false, nil)
+		f := Root(dir).NewScanner().Follow(&Selector{PIDFile: dir + "/job.pid"}, false, nil)
 		defer f.Close()
-		_, err := f.Look(t.Context())
+		_, err := f.Poll(time.Time{})
 		return err
 	}
-	require.NoError(t, look(9000, 9060))
-	require.NoError(t, look(5000, 5060), "the clock was set back")
-	require.ErrorContains(t, look(5000, 5030), "may only have the same pid")
+	require.NoError(t, poll(9000, 9060))
+	require.NoError(t, poll(5000, 5060), "the clock was set back")
+	require.ErrorContains(t, poll(5000, 5030), "may be an unrelated process with the same pid")
 }
 
-// This asks the check alone, so that a fault in it could signal nobody.
+// This test calls only the check, so that a bug in the check cannot cause a signal.
 func TestStopIsRefusedForInitAndOurAncestors(t *testing.T) {
-	for pid, want := range map[int]string{1: "is the system's init", os.Getppid(): "is the collector, or what started it"} {
+	for pid, want := range map[int]string{1: "is the system's init", os.Getppid(): "is the collector or one of its ancestors"} {
 		uids, err := (&process.Process{Pid: int32(pid)}).Uids()
 		require.NoError(t, err)
-		f := Root("/").Follow(&Selector{PIDFile: "unused", User: User(fmt.Sprint(uids[0]))}, true, nil)
-		f.pinned.PID = int32(pid)
+		f := Root("/").NewScanner().Follow(&Selector{PIDFile: "unused", User: User(fmt.Sprint(uids[0]))}, true, nil)
+		f.current.PID = int32(pid)
 		if os.Getppid() != 1 {
-			require.ErrorContains(t, f.mayStop(t.Context()), want)
+			require.ErrorContains(t, f.checkStopAllowed(), want)
 		}
 	}
 }
@@ -95,41 +95,44 @@ func followChild(t *testing.T, script string, attributes *syscall.SysProcAttr) (
 	dir := t.TempDir()
 	child := exec.Command("sh", "-c", script, dir)
 	child.SysProcAttr = attributes
-	if err := child.Start(); errors.Is(err, os.ErrPermission) {
-		t.Skip("this user cannot make a pid namespace")
-	} else {
-		require.NoError(t, err)
+	err := child.Start()
+	if errors.Is(err, os.ErrPermission) {
+		t.Skip("this user cannot create a pid namespace")
 	}
-	t.Cleanup(func() { _, _ = child.Process.Kill(), child.Wait() })
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		_ = child.Process.Kill()
+		_ = child.Wait()
+	})
 	exited := make(chan struct{}, 1)
-	f := Root("/").Follow(&Selector{Arguments: regexp.MustCompile(regexp.QuoteMeta(dir) + "$"), User: me}, true, func() { exited <- struct{}{} })
+	f := Root("/").NewScanner().Follow(&Selector{Arguments: regexp.MustCompile(regexp.QuoteMeta(dir) + "$"), User: currentUser}, true, func() { exited <- struct{}{} })
 	t.Cleanup(f.Close)
 	require.Eventually(t, func() bool {
-		sighting, _ := f.Look(t.Context())
-		return int(sighting.Instance.PID) == child.Process.Pid
+		observation, _ := f.Poll(time.Time{})
+		return int(observation.Instance.PID) == child.Process.Pid
 	}, time.Minute, time.Millisecond)
 	return child, f, exited
 }
 
-const whileItsDirectoryLasts = `while [ -d "$0" ]; do sleep 0.05; done`
+const loopUntilDirectoryIsRemoved = `while [ -d "$0" ]; do sleep 0.05; done`
 
 func TestStopIsRefusedInAnotherPidNamespace(t *testing.T) {
-	_, f, _ := followChild(t, whileItsDirectoryLasts, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID})
+	_, f, _ := followChild(t, loopUntilDirectoryIsRemoved, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID})
 	_, err := f.Stop(t.Context(), 0)
 	require.ErrorContains(t, err, "pid namespace")
 }
 
-func TestChildBornAfterTheLastLookIsStillStopped(t *testing.T) {
-	child, f, exited := followChild(t, `trap '(`+whileItsDirectoryLasts+`) & echo $! >"$0/orphan"; exit' USR1; touch "$0/ready"; `+whileItsDirectoryLasts,
+func TestChildStartedAfterTheLastPollIsStopped(t *testing.T) {
+	child, f, exited := followChild(t, `trap '(`+loopUntilDirectoryIsRemoved+`) & echo $! >"$0/orphan"; exit' USR1; touch "$0/ready"; `+loopUntilDirectoryIsRemoved,
 		&syscall.SysProcAttr{Setsid: true})
 	dir := child.Args[3]
 	require.Eventually(t, func() bool { _, err := os.Stat(dir + "/ready"); return err == nil }, time.Minute, time.Millisecond)
 	require.NoError(t, child.Process.Signal(syscall.SIGUSR1))
 	<-exited
 	for range 2 {
-		sighting, err := f.Look(t.Context())
+		observation, err := f.Poll(time.Time{})
 		require.NoError(t, err)
-		assert.Zero(t, sighting.Instance, "the orphan is no successor")
+		assert.Zero(t, observation.Instance, "the orphan is not a successor")
 	}
 	stopped, err := f.Stop(t.Context(), time.Minute)
 	require.NoError(t, err)

@@ -6,47 +6,52 @@ import (
 	"syscall"
 )
 
-// Instance is one process. A pid alone is not: it may be given to another.
+// Instance identifies one process. A pid alone does not, because pids are reused.
 type Instance struct {
 	PID int32 `json:"pid"`
-	// Start is in the system's own unit, and is only ever compared.
+	// Start is the start time in the system's own unit. It is only used in comparisons.
 	Start uint64 `json:"start"`
 }
 
-// errGone says that there is no such process, or only its remains.
+// errGone means that the process does not exist or is a zombie.
 var errGone = errors.New("the process is not running")
 
-// info is what the system says of a live process.
-type info struct {
+// processInfo describes a live process.
+type processInfo struct {
 	Instance
 	parent, group, session int32
-	stopped                bool
+	// stopped is true after SIGSTOP or a similar signal, and while a debugger holds the process.
+	stopped bool
 }
 
-// Instance returns the process that has a pid now.
+// Instance returns the process that has the pid now.
 func (r Root) Instance(pid int32) (Instance, error) {
-	found, err := r.info(pid)
-	return found.Instance, err
+	info, err := r.info(pid)
+	return info.Instance, err
 }
 
-// current returns what the system says of an instance, or errGone.
-func (r Root) current(instance Instance) (info, error) {
-	found, err := r.info(instance.PID)
-	if err == nil && found.Instance != instance {
-		return info{}, errGone
+// currentInfo describes an instance. It returns errGone if the instance has exited.
+func (r Root) currentInfo(instance Instance) (processInfo, error) {
+	info, err := r.info(instance.PID)
+	if err == nil && info.Instance != instance {
+		return processInfo{}, errGone
 	}
-	return found, err
+	return info, err
 }
 
-// signal reaches that instance or nobody: on Linux, FindProcess holds on to the
-// process itself, and the check comes after it.
+// suspended reports whether a process cannot run because a signal stopped it or its cgroup is frozen.
+func (r Root) suspended(info processInfo) bool { return info.stopped || r.frozen(info.PID) }
+
+// signal sends a signal to the instance, and never to another process that reuses its pid:
+// on Linux, FindProcess opens a pidfd, and the start time is checked after that.
 func (r Root) signal(instance Instance, signal syscall.Signal) error {
 	process, err := os.FindProcess(int(instance.PID))
 	if err != nil {
 		return err
 	}
 	defer process.Release() //nolint:errcheck // It only closes a descriptor.
-	if _, err = r.current(instance); err == nil {
+	_, err = r.currentInfo(instance)
+	if err == nil {
 		err = process.Signal(signal)
 	}
 	if errors.Is(err, errGone) || errors.Is(err, os.ErrProcessDone) {

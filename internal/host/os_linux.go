@@ -17,12 +17,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Stat returns what the kernel says of a process.
+// Stat returns the content of a process's stat file.
 func (r Root) Stat(pid int32) (procfs.ProcStat, error) {
 	fs, err := procfs.NewFS(r.Path("proc"))
 	if err != nil {
-		// Wrapped, it would pass for a process that is gone.
-		return procfs.ProcStat{}, errors.New("processes cannot be read: " + err.Error())
+		// The error is not wrapped, because callers take ErrNotExist to mean that the process has exited.
+		return procfs.ProcStat{}, errors.New("cannot read the process list: " + err.Error())
 	}
 	p, err := fs.Proc(int(pid))
 	if err != nil {
@@ -31,25 +31,25 @@ func (r Root) Stat(pid int32) (procfs.ProcStat, error) {
 	return p.Stat()
 }
 
-func (r Root) info(pid int32) (info, error) {
+func (r Root) info(pid int32) (processInfo, error) {
 	stat, err := r.Stat(pid)
 	switch {
-	case errors.Is(err, os.ErrNotExist) && r.ownNamespace() && errors.Is(unix.Kill(int(pid), 0), unix.EPERM):
-		return info{}, fmt.Errorf("process %d is hidden from this user by the hidepid option of /proc", pid)
-	// A first thread that has exited is a zombie while the others run on.
+	case errors.Is(err, os.ErrNotExist) && r.inOwnPIDNamespace() && errors.Is(unix.Kill(int(pid), 0), unix.EPERM):
+		return processInfo{}, fmt.Errorf("process %d is hidden from this user by the hidepid option of /proc", pid)
+	// A process whose main thread has exited shows as a zombie while its other threads still run.
 	case errors.Is(err, os.ErrNotExist), errors.Is(err, syscall.ESRCH), stat.State == "X", stat.State == "Z" && stat.NumThreads <= 1:
-		return info{}, errGone
+		return processInfo{}, errGone
 	case err != nil:
-		return info{}, err
+		return processInfo{}, err
 	}
-	return info{
+	return processInfo{
 		Instance: Instance{PID: pid, Start: stat.Starttime},
 		parent:   int32(stat.PPID), group: int32(stat.PGRP), session: int32(stat.Session),
 		stopped: stat.State == "T" || stat.State == "t",
 	}, nil
 }
 
-// executableName falls back on the name that the process gives itself, since only its owner may see its program.
+// executableName falls back to the name that the process set for itself, because only its owner may read the exe link.
 func (r Root) executableName(_ context.Context, p *process.Process) string {
 	dir := r.Path("proc", strconv.Itoa(int(p.Pid)))
 	if program, err := os.Readlink(dir + "/exe"); err == nil {
@@ -58,7 +58,8 @@ func (r Root) executableName(_ context.Context, p *process.Process) string {
 	return ReadText(dir, "comm")
 }
 
-// HasOpen reports whether a process is seen to have a file open whose path begins with the prefix.
+// HasOpen reports whether a process has a file open whose path begins with the prefix.
+// It returns false if the process's descriptors cannot be read.
 func (r Root) HasOpen(pid int32, prefix string) bool {
 	dir := r.Path("proc", strconv.Itoa(int(pid)), "fd")
 	descriptors, _ := os.ReadDir(dir)
@@ -68,8 +69,8 @@ func (r Root) HasOpen(pid int32, prefix string) bool {
 	})
 }
 
-// startedAt is by the wall clock as it is now. The boot time moves with each
-// step of that clock, so gopsutil's cached one will not do.
+// startedAt returns the start time by the current wall clock. The boot time changes with
+// each step of that clock, so gopsutil's cached boot time cannot be used.
 func (r Root) startedAt(instance Instance) (time.Time, error) {
 	fs, err := procfs.NewFS(r.Path("proc"))
 	if err != nil {
@@ -83,15 +84,16 @@ func (r Root) startedAt(instance Instance) (time.Time, error) {
 	return time.Unix(int64(stat.BootTime+instance.Start/ticksPerSecond), 0), nil
 }
 
-// children uses the kernel's lists, which spare a search of every process, where it has them.
-func (r Root) children(ctx context.Context) func(pid int32) []int32 {
+// childLister returns a function that lists a process's children. It uses the kernel's
+// children files if they exist, which avoids a scan of every process.
+func (r Root) childLister(scan func() *Scan) func(pid int32) []int32 {
 	if _, err := os.Stat(r.Path("proc/thread-self/children")); err != nil {
-		return r.searchChildren(ctx)
+		return scan().childrenOf
 	}
-	return r.listedChildren
+	return r.readChildrenFiles
 }
 
-func (r Root) listedChildren(pid int32) []int32 {
+func (r Root) readChildrenFiles(pid int32) []int32 {
 	tasks := r.Path("proc", strconv.Itoa(int(pid)), "task")
 	threads, _ := os.ReadDir(tasks)
 	var pids []int32
@@ -105,33 +107,36 @@ func (r Root) listedChildren(pid int32) []int32 {
 	return pids
 }
 
-// ownNamespace reports whether the root's pids are the ones that system calls take.
-func (r Root) ownNamespace() bool { return int(r.Self()) == os.Getpid() }
+// becomeSubreaper makes this process the parent of any descendant whose own parent exits, in any process group or session.
+func becomeSubreaper() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil }
 
-func (r Root) sharesNamespace(pid int32) bool {
+// inOwnPIDNamespace reports whether the pids under the root are valid in this process's system calls.
+func (r Root) inOwnPIDNamespace() bool { return int(r.Self()) == os.Getpid() }
+
+func (r Root) sharesPIDNamespace(pid int32) bool {
 	ours, _ := os.Readlink("/proc/self/ns/pid")
 	theirs, err := os.Readlink(r.Path("proc", strconv.Itoa(int(pid)), "ns/pid"))
-	return err == nil && theirs == ours && r.ownNamespace()
+	return err == nil && theirs == ours && r.inOwnPIDNamespace()
 }
 
-// onExit calls a function the moment an instance exits, where a pidfd can be
-// had. Otherwise the exit is found by the next look.
-func (r Root) onExit(instance Instance, exited func()) (cancel func()) {
-	if !r.ownNamespace() {
+// watchExit calls a function as soon as an instance exits, if a pidfd can be
+// opened. Otherwise the next poll finds the exit.
+func (r Root) watchExit(instance Instance, exited func()) (cancel func()) {
+	if !r.inOwnPIDNamespace() {
 		return func() {}
 	}
 	fd, err := unix.PidfdOpen(int(instance.PID), 0)
 	if err != nil {
 		return func() {}
 	}
-	// The runtime polls only a descriptor that does not block.
+	// The Go runtime polls only non-blocking descriptors.
 	_ = unix.SetNonblock(fd, true)
 	file := os.NewFile(uintptr(fd), "pidfd")
 	go func() {
 		conn, err := file.SyscallConn()
 		if err == nil {
 			err = conn.Read(func(uintptr) bool {
-				_, err := r.current(instance)
+				_, err := r.currentInfo(instance)
 				return errors.Is(err, errGone)
 			})
 		}

@@ -10,21 +10,21 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-func (Root) info(pid int32) (info, error) {
+func (Root) info(pid int32) (processInfo, error) {
 	p := &process.Process{Pid: pid}
 	start, err := p.CreateTime()
 	if err != nil {
 		if exists, existsErr := process.PidExists(pid); existsErr == nil && !exists {
-			return info{}, errGone
+			return processInfo{}, errGone
 		}
-		return info{}, err
+		return processInfo{}, err
 	}
 	status, _ := p.Status()
 	if slices.Contains(status, process.Zombie) {
-		return info{}, errGone
+		return processInfo{}, errGone
 	}
 	parent, _ := p.Ppid()
-	return info{Instance: Instance{PID: pid, Start: uint64(start)}, parent: parent, stopped: slices.Contains(status, process.Stop)}, nil
+	return processInfo{Instance: Instance{PID: pid, Start: uint64(start)}, parent: parent, stopped: slices.Contains(status, process.Stop)}, nil
 }
 
 func (Root) executableName(ctx context.Context, p *process.Process) string {
@@ -32,15 +32,17 @@ func (Root) executableName(ctx context.Context, p *process.Process) string {
 	return name
 }
 
-// HasOpen is known on Linux only.
+// HasOpen is implemented on Linux only.
 func (Root) HasOpen(int32, string) bool { return false }
 
 func (Root) startedAt(instance Instance) (time.Time, error) {
 	return time.UnixMilli(int64(instance.Start)), nil
 }
 
-func (r Root) children(ctx context.Context) func(pid int32) []int32 { return r.searchChildren(ctx) }
+func (Root) childLister(scan func() *Scan) func(pid int32) []int32 { return scan().childrenOf }
 
-func (Root) sharesNamespace(int32) bool { return true }
+func becomeSubreaper() bool { return false }
 
-func (Root) onExit(Instance, func()) (cancel func()) { return func() {} }
+func (Root) sharesPIDNamespace(int32) bool { return true }
+
+func (Root) watchExit(Instance, func()) (cancel func()) { return func() {} }

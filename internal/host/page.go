@@ -2,13 +2,13 @@ package host
 
 import "syscall"
 
-// Page reads the start of the kernel's small files in three system calls each, a third of [os.ReadFile]'s.
+// Page is a reusable buffer for small kernel files. A read takes three system calls, a third as many as [os.ReadFile].
 type Page struct {
-	// The kernel gives an attribute whole, and all that is wanted of any is in its first kilobyte.
+	// The kernel returns an attribute in one read, and callers need only its first kilobyte.
 	buffer [1024]byte
 }
 
-// Read returns a file's content until the next read, or nothing if it cannot be read.
+// Read returns the start of a file, or nothing if it cannot be read. The result is valid until the next Read.
 func (p *Page) Read(path string) []byte {
 	if path == "" {
 		return nil

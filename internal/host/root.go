@@ -1,4 +1,5 @@
-// Package host finds the host's processes and their limits, under a root path.
+// Package host reads the host's processes and their cgroups under a root path,
+// and follows and stops process trees.
 package host
 
 import (
@@ -13,10 +14,10 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-// Root is where the host's /proc and /sys are.
+// Root is the directory that contains the host's proc and sys directories.
 type Root string
 
-// Path returns where one of the host's files is.
+// Path returns the path of one of the host's files.
 func (r Root) Path(elements ...string) string {
 	return filepath.Join(append([]string{string(r)}, elements...)...)
 }
@@ -27,7 +28,7 @@ func (r Root) HasProc() bool {
 	return err == nil && info.IsDir()
 }
 
-// ReadText returns one of the kernel's small files, trimmed, or nothing if it cannot be read.
+// ReadText returns the trimmed content of a small kernel file, or "" if it cannot be read.
 func ReadText(elements ...string) string {
 	content, _ := os.ReadFile(filepath.Join(elements...))
 	return strings.TrimSpace(string(content))
@@ -35,8 +36,8 @@ func ReadText(elements ...string) string {
 
 // Context points gopsutil at the root.
 func (r Root) Context(ctx context.Context) context.Context {
-	// A process's start time is reckoned from the boot time, which would otherwise
-	// be read for each one, and move with the wall clock.
+	// Start times are computed from the boot time. Without the cache, the boot time
+	// would be read for every process and would change with the wall clock.
 	enableBootTimeCache()
 	return context.WithValue(ctx, common.EnvKey, common.EnvMap{
 		common.HostProcEnvKey: r.Path("proc"),
@@ -49,8 +50,7 @@ func (r Root) Context(ctx context.Context) context.Context {
 
 var enableBootTimeCache = sync.OnceFunc(func() { process.EnableBootTimeCache(true) })
 
-// Self returns this process's pid as the root's /proc numbers it, which in a
-// container is not the pid that the process knows.
+// Self returns this process's pid in the root's /proc. In a container, that can differ from os.Getpid.
 func (r Root) Self() int32 {
 	if link, err := os.Readlink(r.Path("proc", "self")); err == nil {
 		if pid, err := strconv.ParseInt(link, 10, 32); err == nil {

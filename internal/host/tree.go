@@ -2,48 +2,105 @@ package host
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
+	"syscall"
 	"time"
 )
 
-// Tree is processes that this one started, with all their descendants. Unlike what
-// a selector finds, they are known to be its own to stop.
-type Tree struct{ follower Follower }
+const (
+	stopPollInterval = 20 * time.Millisecond
+	// killTimeout is how long a process may take to exit after SIGKILL. Freeing a lot of memory is slow.
+	killTimeout = time.Minute
+)
 
-// NewTree returns a tree with no processes.
-func (r Root) NewTree() *Tree { return &Tree{follower: Follower{root: r, family: family{}}} }
+// processTree is the set of live processes of one workload. A process is added while
+// its parent is alive, because the kernel does not record an orphan's original parent.
+type processTree map[Instance]struct{}
 
-// Children returns the pids of this process's children, those that have exited among them.
-func (r Root) Children(ctx context.Context) []int32 { return r.children(ctx)(r.Self()) }
+// add reports whether the process is new to the tree.
+func (t processTree) add(member Instance) bool {
+	_, known := t[member]
+	t[member] = struct{}{}
+	return !known
+}
 
-// Add takes in children of this process, and reports whether any is alive.
-func (t *Tree) Add(pids ...int32) (alive bool) {
-	f := &t.follower
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, pid := range pids {
-		if child, err := f.root.info(pid); err == nil && child.parent == f.root.Self() {
-			f.family.add(child.Instance)
-			alive = true
+// refresh removes the members that have exited and adds the children of the others.
+// It calls scan only if the system cannot list a process's children directly.
+func (t processTree) refresh(r Root, scan func() *Scan) {
+	queue := slices.Collect(maps.Keys(t))
+	if len(queue) == 0 {
+		return
+	}
+	childrenOf := r.childLister(scan)
+	for ; len(queue) > 0; queue = queue[1:] {
+		member := queue[0]
+		children := childrenOf(member.PID)
+		// This check follows the listing, in case the pid was reused before the listing.
+		if _, err := r.currentInfo(member); errors.Is(err, errGone) {
+			delete(t, member)
+			continue
+		}
+		for _, pid := range children {
+			child, err := r.info(pid)
+			if err != nil || child.parent != member.PID {
+				continue
+			}
+			if t.add(child.Instance) {
+				queue = append(queue, child.Instance)
+			}
 		}
 	}
-	return alive
 }
 
-// Stopped notes the new descendants, and reports whether any process is stopped, which the others may well be waiting for.
-func (t *Tree) Stopped(ctx context.Context) bool {
-	f := &t.follower
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.family.refresh(ctx, f.root)
-	return slices.ContainsFunc(f.family.members(), func(member Instance) bool {
-		now, err := f.root.current(member)
-		return err == nil && now.stopped
-	})
+// addGroupOf adds the processes that remain in the process group or session of a leader that
+// has just exited. This finds the children that started after the last refresh. The kernel
+// does not reuse the leader's pid while any of them is alive.
+func (t processTree) addGroupOf(r Root, leader Instance) {
+	if _, err := r.info(leader.PID); !errors.Is(err, errGone) {
+		return
+	}
+	for _, orphan := range r.Scan().liveProcesses() {
+		if (orphan.group == leader.PID || orphan.session == leader.PID) && orphan.Start >= leader.Start {
+			t.add(orphan.Instance)
+		}
+	}
 }
 
-// Stop is [Follower.Stop].
-func (t *Tree) Stop(ctx context.Context, grace time.Duration) error {
-	_, err := t.follower.Stop(ctx, grace)
-	return err
+// stop sends SIGTERM to every member, and SIGKILL after the timeout. It calls refresh between
+// rounds, and returns the pids that it signalled when the tree is empty.
+func (t processTree) stop(ctx context.Context, r Root, timeout time.Duration, refresh func()) ([]int32, error) {
+	sent := map[Instance]syscall.Signal{}
+	var pids []int32
+	began := time.Now()
+	for len(t) > 0 {
+		waited := time.Since(began)
+		if waited > timeout+killTimeout {
+			return pids, fmt.Errorf("%d processes are still running %v after SIGKILL", len(t), killTimeout)
+		}
+		signal := syscall.SIGTERM
+		if waited >= timeout {
+			signal = syscall.SIGKILL
+		}
+		for member := range t {
+			if sent[member] == signal {
+				continue
+			}
+			if err := r.signal(member, signal); err != nil {
+				return pids, fmt.Errorf("cannot signal process %d: %w", member.PID, err)
+			}
+			sent[member] = signal
+			pids = append(pids, member.PID)
+		}
+		select {
+		case <-time.After(stopPollInterval):
+		case <-ctx.Done():
+			return pids, ctx.Err()
+		}
+		refresh()
+	}
+	slices.Sort(pids)
+	return slices.Compact(pids), nil
 }

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -12,20 +11,21 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/command"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/progress"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
-const defaultGrace = 10 * time.Minute
+const defaultStartupGrace = 10 * time.Minute
 
 // Config is the watchdog section of the configuration.
 type Config struct {
 	Targets []TargetConfig `mapstructure:"targets"`
-	// MaxTargets bounds the targets registered through the API.
+	// MaxTargets limits the number of targets registered through the API.
 	MaxTargets int `mapstructure:"max_targets"`
-	// MaxTargetsPerUser bounds those of a user who may not control. If 0, it is a tenth of MaxTargets.
+	// MaxTargetsPerUser limits the registered targets of each user who is not an administrator. If 0, it is a tenth of MaxTargets.
 	MaxTargetsPerUser int `mapstructure:"max_targets_per_user"`
 }
 
@@ -42,14 +42,14 @@ func (c *Config) Validate() error {
 	for i := range c.Targets {
 		id := c.Targets[i].ID
 		if seen[id] {
-			problems = append(problems, fmt.Errorf("two targets have the id %q: give each its own", id))
+			problems = append(problems, fmt.Errorf("two targets have the id %q: give each target a unique id", id))
 		}
 		seen[id] = true
 	}
 	return errors.Join(problems...)
 }
 
-// Kind says whether a target may end.
+// Kind determines whether a target is allowed to end.
 type Kind uint8
 
 //go:generate enumer -text -transform=snake -type=Kind -trimprefix=Kind -output=generated_enums.go
@@ -60,19 +60,19 @@ const (
 	KindJob
 )
 
-// TargetConfig is one workload.
+// TargetConfig configures one target.
 type TargetConfig struct {
 	ID   string `mapstructure:"id"`
 	Kind Kind   `mapstructure:"kind"`
 
 	Process  configoptional.Optional[host.Selector]       `mapstructure:"process"`
 	HTTP     configoptional.Optional[progress.PageConfig] `mapstructure:"http"`
-	API      Feeder                                       `mapstructure:"api"`
+	API      APIConfig                                    `mapstructure:"api"`
 	Progress configoptional.Optional[ProgressConfig]      `mapstructure:"progress"`
-	// Devices are the GPUs that it uses.
-	Devices []DeviceRef `mapstructure:"devices"`
+	// Devices are the GPUs that the workload uses.
+	Devices []inventory.Selector `mapstructure:"devices"`
 
-	// A timeout of 0 is off, and a poll interval of 0 follows the timeouts.
+	// A timeout of 0 is disabled. A poll interval of 0 is derived from the timeouts.
 	StallTimeout     time.Duration `mapstructure:"stall_timeout"`
 	HeartbeatTimeout time.Duration `mapstructure:"heartbeat_timeout"`
 	StartupGrace     time.Duration `mapstructure:"startup_grace"`
@@ -82,36 +82,36 @@ type TargetConfig struct {
 	Breaker BreakerConfig                          `mapstructure:"breaker"`
 }
 
-// Feeder is who, besides root and the collector's user, may feed a target through the API.
-type Feeder struct {
+// APIConfig names the user who, besides root and the collector's user, may send a target's heartbeats through the API.
+type APIConfig struct {
 	User host.User `mapstructure:"user"`
 }
 
-// ProgressConfig is where progress comes from.
+// ProgressConfig selects the source of a target's progress.
 type ProgressConfig struct {
-	// File is a path or a glob, and Match the lines in it that count.
+	// File is a path or a glob. If Match is set, only new lines that match it are progress.
 	File       string                                             `mapstructure:"file"`
 	Match      *regexp.Regexp                                     `mapstructure:"match"`
 	Prometheus configoptional.Optional[progress.PrometheusConfig] `mapstructure:"prometheus"`
-	API        configoptional.Optional[Feeder]                    `mapstructure:"api"`
+	API        configoptional.Optional[APIConfig]                 `mapstructure:"api"`
 }
 
-// RestartConfig is what is done about a fault.
+// RestartConfig configures how a faulted target is restarted.
 type RestartConfig struct {
-	// Stop ends the process tree, which has StopTimeout between SIGTERM and SIGKILL.
+	// Stop ends the process tree. StopTimeout is the time between SIGTERM and SIGKILL.
 	Stop        bool          `mapstructure:"stop"`
 	StopTimeout time.Duration `mapstructure:"stop_timeout"`
-	// Command comes after any stop. It has Timeout, as has the wait for the GPUs to be left.
+	// Command runs after any stop. Timeout limits the command, and separately the wait for the GPUs to be released.
 	Command command.Line  `mapstructure:"command"`
 	Timeout time.Duration `mapstructure:"timeout"`
 
 	MaxAttempts int           `mapstructure:"max_attempts"`
 	Delay       time.Duration `mapstructure:"delay"`
-	// ForgetAfter, if 0, follows the timeouts.
+	// ForgetAfter is derived from the timeouts if it is 0.
 	ForgetAfter time.Duration `mapstructure:"forget_after"`
 }
 
-// BreakerConfig is when restarts are held back. A window of 0 follows the timeouts.
+// BreakerConfig configures the circuit breaker, which blocks restarts. A window of 0 is derived from the timeouts.
 type BreakerConfig struct {
 	Failures int           `mapstructure:"failures"`
 	Window   time.Duration `mapstructure:"window"`
@@ -122,20 +122,20 @@ func defaultTarget() TargetConfig {
 	return TargetConfig{
 		Process:      configoptional.Default(host.Selector{}),
 		HTTP:         configoptional.Default(progress.PageConfig{}),
-		Progress:     configoptional.Default(ProgressConfig{API: configoptional.Default(Feeder{})}),
+		Progress:     configoptional.Default(ProgressConfig{API: configoptional.Default(APIConfig{})}),
 		Restart:      configoptional.Default(RestartConfig{StopTimeout: 30 * time.Second, Timeout: time.Minute, MaxAttempts: 3, Delay: 2 * time.Second}),
-		StartupGrace: defaultGrace,
+		StartupGrace: defaultStartupGrace,
 		Breaker:      BreakerConfig{Failures: 5, OpenFor: 30 * time.Second},
 	}
 }
 
-// Unmarshal gives each target of the list its defaults.
+// Unmarshal applies the defaults to each target in the list.
 func (c *TargetConfig) Unmarshal(conf *confmap.Conf) error {
 	*c = defaultTarget()
 	return conf.Unmarshal(c)
 }
 
-// NeedsAPI reports whether the target can only be fed through the API.
+// NeedsAPI reports whether the target's progress or heartbeats can only come through the API.
 func (c *TargetConfig) NeedsAPI() bool {
 	return c.progressByAPI() || (c.HeartbeatTimeout > 0 && !c.HTTP.HasValue())
 }
@@ -155,22 +155,27 @@ func (c *TargetConfig) Validate() error {
 		validate.OptionalDuration("startup_grace", c.StartupGrace),
 		validate.OptionalDuration("poll_interval", c.PollInterval),
 	}
+	for i, selector := range c.Devices {
+		if err := selector.ValidateGPU(); err != nil {
+			problems = append(problems, fmt.Errorf("devices::%d: %w", i, err))
+		}
+	}
 	process := c.Process.Get()
 	for _, rule := range []struct {
-		broken bool
-		mend   string
+		broken  bool
+		message string
 	}{
-		{strings.HasPrefix(c.ID, "probe/") || strings.HasPrefix(c.ID, state.RecoveryPrefix), "ids that begin with probe/ or device/ are the receiver's own: choose another"},
+		{strings.HasPrefix(c.ID, "probe/") || strings.HasPrefix(c.ID, state.RecoveryPrefix), "ids that begin with probe/ or device/ are reserved for the receiver's own targets: choose another id"},
 		{process == nil && !c.HTTP.HasValue() && !c.Progress.HasValue() && c.HeartbeatTimeout == 0, "there is nothing to watch: give process, http, progress or heartbeat_timeout"},
-		{c.Progress.HasValue() && c.StallTimeout == 0, "progress needs stall_timeout: no default is safe, so give one longer than the longest pause"},
+		{c.Progress.HasValue() && c.StallTimeout == 0, "progress needs stall_timeout: give a duration longer than the workload's longest normal pause"},
 		{!c.Progress.HasValue() && c.StallTimeout > 0, "stall_timeout needs progress: give a file, prometheus or api"},
-		{c.HTTP.HasValue() && c.HeartbeatTimeout == 0, "http needs heartbeat_timeout: give how long it may be silent"},
+		{c.HTTP.HasValue() && c.HeartbeatTimeout == 0, "http needs heartbeat_timeout: give how long the URL may fail to answer"},
 		{c.HTTP.HasValue() && c.HeartbeatTimeout > 0 && c.PollInterval >= c.HeartbeatTimeout, "poll_interval must be shorter than heartbeat_timeout"},
-		{c.Kind == KindJob && process == nil && !c.NeedsAPI(), "a job's end must be seen, or it would pass for a stall: give process, or feed it through the API"},
-		{c.stops() && (process == nil || (process.User == "" && process.Cgroup == "")), "stop needs process::user or process::cgroup, to be sure whose process it signals"},
+		{c.Kind == KindJob && process == nil && !c.NeedsAPI(), "the end of this job cannot be detected and would be reported as a stall: give process, or send heartbeats through the API"},
+		{c.stops() && (process == nil || (process.User == "" && process.Cgroup == "")), "stop needs process::user or process::cgroup, so that an unrelated process is never signalled"},
 	} {
 		if rule.broken {
-			problems = append(problems, errors.New(rule.mend))
+			problems = append(problems, errors.New(rule.message))
 		}
 	}
 	return errors.Join(problems...)
@@ -185,18 +190,15 @@ func (c *ProgressConfig) Validate() error {
 		}
 	}
 	if sources != 1 || (c.Match != nil && c.File == "") {
-		return errors.New("give exactly one of file (with match, if you like), prometheus and api")
+		return errors.New("give exactly one of file (optionally with match), prometheus and api")
 	}
-	if _, err := filepath.Match(c.File, ""); err != nil {
-		return fmt.Errorf("file is %q, which is no glob: %w", c.File, err)
-	}
-	return nil
+	return progress.CheckGlob("file", c.File)
 }
 
 // Validate implements the Collector's configuration check.
 func (c *RestartConfig) Validate() error {
 	if !c.Stop && len(c.Command) == 0 {
-		return errors.New("it does nothing: give stop: true, a command, or both")
+		return errors.New("no action is configured: give stop: true, a command, or both")
 	}
 	return errors.Join(
 		command.CheckGate(),

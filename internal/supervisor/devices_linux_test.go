@@ -8,10 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 )
 
-// lateDevices has the snapshots that it is given, and is known once told so.
+// lateDevices counts as not yet read until the test closes known.
 type lateDevices struct {
 	Devices
 	snapshots atomic.Pointer[[]device.Snapshot]
@@ -23,26 +24,29 @@ func (d *lateDevices) Latest() monitor.Collection {
 }
 func (d *lateDevices) Known() <-chan struct{} { return d.known }
 
-func TestAReloadIsNoRecoveryFromAFailedDevice(t *testing.T) {
+func TestReloadDoesNotEndADeviceFault(t *testing.T) {
 	failed := []device.Snapshot{{Fault: device.Fault{State: device.StateFailed, Reason: device.ReasonLost}}}
 	for want, later := range map[string][]device.Snapshot{"fault": failed, "fault recovery": nil} {
-		withFakeHost(t, func(t *testing.T, r *rig) {
+		withFakeHost(t, func(t *testing.T, f *fixture) {
 			devices := &lateDevices{known: make(chan struct{})}
 			devices.snapshots.Store(&failed)
-			r.devices, r.target.Devices, r.target.Progress, r.target.StallTimeout = devices, []DeviceRef{"all"}, defaultTarget().Progress, 0
-			r.run(7)
-			r.start()
-			r.pass(10 * time.Second)
+			f.devices = devices
+			f.target.Devices = []inventory.Selector{inventory.AllGPUs}
+			f.target.Progress = defaultTarget().Progress
+			f.target.StallTimeout = 0
+			f.startProcess(7)
+			f.start()
+			f.advance(10 * time.Second)
 
 			devices.snapshots.Store(new([]device.Snapshot))
-			r.start()
-			r.pass(10 * time.Second)
-			assert.Equal(t, "fault", r.events())
+			f.start()
+			f.advance(10 * time.Second)
+			assert.Equal(t, "fault", f.events())
 
 			devices.snapshots.Store(&later)
 			close(devices.known)
-			r.pass(10 * time.Second)
-			assert.Equal(t, want, r.events())
+			f.advance(10 * time.Second)
+			assert.Equal(t, want, f.events())
 		})
 	}
 }

@@ -10,63 +10,63 @@ import (
 )
 
 const (
-	// killLife is how far apart a kill and the exit that it causes can be. Freeing much memory takes a while.
-	killLife = time.Minute
-	// killWait is how long an exit waits for the kernel's record, which is written just after the signal is sent.
-	killWait = 10 * time.Millisecond
+	// oomKillRetention is the longest time between an OOM kill and the exit that it causes. Freeing a lot of memory is slow.
+	oomKillRetention = time.Minute
+	// oomRecordWait is how long an exit waits for the kernel's log record, which is written just after the signal is sent.
+	oomRecordWait = 10 * time.Millisecond
 )
 
-// kills is the processes that the kernel has lately killed for want of memory.
-type kills struct {
-	mu sync.Mutex
-	at map[int32]time.Time
+// oomKills holds the processes that the kernel's OOM killer has recently killed.
+type oomKills struct {
+	mu       sync.Mutex
+	killedAt map[int32]time.Time
 }
 
-func (k *kills) add(pid int32) {
+func (k *oomKills) add(pid int32) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.at == nil {
-		k.at = map[int32]time.Time{}
+	if k.killedAt == nil {
+		k.killedAt = map[int32]time.Time{}
 	}
-	maps.DeleteFunc(k.at, func(_ int32, at time.Time) bool { return time.Since(at) > killLife })
-	k.at[pid] = time.Now()
+	maps.DeleteFunc(k.killedAt, func(_ int32, at time.Time) bool { return time.Since(at) > oomKillRetention })
+	k.killedAt[pid] = time.Now()
 }
 
-// take reports a kill once.
-func (k *kills) take(pid int32) bool {
+// take reports whether the process was killed, and removes the record.
+func (k *oomKills) take(pid int32) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	at, killed := k.at[pid]
-	delete(k.at, pid)
-	return killed && time.Since(at) <= killLife
+	at, killed := k.killedAt[pid]
+	delete(k.killedAt, pid)
+	return killed && time.Since(at) <= oomKillRetention
 }
 
-func outOfMemory(pid int32) *watchdog.Fault {
+func outOfMemoryFault(pid int32) *watchdog.Fault {
 	return &watchdog.Fault{Kind: watchdog.FaultOutOfMemory, Detail: fmt.Sprint("the kernel killed process ", pid)}
 }
 
-func (r *Registry) killedForMemory(pid int32) bool {
-	if r.kills.take(pid) {
+func (r *Registry) wasOOMKilled(pid int32) bool {
+	if r.oomKills.take(pid) {
 		return true
 	}
 	if r.ReadsKernelLog() {
-		time.Sleep(killWait)
+		time.Sleep(oomRecordWait)
 	}
-	return r.kills.take(pid)
+	return r.oomKills.take(pid)
 }
 
-// KilledForMemory takes the kernel's word for why a process is about to exit, or just has.
+// KilledForMemory records an OOM kill from the kernel log. It may be called before or after the process exits.
 func (r *Registry) KilledForMemory(pid int32) {
-	r.kills.add(pid)
+	r.oomKills.add(pid)
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for _, scope := range r.scopes {
 		for _, t := range scope {
 			t.mu.Lock()
-			late := t.lastSeen.PID == pid && time.Since(t.exitSeenAt) <= killLife
+			alreadyExited := t.lastProcess.PID == pid && time.Since(t.exitObservedAt) <= oomKillRetention
 			t.mu.Unlock()
-			if late && r.kills.take(pid) {
-				t.watched.Fail(*outOfMemory(pid))
+			if alreadyExited && r.oomKills.take(pid) {
+				t.job.Fail(*outOfMemoryFault(pid))
 			}
 		}
 	}

@@ -8,43 +8,50 @@ import (
 )
 
 const (
-	minPoll, maxPoll = 25 * time.Millisecond, 5 * time.Second
-	maxWindow        = 365 * 24 * time.Hour
+	minPollInterval = 25 * time.Millisecond
+	maxPollInterval = 5 * time.Second
+	maxWindow       = 365 * 24 * time.Hour
 )
 
-// policy stretches the windows with the target's timeout. With the package's own, a
-// job that hangs every few minutes would be forgiven each time, and restarted for ever.
+// PollInterval returns an interval that gives several polls within a timeout.
+func PollInterval(timeout time.Duration) time.Duration {
+	return min(max(timeout/4, minPollInterval), maxPollInterval)
+}
+
+// policy scales the windows with the target's timeout. With the watchdog's fixed defaults, the attempts
+// of a job that hangs every few minutes would be forgotten each time, and it would be restarted forever.
 func (c *TargetConfig) policy() watchdog.Policy {
-	orOff := func(d time.Duration) time.Duration { return cmp.Or(d, watchdog.Off) }
+	offIfZero := func(d time.Duration) time.Duration { return cmp.Or(d, watchdog.Off) }
 	timeout := cmp.Or(c.StallTimeout, c.HeartbeatTimeout)
-	times := func(n int) time.Duration { return min(timeout, maxWindow/time.Duration(n)) * time.Duration(n) }
+	timeouts := func(n int) time.Duration { return min(timeout, maxWindow/time.Duration(n)) * time.Duration(n) }
 	policy := watchdog.Policy{
-		PollInterval:     c.pollInterval(),
-		StallTimeout:     orOff(c.StallTimeout),
-		HeartbeatTimeout: orOff(c.HeartbeatTimeout),
+		PollInterval:     cmp.Or(c.PollInterval, c.defaultPollInterval()),
+		StallTimeout:     offIfZero(c.StallTimeout),
+		HeartbeatTimeout: offIfZero(c.HeartbeatTimeout),
 		StartupGrace:     c.StartupGrace,
-		ForgetAfter:      max(time.Minute, times(3)),
+		ForgetAfter:      max(time.Minute, timeouts(3)),
 		Breaker: watchdog.BreakerPolicy{
 			Failures: c.Breaker.Failures,
-			Window:   cmp.Or(c.Breaker.Window, max(5*time.Minute, times(2*c.Breaker.Failures))),
+			Window:   cmp.Or(c.Breaker.Window, max(5*time.Minute, timeouts(2*c.Breaker.Failures))),
 			OpenFor:  c.Breaker.OpenFor,
 		},
 	}
 	if restart := c.Restart.Get(); restart != nil {
-		policy.MaxAttempts, policy.RestartDelay = restart.MaxAttempts, orOff(restart.Delay)
+		policy.MaxAttempts = restart.MaxAttempts
+		policy.RestartDelay = offIfZero(restart.Delay)
 		policy.ForgetAfter = cmp.Or(restart.ForgetAfter, policy.ForgetAfter)
 	}
 	return policy
 }
 
-// pollInterval gives several looks within each timeout that a look can satisfy.
-func (c *TargetConfig) pollInterval() time.Duration {
-	poll := maxPoll
+// defaultPollInterval depends only on the timeouts whose evidence comes from polls, not from the API.
+func (c *TargetConfig) defaultPollInterval() time.Duration {
+	interval := maxPollInterval
 	if c.Progress.HasValue() && !c.progressByAPI() {
-		poll = min(poll, c.StallTimeout/4)
+		interval = PollInterval(c.StallTimeout)
 	}
 	if c.HTTP.HasValue() {
-		poll = min(poll, c.HeartbeatTimeout/4)
+		interval = min(interval, PollInterval(c.HeartbeatTimeout))
 	}
-	return cmp.Or(c.PollInterval, max(poll, minPoll))
+	return interval
 }

@@ -1,5 +1,8 @@
-// Package supervisor puts real workloads under the watchdog: those in the
-// configuration, and those that register through the API.
+// Package supervisor connects workloads to the watchdog.
+//
+// A [Job] supervises one workload: it polls its processes and progress, and stops and
+// starts it. `devicehealth run` uses one Job directly. The collector uses a [Registry],
+// which has a Job for each target in the configuration or registered through the API.
 package supervisor
 
 import (
@@ -19,96 +22,110 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// Settings is what a registry works with.
+// Settings holds the dependencies of a registry.
 type Settings struct {
 	Root     host.Root
 	Watchdog *watchdog.Watchdog
 	Store    *state.Store
 	Devices  Devices
 	Logger   *zap.Logger
-	// ReadsKernelLog reports whether [Registry.KilledForMemory] can be expected.
+	// ReadsKernelLog reports whether the kernel log is being read, so that OOM kills reach [Registry.KilledForMemory].
 	ReadsKernelLog func() bool
 }
 
-// Registry holds the workloads.
+// Registry holds the collector's targets.
 type Registry struct {
 	Settings
-	config *Config
-	began  time.Time
+	config    *Config
+	createdAt time.Time
+	scanner   *host.Scanner
 
 	mu     sync.RWMutex
 	closed bool
-	// scopes holds the targets by scope and id. The configured ones have the empty scope.
+	// scopes holds the targets by scope and id. Configured targets have the empty scope.
 	scopes     map[string]map[string]*target
 	registered int
-	// feeders holds the one other user who may feed a configured target.
-	feeders map[string]uint32
-	kills   kills
+	// apiUsers holds, by target id, the additional user who may send heartbeats to a configured target.
+	apiUsers map[string]uint32
+	oomKills oomKills
 }
 
 // NewRegistry returns a registry with no targets until it is started.
 func NewRegistry(config *Config, settings Settings) *Registry {
-	return &Registry{Settings: settings, config: config, began: time.Now(), scopes: map[string]map[string]*target{}, feeders: map[string]uint32{}}
+	return &Registry{
+		Settings: settings, config: config, createdAt: time.Now(), scanner: settings.Root.NewScanner(),
+		scopes: map[string]map[string]*target{}, apiUsers: map[string]uint32{},
+	}
 }
 
 // Start watches the configured targets, and the registered ones that were stored.
 func (r *Registry) Start(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	stored := map[state.Key]state.Target{}
-	for _, kept := range r.Store.Targets() {
-		stored[kept.Key] = kept
+	storedTargets := map[state.Key]state.Target{}
+	for _, stored := range r.Store.Targets() {
+		storedTargets[stored.Key] = stored
 	}
 	for i := range r.config.Targets {
 		config := &r.config.Targets[i]
 		key := state.Key{ID: config.ID}
-		kept := state.Target{Key: key, Memory: stored[key].Memory, Running: stored[key].Running, Process: stored[key].Process}
+		previous := storedTargets[key]
+		stored := state.Target{Key: key, Memory: previous.Memory, Running: previous.Running, Process: previous.Process}
 		if config.Kind == KindJob {
-			kept.ExitCode, kept.Halted = stored[key].ExitCode, stored[key].Halted
+			stored.ExitCode = previous.ExitCode
+			stored.Halted = previous.Halted
 		}
-		delete(stored, key)
-		if err := r.addConfigured(ctx, config, &kept); err != nil {
+		delete(storedTargets, key)
+		if err := r.addConfigured(ctx, config, &stored); err != nil {
 			return fmt.Errorf("watchdog target %q: %w", config.ID, err)
 		}
 	}
-	for key, kept := range stored {
+	for key, stored := range storedTargets {
 		if key.Scope == "" && strings.HasPrefix(key.ID, state.RecoveryPrefix) {
 			continue
 		}
-		if kept.Registration == nil || key.Scope == "" || r.addRegistered(ctx, &kept) != nil {
+		if stored.Registration == nil || key.Scope == "" {
+			// The target is no longer in the configuration.
+			r.Store.Delete(key)
+		} else if err := r.addRegistered(ctx, &stored); err != nil {
 			r.Store.Delete(key)
 		}
 	}
 	return nil
 }
 
-func (r *Registry) addConfigured(ctx context.Context, config *TargetConfig, kept *state.Target) (err error) {
-	feeder := config.API.User
+func (r *Registry) addConfigured(ctx context.Context, config *TargetConfig, stored *state.Target) error {
+	apiUser := config.API.User
 	if config.progressByAPI() {
-		feeder = cmp.Or(config.Progress.Get().API.Get().User, feeder)
+		apiUser = cmp.Or(config.Progress.Get().API.Get().User, apiUser)
 	}
-	if feeder != "" {
-		if r.feeders[config.ID], err = feeder.ID(); err != nil {
+	if apiUser != "" {
+		uid, err := apiUser.ID()
+		if err != nil {
 			return err
 		}
+		r.apiUsers[config.ID] = uid
 	}
-	_, err = r.add(ctx, config, kept)
+	_, err := r.add(ctx, config, stored)
 	return err
 }
 
-func (r *Registry) addRegistered(ctx context.Context, kept *state.Target) error {
+func (r *Registry) addRegistered(ctx context.Context, stored *state.Target) error {
 	config := defaultTarget()
-	config.ID, config.Kind = kept.ID, KindJob
-	config.StallTimeout, config.HeartbeatTimeout = kept.Registration.StallTimeout, kept.Registration.HeartbeatTimeout
-	config.StartupGrace = kept.Registration.StartupGrace
-	// There may be thousands, and a look is only for a stop: an exit comes by itself.
+	config.ID = stored.ID
+	config.Kind = KindJob
+	config.StallTimeout = stored.Registration.StallTimeout
+	config.HeartbeatTimeout = stored.Registration.HeartbeatTimeout
+	config.StartupGrace = stored.Registration.StartupGrace
+	// Polls are infrequent, because there may be thousands of registered targets.
+	// They only detect a suspended process: the pidfd reports an exit.
 	shortest := min(cmp.Or(config.StallTimeout, time.Hour), cmp.Or(config.HeartbeatTimeout, time.Hour))
 	config.PollInterval = min(max(shortest/10, time.Second), time.Minute)
-	if kept.Registration.Process.PID == 0 {
-		// There is nothing to look at but what it sends.
+	if stored.Registration.Process.PID == 0 {
+		// Without a process there is nothing to poll.
 		config.PollInterval = time.Hour
 	}
-	t, err := r.add(ctx, &config, kept)
+	t, err := r.add(ctx, &config, stored)
 	if err == nil {
 		r.registered++
 		t.scheduleExpiry()
@@ -116,8 +133,8 @@ func (r *Registry) addRegistered(ctx context.Context, kept *state.Target) error 
 	return err
 }
 
-func (r *Registry) add(ctx context.Context, config *TargetConfig, kept *state.Target) (*target, error) {
-	t, err := r.newTarget(ctx, config, kept)
+func (r *Registry) add(ctx context.Context, config *TargetConfig, stored *state.Target) (*target, error) {
+	t, err := r.newTarget(ctx, config, stored)
 	if err != nil {
 		return nil, err
 	}
@@ -140,23 +157,24 @@ func (r *Registry) remove(t *target) {
 	t.close()
 	r.Store.Delete(t.key)
 	r.registered--
-	if delete(r.scopes[t.key.Scope], t.key.ID); len(r.scopes[t.key.Scope]) == 0 {
+	delete(r.scopes[t.key.Scope], t.key.ID)
+	if len(r.scopes[t.key.Scope]) == 0 {
 		delete(r.scopes, t.key.Scope)
 	}
 }
 
-// Reconsider has each target that names its devices look again, after a verdict has changed.
+// Reconsider polls every target that has devices. Call it when a device's verdict changes.
 func (r *Registry) Reconsider() {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for _, t := range r.scopes[""] {
 		if len(t.config.Devices) > 0 {
-			t.watched.Check()
+			t.job.Check()
 		}
 	}
 }
 
-// PIDs lists the processes that are being followed, those of configured targets first.
+// PIDs lists the followed processes. The processes of configured targets come first.
 func (r *Registry) PIDs() []int32 {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -173,7 +191,7 @@ func (r *Registry) PIDs() []int32 {
 	return pids
 }
 
-// Close stops watching, and leaves the stored state as it is.
+// Close stops watching, and leaves the stored state unchanged.
 func (r *Registry) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -17,7 +17,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// The ways in which a request is refused. Any other error is a mistake in the request.
+// The reasons for refusing a request. Any other error means that the request is invalid.
 var (
 	ErrNotFound  = errors.New("there is no such target")
 	ErrForbidden = errors.New("not allowed")
@@ -27,10 +27,10 @@ var (
 
 const maxIDSize = 256
 
-// CheckID says what is wrong with a target's id.
+// CheckID returns an error if a target id is invalid.
 func CheckID(id string) error {
 	if id == "" || len(id) > maxIDSize {
-		return fmt.Errorf("id has %d bytes: give one of 1 to %d", len(id), maxIDSize)
+		return fmt.Errorf("id has %d bytes: give an id of 1 to %d bytes", len(id), maxIDSize)
 	}
 	if !utf8.ValidString(id) || strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return fmt.Errorf("id is %q: give printable text", id)
@@ -38,19 +38,19 @@ func CheckID(id string) error {
 	return nil
 }
 
-// Caller is who makes a request.
+// Caller is the user who makes a request.
 type Caller struct {
 	UID uint32
-	// Controls is true for root, the collector's user, and whoever passed authentication over TCP.
+	// Controls is true for an administrator: root, the collector's user, or a client authenticated over TCP.
 	Controls bool
 }
 
 func (c Caller) scope() string { return strconv.FormatUint(uint64(c.UID), 10) }
 
-// Ref is how a request names a target. The owner is needed only for other users' targets.
+// Ref names a target in a request. Owner is needed only for another user's target.
 type Ref struct{ ID, Owner string }
 
-// find looks among the named owner's targets, or else the caller's and then the configured ones.
+// find searches the named owner's targets. With no owner, it searches the caller's targets and then the configured ones.
 func (r *Registry) find(caller Caller, ref Ref) *target {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -60,8 +60,8 @@ func (r *Registry) find(caller Caller, ref Ref) *target {
 	return cmp.Or(r.scopes[caller.scope()][ref.ID], r.scopes[""][ref.ID])
 }
 
-// findToControl goes on to everyone's targets.
-func (r *Registry) findToControl(caller Caller, ref Ref) (*target, error) {
+// findAmongAllUsers is like find, but falls back to the targets of all users.
+func (r *Registry) findAmongAllUsers(caller Caller, ref Ref) (*target, error) {
 	if t := r.find(caller, ref); t != nil {
 		return t, nil
 	}
@@ -72,11 +72,14 @@ func (r *Registry) findToControl(caller Caller, ref Ref) (*target, error) {
 	defer r.mu.RUnlock()
 	var found *target
 	for _, scope := range r.scopes {
-		if t := scope[ref.ID]; t != nil && found != nil && caller.Controls {
-			return nil, fmt.Errorf("%w: several users have a target of that id, so add ?user=UID", ErrConflict)
-		} else if t != nil {
-			found = t
+		t := scope[ref.ID]
+		if t == nil {
+			continue
 		}
+		if found != nil && caller.Controls {
+			return nil, fmt.Errorf("%w: several users have a target with that id, so add ?user=UID", ErrConflict)
+		}
+		found = t
 	}
 	if found == nil {
 		return nil, ErrNotFound
@@ -84,22 +87,23 @@ func (r *Registry) findToControl(caller Caller, ref Ref) (*target, error) {
 	return found, nil
 }
 
-// findToFeed does not guess at another user's target: a job whose own has gone must be told to register again.
-func (r *Registry) findToFeed(caller Caller, ref Ref) (*target, error) {
+// findForReport returns a target that the caller may send reports to. It never falls back to another
+// user's target: a job whose own target has expired must get ErrNotFound, so that it registers again.
+func (r *Registry) findForReport(caller Caller, ref Ref) (*target, error) {
 	t := r.find(caller, ref)
 	if t == nil {
 		return nil, ErrNotFound
 	}
-	feeder, hasFeeder := r.feeders[t.key.ID]
-	if caller.Controls || t.key.Scope == caller.scope() || (t.registration == nil && hasFeeder && feeder == caller.UID) {
+	apiUser, hasAPIUser := r.apiUsers[t.key.ID]
+	if caller.Controls || t.key.Scope == caller.scope() || (t.registration == nil && hasAPIUser && apiUser == caller.UID) {
 		return t, nil
 	}
-	return nil, fmt.Errorf("%w: the target is another user's", ErrForbidden)
+	return nil, fmt.Errorf("%w: the target belongs to another user", ErrForbidden)
 }
 
-// Heartbeat feeds a target, and returns its breaker.
+// Heartbeat applies a heartbeat to a target, and returns the target's circuit breaker.
 func (r *Registry) Heartbeat(caller Caller, ref Ref, beat *client.Heartbeat) (watchdog.Breaker, error) {
-	t, err := r.findToFeed(caller, ref)
+	t, err := r.findForReport(caller, ref)
 	if err != nil {
 		return watchdog.Breaker{}, err
 	}
@@ -108,34 +112,34 @@ func (r *Registry) Heartbeat(caller Caller, ref Ref, beat *client.Heartbeat) (wa
 			return watchdog.Breaker{}, err
 		}
 	}
-	if beat.Progress != nil && t.progress != nil {
-		return watchdog.Breaker{}, fmt.Errorf("%w: the target's progress comes from elsewhere, so send none", ErrConflict)
+	if beat.Progress != nil && t.config.Progress.HasValue() && !t.config.progressByAPI() {
+		return watchdog.Breaker{}, fmt.Errorf("%w: the target's progress is read from a file or a page, so leave progress out of the heartbeat", ErrConflict)
 	}
-	if t.registration != nil && !t.ended().IsZero() {
+	if t.registration != nil && !t.endTime().IsZero() {
 		return watchdog.Breaker{}, fmt.Errorf("%w: the target has ended, so register it again", ErrConflict)
 	}
 	t.heartbeat(beat)
-	return t.watched.Breaker(), nil
+	return t.job.Breaker(), nil
 }
 
-// Finish takes a job's word that it has ended.
+// Finish records that a job has ended with an exit status.
 func (r *Registry) Finish(caller Caller, ref Ref, exitCode int) error {
-	t, err := r.findToFeed(caller, ref)
+	t, err := r.findForReport(caller, ref)
 	if err != nil {
 		return err
 	}
 	if t.config.Kind != KindJob {
-		return fmt.Errorf("%w: a service does not finish; trip it to stop it for maintenance", ErrConflict)
+		return fmt.Errorf("%w: a service cannot finish: to stop it for maintenance, trip its breaker first", ErrConflict)
 	}
 	t.finish(exitCode)
 	return nil
 }
 
-// Controlled returns a target for a caller who controls to trip or reset.
+// Controlled returns a target for an administrator to trip or reset. It may be one of the receiver's internal targets.
 func (r *Registry) Controlled(caller Caller, ref Ref) (*watchdog.Target, error) {
-	t, err := r.findToControl(caller, ref)
+	t, err := r.findAmongAllUsers(caller, ref)
 	if err == nil {
-		return t.watched, nil
+		return t.job.Target, nil
 	}
 	if own, ok := r.Watchdog.Target("", ref.ID); ok && errors.Is(err, ErrNotFound) {
 		return own, nil
@@ -143,22 +147,23 @@ func (r *Registry) Controlled(caller Caller, ref Ref) (*watchdog.Target, error) 
 	return nil, err
 }
 
-// Register watches a job of the caller's, and never acts on it. It reports
-// whether the target is new, which it is not if the same is asked for again.
-func (r *Registry) Register(ctx context.Context, caller Caller, id string, asked *client.Registration) (created bool, err error) {
-	registration, err := r.checkRegistration(ctx, caller, asked)
+// Register watches one of the caller's jobs. A registered job is never stopped or restarted.
+// created is false if the same job is already registered with the same settings.
+func (r *Registry) Register(ctx context.Context, caller Caller, id string, request *client.Registration) (created bool, err error) {
+	registration, err := r.checkRegistration(caller, request)
 	if err != nil {
 		return false, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, taken := r.Watchdog.Target("", id); taken {
-		return false, fmt.Errorf("%w: the collector has a target of that id already", ErrConflict)
+		return false, fmt.Errorf("%w: the collector already has a target with that id", ErrConflict)
 	}
 	key := state.Key{Scope: caller.scope(), ID: id}
-	if old := r.scopes[key.Scope][id]; old != nil && *old.registration == *registration && old.ended().IsZero() {
-		return false, nil
-	} else if old != nil {
+	if old := r.scopes[key.Scope][id]; old != nil {
+		if *old.registration == *registration && old.endTime().IsZero() {
+			return false, nil
+		}
 		r.remove(old)
 	}
 	if err := r.makeRoom(caller); err != nil {
@@ -167,48 +172,49 @@ func (r *Registry) Register(ctx context.Context, caller Caller, id string, asked
 	return true, r.addRegistered(ctx, &state.Target{Key: key, Registration: registration, Running: true})
 }
 
-func (r *Registry) checkRegistration(ctx context.Context, caller Caller, asked *client.Registration) (*state.Registration, error) {
+func (r *Registry) checkRegistration(caller Caller, request *client.Registration) (*state.Registration, error) {
 	registration := &state.Registration{
-		StallTimeout: time.Duration(asked.StallTimeout), HeartbeatTimeout: time.Duration(asked.HeartbeatTimeout), StartupGrace: defaultGrace,
+		StallTimeout: time.Duration(request.StallTimeout), HeartbeatTimeout: time.Duration(request.HeartbeatTimeout), StartupGrace: defaultStartupGrace,
 	}
-	if asked.StartupGrace != nil {
-		registration.StartupGrace = time.Duration(*asked.StartupGrace)
+	if request.StartupGrace != nil {
+		registration.StartupGrace = time.Duration(*request.StartupGrace)
 	}
 	err := errors.Join(
 		validate.OptionalDuration("stall_timeout", registration.StallTimeout),
 		validate.OptionalDuration("heartbeat_timeout", registration.HeartbeatTimeout),
 		validate.OptionalDuration("startup_grace", registration.StartupGrace),
 	)
-	if err != nil || asked.PID == 0 {
+	if err != nil || request.PID == 0 {
 		return registration, err
 	}
-	if asked.PID > 0 {
-		registration.Process, err = r.Root.Instance(asked.PID)
+	if request.PID > 0 {
+		registration.Process, err = r.Root.Instance(request.PID)
 	}
-	if err != nil || asked.PID < 0 {
-		return nil, fmt.Errorf("pid is %d: give that of a running process, as the collector's pid namespace numbers it", asked.PID)
+	if err != nil || request.PID < 0 {
+		return nil, fmt.Errorf("pid is %d: give the pid of a running process, as seen in the collector's pid namespace", request.PID)
 	}
-	if !caller.Controls && !r.Root.OwnedBy(ctx, asked.PID, caller.UID) {
-		return nil, fmt.Errorf("%w: process %d is another user's", ErrForbidden, asked.PID)
+	if !caller.Controls && !r.Root.OwnedBy(request.PID, caller.UID) {
+		return nil, fmt.Errorf("%w: process %d belongs to another user", ErrForbidden, request.PID)
 	}
 	return registration, nil
 }
 
-// makeRoom lets a caller who is at a limit trade in the target that ended first.
+// makeRoom enforces the limits on registered targets. At a limit, it removes the caller's target that ended first, if any has ended.
 func (r *Registry) makeRoom(caller Caller) error {
-	own, share := r.scopes[caller.scope()], cmp.Or(r.config.MaxTargetsPerUser, max(r.config.MaxTargets/10, 1))
+	own := r.scopes[caller.scope()]
+	userLimit := cmp.Or(r.config.MaxTargetsPerUser, max(r.config.MaxTargets/10, 1))
 	var full error
 	switch {
 	case r.registered >= r.config.MaxTargets:
 		full = fmt.Errorf("%w: max_targets is %d", ErrFull, r.config.MaxTargets)
-	case !caller.Controls && len(own) >= share:
-		full = fmt.Errorf("%w: max_targets_per_user is %d", ErrFull, share)
+	case !caller.Controls && len(own) >= userLimit:
+		full = fmt.Errorf("%w: max_targets_per_user is %d", ErrFull, userLimit)
 	default:
 		return nil
 	}
 	var oldest *target
 	for _, t := range own {
-		if ended := t.ended(); !ended.IsZero() && (oldest == nil || ended.Before(oldest.ended())) {
+		if ended := t.endTime(); !ended.IsZero() && (oldest == nil || ended.Before(oldest.endTime())) {
 			oldest = t
 		}
 	}

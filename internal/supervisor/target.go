@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/command"
@@ -13,7 +15,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// target is one workload, configured or registered.
+// target is a [Workload] of the collector, from the configuration or registered through the API.
 type target struct {
 	registry *Registry
 	key      state.Key
@@ -21,101 +23,105 @@ type target struct {
 	// registration is nil for a configured target.
 	registration *state.Registration
 
-	// watched is set once registered is closed. A look can come before that.
-	watched    *watchdog.Target
-	registered chan struct{}
-
-	process          *host.Follower
-	health, progress *probing
-	runner           command.Runner
-	// interrupt cuts short the look under way, when the process exits.
-	interrupt atomic.Pointer[context.CancelFunc]
-	heardAt   atomic.Int64
+	job *Job
+	// process is nil if the target has no process to follow.
+	process *host.Follower
+	runner  command.Runner
+	// lastHeartbeat is the time of the last heartbeat, as a duration since the registry was created.
+	lastHeartbeat atomic.Int64
 
 	mu sync.Mutex
-	// running is the word of a job with no process to follow.
+	// running is what a job with no process to follow has reported through the API.
 	running bool
 	endedAt time.Time
-	// endSeen is false for an end that came before this collector, and is no news.
-	endSeen bool
-	// exitCode is what a job said of its end. It stands until the job runs again.
+	// endObserved is false if the job ended before this collector started. Such an end raises no event.
+	endObserved bool
+	// exitCode is the exit status that the job reported. It is kept until the job runs again.
 	exitCode *int
-	// halted is true from a stop whose command was postponed until the next process. A job has not finished then.
+	// halted is true from a stop whose restart command was postponed until the next process appears.
+	// A halted job has not finished.
 	halted bool
-	// lastSeen is the process that it would have been said of.
-	lastSeen host.Instance
-	// exitSeenAt is when that process was found to have exited, and zero while it runs.
-	exitSeenAt time.Time
-	early      earlyWord
-	expiry     *time.Timer
+	// lastProcess is the process that exitCode and halted apply to.
+	lastProcess host.Instance
+	// exitObservedAt is when a poll found that lastProcess had exited. It is zero while the process runs.
+	exitObservedAt time.Time
+	pendingReport  pendingReport
+	expiry         *time.Timer
 
-	// Only looks, which come one at a time, use these.
-	exit       string
-	unreadable bool
-	toldOf     map[string]bool
-	readAt     time.Time
-	// awaitsDevices is true of one that had lost a device before this collector, until the devices have been read.
+	// Only polls use these fields, and polls never overlap.
+	exitDetail string
+	// reportedDevices holds the failed devices that have already faulted the current process.
+	reportedDevices map[string]bool
+	// awaitsDevices is true for a target with a stored device fault, until the devices have been read.
 	awaitsDevices bool
 }
 
-func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, kept *state.Target) (*target, error) {
+func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, stored *state.Target) (*target, error) {
 	t := &target{
-		registry: r, key: kept.Key, config: config, registration: kept.Registration,
-		registered: make(chan struct{}), running: kept.Running, endedAt: kept.Ended, exitCode: kept.ExitCode, lastSeen: kept.Process,
-		halted: kept.Halted, readAt: time.Now(), toldOf: map[string]bool{},
+		registry: r, key: stored.Key, config: config, registration: stored.Registration,
+		running: stored.Running, endedAt: stored.Ended, exitCode: stored.ExitCode, halted: stored.Halted, lastProcess: stored.Process,
+		reportedDevices: map[string]bool{},
 	}
-	if episode := kept.Memory.Episode; episode != nil && len(config.Devices) > 0 {
+	if episode := stored.Memory.Episode; episode != nil && len(config.Devices) > 0 {
 		t.awaitsDevices = episode.Fault.Kind == watchdog.FaultDeviceError
 	}
-	if err := t.openSources(ctx); err != nil {
+	progressSource, err := config.progressSource(ctx)
+	if err != nil {
 		return nil, err
 	}
+	healthCheck, err := config.healthCheck(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t.job = NewJob(&JobConfig{
+		Target:   watchdog.Config{ID: t.key.ID, Scope: t.key.Scope, Policy: config.policy(), Memory: stored.Memory},
+		Workload: t, Restarts: config.Restart.HasValue(), Progress: progressSource, HealthCheck: healthCheck,
+		Warn: t.warnUnreadable, WarnAfter: min(config.StartupGrace, time.Minute),
+	})
 	if selector := config.Process.Get(); selector != nil {
-		t.process = r.Root.Follow(selector, config.stops(), t.processExited)
-	} else if t.registration != nil && t.registration.Process.PID != 0 && kept.Ended.IsZero() {
-		t.process = r.Root.FollowInstance(t.registration.Process, t.processExited)
+		t.process = r.scanner.Follow(selector, config.stops(), t.job.processExited)
+	} else if t.registration != nil && t.registration.Process.PID != 0 && stored.Ended.IsZero() {
+		t.process = r.Root.FollowInstance(t.registration.Process, t.job.processExited)
 	}
+	t.recordHeartbeat()
 
-	watch := watchdog.Config{ID: t.key.ID, Scope: t.key.Scope, Status: t.look, Policy: config.policy(), Memory: kept.Memory}
-	if config.Restart.HasValue() {
-		watch.Restart = t.restart
-	}
-	r.Store.Put(*kept)
-	var err error
-	if t.watched, err = r.Watchdog.Register(watch); err != nil {
+	r.Store.Put(*stored)
+	if err := t.job.Watch(r.Watchdog); err != nil {
 		r.Store.Delete(t.key)
 		t.release()
 		return nil, err
 	}
-	t.heardAt.Store(int64(time.Since(r.began)))
-	close(t.registered)
 	return t, nil
 }
 
-func (t *target) openSources(ctx context.Context) error {
-	if config := t.config.HTTP.Get(); config != nil {
-		page, err := progress.NewPage(ctx, config)
-		if err != nil {
-			return err
-		}
-		t.health = &probing{read: func(ctx context.Context) (progress.Progress, error) { return progress.Progress{}, page.Check(ctx) }}
+func (c *TargetConfig) healthCheck(ctx context.Context) (Source, error) {
+	if !c.HTTP.HasValue() {
+		return nil, nil
 	}
-	switch config := t.config.Progress.Get(); {
-	case config == nil:
-	case config.File != "":
-		t.progress = &probing{read: progress.NewFiles(config.File, config.Match).Read}
-	case config.Prometheus.HasValue():
-		metrics, err := progress.NewPrometheus(ctx, config.Prometheus.Get())
-		if err != nil {
-			return err
-		}
-		t.progress = &probing{read: metrics.Read}
-	}
-	return nil
+	return progress.NewPage(ctx, c.HTTP.Get())
 }
 
+// progressSource returns nil if the target has no progress, or sends it through the API.
+func (c *TargetConfig) progressSource(ctx context.Context) (Source, error) {
+	switch config := c.Progress.Get(); {
+	case config != nil && config.File != "":
+		return progress.NewFiles(config.File, config.Match), nil
+	case config != nil && config.Prometheus.HasValue():
+		return progress.NewPrometheus(ctx, config.Prometheus.Get())
+	default:
+		return nil, nil
+	}
+}
+
+func (t *target) warnUnreadable(problem error) {
+	t.registry.Logger.Warn("Cannot read a target's process or progress, so its faults may go undetected",
+		zap.String("target", t.key.ID), zap.String("problem", problem.Error()))
+}
+
+func (t *target) updateStored(update func(*state.Target)) { t.registry.Store.Record(t.key, update) }
+
 func (t *target) close() {
-	t.watched.Unregister()
+	t.job.Unregister()
 	t.release()
 }
 
@@ -129,12 +135,4 @@ func (t *target) release() {
 	if t.expiry != nil {
 		t.expiry.Stop()
 	}
-}
-
-func (t *target) processExited() {
-	<-t.registered
-	if interrupt := t.interrupt.Load(); interrupt != nil {
-		(*interrupt)()
-	}
-	t.watched.Check()
 }

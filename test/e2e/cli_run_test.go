@@ -26,15 +26,16 @@ import (
 )
 
 const (
-	// brief is the stall timeout of jobs that are silent on purpose.
-	brief = 300 * time.Millisecond
-	// untilTold is the end of a script that prints until there is a file called end, or no directory.
-	untilTold = `echo $$ >$D/pid; while [ -d $D ] && [ ! -e $D/end ]; do [ -e $D/hang ] || echo step; sleep 0.05; done`
+	// shortStall is the stall timeout of jobs that are silent on purpose.
+	shortStall = 300 * time.Millisecond
+	// printUntilEnd is a script that prints steps, except while the file "hang" exists.
+	// It exits when the file "end" exists or the directory is removed.
+	printUntilEnd = `echo $$ >$D/pid; while [ -d $D ] && [ ! -e $D/end ]; do [ -e $D/hang ] || echo step; sleep 0.05; done`
 )
 
-// job returns the command that runs a script, in which $D is the site's directory.
+// job returns a `devicehealth run` command for a shell script. In the script, $D is the site's directory.
 func (s *site) job(timeout time.Duration, flags, script string) *exec.Cmd {
-	// Where the tests run in the background or under nohup, the job would inherit their being ignored.
+	// If the tests run in the background or under nohup, these signals are ignored, and the job would inherit that.
 	for _, inherited := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
 		if signal.Ignored(inherited) {
 			signal.Notify(make(chan os.Signal, 1), inherited)
@@ -79,21 +80,21 @@ func TestRunPassesDataAndExitStatusThrough(t *testing.T) {
 	assert.Equal(t, strings.Repeat("out\nerr\n", 3), string(both), "one destination keeps the order")
 
 	s.says("run --stall-timeout 1h echo --id -n", 0, "^--id -n\n$")
-	s.says("run --stall-timeout 1h no-such-program", 127, "no-such-program cannot be run: executable file not found")
+	s.says("run --stall-timeout 1h no-such-program", 127, "Cannot run no-such-program: executable file not found")
 	s.says("run --stall-timeout 1h DIR/worker.sh", 126, "permission denied")
 }
 
-func TestRunNamesAScriptsBadFirstLine(t *testing.T) {
-	// Not parallel: a fork of another test could hold a script open for writing, and so keep it from running.
+func TestRunExplainsABadFirstLineOfAScript(t *testing.T) {
+	// Not parallel: a fork of another test could hold a script open for writing, and then the script cannot be executed.
 	s := newSite(t)
 	require.NoError(t, os.WriteFile(s.expand("DIR/crlf"), []byte("#!/bin/sh\r\ntrue\r\n"), 0o700))
 	require.NoError(t, os.WriteFile(s.expand("DIR/bare"), []byte("true\n"), 0o700))
-	s.says("run --stall-timeout 1h DIR/crlf", 127, "its interpreter is not")
+	s.says("run --stall-timeout 1h DIR/crlf", 127, "its interpreter does not")
 	s.says("run --stall-timeout 1h DIR/bare", 126, "needs a first line")
 	s.says("run --stall-timeout 1h DIR/none", 127, "no such file or directory\n")
 }
 
-func TestRunDoesNotSucceedWithItsOutputLost(t *testing.T) {
+func TestRunFailsIfOutputIsLost(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
@@ -108,8 +109,8 @@ func TestRunDoesNotSucceedWithItsOutputLost(t *testing.T) {
 	}
 }
 
-// hasWitness reports whether the tool is ready to tell its group's signals from its own.
-func hasWitness(tool int) bool {
+// hasGroupSignalDetector reports whether the tool has started the cat process that detects signals to its process group.
+func hasGroupSignalDetector(tool int) bool {
 	children, _ := (&process.Process{Pid: int32(tool)}).Children()
 	return slices.ContainsFunc(children, func(child *process.Process) bool {
 		line, _ := child.Cmdline()
@@ -130,14 +131,14 @@ func TestRunPassesEachSignalOnce(t *testing.T) {
 	s.awaitLines("typed", 1)
 	assert.Equal(t, []string{"hello"}, s.lines("typed"))
 
-	// While the tool is stopped the job has its Ctrl-C, so a second could not merge with that.
+	// The job handles the first SIGINT while the tool is suspended, so a wrongly forwarded second one cannot merge with it.
 	pid := command.Process.Pid
 	var want []string
 	for _, send := range []func(){
 		func() { _, _ = screen.WriteString("\x03") },
 		func() { _ = syscall.Kill(-pid, syscall.SIGINT) },
 	} {
-		eventually(t, func() bool { return hasWitness(pid) })
+		eventually(t, func() bool { return hasGroupSignalDetector(pid) })
 		require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
 		send()
 		s.awaitLines("signals", len(want)+1)
@@ -153,7 +154,7 @@ func TestRunPassesEachSignalOnce(t *testing.T) {
 	assert.Equal(t, want, s.lines("signals"))
 }
 
-func TestRunDoesNotOutliveOrLeaveItsCommand(t *testing.T) {
+func TestRunAndItsCommandEndTogether(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	output, err := s.job(time.Hour, "", `(while [ -d $D ]; do echo noise >&2; done) & (while [ -d $D ]; do sleep 0.1; done) & echo last`).Output()
@@ -161,7 +162,7 @@ func TestRunDoesNotOutliveOrLeaveItsCommand(t *testing.T) {
 	assert.Equal(t, "last\n", string(output))
 
 	s.touch("hang")
-	p := run(t, s.job(time.Hour, "", untilTold))
+	p := run(t, s.job(time.Hour, "", printUntilEnd))
 	s.awaitLines("pid", 1)
 	p.end(syscall.SIGKILL)
 	eventually(t, func() bool { return gone(s.pid()) })
@@ -171,7 +172,7 @@ func TestRunOnlyReportsByDefault(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.touch("hang")
-	p := run(t, s.job(brief, "", untilTold))
+	p := run(t, s.job(shortStall, "", printUntilEnd))
 	p.awaitOutput("Target job stalled: no progress for")
 	s.remove("hang")
 	p.awaitOutput("Target job recovered")
@@ -182,11 +183,11 @@ func TestRunOnlyReportsByDefault(t *testing.T) {
 func TestRunStopsItsOwnTreeAndNothingElse(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	const stubborn = `trap '' TERM; echo $$ >>$D/children; while [ -d $D ]; do sleep 0.1; done`
+	const ignoresSIGTERM = `trap '' TERM; echo $$ >>$D/children; while [ -d $D ]; do sleep 0.1; done`
 	job := s.job(stall, "--on-stall stop --stop-timeout 100ms", `setsid sh -c "$S" & (setsid sh -c "$S" &); trap 'echo asked >$D/term' TERM; wait`)
 	// The bystander shares the tool's process group.
 	command := exec.Command("sh", append([]string{"-c", `sleep 600 & echo $! >$D/pid; "$@"; echo "status $?"; wait`, "sh"}, job.Args...)...)
-	command.Env = slices.Concat(job.Env, []string{"S=" + stubborn})
+	command.Env = slices.Concat(job.Env, []string{"S=" + ignoresSIGTERM})
 	run(t, command).awaitOutput("status 124")
 	assert.Equal(t, []string{"asked"}, s.lines("term"))
 	require.Len(t, s.numbers("children"), 2)
@@ -196,36 +197,36 @@ func TestRunStopsItsOwnTreeAndNothingElse(t *testing.T) {
 	assert.False(t, gone(s.pid()))
 }
 
-func TestRunLeavesAloneTheChildrenThatAShellHandedOver(t *testing.T) {
+func TestRunDoesNotStopChildrenInheritedFromAShell(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	job := s.job(brief, "--on-stall stop", "sleep 600")
+	job := s.job(shortStall, "--on-stall stop", "sleep 600")
 	command := exec.Command("sh", append([]string{"-c", `while [ -d $D ]; do sleep 0.1; done & echo $! >$D/pid; exec "$@"`, "sh"}, job.Args...)...)
 	command.Env = job.Env
 	assert.Equal(t, 124, run(t, command).exitStatus())
 	assert.False(t, gone(s.pid()))
 }
 
-func TestRunRestartsWithinBounds(t *testing.T) {
+func TestRunRestartsAtMostMaxRestartsTimes(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	p := run(t, s.job(brief, "--on-stall restart --max-restarts 2", `echo banner; exec sleep 600`))
+	p := run(t, s.job(shortStall, "--on-stall restart --max-restarts 2", `echo banner; exec sleep 600`))
 	assert.Equal(t, 124, p.exitStatus())
-	assert.Regexp(t, "(?s)restart 1 of 2.*restart 2 of 2.*given up after 2 restarts", p.output())
-	assert.Equal(t, 2, strings.Count(p.output(), "Starting it again"))
+	assert.Regexp(t, "(?s)restart 1 of 2.*restart 2 of 2.*after 2 restarts", p.output())
+	assert.Equal(t, 2, strings.Count(p.output(), "Restarting the command"))
 
 	p = run(t, s.job(stall, "--on-stall restart", `[ -e $D/ran ] && exit 9; touch $D/ran; exec sleep 600`))
-	assert.Equal(t, 9, p.exitStatus(), "an exit is never restarted")
+	assert.Equal(t, 9, p.exitStatus(), "a command that exits by itself is never restarted")
 }
 
-func TestRunThatIsToldToEndStartsNothingMore(t *testing.T) {
+func TestRunDoesNotRestartAfterATerminationSignal(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	p := run(t, s.job(stall, "--on-stall restart", `trap 'echo >>$D/term asked' TERM; trap 'exit 0' HUP; while [ -d $D ]; do sleep 0.05; done 2>&-`))
 	s.awaitLines("term", 1)
 	p.end(syscall.SIGHUP)
 	assert.Equal(t, 129, p.exitStatus())
-	assert.NotContains(t, p.output(), "Starting it again")
+	assert.NotContains(t, p.output(), "Restarting the command")
 }
 
 func TestRunTakesProgressFromAFile(t *testing.T) {
@@ -239,21 +240,24 @@ func TestRunTakesProgressFromAFile(t *testing.T) {
 	assert.Equal(t, 124, p.exitStatus())
 }
 
-func TestRunFindsNoStallThatIsNotTheCommands(t *testing.T) {
+func TestRunReportsNoStallWhenTheCommandIsNotAtFault(t *testing.T) {
 	t.Parallel()
-	const timeout, wait = stall / 2, 3 * stall / 2
-	for name, whom := range map[string]func(s *site, tool int) int{
-		"the command is stopped": func(s *site, _ int) int { return s.pid() },
-		"all are stopped":        func(_ *site, tool int) int { return -tool },
+	const (
+		timeout = stall / 2
+		wait    = 3 * stall / 2
+	)
+	for name, recipient := range map[string]func(s *site, tool int) int{
+		"the command is suspended":       func(s *site, _ int) int { return s.pid() },
+		"the process group is suspended": func(_ *site, tool int) int { return -tool },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t)
-			p := run(t, s.job(timeout, "--on-stall stop", `sh -c '`+untilTold+`'; true`))
+			p := run(t, s.job(timeout, "--on-stall stop", `sh -c '`+printUntilEnd+`'; true`))
 			p.awaitOutput("step")
-			require.NoError(t, syscall.Kill(whom(s, p.Process.Pid), syscall.SIGSTOP))
+			require.NoError(t, syscall.Kill(recipient(s, p.Process.Pid), syscall.SIGSTOP))
 			time.Sleep(wait)
-			require.NoError(t, syscall.Kill(whom(s, p.Process.Pid), syscall.SIGCONT))
+			require.NoError(t, syscall.Kill(recipient(s, p.Process.Pid), syscall.SIGCONT))
 			s.touch("end")
 			assert.Zero(t, p.exitStatus())
 		})
@@ -263,20 +267,21 @@ func TestRunFindsNoStallThatIsNotTheCommands(t *testing.T) {
 		closes        bool
 		size, status  int
 	}{
-		"it is in its grace":               {flags: "--startup-grace 1h", script: "echo; sleep 2", size: 1},
+		"the startup grace is running":     {flags: "--startup-grace 1h", script: "echo; sleep 2", size: 1},
 		"the file cannot be read":          {flags: "--progress-file DIR/none", script: "sleep 2"},
 		"the reader is blocked":            {script: "head -c 3000000 /dev/zero", size: 3000000},
 		"the reader is blocked, with file": {flags: "--progress-file DIR/worker.sh", script: "head -c 3000000 /dev/zero", size: 3000000},
 		"the reader is blocked at the end": {script: "head -c 70000 /dev/zero; sleep 0.1; head -c 30000 /dev/zero", size: 100000},
-		"the reader has gone":              {script: "trap '' PIPE; echo; sleep 2", closes: true},
-		"the broken pipe reaches it":       {script: "exec yes", closes: true, status: 141},
+		"the reader has closed the pipe":   {script: "trap '' PIPE; echo; sleep 2", closes: true},
+		"the command gets the broken pipe": {script: "exec yes", closes: true, status: 141},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			command := newSite(t).job(timeout, "--on-stall stop "+c.flags, c.script)
 			pipe, err := command.StdoutPipe()
 			require.NoError(t, err)
-			if require.NoError(t, command.Start()); c.closes {
+			require.NoError(t, command.Start())
+			if c.closes {
 				require.NoError(t, pipe.Close())
 			} else {
 				time.Sleep(wait)
@@ -288,11 +293,11 @@ func TestRunFindsNoStallThatIsNotTheCommands(t *testing.T) {
 	}
 }
 
-func TestRunReportsToACollectorThatComesAndGoes(t *testing.T) {
+func TestRunReportsToACollectorThatStartsLateAndRestarts(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	p := run(t, s.job(stall, "--on-stall restart", "rm -f $D/hang; "+untilTold))
-	p.awaitOutput("without a collector for now")
+	p := run(t, s.job(stall, "--on-stall restart", "rm -f $D/hang; "+printUntilEnd))
+	p.awaitOutput("Cannot report to a collector")
 	first := s.watch("")
 	s.awaitState("job", watchdog.StateActive)
 	first.end(syscall.SIGKILL)
@@ -320,6 +325,6 @@ func TestRunDoesNotWaitForACollectorThatHangs(t *testing.T) {
 	listener, err := net.Listen("unix", s.path("api.sock"))
 	require.NoError(t, err)
 	defer listener.Close()
-	// A request that was waited for would time out, and that would be said.
-	s.says("run --stall-timeout 100ms --on-stall stop sleep 600", 124, `^[^\n]*stalled[^\n]*\n[^\n]*Stopping it.\n$`)
+	// If the tool waited for a request, the request would time out and the tool would print a warning.
+	s.says("run --stall-timeout 100ms --on-stall stop sleep 600", 124, `^[^\n]*stalled[^\n]*\n[^\n]*Stopping the command.\n$`)
 }

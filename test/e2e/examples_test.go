@@ -30,7 +30,7 @@ func (s *site) runExample(name string, env ...string) {
 	s.ready(run(s.tb, command))
 }
 
-// inferenceServer answers as vLLM does, with one series of each metric for each of two engines.
+// inferenceServer is a fake vLLM server, with one series of each metric for each of two engines.
 type inferenceServer struct {
 	tokens, waiting atomic.Int64
 	wedged          atomic.Bool
@@ -52,12 +52,13 @@ vllm:num_requests_waiting{engine="1"} %d.0
 
 func TestInferenceServerExample(t *testing.T) {
 	t.Parallel()
-	s, vllm := newSite(t), &inferenceServer{}
+	s := newSite(t)
+	vllm := &inferenceServer{}
 	server := httptest.NewServer(vllm)
 	t.Cleanup(server.Close)
 	s.runExample("vllm", "VLLM_URL="+server.URL)
 
-	// The night, and the morning's first request.
+	// A long idle period followed by a request is not a stall.
 	time.Sleep(2 * stall)
 	s.awaitState("vllm", watchdog.StateIdle)
 	vllm.waiting.Store(1)
@@ -67,6 +68,7 @@ func TestInferenceServerExample(t *testing.T) {
 	}
 	s.expect()
 
+	// The request stays pending and no more tokens are generated. Then the counter is reset.
 	s.expect("fault stall")
 	vllm.tokens.Store(0)
 	s.expect("fault stall", "recovery stall")
@@ -74,7 +76,8 @@ func TestInferenceServerExample(t *testing.T) {
 
 func TestServerThatStopsAnsweringIsAHeartbeatFailure(t *testing.T) {
 	t.Parallel()
-	s, vllm := newSite(t), &inferenceServer{}
+	s := newSite(t)
+	vllm := &inferenceServer{}
 	server := httptest.NewServer(vllm)
 	t.Cleanup(server.Close)
 	s.watch(fmt.Sprintf("{id: t, http: {url: %q}, heartbeat_timeout: %v, startup_grace: 0s}", server.URL, stall))
@@ -89,7 +92,7 @@ func TestServerThatStopsAnsweringIsAHeartbeatFailure(t *testing.T) {
 func TestTrainingExample(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("python3"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("there is no python3")
+		t.Skip("python3 is not installed")
 	}
 	s := newSite(t)
 	s.runExample("training")
@@ -105,7 +108,7 @@ func TestTrainingExample(t *testing.T) {
 func TestSystemdExample(t *testing.T) {
 	nvmltest.New(t, nvmltest.H100s(1))
 	s := newSite(t)
-	// A stand-in, so that the machine's own systemd is never asked for anything.
+	// A fake systemctl, so that the test never calls the host's systemd.
 	telemetrytest.Tree(t, s.dir, map[string]string{"systemctl": "#!/bin/sh\n" + supervisor})
 	require.NoError(t, os.Chmod(s.path("systemctl"), 0o700))
 	first := s.startWorker()

@@ -18,8 +18,8 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 )
 
-// manyTargets registers targets that have nothing to say, to make the stored state large.
-func (s *site) manyTargets(count int) {
+// registerSilentTargets registers targets that send no heartbeats, to make the stored state large.
+func (s *site) registerSilentTargets(count int) {
 	for i := range count {
 		require.NoError(s.tb, s.api.Register(s.tb.Context(), fmt.Sprint("job-", i), client.Registration{StallTimeout: client.Duration(time.Hour)}))
 	}
@@ -27,17 +27,17 @@ func (s *site) manyTargets(count int) {
 
 var noMetrics = receiverWith("{collection_interval: 1h, initial_delay: 1h}")
 
-// BenchmarkKillToEvent measures from a SIGKILL until the fault has been stored and has come over OTLP.
+// BenchmarkKillToEvent measures the time from a SIGKILL until the fault is stored and received over OTLP.
 func BenchmarkKillToEvent(b *testing.B) {
 	for _, others := range []int{0, 10_000} {
 		b.Run(fmt.Sprint(others, "OtherTargets"), func(b *testing.B) {
 			s := newSite(b)
 			s.startWorker()
 			s.watch("{id: t, process: {pid_file: DIR/pid}, poll_interval: 50ms, breaker: {failures: 1000}}", withStorage, noMetrics)
-			s.manyTargets(others)
+			s.registerSilentTargets(others)
 			var delays []time.Duration
 			for b.Loop() {
-				// The poll only finds each new worker. Its exit comes through the pidfd.
+				// A poll must first find the new worker. The pidfd then reports its exit.
 				time.Sleep(100 * time.Millisecond)
 				began := time.Now()
 				s.signal(syscall.SIGKILL)
@@ -50,7 +50,7 @@ func BenchmarkKillToEvent(b *testing.B) {
 	}
 }
 
-// BenchmarkStallToEvent measures from a stall's deadline until its event has come over OTLP.
+// BenchmarkStallToEvent measures the time from a stall's deadline until its event is received over OTLP.
 func BenchmarkStallToEvent(b *testing.B) {
 	const timeout = 200 * time.Millisecond
 	s := newSite(b)
@@ -60,7 +60,8 @@ func BenchmarkStallToEvent(b *testing.B) {
 	for step := uint64(0); b.Loop(); {
 		var deadline time.Time
 		for range 2 {
-			step, deadline = step+1, time.Now().Add(timeout)
+			step++
+			deadline = time.Now().Add(timeout)
 			_, err := s.api.Heartbeat(b.Context(), "t", client.Heartbeat{Progress: &step})
 			require.NoError(b, err)
 		}
@@ -69,11 +70,11 @@ func BenchmarkStallToEvent(b *testing.B) {
 	reportDelays(b, delays)
 }
 
-// BenchmarkHeartbeats sends from the same two cores, with the least client that speaks HTTP.
+// BenchmarkHeartbeats uses a minimal HTTP client, because the client shares the CPUs with the collector.
 func BenchmarkHeartbeats(b *testing.B) {
 	s := newSite(b)
 	s.watch("", withStorage, noMetrics)
-	s.manyTargets(100)
+	s.registerSilentTargets(100)
 	var senders atomic.Int64
 	b.SetParallelism(8)
 	b.ResetTimer()
@@ -84,7 +85,8 @@ func BenchmarkHeartbeats(b *testing.B) {
 			return
 		}
 		defer conn.Close()
-		id, answers := senders.Add(1)%100, bufio.NewReader(conn)
+		id := senders.Add(1) % 100
+		answers := bufio.NewReader(conn)
 		for step := 0; pb.Next(); step++ {
 			fmt.Fprintf(conn, "POST /v1/targets/job-%d/heartbeat HTTP/1.1\r\nHost: localhost\r\nContent-Length: 24\r\n\r\n{\"progress\": %10d}", id, step)
 			response, err := http.ReadResponse(answers, nil)

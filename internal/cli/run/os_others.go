@@ -4,6 +4,4 @@ package run
 
 import "syscall"
 
-func adoptOrphans() bool { return false }
-
-func childAttributes() *syscall.SysProcAttr { return nil }
+func killWithParent() *syscall.SysProcAttr { return nil }

@@ -11,28 +11,25 @@ import (
 )
 
 var (
-	passedSignals = []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
-	childSignals  = []os.Signal{unix.SIGCHLD}
+	forwardedSignals = []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
+	childExitSignals = []os.Signal{unix.SIGCHLD}
 )
 
-// bury reports whether a child had exited.
-func bury(pid int) bool {
-	buried, _ := unix.Wait4(pid, nil, unix.WNOHANG, nil)
-	return buried == pid
+func inOurProcessGroup(pid int) bool {
+	group, err := unix.Getpgid(pid)
+	return err == nil && group == syscall.Getpgrp()
 }
 
-func inOurGroup(pid int) bool {
-	theirs, err := unix.Getpgid(pid)
-	return err == nil && theirs == syscall.Getpgrp()
-}
-
-// readWaiting reads what is in a pipe now.
-func readWaiting(pipe *os.File, buffer []byte) (n int) {
-	if conn, err := pipe.SyscallConn(); err == nil && pipe.SetReadDeadline(time.Time{}) == nil {
-		_ = conn.Read(func(fd uintptr) bool {
-			n, _ = unix.Read(int(fd), buffer)
-			return true
-		})
+// readAvailable reads the data that is in a pipe now, without waiting for more.
+func readAvailable(pipe *os.File, buffer []byte) (n int) {
+	conn, err := pipe.SyscallConn()
+	if err != nil {
+		return 0
 	}
+	_ = pipe.SetReadDeadline(time.Time{}) // If this fails, the read fails too.
+	_ = conn.Read(func(fd uintptr) bool {
+		n, _ = unix.Read(int(fd), buffer)
+		return true
+	})
 	return max(n, 0)
 }

@@ -3,12 +3,10 @@ package run
 import "os"
 
 var (
-	passedSignals = []os.Signal{os.Interrupt}
-	childSignals  []os.Signal
+	forwardedSignals = []os.Signal{os.Interrupt}
+	childExitSignals []os.Signal
 )
 
-func bury(int) bool { return false }
+func inOurProcessGroup(int) bool { return false }
 
-func inOurGroup(int) bool { return false }
-
-func readWaiting(*os.File, []byte) int { return 0 }
+func readAvailable(*os.File, []byte) int { return 0 }

@@ -11,41 +11,42 @@ import (
 )
 
 const (
-	// pipeSize is the most that a pipe holds, without privilege.
+	// pipeSize is the largest pipe buffer that an unprivileged process can set.
 	pipeSize = 1 << 20
-	// linger is how long what the command left running has for its last words.
-	linger = 200 * time.Millisecond
+	// drainTimeout is how long background processes can still write after the command has exited.
+	drainTimeout = 200 * time.Millisecond
 )
 
-// output carries the command's output to ours. Its pipes last through restarts.
+// output copies the command's output to the tool's. The same pipes are used after a restart.
 type output struct {
-	streams []*stream
-	notes   *notes
-	passing sync.WaitGroup
-	// writing counts the writes under way.
-	writing atomic.Int32
-	// cut is true once the reader of a stream has gone.
-	cut atomic.Bool
+	streams  []*stream
+	messages *messages
+	copying  sync.WaitGroup
+	// activeWrites counts the writes in progress.
+	activeWrites atomic.Int32
+	// readerClosed is true once the reader of a destination has closed it.
+	readerClosed atomic.Bool
 }
 
 type stream struct {
-	// The command writes to in, which is read from out and passed on to next.
-	in, out, next *os.File
-	failed        bool
+	// The command writes to writeEnd. The data is read from readEnd and written to destination.
+	writeEnd, readEnd, destination *os.File
+	failed                         bool
 }
 
-func newOutput(stdout, stderr *os.File, notes *notes) (*output, error) {
-	o, destinations := &output{notes: notes}, []*os.File{stdout, stderr}
+func newOutput(stdout, stderr *os.File, messages *messages) (*output, error) {
+	o := &output{messages: messages}
+	destinations := []*os.File{stdout, stderr}
 	if sameFile(stdout, stderr) {
-		// Two pipes to one place would lose the order of their lines.
+		// Two pipes to one destination would change the order of the lines.
 		destinations = destinations[:1]
 	}
-	for _, next := range destinations {
-		out, in, err := os.Pipe()
+	for _, destination := range destinations {
+		readEnd, writeEnd, err := os.Pipe()
 		if err != nil {
-			return o, err
+			return nil, err
 		}
-		o.streams = append(o.streams, &stream{in: in, out: out, next: next})
+		o.streams = append(o.streams, &stream{writeEnd: writeEnd, readEnd: readEnd, destination: destination})
 	}
 	return o, nil
 }
@@ -56,27 +57,31 @@ func sameFile(a, b *os.File) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-func (o *output) ends() (stdout, stderr *os.File) {
-	return o.streams[0].in, o.streams[len(o.streams)-1].in
+func (o *output) writeEnds() (stdout, stderr *os.File) {
+	return o.streams[0].writeEnd, o.streams[len(o.streams)-1].writeEnd
 }
 
-// pass begins to pass the output on, and tells count of the bytes.
-func (o *output) pass(count func(uint64)) {
+// blocked reports whether the command may be silent because its output is not being read.
+func (o *output) blocked() bool { return o.readerClosed.Load() || o.activeWrites.Load() > 0 }
+
+// startCopying copies the output in the background, and calls count with the size of each read.
+func (o *output) startCopying(count func(bytes uint64)) {
 	for _, s := range o.streams {
-		o.passing.Go(func() {
-			// If our reader has gone, this gives the command the broken pipe that it would have had.
-			defer s.out.Close()
+		o.copying.Go(func() {
+			// If the destination was closed, this gives the command the broken pipe that it would get without the tool.
+			defer s.readEnd.Close()
 			buffer := make([]byte, pipeSize)
 			for {
-				n, err := s.out.Read(buffer)
+				n, err := s.readEnd.Read(buffer)
 				if errors.Is(err, os.ErrDeadlineExceeded) {
-					// Our reader may have been so slow that the command's own output is still there.
-					n = readWaiting(s.out, buffer)
+					// If the destination was slow, the command's own output can still be in the pipe.
+					n = readAvailable(s.readEnd, buffer)
 				}
 				if n > 0 {
 					count(uint64(n))
 				}
-				if !o.write(s, buffer[:n]) || err != nil {
+				open := o.write(s, buffer[:n])
+				if !open || err != nil {
 					return
 				}
 			}
@@ -84,23 +89,24 @@ func (o *output) pass(count func(uint64)) {
 	}
 }
 
-// write reports whether there is still a reader.
+// write reports whether the destination is still open.
 func (o *output) write(s *stream, data []byte) bool {
-	o.writing.Add(1)
-	defer o.writing.Add(-1)
+	o.activeWrites.Add(1)
+	defer o.activeWrites.Add(-1)
 	for len(data) > 0 {
-		n, err := s.next.Write(data)
-		switch data = data[n:]; {
+		n, err := s.destination.Write(data)
+		data = data[n:]
+		switch {
 		case errors.Is(err, syscall.EAGAIN):
-			// Another program that shares the descriptor has made it one that does not block.
+			// Another program that shares the descriptor has made it non-blocking.
 			time.Sleep(time.Millisecond)
 		case errors.Is(err, syscall.EPIPE), errors.Is(err, syscall.ECONNRESET):
-			o.cut.Store(true)
+			o.readerClosed.Store(true)
 			return false
 		case err != nil:
-			// A full disk is no reason to end the command with a signal that it would not have had.
+			// The pipe stays open: without the tool, a full disk would not cause SIGPIPE.
 			if !s.failed {
-				o.notes.add("Some of its output is lost: %v.", err)
+				o.messages.printf("Cannot write the command's output, so some of it is lost: %v.", err)
 			}
 			s.failed = true
 			return true
@@ -109,15 +115,15 @@ func (o *output) write(s *stream, data []byte) bool {
 	return true
 }
 
-// drain returns once all that the command wrote has been passed on, even if something that it left behind still has the pipes.
+// drain returns when all of the command's output has been copied, even if a background process keeps the pipes open.
 func (o *output) drain() {
 	for _, s := range o.streams {
-		_ = s.in.Close()
-		if s.out.SetReadDeadline(time.Now().Add(linger)) != nil {
-			time.AfterFunc(10*linger, func() { _ = s.out.Close() }) // A pipe has no deadline on Windows.
+		_ = s.writeEnd.Close()
+		if err := s.readEnd.SetReadDeadline(time.Now().Add(drainTimeout)); err != nil {
+			time.AfterFunc(10*drainTimeout, func() { _ = s.readEnd.Close() }) // Windows does not support deadlines on pipes.
 		}
 	}
-	o.passing.Wait()
+	o.copying.Wait()
 }
 
 // lost reports, after drain, whether any output could not be written.

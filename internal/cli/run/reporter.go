@@ -8,45 +8,55 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// lastWordPatience is all that a collector can delay the exit by.
-const lastWordPatience = 250 * time.Millisecond
+// finalReportTimeout is the longest time by which a collector can delay the exit.
+const finalReportTimeout = 250 * time.Millisecond
 
-// reporter keeps a collector told of the job, whenever there is one.
+// reporter sends the job's progress, faults and exit status to a collector, whenever one is running.
 type reporter struct {
-	config *Config
-	notes  *notes
-	// tripped is true while an operator holds the job's restarts back.
+	config   *Config
+	messages *messages
+	// interval is the time between reports.
+	interval time.Duration
+	// tripped is true while an operator has tripped the job's breaker at the collector.
 	tripped atomic.Bool
-	news    chan struct{}
+	wake    chan struct{}
 	ended   chan int
-	done    chan struct{}
+	// done is nil until start is called.
+	done chan struct{}
 
 	// collector is nil until the job is registered with one.
 	collector *client.Client
-	// faults counts those that this collector knows of.
-	faults             uint64
-	registered, warned bool
+	// faults counts the faults that have been sent to this collector.
+	faults uint64
+	// baselineSent is true once any collector has received the initial progress of 0.
+	baselineSent bool
+	warned       bool
 }
 
-func newReporter(config *Config, notes *notes) *reporter {
-	return &reporter{config: config, notes: notes, news: make(chan struct{}, 1), ended: make(chan int, 1), done: make(chan struct{})}
+func newReporter(config *Config, messages *messages) *reporter {
+	return &reporter{
+		config: config, messages: messages, interval: supervisor.PollInterval(config.StallTimeout),
+		wake: make(chan struct{}, 1), ended: make(chan int, 1),
+	}
 }
 
 func (r *reporter) start(ctx context.Context, target *watchdog.Target) {
+	r.done = make(chan struct{})
 	go func() {
 		defer close(r.done)
 		for {
 			r.report(ctx, target)
 			select {
-			case <-time.After(r.config.poll()):
-			case <-r.news:
+			case <-time.After(r.interval):
+			case <-r.wake:
 			case status := <-r.ended:
 				if r.collector != nil {
-					_ = r.beat(ctx, target)
-					_ = r.collector.Finish(ctx, r.config.ID, status) // Otherwise it sees this process end.
+					_ = r.sendHeartbeat(ctx, target)
+					_ = r.collector.Finish(ctx, r.config.ID, status) // If this fails, the collector still sees this process exit.
 				}
 				return
 			}
@@ -54,29 +64,29 @@ func (r *reporter) start(ctx context.Context, target *watchdog.Target) {
 	}()
 }
 
-// hurry has the next report made now.
-func (r *reporter) hurry() {
+// reportNow sends the next report without waiting for the interval.
+func (r *reporter) reportNow() {
 	select {
-	case r.news <- struct{}{}:
+	case r.wake <- struct{}{}:
 	default:
 	}
 }
 
-// finish may be called for a job that never started, and so has no reporter.
+// finish sends the exit status. It does nothing if the reporter was not started.
 func (r *reporter) finish(status int) {
-	if r == nil {
+	if r.done == nil {
 		return
 	}
 	r.ended <- status
 	select {
 	case <-r.done:
-	case <-time.After(lastWordPatience):
+	case <-time.After(finalReportTimeout):
 	}
 }
 
 func (r *reporter) report(ctx context.Context, target *watchdog.Target) {
 	if r.collector != nil {
-		if r.beat(ctx, target) == nil {
+		if err := r.sendHeartbeat(ctx, target); err == nil {
 			return
 		}
 		r.collector.Close()
@@ -84,12 +94,12 @@ func (r *reporter) report(ctx context.Context, target *watchdog.Target) {
 	}
 	err := r.register(ctx)
 	if err == nil {
-		err = r.beat(ctx, target)
+		err = r.sendHeartbeat(ctx, target)
 	}
 	_, refused := errors.AsType[*client.Error](err)
 	if err != nil && !r.warned && (refused || r.config.SocketNamed) {
 		r.warned = true
-		r.notes.add("It is watched without a collector for now: %v.", err)
+		r.messages.printf("Cannot report to a collector, so the command is watched only locally for now: %v.", err)
 	}
 }
 
@@ -99,33 +109,36 @@ func (r *reporter) register(ctx context.Context) error {
 		return err
 	}
 	collector := client.New(socket)
-	registration := client.Registration{StallTimeout: client.Duration(r.config.StallTimeout), StartupGrace: new(r.quiet()), Self: true}
+	registration := client.Registration{StallTimeout: client.Duration(r.config.StallTimeout), StartupGrace: new(r.quietPeriod()), Self: true}
 	err = collector.Register(ctx, r.config.ID, registration)
 	if refusal, ok := errors.AsType[*client.Error](err); ok && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusForbidden) {
-		// The collector may be kept from seeing this user's processes.
+		// The collector may not be allowed to see this user's processes.
 		registration.Self = false
 		err = collector.Register(ctx, r.config.ID, registration)
 	}
-	if err == nil && !r.registered {
-		// The first total is only a baseline. To a collector that remembers a stall, this one would be a recovery.
+	if err == nil && !r.baselineSent {
+		// The first total is only a baseline. It is sent once: a collector with a stored stall would take a later 0 for a recovery.
 		_, err = collector.Heartbeat(ctx, r.config.ID, client.Heartbeat{Progress: new(uint64(0))})
 	}
 	if err != nil {
 		collector.Close()
 		return err
 	}
-	r.collector, r.faults, r.registered = collector, 0, true
+	r.collector = collector
+	r.faults = 0
+	r.baselineSent = true
 	return nil
 }
 
-// quiet outlasts the next few reports. The watchdog here is the one judge of a stall, since only it knows what excuses one.
-func (r *reporter) quiet() client.Duration {
-	return client.Duration(4*r.config.poll() + 10*time.Second)
+// quietPeriod covers the next few reports, so that the collector does not detect stalls itself.
+// Only the local watchdog can see that the command is suspended or that its output is blocked.
+func (r *reporter) quietPeriod() client.Duration {
+	return client.Duration(4*r.interval + 10*time.Second)
 }
 
-func (r *reporter) beat(ctx context.Context, target *watchdog.Target) error {
+func (r *reporter) sendHeartbeat(ctx context.Context, target *watchdog.Target) error {
 	stats := target.Stats()
-	beat := client.Heartbeat{Progress: &stats.Progress, Pending: new(stats.State != watchdog.StateUnknown), QuietFor: new(r.quiet())}
+	beat := client.Heartbeat{Progress: &stats.Progress, Pending: new(stats.State != watchdog.StateUnknown), QuietFor: new(r.quietPeriod())}
 	if stats.Faults > r.faults && stats.Fault != nil {
 		beat.Error = &stats.Fault.Kind
 	}

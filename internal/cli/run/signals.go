@@ -1,53 +1,57 @@
 package run
 
 import (
-	"context"
 	"os"
 	"os/signal"
 	"syscall"
 )
 
-// signals passes on to the command those that have not reached it by themselves.
-// It stays in our process group, so that the terminal and job control treat it as they would.
+// signals forwards the signals that did not already reach the command.
+// The command stays in our process group, so that the terminal and job control work as usual.
 type signals struct {
-	family  *family
-	witness *witness
-	caught  chan os.Signal
-	// chores brings the signals that are ours alone.
-	chores chan os.Signal
+	command  *command
+	detector *groupSignalDetector
+	caught   chan os.Signal
+	// internal receives the signals that are never forwarded.
+	internal chan os.Signal
 }
 
-func catchSignals(family *family) *signals {
-	s := &signals{family: family, witness: &witness{family: family}, caught: make(chan os.Signal, 16), chores: make(chan os.Signal, 1)}
-	for _, passed := range passedSignals {
-		// One that is ignored, as under nohup, is then ignored by the command too.
-		if !signal.Ignored(passed) {
-			signal.Notify(s.caught, passed)
+func catchSignals(command *command) *signals {
+	s := &signals{
+		command: command, detector: &groupSignalDetector{children: command.Children},
+		caught: make(chan os.Signal, 16), internal: make(chan os.Signal, 1),
+	}
+	for _, forwarded := range forwardedSignals {
+		// A signal that is ignored, as under nohup, stays ignored, and the command inherits that.
+		if !signal.Ignored(forwarded) {
+			signal.Notify(s.caught, forwarded)
 		}
 	}
-	// Unless SIGPIPE is caught, a write to a reader that has gone ends this process before the command.
-	signal.Notify(s.chores, append(childSignals, syscall.SIGPIPE)...)
+	// Unless SIGPIPE is caught, a write to a closed pipe would end this process before the command.
+	signal.Notify(s.internal, append(childExitSignals, syscall.SIGPIPE)...)
 	go func() {
-		for range s.chores {
-			family.orphans(context.Background())
+		for range s.internal {
+			command.ReapOrphans()
 		}
 	}()
 	return s
 }
 
-func (s *signals) pass(caught os.Signal) {
-	if head := s.family.head; !s.witness.saw(caught) || !inOurGroup(head.Pid) {
-		_ = head.Signal(caught) // It may just have ended.
+func (s *signals) forward(caught os.Signal) {
+	process := s.command.process.Load()
+	sentToGroup := s.detector.sentToGroup(caught)
+	if !sentToGroup || !inOurProcessGroup(process.Pid) {
+		_ = process.Signal(caught) // The process may have just exited.
 	}
 }
 
 func (s *signals) close() {
 	signal.Stop(s.caught)
-	signal.Stop(s.chores)
-	close(s.chores)
-	s.witness.dismiss()
+	signal.Stop(s.internal)
+	close(s.internal)
+	s.detector.stop()
 }
 
-func asksToEnd(caught os.Signal) bool {
+func isTermination(caught os.Signal) bool {
 	return caught == syscall.SIGINT || caught == syscall.SIGTERM || caught == syscall.SIGQUIT || caught == syscall.SIGHUP
 }

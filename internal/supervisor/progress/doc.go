@@ -1,12 +1,12 @@
-// Package progress reads the signs of life and progress that a workload gives
-// without being changed: files that grow, counters that rise, pages that answer.
+// Package progress reads the progress and health of an unmodified workload
+// from its files, its Prometheus metrics and its HTTP health check.
 package progress
 
 import "github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 
-// Progress is one read of a source.
+// Progress is the result of one read of a source.
 type Progress struct {
-	// Total rises whenever the source has moved.
+	// Total increases whenever the source changes.
 	Total uint64
 	Work  watchdog.Work
 }

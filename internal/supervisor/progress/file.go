@@ -36,22 +36,32 @@ type position struct {
 	offset int64
 }
 
-// NewFiles returns a source. The pattern may be nil.
+// CheckGlob returns an error that names the key if the glob is malformed.
+func CheckGlob(key, glob string) error {
+	if _, err := filepath.Match(glob, ""); err != nil {
+		return fmt.Errorf("%s is %q, which is not a valid glob: %w", key, glob, err)
+	}
+	return nil
+}
+
+// NewFiles returns a source for the files of a glob. match may be nil.
 func NewFiles(glob string, match *regexp.Regexp) *Files { return &Files{glob: glob, match: match} }
 
-// Read stops early if the context ends, and the next read carries on.
+// Read counts the changes since the previous read. If the context ends first, the next read continues from there.
 func (f *Files) Read(ctx context.Context) (Progress, error) {
 	paths, err := filepath.Glob(f.glob)
 	if len(paths) == 0 {
-		// The name may only look like a pattern, and Stat says why it is not there.
-		if _, err = os.Stat(f.glob); err == nil {
+		// The glob may be a literal name with special characters. If it is not, Stat gives the error to report.
+		_, err = os.Stat(f.glob)
+		if err == nil {
 			paths = []string{f.glob}
 		}
 	}
 	if len(paths) > maxFiles {
 		return Progress{}, fmt.Errorf("%s matches %d files, and the limit is %d", f.glob, len(paths), maxFiles)
 	}
-	baseline, known := f.known == nil, make(map[string]*position, len(paths))
+	baseline := f.known == nil
+	known := make(map[string]*position, len(paths))
 	for _, path := range paths {
 		at, readErr := f.readOne(ctx, path, baseline)
 		if at != nil {
@@ -61,7 +71,7 @@ func (f *Files) Read(ctx context.Context) (Progress, error) {
 			err = errors.Join(err, readErr)
 		}
 	}
-	// With no file at all it may be mid-rotation, and what comes back should count as that.
+	// If no file exists, a rotation may be in progress. The old positions are kept, so that the new file counts as a rotation.
 	if len(known) > 0 || baseline {
 		f.known = known
 	}
@@ -100,14 +110,15 @@ func (f *Files) readOne(ctx context.Context, path string, baseline bool) (*posit
 	return at, f.countLines(ctx, path, at)
 }
 
-// countLines takes a carriage return for the end of a line too, as progress bars use it.
+// countLines counts the new lines that match. A carriage return also ends a line, because progress bars use it.
 func (f *Files) countLines(ctx context.Context, path string, at *position) error {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	for buffer := make([]byte, min(chunkSize, at.info.Size()-at.offset)); at.offset < at.info.Size(); {
+	buffer := make([]byte, min(chunkSize, at.info.Size()-at.offset))
+	for at.offset < at.info.Size() {
 		if ctx.Err() != nil {
 			return fmt.Errorf("%s grows faster than it can be read", path)
 		}
@@ -115,20 +126,22 @@ func (f *Files) countLines(ctx context.Context, path string, at *position) error
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		whole := bytes.LastIndexAny(buffer[:n], "\r\n") + 1
-		if whole == 0 && n < chunkSize {
+		consumed := bytes.LastIndexAny(buffer[:n], "\r\n") + 1
+		if consumed == 0 && n < chunkSize {
+			// The last line is incomplete.
 			return nil
-		} else if whole == 0 {
-			whole = n
 		}
-		for line := range bytes.Lines(buffer[:whole]) {
+		if consumed == 0 {
+			consumed = n
+		}
+		for line := range bytes.Lines(buffer[:consumed]) {
 			for part := range bytes.SplitSeq(bytes.TrimRight(line, "\r\n"), []byte{'\r'}) {
 				if len(part) > 0 && f.match.Match(part) {
 					f.total++
 				}
 			}
 		}
-		at.offset += int64(whole)
+		at.offset += int64(consumed)
 	}
 	return nil
 }

@@ -23,24 +23,24 @@ func appendTo(tb testing.TB, path, text string) {
 	require.NoError(tb, err)
 }
 
-// gains returns a function that reads the source, and says by how much it has moved.
-func gains(t *testing.T, files *Files) func() int {
+// increaseReader returns a function that reads the source and returns the increase since the previous read.
+func increaseReader(t *testing.T, files *Files) func() int {
 	var last uint64
 	return func() int {
 		t.Helper()
 		progress, err := files.Read(t.Context())
 		require.NoError(t, err)
-		gain := int(progress.Total - last)
+		increase := int(progress.Total - last)
 		last = progress.Total
-		return gain
+		return increase
 	}
 }
 
 func TestOnlyNewLinesThatMatchCount(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "run[1].log")
 	appendTo(t, log, "step 1\nstep 2\n")
-	gain := gains(t, NewFiles(log, regexp.MustCompile(`^step \d+$`)))
-	assert.Zero(t, gain(), "what was there before")
+	increase := increaseReader(t, NewFiles(log, regexp.MustCompile(`^step \d+$`)))
+	assert.Zero(t, increase(), "lines from before the first read do not count")
 
 	for _, c := range []struct {
 		text string
@@ -56,15 +56,15 @@ func TestOnlyNewLinesThatMatchCount(t *testing.T) {
 		{strings.Repeat("step 10\n", 50_000), 50_000},
 	} {
 		appendTo(t, log, c.text)
-		assert.Equal(t, c.want, gain(), "%.30q", c.text)
+		assert.Equal(t, c.want, increase(), "%.30q", c.text)
 	}
 
 	require.NoError(t, os.Rename(log, log+".1"))
 	appendTo(t, log, "step 11\n")
-	assert.Equal(t, 2, gain(), "the rotation and the line")
+	assert.Equal(t, 2, increase(), "the rotation and the line")
 	require.NoError(t, os.Truncate(log, 0))
-	assert.Equal(t, 1, gain())
-	assert.Zero(t, gain())
+	assert.Equal(t, 1, increase())
+	assert.Zero(t, increase())
 }
 
 func TestWithoutAPatternAnyChangeCounts(t *testing.T) {
@@ -74,18 +74,18 @@ func TestWithoutAPatternAnyChangeCounts(t *testing.T) {
 	require.ErrorIs(t, err, os.ErrNotExist)
 	assert.Equal(t, watchdog.WorkUnknown, progress.Work)
 
-	gain := gains(t, files)
+	increase := increaseReader(t, files)
 	appendTo(t, dir+"/1.ckpt", "a")
-	assert.Equal(t, 1, gain())
+	assert.Equal(t, 1, increase())
 	appendTo(t, dir+"/other.txt", "a")
-	assert.Zero(t, gain())
+	assert.Zero(t, increase())
 	past := time.Now().Add(-time.Hour)
 	require.NoError(t, os.Chtimes(dir+"/1.ckpt", past, past))
-	assert.Equal(t, 1, gain(), "a touch, even by a clock that was set back")
+	assert.Equal(t, 1, increase(), "a touch, even by a clock that was set back")
 	appendTo(t, dir+"/2.ckpt", "a")
-	assert.Equal(t, 1, gain())
+	assert.Equal(t, 1, increase())
 	require.NoError(t, os.Remove(dir+"/1.ckpt"))
-	assert.Zero(t, gain())
+	assert.Zero(t, increase())
 }
 
 func BenchmarkMatchLines(b *testing.B) {

@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/collector/config/configtls"
 )
 
-// PageConfig says how to fetch a page.
+// PageConfig configures an HTTP request.
 type PageConfig struct {
 	URL     string                 `mapstructure:"url"`
 	Headers configopaque.MapList   `mapstructure:"headers"`
@@ -23,31 +23,31 @@ type PageConfig struct {
 func (c *PageConfig) Validate() error {
 	parsed, err := url.Parse(c.URL)
 	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Host == "" {
-		return fmt.Errorf("url is %q: give one that begins with http:// or https://", c.URL)
+		return fmt.Errorf("url is %q: give a URL that begins with http:// or https://", c.URL)
 	}
 	return nil
 }
 
-// Page is one URL.
+// Page fetches one URL.
 type Page struct {
 	config *PageConfig
 	client http.Client
 }
 
-// NewPage returns a page that is fetched from its own host alone: with no proxy,
-// whose answer would pass for the workload's, and no redirect.
+// NewPage returns a page that uses no proxy and follows no redirect, because
+// a response from another server would be mistaken for the workload's.
 func NewPage(ctx context.Context, config *PageConfig) (*Page, error) {
 	tls, err := config.TLS.LoadTLSConfig(ctx)
 	return &Page{config: config, client: http.Client{
-		// A server that has stopped accepting connections must not look well on an old one.
+		// A server that has stopped accepting connections must not appear healthy through an old connection.
 		Transport:     &http.Transport{TLSClientConfig: tls, DisableKeepAlives: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, err
 }
 
-// Check returns nil if the page answers with a status below 400.
-func (p *Page) Check(ctx context.Context) error {
-	return p.fetch(ctx, func(io.Reader) error { return nil })
+// Read is a health check: it succeeds if the HTTP status is below 400. The progress is always zero.
+func (p *Page) Read(ctx context.Context) (Progress, error) {
+	return Progress{}, p.fetch(ctx, func(io.Reader) error { return nil })
 }
 
 func (p *Page) fetch(ctx context.Context, read func(io.Reader) error) error {
@@ -65,7 +65,7 @@ func (p *Page) fetch(ctx context.Context, read func(io.Reader) error) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusBadRequest {
-		return errors.New("the page answers " + response.Status)
+		return errors.New("the server returned " + response.Status)
 	}
 	return read(response.Body)
 }

@@ -25,7 +25,7 @@ type PrometheusConfig struct {
 	PageConfig `mapstructure:",squash"`
 	// Metric is a counter that rises with progress.
 	Metric Series `mapstructure:"metric"`
-	// PendingMetrics are gauges of work that waits or runs. With none, there always is some.
+	// PendingMetrics are gauges of waiting or running work. If there are none, work is always pending.
 	PendingMetrics []Series `mapstructure:"pending_metrics"`
 }
 
@@ -38,7 +38,7 @@ func (s Series) Validate() error {
 	return err
 }
 
-// parse reads the selector as the sample that it looks like.
+// parse appends a value to the selector, and parses the result as a sample.
 func (s Series) parse() (name string, labels []*dto.LabelPair, err error) {
 	families, err := parseText(strings.NewReader(string(s) + " 1\n"))
 	for name, family := range families {
@@ -46,7 +46,7 @@ func (s Series) parse() (name string, labels []*dto.LabelPair, err error) {
 			return name, sample[0].GetLabel(), nil
 		}
 	}
-	return "", nil, fmt.Errorf(`%q is no metric: give a name, or name{label="value"}`, string(s))
+	return "", nil, fmt.Errorf(`%q is not a metric selector: give a name, or name{label="value"}`, string(s))
 }
 
 func parseText(text io.Reader) (map[string]*dto.MetricFamily, error) {
@@ -60,7 +60,8 @@ type selector struct {
 }
 
 func (s selector) sum(families map[string]*dto.MetricFamily) (float64, error) {
-	sum, found := 0.0, false
+	var sum float64
+	var found bool
 	for _, sample := range families[s.name].GetMetric() {
 		lacks := func(wanted *dto.LabelPair) bool {
 			return !slices.ContainsFunc(sample.GetLabel(), func(label *dto.LabelPair) bool {
@@ -68,7 +69,8 @@ func (s selector) sum(families map[string]*dto.MetricFamily) (float64, error) {
 			})
 		}
 		if !slices.ContainsFunc(s.labels, lacks) {
-			sum, found = sum+sample.GetUntyped().GetValue(), true
+			sum += sample.GetUntyped().GetValue()
+			found = true
 		}
 	}
 	if !found || math.IsNaN(sum) || math.IsInf(sum, 0) {
@@ -80,7 +82,7 @@ func (s selector) sum(families map[string]*dto.MetricFamily) (float64, error) {
 // Prometheus reads progress from a page of metrics.
 type Prometheus struct {
 	page *Page
-	// selectors is the counter, and then the gauges.
+	// selectors holds the progress counter first, and then the gauges of pending work.
 	selectors []selector
 
 	last  *float64
@@ -93,7 +95,8 @@ func NewPrometheus(ctx context.Context, config *PrometheusConfig) (*Prometheus, 
 	p := &Prometheus{page: page}
 	for _, series := range append([]Series{config.Metric}, config.PendingMetrics...) {
 		name, labels, parseErr := series.parse()
-		p.selectors, err = append(p.selectors, selector{name, labels}), errors.Join(err, parseErr)
+		p.selectors = append(p.selectors, selector{name, labels})
+		err = errors.Join(err, parseErr)
 	}
 	return p, err
 }
@@ -120,7 +123,7 @@ func (p *Prometheus) read(ctx context.Context) (watchdog.Work, error) {
 	if err != nil {
 		return 0, err
 	}
-	// A counter that falls has started again, which is also movement.
+	// A counter that decreases was reset, which also counts as progress.
 	if p.last != nil && count != *p.last {
 		p.total += uint64(min(max(count-*p.last, 1), 1<<53))
 	}
@@ -140,8 +143,8 @@ func (p *Prometheus) read(ctx context.Context) (watchdog.Work, error) {
 	return work, err
 }
 
-// parse hands the parser only the lines that are wanted. That spares it the rest
-// of a large page, and without their types a histogram's parts are plain series.
+// parse passes only the selected metrics' lines to the parser. That is faster on a large page,
+// and without the TYPE lines a histogram's _count and _sum are parsed as ordinary series.
 func (p *Prometheus) parse(body io.Reader) (map[string]*dto.MetricFamily, error) {
 	names := make([][]byte, len(p.selectors))
 	for i, s := range p.selectors {

@@ -16,7 +16,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-func prometheusOn(t *testing.T, handler http.HandlerFunc, metric Series, pending ...Series) *Prometheus {
+func servePrometheus(t *testing.T, handler http.HandlerFunc, metric Series, pending ...Series) *Prometheus {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
@@ -27,7 +27,7 @@ func prometheusOn(t *testing.T, handler http.HandlerFunc, metric Series, pending
 
 func TestMatchingSeriesAreSummed(t *testing.T) {
 	var page atomic.Pointer[string]
-	p := prometheusOn(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, *page.Load()) }, `done_count{model="a"}`, "waiting", "running")
+	p := servePrometheus(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, *page.Load()) }, `done_count{model="a"}`, "waiting", "running")
 	const idle = "waiting 0\nrunning 0\n"
 	for _, c := range []struct {
 		page string
@@ -55,7 +55,7 @@ func TestMatchingSeriesAreSummed(t *testing.T) {
 
 func TestPageIsBoundedInSizeAndTime(t *testing.T) {
 	for _, piece := range []string{"other 1\n", "no end of line "} {
-		_, err := prometheusOn(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, err := servePrometheus(t, func(w http.ResponseWriter, _ *http.Request) {
 			for more := strings.Repeat(piece, 10_000); ; {
 				if _, err := io.WriteString(w, more); err != nil {
 					return
@@ -67,7 +67,7 @@ func TestPageIsBoundedInSizeAndTime(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	progress, err := prometheusOn(t, func(w http.ResponseWriter, r *http.Request) {
+	progress, err := servePrometheus(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "done 1\n")
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
@@ -76,15 +76,16 @@ func TestPageIsBoundedInSizeAndTime(t *testing.T) {
 	assert.Equal(t, watchdog.WorkUnknown, progress.Work)
 }
 
-func TestCheckFailsOnAnErrorStatusAndFollowsNoRedirect(t *testing.T) {
+func TestHealthCheckFailsOnAnErrorStatusAndFollowsNoRedirect(t *testing.T) {
 	var requests atomic.Int64
 	for status, healthy := range map[int]bool{200: true, 302: true, 404: false, 503: false} {
-		p := prometheusOn(t, func(w http.ResponseWriter, _ *http.Request) {
+		p := servePrometheus(t, func(w http.ResponseWriter, _ *http.Request) {
 			requests.Add(1)
 			w.Header().Set("Location", "/elsewhere")
 			w.WriteHeader(status)
 		}, "done")
-		assert.Equal(t, healthy, p.page.Check(t.Context()) == nil, status)
+		_, err := p.page.Read(t.Context())
+		assert.Equal(t, healthy, err == nil, status)
 	}
 	assert.EqualValues(t, 4, requests.Load())
 }

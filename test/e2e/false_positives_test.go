@@ -18,15 +18,15 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-func TestNoFalseFaultAndNoAction(t *testing.T) {
+func TestHarmlessEventsCauseNoFaultAndNoRestart(t *testing.T) {
 	t.Parallel()
-	for name, happen := range map[string]func(t *testing.T, s *site, c *program){
-		"the workload is stopped": func(_ *testing.T, s *site, _ *program) {
+	for name, disturb := range map[string]func(t *testing.T, s *site, c *program){
+		"the workload is suspended": func(_ *testing.T, s *site, _ *program) {
 			s.signal(syscall.SIGSTOP)
 			time.Sleep(2 * stall)
 			s.signal(syscall.SIGCONT)
 		},
-		"both are suspended": func(t *testing.T, s *site, c *program) {
+		"the collector is suspended while the workload pauses": func(t *testing.T, s *site, c *program) {
 			require.NoError(t, c.Process.Signal(syscall.SIGSTOP))
 			s.touch("hang")
 			time.Sleep(3 * stall)
@@ -34,7 +34,7 @@ func TestNoFalseFaultAndNoAction(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 			s.remove("hang")
 		},
-		"a checkpoint": func(t *testing.T, s *site, _ *program) {
+		"the workload announces a checkpoint": func(t *testing.T, s *site, _ *program) {
 			_, err := s.api.Heartbeat(t.Context(), "trainer", client.Heartbeat{QuietFor: new(client.Duration(4 * stall))})
 			require.NoError(t, err)
 			s.touch("hang")
@@ -57,7 +57,7 @@ func TestNoFalseFaultAndNoAction(t *testing.T) {
 				time.Sleep(stall / 4)
 			}
 		},
-		"the files' clock is set back": func(t *testing.T, s *site, _ *program) {
+		"the modification times are set back": func(t *testing.T, s *site, _ *program) {
 			for range 20 {
 				past := time.Now().Add(-time.Hour)
 				require.NoError(t, os.Chtimes(s.path("log"), past, past))
@@ -82,7 +82,7 @@ func TestNoFalseFaultAndNoAction(t *testing.T) {
 			pid := s.startWorker()
 			c := s.watch(trainer(restarts), withStorage)
 			time.Sleep(stall)
-			happen(t, s, c)
+			disturb(t, s, c)
 			time.Sleep(stall + stall/2)
 			s.awaitState("trainer", watchdog.StateActive)
 			s.expect()
@@ -92,7 +92,7 @@ func TestNoFalseFaultAndNoAction(t *testing.T) {
 	}
 }
 
-func TestLongCompileAfterABannerIsInsideTheGrace(t *testing.T) {
+func TestPauseAfterEarlyOutputIsCoveredByTheStartupGrace(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.watch(strings.Replace(trainer(restarts), fmt.Sprint("startup_grace: ", stall), "startup_grace: 1m", 1))
@@ -103,7 +103,7 @@ func TestLongCompileAfterABannerIsInsideTheGrace(t *testing.T) {
 	s.expect()
 }
 
-func TestJobThatEndsIsNotRestartedUnlessItSaysThatItFailed(t *testing.T) {
+func TestEndedJobIsRestartedOnlyIfItReportsAFailure(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.watch(trainer(restarts + ", kind: job"))
@@ -114,7 +114,7 @@ func TestJobThatEndsIsNotRestartedUnlessItSaysThatItFailed(t *testing.T) {
 	s.awaitState("trainer", watchdog.StateActive)
 	s.signal(syscall.SIGKILL)
 	s.expect("finished")
-	assert.Equal(t, fmt.Sprintf("Target trainer finished: process %d exited, with an unknown outcome.", pid), s.Events("")[0].Body)
+	assert.Equal(t, fmt.Sprintf("Target trainer finished: process %d exited, exit status unknown.", pid), s.Events("")[0].Body)
 	time.Sleep(2 * stall)
 	assert.Empty(t, s.lines("restarts"))
 
@@ -122,17 +122,17 @@ func TestJobThatEndsIsNotRestartedUnlessItSaysThatItFailed(t *testing.T) {
 	s.expect("finished", "fault crash", "restart crash", "recovery crash")
 }
 
-func TestPidFileCannotTurnTheStopOnAnother(t *testing.T) {
+func TestStopNeverSignalsAnUnrelatedProcess(t *testing.T) {
 	t.Parallel()
-	// Each target is the pid of a live bystander, and a log that never grows.
+	// Each target selects a running process that must not be stopped, and has a log that never grows.
 	for name, c := range map[string]struct {
 		process string
 		refusal string
 	}{
-		"another user's":  {process: fmt.Sprint("{pid_file: DIR/pid, user: ", os.Getuid()+1, "}")},
-		"another cgroup":  {process: "{pid_file: DIR/pid, cgroup: /no/such.service}"},
-		"one of two":      {process: "{arguments: DIR/bystander$, user: USER}", refusal: "2 unrelated processes match"},
-		"the collector's": {process: "{pid_file: DIR/self, user: USER}", refusal: "is the collector"},
+		"another user's process": {process: fmt.Sprint("{pid_file: DIR/pid, user: ", os.Getuid()+1, "}")},
+		"another cgroup":         {process: "{pid_file: DIR/pid, cgroup: /no/such.service}"},
+		"two processes match":    {process: "{arguments: DIR/bystander$, user: USER}", refusal: "2 unrelated processes match"},
+		"the collector itself":   {process: "{pid_file: DIR/self, user: USER}", refusal: "is the collector"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -162,7 +162,7 @@ func TestStalePidFileIsNotTheSameProcess(t *testing.T) {
 	yesterday := time.Now().Add(-24 * time.Hour)
 	require.NoError(t, os.Chtimes(s.path("pid"), yesterday, yesterday))
 	c := s.watch(trainer(restarts))
-	eventually(t, func() bool { return strings.Contains(c.output(), "may only have the same pid") })
+	eventually(t, func() bool { return strings.Contains(c.output(), "may be an unrelated process with the same pid") })
 	time.Sleep(stall)
 	assert.Equal(t, watchdog.StateUnknown, s.stats("trainer").State)
 	assert.False(t, gone(pid))

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,8 +22,8 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// worker logs a step every 50 ms unless there is a file called hang. With a file
-// called forks it has two children that ignore SIGTERM. All end with their directory.
+// worker is a script that logs a step every 50 ms unless the file "hang" exists. If the file "forks"
+// exists, it starts two children that ignore SIGTERM. All of them exit when the directory is removed.
 const worker = `
 dir=$(dirname "$0")
 if [ -e "$dir/forks" ]; then
@@ -36,7 +37,7 @@ while [ -d "$dir" ]; do
 done
 `
 
-// supervisor is a restart command, which fails while there is a file called broken.
+// supervisor is a restart script that starts a worker. It fails while the file "broken" exists.
 const supervisor = `
 dir=$(dirname "$0")
 echo "asked $*" >>"$dir/restarts"
@@ -48,7 +49,8 @@ echo "started"
 
 const actions = "--feature-gates=receiver.device_health.actions"
 
-// site is one host: a directory with a workload in it, a collector's socket and storage, and a backend.
+// site is the fixture for one host: a directory with the worker's files, the collector's
+// socket and its storage, and an OTLP server that records what the collector sends.
 type site struct {
 	*telemetrytest.Recorder
 	tb       testing.TB
@@ -78,7 +80,7 @@ func (s *site) expand(text string) string {
 	return strings.NewReplacer("DIR", s.dir, "USER", strconv.Itoa(os.Getuid())).Replace(text)
 }
 
-// withStorage has no queue in the exporter, where a kill would lose what the receiver had handed over.
+// withStorage adds file storage. It disables the exporter's queue, whose content would be lost when the collector is killed.
 const withStorage = `{extensions: {file_storage: {directory: DIR}}, service: {extensions: [file_storage]},
 	receivers: {device_health: {storage: file_storage}}, exporters: {otlp_grpc: {sending_queue: {enabled: false}}}}`
 
@@ -94,6 +96,7 @@ func (s *site) watch(target string, layers ...string) *program {
 	return s.ready(run(s.tb, command))
 }
 
+// ready waits until the collector's API answers.
 func (s *site) ready(c *program) *program {
 	s.tb.Helper()
 	eventually(s.tb, func() bool {
@@ -103,7 +106,7 @@ func (s *site) ready(c *program) *program {
 	return c
 }
 
-// startWorker returns the pid of a worker that has begun.
+// startWorker starts a worker, waits for its first log line, and returns its pid.
 func (s *site) startWorker() int {
 	s.tb.Helper()
 	pid := run(s.tb, exec.Command("sh", s.path("worker.sh"))).Process.Pid
@@ -133,7 +136,7 @@ func (s *site) numbers(name string) (numbers []int) {
 
 func (s *site) pid() int { return append(s.numbers("pid"), 0)[0] }
 
-// signal reaches the worker, which this test or its collector started.
+// signal sends a signal to the worker, which this test or its collector started.
 func (s *site) signal(signal syscall.Signal) {
 	require.Positive(s.tb, s.pid())
 	require.NoError(s.tb, syscall.Kill(s.pid(), signal))
@@ -152,9 +155,10 @@ func (s *site) awaitState(id string, state watchdog.State) {
 	eventually(s.tb, func() bool { stats := s.stats(id); return stats.ID == id && stats.State == state })
 }
 
-// story tells the events so far, each once, such as "fault crash" or "breaker open".
+// story lists the watchdog events so far, without duplicates, such as "fault crash" or "breaker open".
 func (s *site) story() []string {
-	story, seen := []string{}, map[string]bool{}
+	story := []string{}
+	seen := map[string]bool{}
 	for _, e := range s.Events("") {
 		if a := e.Attributes; !seen[a["log.record.uid"]] && strings.HasPrefix(e.Name, "watchdog.") {
 			seen[a["log.record.uid"]] = true
@@ -164,9 +168,9 @@ func (s *site) story() []string {
 	return story
 }
 
-// expect waits for the story to be as long as the one wanted, and compares them.
+// expect waits for as many watchdog events as wanted, and then compares them.
 func (s *site) expect(want ...string) {
 	s.tb.Helper()
-	assert.Eventually(s.tb, func() bool { return len(s.story()) >= len(want) }, telemetrytest.Patience, 5e6)
+	assert.Eventually(s.tb, func() bool { return len(s.story()) >= len(want) }, telemetrytest.Patience, 5*time.Millisecond)
 	require.Equal(s.tb, append([]string{}, want...), s.story(), "%v", s.Events(""))
 }

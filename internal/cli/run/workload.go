@@ -1,0 +1,218 @@
+package run
+
+import (
+	"context"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/progress"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+)
+
+// processes is implemented by [command], and by a fake in tests.
+type processes interface {
+	start(onExit func(status int)) error
+	Suspended() bool
+	Stop(ctx context.Context, timeout time.Duration) ([]int32, error)
+}
+
+// workload is the wrapped command as a [supervisor.Workload].
+type workload struct {
+	config    *Config
+	processes processes
+	output    *output
+	messages  *messages
+	reporter  *reporter
+	job       *supervisor.Job
+	polledAt  time.Time
+	// result receives the final exit status, once.
+	result chan int
+
+	mu sync.Mutex
+	// starts numbers the starts of the command, so that a late exit of a stopped process is ignored.
+	starts int
+	// ending is true from when the current process exits, or its stop begins, until the next start.
+	ending bool
+	// termination is the last signal that asked the command to end. Nothing is restarted after it.
+	termination os.Signal
+}
+
+func newWorkload(config *Config, processes processes, output *output, messages *messages, reporter *reporter) *workload {
+	w := &workload{config: config, processes: processes, output: output, messages: messages, reporter: reporter, polledAt: time.Now(), result: make(chan int, 1)}
+	job := &supervisor.JobConfig{
+		Workload: w, Restarts: config.OnStall != Report,
+		Target: watchdog.Config{ID: config.ID, Policy: watchdog.Policy{
+			PollInterval: supervisor.PollInterval(config.StallTimeout), StallTimeout: config.StallTimeout, StartupGrace: config.StartupGrace,
+			HeartbeatTimeout: watchdog.Off, Breaker: watchdog.BreakerPolicy{Failures: watchdog.Off},
+			// The stall timeout already spaces the restarts. They are never forgotten, because each may start the work from the beginning.
+			MaxAttempts: config.MaxRestarts, RestartDelay: watchdog.Off, ForgetAfter: 5 * 365 * 24 * time.Hour,
+		}},
+		Warn: func(err error) {
+			messages.printf("Cannot read the progress file, so stalls are not detected: %v.", err)
+		},
+		WarnAfter: max(config.StallTimeout, config.StartupGrace),
+	}
+	if config.ProgressFile != "" {
+		job.Progress = progress.NewFiles(config.ProgressFile, config.ProgressMatch)
+	}
+	w.job = supervisor.NewJob(job)
+	return w
+}
+
+// launch starts the command. It returns 0, or the exit status for a command that cannot be started.
+// For a restart, the caller must hold w.mu.
+func (w *workload) launch() int {
+	w.starts++
+	w.ending = false
+	start := w.starts
+	err := w.processes.start(func(status int) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if start == w.starts && !w.ending {
+			w.ending = true
+			w.result <- status
+		}
+	})
+	if err != nil {
+		w.messages.printf("Cannot run %s: %v", w.config.Command[0], err)
+		return startFailureStatus(err)
+	}
+	return 0
+}
+
+// supervise watches the started command and forwards signals to it, until there is a final exit status.
+func (w *workload) supervise(ctx context.Context, signals <-chan os.Signal, forward func(os.Signal)) int {
+	dog := watchdog.New(watchdog.WithJournal(func(entry watchdog.Entry) { w.handleEvents(ctx, entry.Events) }))
+	defer dog.Close()
+	if err := w.job.Watch(dog); err != nil {
+		panic(err) // The policy's values were validated with the command line.
+	}
+	if w.config.ProgressFile == "" {
+		w.output.startCopying(w.job.Activity)
+	} else {
+		w.output.startCopying(func(uint64) {})
+	}
+	w.reporter.start(ctx, w.job.Target)
+	for {
+		select {
+		case status := <-w.result:
+			return status
+		case signal := <-signals:
+			w.mu.Lock()
+			// A running command may use SIGHUP for something else, such as a reload.
+			if isTermination(signal) && (signal != syscall.SIGHUP || w.ending) {
+				w.termination = signal
+			}
+			w.mu.Unlock()
+			forward(signal)
+		}
+	}
+}
+
+// handleEvents runs inside the watchdog's lock, and must not block.
+func (w *workload) handleEvents(ctx context.Context, events []watchdog.Event) {
+	for i := range events {
+		w.messages.printf("%s", (&event.Event{Watchdog: &events[i]}).Sentence())
+		switch events[i].Kind {
+		case watchdog.EventFault, watchdog.EventRecovery:
+			w.reporter.reportNow()
+		case watchdog.EventPermanentFailure:
+			go func() {
+				if w.stop(ctx) {
+					w.mu.Lock()
+					defer w.mu.Unlock()
+					w.result <- w.stoppedStatus()
+				}
+			}()
+		default:
+		}
+	}
+}
+
+// Poll implements [supervisor.Workload].
+func (w *workload) Poll(status *watchdog.Status) error {
+	// A late poll means that this process was suspended, and the command in the same process group was too.
+	if time.Since(w.polledAt) > 2*supervisor.PollInterval(w.config.StallTimeout) {
+		w.job.QuietFor(w.config.StallTimeout)
+	}
+	w.polledAt = time.Now()
+
+	if w.processes.Suspended() {
+		status.Liveness = watchdog.Stopped
+	}
+	status.Work = watchdog.WorkPending
+	if w.output.blocked() {
+		status.Work = watchdog.WorkUnknown
+	}
+	return nil
+}
+
+// RestartBlocker implements [supervisor.Workload].
+func (w *workload) RestartBlocker() string {
+	if w.reporter.tripped.Load() {
+		return "the breaker is tripped at the collector"
+	}
+	return ""
+}
+
+// Stop implements [supervisor.Workload].
+func (w *workload) Stop(ctx context.Context) ([]int32, error) {
+	if !w.stop(ctx) {
+		return nil, waitForShutdown(ctx)
+	}
+	return nil, nil
+}
+
+// stop stops the command. It returns false, with the final exit status already
+// sent, if the command has just exited by itself or cannot be stopped.
+func (w *workload) stop(ctx context.Context) bool {
+	w.mu.Lock()
+	exited := w.ending
+	w.ending = true
+	w.mu.Unlock()
+	if exited {
+		return false
+	}
+	w.messages.printf("Stopping the command.")
+	if _, err := w.processes.Stop(ctx, w.config.StopTimeout); err != nil {
+		w.messages.printf("Cannot stop the command: %v.", err)
+		w.result <- StatusStalled
+		return false
+	}
+	return true
+}
+
+// Start implements [supervisor.Workload].
+func (w *workload) Start(ctx context.Context, attempt *watchdog.Attempt, _ []int32) error {
+	w.mu.Lock()
+	status := w.stoppedStatus()
+	if w.config.OnStall == Restart && w.termination == nil {
+		w.messages.printf("Restarting the command: restart %d of %d.", attempt.Number, w.config.MaxRestarts)
+		status = w.launch()
+	}
+	w.mu.Unlock()
+	if status == 0 {
+		return nil
+	}
+	w.result <- status
+	return waitForShutdown(ctx)
+}
+
+// stoppedStatus is the exit status after a stop with no restart. The caller must hold w.mu.
+func (w *workload) stoppedStatus() int {
+	if w.termination != nil {
+		return signalStatus(w.termination)
+	}
+	return StatusStalled
+}
+
+// waitForShutdown keeps a restart callback from returning after the final exit status
+// is known. Otherwise the watchdog would report the attempt, and could begin another.
+func waitForShutdown(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}

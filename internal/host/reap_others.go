@@ -1,0 +1,5 @@
+//go:build !unix
+
+package host
+
+func reap(int32) bool { return false }

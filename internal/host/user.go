@@ -1,0 +1,46 @@
+package host
+
+import (
+	"fmt"
+	"os/user"
+	"strconv"
+
+	"go.opentelemetry.io/collector/confmap"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
+)
+
+// User is a user name or a numeric uid.
+type User string
+
+// UnmarshalScalar accepts a number as well as a name.
+func (u *User) UnmarshalScalar(value confmap.ScalarValue) error {
+	return validate.NumberOrText(value, (*string)(u))
+}
+
+// ID returns the user's uid.
+func (u User) ID() (uint32, error) {
+	number := string(u)
+	if found, err := user.Lookup(number); err == nil {
+		number = found.Uid
+	}
+	id, err := strconv.ParseUint(number, 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("there is no user %q on this host: give an existing user name, or a uid", string(u))
+	}
+	return uint32(id), nil
+}
+
+// Validate implements the Collector's configuration check.
+func (u User) Validate() error {
+	if u == "" {
+		return nil
+	}
+	_, err := u.ID()
+	return err
+}
+
+// OwnedBy reports whether a user started a process.
+func (r Root) OwnedBy(pid int32, uid uint32) bool {
+	return r.Scan().ownedBy(&scannedProcess{pid: pid}, uid)
+}
