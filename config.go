@@ -12,17 +12,17 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/backends"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/node"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads"
 )
 
-// Backends names the backends to run, each with its settings.
+// Backends lists the backends to run, each with its settings.
 type Backends = backends.Config
 
 // Config is the receiver's configuration, which docs/configuration.md describes.
@@ -35,20 +35,20 @@ type Config struct {
 	HostName string `mapstructure:"host_name"`
 	// RootPath is where the host's /proc and /sys are.
 	RootPath string `mapstructure:"root_path"`
-	// Backends is exactly the backends to run. If nil, they are those that the host has.
+	// Backends lists exactly the backends to run. If it is nil, the default backends run.
 	Backends *Backends `mapstructure:"backends"`
-	// Devices picks among the devices that the backends find.
-	Devices monitor.Filter `mapstructure:"devices"`
-	// Workloads is how much is said of whose work is on each GPU.
+	// Devices selects which devices are reported.
+	Devices inventory.FilterConfig `mapstructure:"devices"`
+	// Workloads configures the reporting of processes and pods on each GPU.
 	Workloads workloads.Config      `mapstructure:"workloads"`
-	Health    health.Config         `mapstructure:"health"`
+	Health    node.HealthConfig     `mapstructure:"health"`
 	Events    metadata.EventsConfig `mapstructure:"events"`
 	Watchdog  supervisor.Config     `mapstructure:"watchdog"`
 	// KernelLog is on by default.
-	KernelLog configoptional.Optional[kernelwatch.Config] `mapstructure:"kernel_log"`
+	KernelLog configoptional.Optional[kernellog.Config] `mapstructure:"kernel_log"`
 	// API is off unless it is given.
 	API configoptional.Optional[api.Config] `mapstructure:"api"`
-	// Storage names the extension that keeps state and undelivered events through a restart.
+	// Storage names the extension that keeps state and undelivered events across restarts.
 	Storage *component.ID `mapstructure:"storage"`
 
 	// prevent unkeyed literal initialization
@@ -63,15 +63,15 @@ func createDefaultConfig() component.Config {
 		MetricsBuilderConfig: metadata.NewDefaultMetricsBuilderConfig(),
 		RootPath:             "/",
 		Workloads:            workloads.DefaultConfig(),
-		Health:               health.DefaultConfig(),
-		KernelLog:            configoptional.Some(kernelwatch.Config{}),
+		Health:               node.DefaultHealthConfig(),
+		KernelLog:            configoptional.Some(kernellog.Config{}),
 		Events:               metadata.DefaultEventsConfig(),
 		Watchdog:             supervisor.DefaultConfig(),
 		API:                  configoptional.Default(api.DefaultConfig()),
 	}
 }
 
-// Validate checks the top-level keys. The Collector has each section check itself.
+// Validate checks the top-level keys. The Collector validates each section separately.
 func (c *Config) Validate() error {
 	problems := []error{
 		validate.Duration("collection_interval", c.CollectionInterval),
@@ -80,7 +80,7 @@ func (c *Config) Validate() error {
 	}
 	for i := range c.Watchdog.Targets {
 		if target := &c.Watchdog.Targets[i]; target.NeedsAPI() && !c.API.HasValue() {
-			problems = append(problems, fmt.Errorf("target %q is fed through the API, which is off: add api", target.ID))
+			problems = append(problems, fmt.Errorf("target %q gets its heartbeats through the API, which is off: add api", target.ID))
 		}
 	}
 	if c.RootPath != "/" && (!host.Root(c.RootPath).HasProc() || !filepath.IsAbs(c.RootPath)) {

@@ -99,16 +99,16 @@ func TestMistakesInTargetsAreNamed(t *testing.T) {
 		process + "http: {url: 'http://a'}":      "http needs heartbeat_timeout",
 		process + "devices: [gpu0]":              `"gpu0" names no GPU`,
 		process + "breaker: {failures: 0}":       "failures is 0",
-		process + "restart: {delay: 1s}":         "it does nothing",
+		process + "restart: {delay: 1s}":         "no action is configured",
 		process + "restart: {stop: true}":        "stop needs process::user or process::cgroup",
 		process + "restart: {command: [reboot]}": "--feature-gates=receiver.device_health.actions",
 
 		process + "restart: {command: 'systemctl restart a'}":                                           "as a list",
 		process + "heartbeat_timeout: 1m, http: {url: 'localhost:8000'}":                                `url is "localhost:8000"`,
 		process + "stall_timeout: 1m, progress: {file: /a, api: }":                                      "exactly one of",
-		process + "stall_timeout: 1m, progress: {file: '/a/['}":                                         "no glob",
-		"id: a, kind: job, stall_timeout: 1m, progress: {file: /a}":                                     "a job's end must be seen",
-		process + "stall_timeout: 1m, progress: {prometheus: {url: 'http://a', metric: 'rate(a[1m])'}}": "is no metric",
+		process + "stall_timeout: 1m, progress: {file: '/a/['}":                                         "not a valid glob",
+		"id: a, kind: job, stall_timeout: 1m, progress: {file: /a}":                                     "the end of this job cannot be detected",
+		process + "stall_timeout: 1m, progress: {prometheus: {url: 'http://a', metric: 'rate(a[1m])'}}": "is not a metric selector",
 	} {
 		_, err := load(t, "watchdog: {targets: [{"+target+"}]}")
 		assert.ErrorContains(t, err, want, target)

@@ -19,22 +19,22 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// writeAhead is how long a batch of events waits to be stored before it is sent.
-// Stored first, it comes again with the same ids if the collector dies while sending it.
-const writeAhead = 50 * time.Millisecond
+// storeTimeout is how long a batch of events waits to be stored before it is sent.
+// If the collector dies while sending a stored batch, it is sent again with the same ids.
+const storeTimeout = 50 * time.Millisecond
 
-// eventOutput sends events to the logs pipeline or, where there is none, to the collector's own log.
+// eventOutput sends events to the logs pipeline or, if there is none, to the collector's own log.
 type eventOutput struct {
-	logger *zap.Logger
-	logs   *scraper.Logs
-	store  *state.Store
-	queued bool
+	logger      *zap.Logger
+	logs        *scraper.Logs
+	store       *state.Store
+	hasPipeline bool
 }
 
 func newEventOutput(config *Config, settings receiver.Settings, hostName string, store *state.Store, next consumer.Logs) (*eventOutput, error) {
 	builder := metadata.LogsBuilderConfig{Events: config.Events, ResourceAttributes: config.ResourceAttributes}
-	o := &eventOutput{logger: settings.Logger, logs: scraper.NewLogs(hostName, builder, settings), store: store, queued: next != nil}
-	if !o.queued {
+	o := &eventOutput{logger: settings.Logger, logs: scraper.NewLogs(hostName, builder, settings), store: store, hasPipeline: next != nil}
+	if !o.hasPipeline {
 		return o, nil
 	}
 	report, err := receiverhelper.NewObsReport(receiverhelper.ObsReportSettings{ReceiverID: settings.ID, ReceiverCreateSettings: settings})
@@ -42,24 +42,25 @@ func newEventOutput(config *Config, settings receiver.Settings, hostName string,
 		return nil, err
 	}
 	store.Queue().Start(func(ctx context.Context, events []*event.Event) error {
-		store.Flush(writeAhead)
+		store.Flush(storeTimeout)
 		logs := o.logs.Convert(ctx, events)
 		count := logs.LogRecordCount()
 		ctx = report.StartLogsOp(ctx)
 		err := next.ConsumeLogs(ctx, logs)
 		report.EndLogsOp(ctx, "", count, err)
 		return err
-	}, store.Touch)
+	}, store.ScheduleWrite)
 	return o, nil
 }
 
-func (o *eventOutput) recordDevice(change state.DeviceChange) {
+// RecordDevice implements [node.Recorder].
+func (o *eventOutput) RecordDevice(change state.DeviceChange) {
 	change.Events = o.toQueue(change.Events...)
 	o.store.RecordDevice(change)
 }
 
-// journal stores what the watchdog has decided, and queues its events, as one step.
-func (o *eventOutput) journal(entry watchdog.Entry) {
+// RecordTarget implements [node.Recorder].
+func (o *eventOutput) RecordTarget(entry watchdog.Entry) {
 	events := make([]*event.Event, len(entry.Events))
 	for i := range events {
 		events[i] = &event.Event{Watchdog: &entry.Events[i]}
@@ -67,18 +68,18 @@ func (o *eventOutput) journal(entry watchdog.Entry) {
 	o.store.Record(state.Key{Scope: entry.Scope, ID: entry.ID}, func(t *state.Target) { t.Memory = entry.Memory }, o.toQueue(events...)...)
 }
 
-// toQueue returns the events that are for the logs pipeline, and logs the others that are wanted.
+// toQueue returns the enabled events if there is a logs pipeline. Otherwise it logs them.
 func (o *eventOutput) toQueue(events ...*event.Event) []*event.Event {
-	events = slices.DeleteFunc(events, func(e *event.Event) bool { return !o.logs.Wants(e) })
-	if o.queued {
+	events = slices.DeleteFunc(events, func(e *event.Event) bool { return !o.logs.Enabled(e) })
+	if o.hasPipeline {
 		return events
 	}
 	for _, e := range events {
 		switch {
 		case e.Error != nil:
-			// Errors come in storms. hw.errors counts them, and their verdicts are logged.
+			// Errors can come by the thousand. hw.errors counts them, and their verdicts are logged.
 		case e.Severity() == plog.SeverityNumberInfo || (e.State != nil && e.State.Fault.State == device.StateUnknown):
-			// What hides a device is usually its backend's problem, which has a warning of its own.
+			// An unknown verdict usually comes from a backend's problem, which has its own warning.
 			o.logger.Info("Device health event", zap.String("event", e.Sentence()))
 		default:
 			o.logger.Warn("Device health event", zap.String("event", e.Sentence()))

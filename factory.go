@@ -22,8 +22,8 @@ func NewFactory() receiver.Factory {
 	)
 }
 
-// instances makes one receiver of an id that is in both a metrics and a logs
-// pipeline. The Collector gives both the same configuration.
+// instances shares one receiver between a metrics and a logs pipeline that
+// name the same id. The Collector passes both the same configuration.
 type instances struct {
 	mu       sync.Mutex
 	byConfig map[*Config]*instance
@@ -45,7 +45,7 @@ func (s *instances) get(settings receiver.Settings, config *Config) *instance {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byConfig[config] == nil {
-		s.byConfig[config] = &instance{config: config, settings: settings, forget: func() {
+		s.byConfig[config] = &instance{config: config, settings: settings, unregister: func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			delete(s.byConfig, config)

@@ -15,8 +15,8 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// newMetricsOutput returns a scraper controller that the monitor paces. On a
-// ticker of its own it would emit each snapshot up to an interval late.
+// newMetricsOutput returns a scraper controller that scrapes when the monitor has a collection.
+// With its own ticker it would emit each snapshot up to an interval late.
 func (r *instance) newMetricsOutput(running context.Context) (component.Component, error) {
 	next, err := consumer.NewMetrics(func(ctx context.Context, metrics pmetric.Metrics) error {
 		if metrics.ResourceMetrics().Len() == 0 {
@@ -31,11 +31,11 @@ func (r *instance) newMetricsOutput(running context.Context) (component.Componen
 	if err != nil {
 		return nil, err
 	}
-	source := scrapeSource{Monitor: r.devices, watchdog: r.watchdog, events: r.store.Queue()}
+	source := scrapeSource{Monitor: r.node.Monitor, watchdog: r.node.Watchdog, events: r.store.Queue()}
 	return scraperhelper.NewMetricsController(
 		&scraperhelper.ControllerConfig{CollectionInterval: r.config.CollectionInterval}, r.settings, next,
 		scraperhelper.AddMetricsScraper(metadata.Type, scraper.NewMetrics(source, r.hostName, r.config.MetricsBuilderConfig, r.settings)),
-		scraperhelper.WithTickerChannel(r.devices.Ready()),
+		scraperhelper.WithTickerChannel(r.node.Ready()),
 	)
 }
 

@@ -14,60 +14,39 @@ import (
 	"go.opentelemetry.io/collector/receiver"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernelwatch"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/node"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/recovery"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads"
-	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// stopPatience is how long Shutdown waits for each part that something else can
-// block: the backends, the delivery of the last events, and the storage.
-const stopPatience = 600 * time.Millisecond
-
-// instance is one receiver, whichever pipelines it is in. Each of them starts it and shuts it down.
+// instance is one receiver, in one or more pipelines. Each pipeline starts it and shuts it down.
 type instance struct {
 	config      *Config
 	settings    receiver.Settings
 	nextMetrics consumer.Metrics
 	nextLogs    consumer.Logs
-	forget      func()
+	// unregister removes the instance from its factory.
+	unregister func()
 
 	startOnce, stopOnce sync.Once
-	// stops undoes each part that has started, and is run in reverse.
+	// stops has a function for each part that has started. They run in reverse order.
 	stops []func(context.Context) error
 
-	hostName  string
-	root      host.Root
-	boot      host.Boot
-	store     *state.Store
-	events    *eventOutput
-	watchdog  *watchdog.Watchdog
-	devices   *monitor.Monitor
-	workloads *supervisor.Registry
+	hostName string
+	store    *state.Store
+	node     *node.Node
 }
 
 // Start implements [component.Component].
 func (r *instance) Start(ctx context.Context, collector component.Host) (err error) {
-	r.startOnce.Do(func() {
-		for _, start := range []func(context.Context, component.Host) error{r.startEvents, r.startWatching, r.startReacting, r.startKernelLog, r.startReading, r.startAPI} {
-			if err = start(ctx, collector); err != nil {
-				return
-			}
-		}
-	})
+	r.startOnce.Do(func() { err = r.start(ctx, collector) })
 	return err
 }
 
 // Shutdown implements [component.Component].
 func (r *instance) Shutdown(ctx context.Context) (err error) {
 	r.stopOnce.Do(func() {
-		r.forget()
+		r.unregister()
 		for _, stop := range slices.Backward(r.stops) {
 			err = errors.Join(err, stop(ctx))
 		}
@@ -77,129 +56,81 @@ func (r *instance) Shutdown(ctx context.Context) (err error) {
 
 func (r *instance) onStop(stop func(context.Context) error) { r.stops = append(r.stops, stop) }
 
-func (r *instance) startEvents(ctx context.Context, collector component.Host) (err error) {
-	if r.hostName = r.config.HostName; r.hostName == "" {
-		if r.hostName, err = os.Hostname(); err != nil {
+func (r *instance) start(ctx context.Context, collector component.Host) error {
+	config := r.config
+	r.hostName = config.HostName
+	if r.hostName == "" {
+		name, err := os.Hostname()
+		if err != nil {
 			return fmt.Errorf("the host has no name, so set host_name: %w", err)
 		}
+		r.hostName = name
 	}
-	r.root = host.Root(r.config.RootPath)
-	r.boot = r.root.Boot(ctx)
+	root := host.Root(config.RootPath)
+	boot := root.Boot(ctx)
+	if err := r.openStore(ctx, collector, boot.ID); err != nil {
+		return err
+	}
+	events, err := newEventOutput(config, r.settings, r.hostName, r.store, r.nextLogs)
+	if err != nil {
+		return err
+	}
 
+	r.node = node.New(node.Settings{
+		Interval: config.CollectionInterval, InitialDelay: config.InitialDelay, Timeout: config.Timeout, Root: root, Boot: boot,
+		Backends: config.Backends, Devices: config.Devices, Links: config.wantsLinks(), Workloads: config.Workloads,
+		Health: config.Health.Rules(), KernelLog: config.KernelLog.Get(), Logger: r.settings.Logger,
+		Supervision: &node.Supervision{Targets: &config.Watchdog, Recovery: config.Health.Recovery.Get(), Store: r.store, Recorder: events},
+	})
+	r.onStop(func(context.Context) error {
+		r.node.Stop()
+		return nil
+	})
+	if err := r.node.Start(ctx); err != nil {
+		return err
+	}
+	if err := r.startMetrics(ctx, collector); err != nil {
+		return err
+	}
+	return r.startAPI(ctx, collector)
+}
+
+func (r *instance) openStore(ctx context.Context, collector component.Host, bootID string) error {
 	var storage state.Storage
 	if r.config.Storage != nil {
-		if storage, err = state.Connect(ctx, collector, *r.config.Storage, r.settings.ID, r.settings.Logger); err != nil {
+		var err error
+		storage, err = state.Connect(ctx, collector, *r.config.Storage, r.settings.ID, r.settings.Logger)
+		if err != nil {
 			return err
 		}
 	}
-	r.store = state.Open(ctx, storage, r.settings.ID, r.boot.ID, r.settings.Logger)
+	r.store = state.Open(ctx, storage, r.settings.ID, bootID, r.settings.Logger)
 	r.onStop(func(ctx context.Context) error {
-		delivering, cancel := context.WithTimeout(ctx, stopPatience)
+		delivering, cancel := context.WithTimeout(ctx, node.StopTimeout)
 		defer cancel()
 		r.store.Queue().Close(delivering)
-		return r.store.Close(ctx, stopPatience)
+		return r.store.Close(ctx, node.StopTimeout)
 	})
-	r.events, err = newEventOutput(r.config, r.settings, r.hostName, r.store, r.nextLogs)
-	return err
+	return nil
 }
 
-func (r *instance) startWatching(ctx context.Context, _ component.Host) error {
-	r.watchdog = watchdog.New(watchdog.WithJournal(r.events.journal))
-	r.devices = monitor.New(monitor.Settings{
-		Interval: r.config.CollectionInterval, InitialDelay: r.config.InitialDelay, Timeout: r.config.Timeout,
-		Filter: r.config.Devices, Tenants: workloads.New(r.config.Workloads, r.root),
-		Assessor: health.NewAssessor(r.config.Health, r.boot.Time), Remembered: r.store.Devices(), Record: r.events.recordDevice, Logger: r.settings.Logger,
-	})
-	r.workloads = supervisor.NewRegistry(&r.config.Watchdog, supervisor.Settings{
-		Root: r.root, Watchdog: r.watchdog, Store: r.store, Devices: r.devices, Logger: r.settings.Logger,
-		ReadsKernelLog: r.devices.ReadsKernelLog,
-	})
-	r.config.Backends.AddTo(r.devices, backend.Settings{
-		Interval: r.config.CollectionInterval, Timeout: r.config.Timeout, RootPath: r.config.RootPath,
-		Named: r.config.Backends != nil, Processes: r.config.Workloads.MaxProcesses > 0,
-		Links: r.config.wantsLinks(), Watched: r.workloads.PIDs, Logger: r.settings.Logger, Watchdog: r.watchdog,
-	})
-	r.onStop(func(context.Context) error {
-		r.workloads.Close()
-		r.watchdog.Close()
+func (r *instance) startMetrics(ctx context.Context, collector component.Host) error {
+	if r.nextMetrics == nil {
 		return nil
-	})
-	return r.workloads.Start(ctx)
-}
-
-// background runs a function until Shutdown, which waits only a moment for it.
-func (r *instance) background(ctx context.Context, run func(context.Context)) {
-	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		run(running)
-	}()
-	r.onStop(func(context.Context) error {
+	}
+	scraping, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	metrics, err := r.newMetricsOutput(scraping)
+	if err == nil {
+		err = metrics.Start(ctx, collector)
+	}
+	if err != nil {
 		cancel()
-		select {
-		case <-stopped:
-		case <-time.After(stopPatience):
-		}
-		return nil
+		return err
+	}
+	r.onStop(func(ctx context.Context) error {
+		cancel()
+		return metrics.Shutdown(ctx)
 	})
-}
-
-// startReacting has the workloads, and any recovery, look again whenever a verdict changes.
-func (r *instance) startReacting(ctx context.Context, _ component.Host) error {
-	var recoveries *recovery.Manager
-	if config := r.config.Health.Recovery.Get(); config != nil {
-		recoveries = &recovery.Manager{
-			Config: config, Monitor: r.devices, Watchdog: r.watchdog, Store: r.store, Logger: r.settings.Logger, RootPath: r.config.RootPath,
-		}
-		recoveries.Start()
-	}
-	r.background(ctx, func(ctx context.Context) {
-		if recoveries != nil {
-			defer recoveries.Close()
-		}
-		for {
-			select {
-			case <-r.devices.Verdicts():
-			case <-ctx.Done():
-				return
-			}
-			if r.workloads.Reconsider(); recoveries != nil {
-				recoveries.Reconsider()
-			}
-		}
-	})
-	return nil
-}
-
-func (r *instance) startKernelLog(ctx context.Context, _ component.Host) error {
-	if config := r.config.KernelLog.Get(); config != nil {
-		watcher := &kernelwatch.Watcher{
-			Config: *config, Root: r.root, Boot: r.boot, Monitor: r.devices, From: r.store.KernelLog(),
-			Killed: r.workloads.KilledForMemory, Retry: r.config.CollectionInterval, Logger: r.settings.Logger,
-		}
-		r.background(ctx, watcher.Start())
-	}
-	return nil
-}
-
-func (r *instance) startReading(ctx context.Context, collector component.Host) error {
-	if r.nextMetrics != nil {
-		scraping, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		metrics, err := r.newMetricsOutput(scraping)
-		if err == nil {
-			err = metrics.Start(ctx, collector)
-		}
-		if err != nil {
-			cancel()
-			return err
-		}
-		r.onStop(func(ctx context.Context) error {
-			cancel()
-			return metrics.Shutdown(ctx)
-		})
-	}
-	r.background(ctx, r.devices.Run)
 	return nil
 }
 
@@ -207,7 +138,7 @@ func (r *instance) startAPI(ctx context.Context, collector component.Host) error
 	if !r.config.API.HasValue() {
 		return nil
 	}
-	service := &api.Service{Devices: r.devices, Workloads: r.workloads, Flush: func() { r.store.Flush(time.Second) }}
+	service := &api.Service{Devices: r.node, Workloads: r.node.Targets, Flush: func() { r.store.Flush(time.Second) }}
 	server, err := api.Start(ctx, r.config.API.Get(), service, collector, r.settings.TelemetrySettings)
 	if err == nil {
 		r.onStop(func(context.Context) error { return server.Close() })

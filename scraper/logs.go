@@ -26,9 +26,9 @@ func NewLogs(hostName string, config metadata.LogsBuilderConfig, settings receiv
 	return &Logs{hostName: hostName, enabled: config.Events, builder: metadata.NewLogsBuilder(config, settings)}
 }
 
-// Wants reports whether the event's type is enabled. A disabled event must not get a sequence number, because a
+// Enabled reports whether the event's type is enabled. A disabled event must not get a sequence number, because a
 // gap in the numbers means that an event was lost.
-func (l *Logs) Wants(e *event.Event) bool {
+func (l *Logs) Enabled(e *event.Event) bool {
 	switch {
 	case e.State != nil:
 		return l.enabled.DeviceHealthDeviceState.Enabled

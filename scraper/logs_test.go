@@ -38,16 +38,16 @@ func TestConvertKeepsOrderAndSetsAttributes(t *testing.T) {
 			attributes{"device_health.target.id": "job", "hw.id": "GPU-1", "device_health.restart.attempt": "2", "device_health.restart.max_attempts": "3"},
 		},
 		{
-			watchdogEvent(watchdog.EventPermanentFailure, 0), "watchdog.permanent_failure", "ERROR", "Target job is given up after 2 restarts: why.",
+			watchdogEvent(watchdog.EventPermanentFailure, 0), "watchdog.permanent_failure", "ERROR", "Gave up on target job after 2 restarts: why.",
 			attributes{"error.type": "stall", "device_health.restart.attempts": "2", "device_health.fault.total": "7"},
 		},
 		{
-			watchdogEvent(watchdog.EventBreaker, watchdog.BreakerOpen), "watchdog.breaker", "WARN", "Target job has its circuit breaker open: why.",
+			watchdogEvent(watchdog.EventBreaker, watchdog.BreakerOpen), "watchdog.breaker", "WARN", "The circuit breaker of target job is open: why.",
 			attributes{"device_health.breaker.state": "open", "device_health.breaker.reason": "why"},
 		},
 		{
-			&event.Event{Error: &device.Error{DeviceID: "GPU-1", Time: at, Code: "45", Class: "c", Meaning: "m", PID: 7}, Count: 9},
-			"device.error", "WARN", "Device GPU-1 reported Xid 45, 9 times (m).",
+			&event.Event{Error: &device.Error{DeviceID: "GPU-1", Time: at, Code: "45", Class: "c", Meaning: "m", PID: 7}, Count: 9, DeviceLabel: "GPU 1"},
+			"device.error", "WARN", "Xid 45 (m) on GPU 1, 9 times.",
 			attributes{
 				"hw.id": "GPU-1", "device_health.error.code": "45", "device_health.error.count": "9", "device_health.error.source": "nvml",
 				"device_health.error.class": "c", "process.pid": "7",
@@ -55,11 +55,11 @@ func TestConvertKeepsOrderAndSetsAttributes(t *testing.T) {
 		},
 		{
 			&event.Event{Anomaly: &device.Anomaly{DeviceID: "GPU-1", Time: at, Deviation: device.DeviationSlowerThanSiblings, Value: 9e8, Baseline: 198e7}},
-			"device.anomaly", "WARN", "Device GPU-1 runs at 900 MHz, and its equally loaded siblings at 1980 MHz or more.",
+			"device.anomaly", "WARN", "GPU-1 runs at 900 MHz, and other GPUs of its model under the same load run at 1980 MHz or more.",
 			attributes{"hw.id": "GPU-1", "device_health.anomaly.kind": "slower_than_siblings", "device_health.anomaly.value": "900000000"},
 		},
 		{
-			watchdogEvent(watchdog.EventBreaker, watchdog.BreakerHalfOpen), "watchdog.breaker", "INFO", "Target job has its circuit breaker half_open: why.",
+			watchdogEvent(watchdog.EventBreaker, watchdog.BreakerHalfOpen), "watchdog.breaker", "INFO", "The circuit breaker of target job is half_open: why.",
 			attributes{"device_health.breaker.state": "half_open"},
 		},
 		{watchdogEvent(watchdog.EventFinished, 0), "watchdog.finished", "INFO", "Target job finished: why.", attributes{"device_health.target.id": "job"}},
@@ -68,7 +68,7 @@ func TestConvertKeepsOrderAndSetsAttributes(t *testing.T) {
 				Device: device.Identity{ID: "GPU-1"}, Previous: device.StateOK, Message: "Off the bus", Incident: "J",
 				Fault: device.Fault{State: device.StateFailed, Reason: device.ReasonLost, Action: device.ActionRebootNode, Since: at},
 			}},
-			"device.state", "ERROR", "Device GPU-1 is failed, was ok (Off the bus).",
+			"device.state", "ERROR", "GPU-1 has failed: Off the bus.",
 			attributes{"hw.state": "failed", "device_health.state.previous": "ok", "device_health.reason": "lost", "device_health.action": "reboot_node"},
 		},
 	}
@@ -78,7 +78,7 @@ func TestConvertKeepsOrderAndSetsAttributes(t *testing.T) {
 	for _, c := range cases {
 		c.event.UID = "U"
 		c.event.Sequence = 4
-		assert.True(t, logs.Wants(c.event))
+		assert.True(t, logs.Enabled(c.event))
 		events = append(events, c.event)
 	}
 	recorder := telemetrytest.NewRecorder(t)
@@ -95,6 +95,6 @@ func TestConvertKeepsOrderAndSetsAttributes(t *testing.T) {
 
 	off := NewLogs("node-1", metadata.LogsBuilderConfig{}, receivertest.NewNopSettings(metadata.Type))
 	for _, e := range events {
-		assert.False(t, off.Wants(e))
+		assert.False(t, off.Enabled(e))
 	}
 }

@@ -60,7 +60,7 @@ func route[Body, Response any](allowed access, serve func(*request, *Body) (Resp
 func authorize(httpRequest *http.Request, allowed access) (*request, error) {
 	r := &request{Request: httpRequest, status: http.StatusOK, target: supervisor.Ref{ID: httpRequest.PathValue("id")}}
 	r.caller = r.Context().Value(callerKey{}).(supervisor.Caller)
-	if allowed == controllers && !r.caller.Controls {
+	if allowed == controllers && !r.caller.IsAdmin {
 		return nil, fmt.Errorf("%w: only root and the collector's user may do that", supervisor.ErrForbidden)
 	}
 	if r.URL.RawQuery != "" {

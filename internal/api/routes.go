@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
@@ -25,8 +25,8 @@ const (
 type Devices interface {
 	Describe() client.Devices
 	Clear(ctx context.Context, name string) (id string, err error)
-	Pause(ctx context.Context, who backend.Pauser, duration time.Duration) error
-	Resume(ctx context.Context, who backend.Pauser) error
+	Pause(ctx context.Context, who runner.Pauser, duration time.Duration) error
+	Resume(ctx context.Context, who runner.Pauser) error
 }
 
 // Service holds the components that the API exposes.
@@ -99,7 +99,7 @@ func (s *Service) reset(r *request, _ *empty) (client.BreakerAnswer, error) {
 
 // control responds only after the change is stored, because the operator is about to rely on it.
 func (s *Service) control(r *request, change func(*watchdog.Target)) (client.BreakerAnswer, error) {
-	target, err := s.Workloads.Controlled(r.caller, r.target)
+	target, err := s.Workloads.FindForAdmin(r.caller, r.target)
 	if err != nil {
 		return client.BreakerAnswer{}, err
 	}
@@ -123,12 +123,12 @@ func (s *Service) pause(r *request, body *client.Pause) (empty, error) {
 	if err := validate.Duration("for", duration); err != nil {
 		return empty{}, err
 	}
-	if err := s.Devices.Pause(r.Context(), backend.Operator, duration); err != nil {
+	if err := s.Devices.Pause(r.Context(), runner.Operator, duration); err != nil {
 		return empty{}, errors.Join(supervisor.ErrConflict, err)
 	}
 	return empty{}, nil
 }
 
 func (s *Service) resume(r *request, _ *empty) (empty, error) {
-	return empty{}, s.Devices.Resume(r.Context(), backend.Operator)
+	return empty{}, s.Devices.Resume(r.Context(), runner.Operator)
 }

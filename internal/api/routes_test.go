@@ -21,12 +21,13 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/node"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-var root, alice, bob = supervisor.Caller{Controls: true}, supervisor.Caller{UID: 1001}, supervisor.Caller{UID: 1002}
+var root, alice, bob = supervisor.Caller{IsAdmin: true}, supervisor.Caller{UID: 1001}, supervisor.Caller{UID: 1002}
 
 // server is the complete HTTP handler. Tests pass the caller directly, without a socket.
 type server struct {
@@ -39,7 +40,7 @@ func newServer(t *testing.T) *server {
 	ctx := context.Background()
 	logger := zap.NewNop()
 	w := watchdog.New()
-	devices := monitor.New(monitor.Settings{})
+	devices := &node.Node{Monitor: monitor.New(monitor.Settings{})}
 	store := state.Open(ctx, nil, component.MustNewIDWithName("test", rand.Text()), "", logger)
 	registry := supervisor.NewRegistry(new(supervisor.DefaultConfig()), supervisor.Settings{
 		Root: "/", Watchdog: w, Store: store, Devices: devices, Logger: logger,

@@ -86,7 +86,7 @@ func callerOf(conn net.Conn) supervisor.Caller {
 	self := uint32(os.Geteuid())
 	peer, onSocket := conn.(*peerConn)
 	if !onSocket {
-		return supervisor.Caller{UID: self, Controls: true}
+		return supervisor.Caller{UID: self, IsAdmin: true}
 	}
-	return supervisor.Caller{UID: peer.uid, Controls: peer.uid == 0 || peer.uid == self}
+	return supervisor.Caller{UID: peer.uid, IsAdmin: peer.uid == 0 || peer.uid == self}
 }

@@ -1,5 +1,8 @@
-// Package backend is the contract between the sources of readings and the
-// monitor that judges them.
+// Package backend is the contract between the code that reads devices and the runner.
+//
+// A backend only reads. Package runner decides when to read, sets the deadlines, retries,
+// pauses, and remembers the devices that stop answering or disappear. The interfaces in
+// optional.go add what only some backends can do.
 package backend
 
 import (
@@ -9,111 +12,115 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // Backend reads one family of devices.
 type Backend interface {
-	// Run sends a report whenever one is due, and sooner on a fault, until the
-	// context ends. What goes wrong is in the reports, never an error.
-	Run(ctx context.Context, due <-chan struct{}, sink Sink)
+	// Read finds the devices that exist now. The runner makes one call at a time, and
+	// cancels the context at the deadline. Return a [*Failure] to give a reason for an error.
+	Read(ctx context.Context, progress Progress) (Result, error)
 }
 
-// Holder is a backend that keeps its devices open.
-type Holder interface {
-	// Pause returns once the backend has let go of them. It takes them up again
-	// when everyone who paused has resumed, or their time is up.
-	Pause(ctx context.Context, who Pauser, lasts time.Duration) error
-	Resume(ctx context.Context, who Pauser) error
-	// Forget stops reporting a device that has vanished.
-	Forget(ctx context.Context, id string) error
-	// Occupants returns the pids on each device that could be asked, by the device's id.
-	Occupants(ctx context.Context) (map[string][]int32, error)
+// Description is what the rest of the receiver needs to know about a backend.
+type Description struct {
+	Name device.Backend
+	// Vendors is shown beside a name that does not say whose devices the backend reads.
+	Vendors string
+	// Kinds lists the kinds of device that the backend reports.
+	Kinds []device.Kind
+	// Formula returns how its devices are scored.
+	Formula func(*health.Config) health.Formula
+	// Priority decides which backend reports a device that two of them find.
+	Priority Priority
+	// ExtraSensors are added to a device that a backend of higher priority reports.
+	ExtraSensors []device.Sensor
+	// ResettableDriver names the kernel driver of its devices, if recovery may reset them.
+	ResettableDriver string
 }
 
-// Pauser is who pauses a backend.
-type Pauser uint8
+// Priority orders backends that can find the same device. The higher one reports it.
+type Priority int8
 
-// The pausers, neither of whom can end the other's pause.
 const (
-	Operator Pauser = iota
-	Recovery
+	// PriorityGeneric is for an interface that many vendors' drivers offer, such as OpenCL.
+	PriorityGeneric Priority = iota - 1
+	// PriorityNative is the default, for a driver's own interface.
+	PriorityNative
 )
 
-// Sink takes what a backend finds. Its methods do not block.
-type Sink interface {
-	Report(Report)
-	Error(device.Error)
+// Instance is a backend that is ready to run.
+type Instance struct {
+	*Description
+	Backend
 }
 
-// Settings is what every backend is told.
+// Settings is what every backend is given.
 type Settings struct {
-	Interval time.Duration
-	// Timeout is the deadline for reading one device.
-	Timeout time.Duration
-	// RootPath is where the host's /proc and /sys are.
-	RootPath string
-	// Named is true if the configuration asks for this backend, so that its absence is a problem.
-	Named bool
+	Root host.Root
+	// Interval is the time between collections, and Timeout is the deadline for reading one device.
+	Interval, Timeout time.Duration
 	// Links asks for the readings of each NVLink as well as their sums.
 	Links bool
-	// Processes asks what runs on each GPU.
+	// Processes asks for the processes on each GPU.
 	Processes bool
-	// Wanted says whether a device is to be reported. One that is not need not be read.
-	Wanted func(*device.Identity) bool
-	// Watched lists the processes of the watchdog's targets.
-	Watched  func() []int32
-	Logger   *zap.Logger
-	Watchdog *watchdog.Watchdog
+	// Watched holds the processes of the watchdog's targets. It may be nil.
+	Watched ProcessSet
+	Logger  *zap.Logger
 }
 
-// Presence says whether a backend can see its devices.
-type Presence uint8
-
-const (
-	// Absent is a backend that has yet to start, or that this host has no use for.
-	Absent Presence = iota
-	// Up is a backend that works.
-	Up
-	// Down is a blind spot.
-	Down
-)
-
-// Report is the outcome of one read.
-type Report struct {
-	Presence Presence
-	// Problem says why the backend is down, and what to do about it.
-	Problem Outage
-	// Devices lists every device that the backend knows, a MIG instance after its GPU. Any other is forgotten.
-	Devices []Observation
-	// Complete says that the backend has accounted for all that there are.
-	Complete bool
+// ProcessSet is a changing set of processes.
+type ProcessSet interface {
+	PIDs() []int32
 }
 
-// Observation is what a read found of one device.
-type Observation struct {
-	device.Identity
-	Time     time.Time
-	Readings device.Readings
-	Links    []device.Link
-	// Of the tenants, a backend gives the processes, each with only its pid and readings.
-	device.Tenants
-	// Rejected counts the implausible values that the backend has left out itself.
-	Rejected uint64
-	Outage   Outage
-	// Announces says that the device's errors would be told of, so that none is a count of 0.
-	Announces bool
-	// MIG says that the GPU is in MIG mode, with or without instances.
-	MIG bool
-	// Skipped says that the read did not get to this device.
-	Skipped bool
+// Result is what [Backend.Read] found. A device that is in neither list no longer exists.
+type Result struct {
+	// Observations holds the devices that have been read already.
+	Observations []health.Observation
+	// Slots holds the devices that can hang separately. The runner reads each under its own deadline.
+	Slots []*Slot
+	// Problem is set if part of the read failed. The backend is then down.
+	Problem health.Outage
+	// IfNoDevices is set by a backend that many hosts have no use for. If it has never found
+	// a device, this is its problem when the configuration names it. Otherwise it is absent.
+	IfNoDevices health.Outage
 }
 
-// Outage is why a device gave no readings. It is zero for one that answered.
-type Outage struct {
-	Reason device.Reason
-	// Detail is a phrase for people.
-	Detail string
-	// Silence is how long an unresponsive device has been seen not to answer.
-	Silence time.Duration
+// Slot is a place where the driver lists a device, such as an NVML index. Which device it holds
+// is known only once it is read. A backend returns the same *Slot for as long as the place exists.
+type Slot struct {
+	// Name is for messages.
+	Name string
+	// Placeholder is reported if the device fails before it is identified.
+	// If it has no ID, the backend is reported as down instead.
+	Placeholder device.Identity
+	// Read reads the device. It may block for ever. The runner makes one call at a time.
+	Read func(ctx context.Context, progress Progress) (Reading, error)
+}
+
+// Reading is the result of reading a [Slot].
+type Reading struct {
+	// Device holds the readings or an outage. The runner adds the identity from [Progress.Identified].
+	Device health.Observation
+	// Hidden is true if this backend cannot read what is in the slot, and that is not a fault:
+	// another driver has the device, or a device cgroup hides it.
+	Hidden bool
+	// Instances holds the GPU's MIG instances. If InstancesIncomplete is true, it may have more.
+	Instances           []health.Observation
+	InstancesIncomplete bool
+	// PIDs lists every process on the device. It is nil if the driver did not list them.
+	PIDs []int32
+}
+
+// Progress lets a read tell the runner how far it has got. It is safe for concurrent use.
+type Progress interface {
+	// Answered restarts the deadline, because the driver has answered a call. A slow device has not hung.
+	Answered()
+	// Allow restarts the deadline with a different limit, for a step that is known to be slow.
+	Allow(limit time.Duration)
+	// Identified names the device in the slot, and reports whether the configuration wants
+	// it. reportsErrors is true if the backend will send the device's errors to its [Listener].
+	Identified(identity device.Identity, reportsErrors bool) (wanted bool)
 }

@@ -122,7 +122,7 @@ func TestWatchSurvivesACollectorRestart(t *testing.T) {
 		status <- tool.Execute(ctx, []string{"status", "--watch", "--interval=10ms", "--socket", f.userSocket})
 	}()
 	await := func(file, text string) {
-		require.Eventually(t, func() bool { return strings.Count(f.read(file), text) > 1 }, telemetrytest.Patience, time.Millisecond)
+		require.Eventually(t, func() bool { return strings.Count(f.read(file), text) > 1 }, telemetrytest.Timeout, time.Millisecond)
 	}
 	await("out", "GPU-ab0")
 	require.NoError(t, first.Close())

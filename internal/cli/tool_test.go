@@ -33,7 +33,7 @@ func TestErrorsExplainTheirCause(t *testing.T) {
 	for status, cases := range map[int]map[string]string{
 		2: {
 			"chek": "Did you mean", "status now": `"now"`, "status --interval 0s": "--interval is 0s", "status --timeout 5": "missing unit",
-			"status --local --socket /a": "remove --local or --socket", "doctor --root-path /no/such": "holds the host's proc", "doctor --backends cuda,tpu": "give one or more of",
+			"status --local --socket /a": "remove --local or --socket", "doctor --root-path /no/such": "holds the host's proc", "doctor --backends cuda,tpu": "no backend \"tpu\": give cuda (NVIDIA)",
 			"check 0": `"0"`, "check --min-score 80": "from 0 to 1", "check --min-score NaN --unknown-ok": "from 0 to 1", "check --max-temperature 85C": "give a number",
 			"check --user 7": "add --target", "check --best --unknown-ok": "cannot be used with", "check --device": "needs an argument", "check --timeout 0s": "--timeout is 0s",
 			"trip": "give one target", "trip a --user no-such-user": "no user", "reset a b": "give one target", "clear ''": "give one device",
@@ -44,7 +44,7 @@ func TestErrorsExplainTheirCause(t *testing.T) {
 		125: {
 			"run -- true": "--stall-timeout is required", "run --stall-timeout 1m": "give a command", "run --stall-timeout 1m ''": "give a command", "run --stall-timeout -1s true": "--stall-timeout is -1s",
 			"run --stall-timeout 1m --on-stall kill true": "report, stop or restart", "run --stall-timeout 1m --max-restarts 0 true": "--max-restarts is 0",
-			"run --stall-timeout 1m --progress-match a true": "needs --progress-file", "run --stall-timeout 1m --progress-file [ true": "no glob",
+			"run --stall-timeout 1m --progress-match a true": "needs --progress-file", "run --stall-timeout 1m --progress-file [ true": "not a valid glob",
 			"run --stall-timeout 1m --progress-file a --progress-match ( true": "missing closing", "run --stall-timeout 1m --id \x07 true": "printable",
 		},
 		1: {

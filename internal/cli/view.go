@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"go.opentelemetry.io/collector/confmap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/backends"
@@ -55,7 +54,7 @@ func (t *Tool) newViewLoader(command *cobra.Command) *viewLoader {
 	flags := command.Flags()
 	flags.BoolVar(&l.local, "local", false, "read the devices directly, even if a collector is running")
 	flags.StringVar(&l.direct.RootPath, "root-path", "/", "`directory` that holds the host's proc and sys, when reading directly")
-	flags.StringSliceVar(&l.backends, "backends", nil, "`names` of the backends to read directly: cuda, drm, metal, opencl, cpu (default: all that the host has, except opencl)")
+	flags.StringSliceVar(&l.backends, "backends", nil, "`names` of the backends to read directly: "+backends.Choices()+" (default: those that a collector runs by default)")
 	flags.DurationVar(&l.direct.Timeout, "timeout", 90*time.Second, "maximum time to wait for the result")
 	command.PreRunE = func(*cobra.Command, []string) error { return l.validate() }
 	return l
@@ -72,14 +71,11 @@ func (l *viewLoader) validate() error {
 		}
 	}
 	if len(l.backends) > 0 {
-		section := map[string]any{}
-		for _, name := range l.backends {
-			section[strings.ToLower(strings.TrimSpace(name))] = map[string]any{}
+		named, err := backends.Named(l.backends)
+		if err != nil {
+			return fmt.Errorf("--backends is %q: %w", strings.Join(l.backends, ","), err)
 		}
-		l.direct.Backends = &backends.Config{}
-		if confmap.NewFromStringMap(section).Unmarshal(l.direct.Backends) != nil {
-			return fmt.Errorf("--backends is %q: give one or more of cuda, drm, metal, opencl and cpu", strings.Join(l.backends, ","))
-		}
+		l.direct.Backends = named
 	}
 	return validate.Duration("--timeout", l.direct.Timeout)
 }

@@ -9,35 +9,39 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass"
 )
 
 // Assessor turns observations into snapshots.
 type Assessor struct {
 	config   Config
-	formulas map[device.Backend]formula
+	formulas map[device.Backend]Formula
 	classes  *errorclass.Table
 	booted   time.Time
 }
 
-// NewAssessor returns an assessor for a host that booted at the given time.
-func NewAssessor(config Config, booted time.Time) *Assessor {
-	return &Assessor{config: config, formulas: formulas(&config), classes: errorclass.NewTable(config.ErrorClasses), booted: booted}
+// NewAssessor returns an assessor for a host that booted at the given time. formulas has each backend's.
+func NewAssessor(config Config, formulas map[device.Backend]Formula, booted time.Time) *Assessor {
+	return &Assessor{config: config, formulas: formulas, classes: errorclass.NewTable(config.ErrorClasses), booted: booted}
 }
 
 // Assess takes over the observation's readings, and adds it to the history.
-func (a *Assessor) Assess(observation *backend.Observation, history *History) device.Snapshot {
+func (a *Assessor) Assess(observation *Observation, history *History) device.Snapshot {
 	s := a.vetted(observation, history)
 	if history.countedFrom.IsZero() {
 		history.countedFrom = s.Time
 	}
 	// The count is ours, so it is current even when the device is not, as after the error that took it off the bus.
-	if observation.Announces {
+	if observation.ReportsErrors {
 		s.Readings = append(s.Readings, device.Reading{Sensor: device.DriverErrors, Value: float64(history.announced), Since: history.countedFrom})
 	}
 	derive(&s)
 
+	if history.outage.Reason != device.ReasonNone && observation.Outage.Reason == device.ReasonNone {
+		history.recoveryCause = causeReadable
+	} else {
+		history.recoveryCause = ""
+	}
 	history.outage = observation.Outage
 	if history.outage.Reason == device.ReasonUnresponsive && history.outage.Silence >= a.config.SilentAfter {
 		history.outage.Reason = device.ReasonSilent
@@ -57,7 +61,7 @@ func (a *Assessor) Assess(observation *backend.Observation, history *History) de
 	return s
 }
 
-func (a *Assessor) vetted(observation *backend.Observation, history *History) device.Snapshot {
+func (a *Assessor) vetted(observation *Observation, history *History) device.Snapshot {
 	s := device.Snapshot{
 		Identity: observation.Identity,
 		Time:     observation.Time,
@@ -97,7 +101,7 @@ func (a *Assessor) Judge(s *device.Snapshot, history *History, now time.Time) {
 
 // score gives a snapshot that has its verdict the score, the status and the message.
 func (a *Assessor) score(s *device.Snapshot, history *History, now time.Time) {
-	scored := a.formulas[s.Backend].apply(&evidence{Readings: s.Readings, recent: history.recentErrors(now)})
+	scored := a.formulas[s.Backend].apply(&Evidence{Readings: s.Readings, recent: history.recentErrors(now)})
 	s.Score, s.Factors, s.Status = 0, nil, device.StatusUnknown
 	switch {
 	case s.Availability == device.AvailabilityOffline:
@@ -131,7 +135,7 @@ func hasSensors(readings device.Readings) bool {
 	return slices.ContainsFunc(readings, func(r device.Reading) bool { return r.Sensor != device.DriverErrors })
 }
 
-func (a *Assessor) message(s *device.Snapshot, outage backend.Outage, causes []string) string {
+func (a *Assessor) message(s *device.Snapshot, outage Outage, causes []string) string {
 	switch {
 	case s.Fault.Reason != device.ReasonNone:
 	case s.Status == device.StatusUnknown:
@@ -146,14 +150,18 @@ func (a *Assessor) message(s *device.Snapshot, outage backend.Outage, causes []s
 		lasted = max(lasted, outage.Silence)
 	}
 	if code := s.Fault.Code; code != "" {
-		text += " " + code
-		outage.Detail = a.classes.Lookup(code, false).Meaning
+		if s.Fault.Reason == device.ReasonDeviceError {
+			text = ErrorText(code, a.classes.Lookup(code, false).Meaning)
+		} else {
+			text += ": " + ErrorText(code, a.classes.Lookup(code, false).Meaning)
+		}
+		outage.Detail = ""
 	}
 	if lasted >= time.Second {
 		text += " for " + lasted.Round(time.Second).String()
 	}
 	if temperature, ok := s.Readings.Value(device.Temperature); ok && s.Fault.Reason == device.ReasonOverheating {
-		text += worded(": the core is at ", " C")(temperature)
+		text += CauseWith(": the core is at ", " C")(temperature)
 	}
 	if outage.Detail != "" {
 		text += ": " + outage.Detail
@@ -161,6 +169,13 @@ func (a *Assessor) message(s *device.Snapshot, outage backend.Outage, causes []s
 	return text
 }
 
-func worded(before, after string) func(float64) string {
-	return func(measure float64) string { return before + strconv.FormatFloat(measure, 'f', 0, 64) + after }
+// ErrorText names an error and gives its meaning, as in "Xid 48 (uncorrectable memory error)".
+func ErrorText(code, meaning string) string {
+	name := "Error " + code
+	if _, err := strconv.Atoi(code); err == nil {
+		name = "Xid " + code
+	} else if number, ok := strings.CutPrefix(code, "sxid_"); ok {
+		name = "SXid " + number
+	}
+	return name + " (" + meaning + ")"
 }

@@ -8,7 +8,7 @@ type condition struct {
 	// reads is for how many running it must hold.
 	reads int
 	// test also says whether the readings can tell. If not, the condition stays as it was.
-	test func(*device.Snapshot, *Memory) (holds, known bool)
+	test func(*device.Snapshot, *PersistentState) (holds, known bool)
 }
 
 // conditions is in order of gravity, and the first that holds is the verdict.
@@ -27,8 +27,8 @@ var conditions = [...]condition{
 	{device.ReasonPageRetirementPending, 1, flagged(device.PageRetirementPending)},
 }
 
-func flagged(sensor device.Sensor) func(*device.Snapshot, *Memory) (bool, bool) {
-	return func(s *device.Snapshot, _ *Memory) (bool, bool) {
+func flagged(sensor device.Sensor) func(*device.Snapshot, *PersistentState) (bool, bool) {
+	return func(s *device.Snapshot, _ *PersistentState) (bool, bool) {
 		value, ok := s.Readings.Value(sensor)
 		return value > 0, ok
 	}
@@ -45,8 +45,8 @@ var recoveryActions = map[float64]device.Reason{
 	7: device.ReasonRebootRequired,
 }
 
-func driverAsks(wanted device.Reason) func(*device.Snapshot, *Memory) (bool, bool) {
-	return func(s *device.Snapshot, _ *Memory) (bool, bool) {
+func driverAsks(wanted device.Reason) func(*device.Snapshot, *PersistentState) (bool, bool) {
+	return func(s *device.Snapshot, _ *PersistentState) (bool, bool) {
 		action, ok := s.Readings.Value(device.RecoveryAction)
 		reason, listed := recoveryActions[action]
 		if !listed {
@@ -72,7 +72,7 @@ var heatLimits = [...]struct {
 	{device.MemoryTemperature, [...]device.Sensor{device.MemoryTemperatureSlowdownLimit, device.MemoryTemperatureShutdownLimit}},
 }
 
-func overheating(s *device.Snapshot, _ *Memory) (holds, known bool) {
+func overheating(s *device.Snapshot, _ *PersistentState) (holds, known bool) {
 	flag, hasFlag := s.Readings.Value(device.HardwareThermalSlowdown)
 	if flag > 0 {
 		return true, true
@@ -102,7 +102,7 @@ const loaded = 0.5
 
 // pcieNarrow does not go by the width that the driver calls the maximum: sound
 // cards in eight-lane slots give sixteen for that.
-func pcieNarrow(s *device.Snapshot, memory *Memory) (holds, known bool) {
+func pcieNarrow(s *device.Snapshot, memory *PersistentState) (holds, known bool) {
 	width, known := s.Readings.Value(device.PCIeWidth)
 	busy, _ := s.Readings.Value(device.ComputeUtilization)
 	return width < memory.Width, known && (width >= memory.Width || busy >= loaded)

@@ -5,24 +5,20 @@ import (
 	"fmt"
 	"time"
 
-	"go.opentelemetry.io/collector/config/configoptional"
-
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
-// Config is the health section of the configuration.
+// Config is the health section of the configuration, without recovery.
 type Config struct {
-	Weights    Weights    `mapstructure:"weights"`
-	Steps      StepTables `mapstructure:"steps"`
-	Thresholds Thresholds `mapstructure:"thresholds"`
-	// SilentAfter is how long an unresponsive device stays degraded before it has failed.
-	SilentAfter time.Duration `mapstructure:"silent_after"`
-	// ErrorClasses changes what is made of some error codes.
-	ErrorClasses errorclass.Overrides `mapstructure:"error_classes"`
-	Baselines    Baselines            `mapstructure:"baselines"`
-	// Recovery is off unless it is given.
-	Recovery configoptional.Optional[Recovery] `mapstructure:"recovery"`
+	Weights    Weights
+	Steps      StepTables
+	Thresholds Thresholds
+	// SilentAfter is how long an unresponsive device stays degraded before it is failed.
+	SilentAfter time.Duration
+	// ErrorClasses changes what some error codes mean.
+	ErrorClasses errorclass.Overrides
+	Baselines    Baselines
 }
 
 // Baselines says what is an anomaly.
@@ -117,14 +113,10 @@ func DefaultConfig() Config {
 			Threads:         Steps{above(100, 0.9)},
 		},
 		Thresholds:  Thresholds{Healthy: 0.9, Warning: 0.7, Critical: 0.5},
-		Recovery:    configoptional.Default(Recovery{Timeout: 5 * time.Minute, Delay: 10 * time.Second}),
 		SilentAfter: 30 * time.Second,
 		Baselines:   Baselines{Enabled: true, Samples: 10, Score: 0.2, Temperature: 15, Settle: 5 * time.Minute, StallAfter: 5 * time.Minute},
 	}
 }
-
-// Validate implements the Collector's configuration check.
-func (c *Config) Validate() error { return validate.Duration("silent_after", c.SilentAfter) }
 
 // Validate implements the Collector's configuration check.
 func (w *FactorWeights) Validate() error {

@@ -34,8 +34,8 @@ func TestOnlyEvidenceOfAResetEndsAGraveError(t *testing.T) {
 		"a day":              {func(s *subject) { s.now = s.now.Add(24 * time.Hour) }, device.StateFailed},
 		"a spell of silence": {func(s *subject) { s.fail(device.ReasonUnresponsive) }, device.StateFailed},
 		"a new collector": {func(s *subject) {
-			memory, _ := s.history.TakeMemory()
-			s.history = Recall(memory)
+			memory, _ := s.history.TakeChangedState()
+			s.history = Restore(memory)
 		}, device.StateFailed},
 		"energy starting again": {func(s *subject) { s.read(values{device.Energy: 5}) }, device.StateOK},
 		"a return to the bus":   {func(s *subject) { s.fail(device.ReasonLost) }, device.StateOK},

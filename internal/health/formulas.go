@@ -1,76 +1,62 @@
 package health
 
 import (
-	"cmp"
+	"strconv"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// evidence is what a score is made of.
-type evidence struct {
+// Evidence is what a score is computed from.
+type Evidence struct {
 	device.Readings
-	// recent is the errors of the last 10 minutes.
+	// recent counts the errors of the last 10 minutes.
 	recent tally
 }
 
-// smallMemory is the size, in bytes, under which an OpenCL device is of little use.
-const smallMemory = 256 << 20
+// RecentUncorrectedErrors counts the uncorrected errors of the last 10 minutes.
+func (e *Evidence) RecentUncorrectedErrors() float64 { return float64(e.recent.uncorrected) }
 
-func formulas(c *Config) map[device.Backend]formula {
-	steps := &c.Steps
-	utilization, memory := reading(device.ComputeUtilization, 100), reading(device.MemoryUtilization, 100)
-	busy, full := worded("utilization ", "%"), worded("memory ", "% full")
-	weighted := func(w *FactorWeights) formula {
-		return formula{factors: []factor{
-			{device.FactorTemperature, reading(device.Temperature, 1), steps.Temperature.value, w.Temperature, worded("temperature ", " C")},
-			{device.FactorThrottling, slowedDown, steps.Throttling.value, w.Throttling, just("throttling")},
-			{device.FactorErrors, errorGravity, steps.Errors.value, w.Errors, just("errors in the last 10 minutes")},
-			{device.FactorUtilization, utilization, steps.Utilization.value, w.Utilization, busy},
-			{device.FactorMemory, memory, steps.Memory.value, w.Memory, full},
-			{device.FactorPower, func(e *evidence) (float64, bool) { return powerPercent(e.Readings) }, steps.Power.value, w.Power, worded("power at ", "% of its limit")},
-		}}
-	}
-	return map[device.Backend]formula{
-		device.BackendCUDA: weighted(&c.Weights.CUDA),
-		device.BackendDRM:  weighted(&c.Weights.DRM),
-		device.BackendMetal: {subtractive: true, factors: []factor{
-			{device.FactorThermal, reading(device.ThermalPressure, 1), steps.ThermalPressure.value, 1, worded("thermal pressure ", "")},
-			{device.FactorDriver, restarts, steps.Restarts.value, 1, worded("GPU restarts in the last 10 minutes: ", "")},
-			{device.FactorUtilization, utilization, func(percent float64) float64 { return 1 - percent/100 }, 0.05, busy},
-			{device.FactorMemory, ownOrSharedFill, steps.Memory.value, 0, full},
-		}},
-		device.BackendOpenCL: {subtractive: true, factors: []factor{
-			{device.FactorCompiler, reading(device.OpenCLCompiler, 1), under(1, 0.8), 1, just("having no compiler")},
-			{device.FactorMemory, reading(device.OpenCLGlobalMemory, 1), under(smallMemory, 0.9), 1, just("having under 256 MiB")},
-		}},
-		device.BackendCPU: {subtractive: true, factors: []factor{
-			{device.FactorUtilization, utilization, steps.CPUUtilization.value, 1, busy},
-			{device.FactorMemory, memory, steps.CPUMemory.value, 1, full},
-			{device.FactorThreads, reading(device.Threads, 1), steps.Threads.value, 1, worded("", " threads")},
-		}},
-	}
+// GPUFormula is the weighted mean of the usual factors, for a GPU whose driver gives the usual sensors.
+func GPUFormula(steps *StepTables, weights *FactorWeights) Formula {
+	power := func(e *Evidence) (float64, bool) { return powerPercent(e.Readings) }
+	return Formula{Factors: []Factor{
+		{device.FactorTemperature, Reading(device.Temperature, 1), steps.Temperature.Value, weights.Temperature, CauseWith("temperature ", " C")},
+		{device.FactorThrottling, slowedDown, steps.Throttling.Value, weights.Throttling, Cause("throttling")},
+		{device.FactorErrors, errorGravity, steps.Errors.Value, weights.Errors, Cause("errors in the last 10 minutes")},
+		UtilizationFactor(steps.Utilization.Value, weights.Utilization),
+		MemoryFactor(steps.Memory.Value, weights.Memory),
+		{device.FactorPower, power, steps.Power.Value, weights.Power, CauseWith("power at ", "% of its limit")},
+	}}
 }
 
-func just(words string) func(float64) string { return func(float64) string { return words } }
-
-func under(bound, value float64) func(float64) float64 {
-	return func(measure float64) float64 {
-		if measure < bound {
-			return value
-		}
-		return 1
-	}
+// UtilizationFactor scores how busy a device is, in percent.
+func UtilizationFactor(value func(percent float64) float64, weight float64) Factor {
+	return Factor{device.FactorUtilization, Reading(device.ComputeUtilization, 100), value, weight, CauseWith("utilization ", "%")}
 }
 
-func reading(sensor device.Sensor, scale float64) func(*evidence) (float64, bool) {
-	return func(e *evidence) (float64, bool) {
+// MemoryFactor scores how full a device's memory is, in percent.
+func MemoryFactor(value func(percent float64) float64, weight float64) Factor {
+	return Factor{device.FactorMemory, Reading(device.MemoryUtilization, 100), value, weight, CauseWith("memory ", "% full")}
+}
+
+// CauseWith returns a [Factor.Cause] that puts the measure, as a whole number, between two texts.
+func CauseWith(before, after string) func(float64) string {
+	return func(measure float64) string { return before + strconv.FormatFloat(measure, 'f', 0, 64) + after }
+}
+
+// Cause returns a [Factor.Cause] that does not include the measure.
+func Cause(words string) func(float64) string { return func(float64) string { return words } }
+
+// Reading measures a sensor, multiplied by a scale.
+func Reading(sensor device.Sensor, scale float64) func(*Evidence) (float64, bool) {
+	return func(e *Evidence) (float64, bool) {
 		value, ok := e.Value(sensor)
 		return value * scale, ok
 	}
 }
 
 // slowedDown leaves the software power cap to the power factor: it is normal at full load.
-func slowedDown(e *evidence) (float64, bool) {
+func slowedDown(e *Evidence) (float64, bool) {
 	hardware, hasHardware := e.Value(device.HardwareSlowdown)
 	thermal, hasThermal := e.Value(device.ThermalThrottling)
 	brake, _ := e.Value(device.PowerBrake)
@@ -85,7 +71,7 @@ func powerPercent(r device.Readings) (float64, bool) {
 
 // errorGravity is unknown where nothing would tell of an error. Nor does silence
 // in the kernel log vouch for a device that gives no readings at all.
-func errorGravity(e *evidence) (float64, bool) {
+func errorGravity(e *Evidence) (float64, bool) {
 	_, announced := e.Value(device.DriverErrors)
 	_, counted := e.Value(device.UncorrectedErrors)
 	known := counted || (announced && hasSensors(e.Readings))
@@ -97,19 +83,4 @@ func errorGravity(e *evidence) (float64, bool) {
 	default:
 		return 0, known
 	}
-}
-
-func restarts(e *evidence) (float64, bool) {
-	_, counted := e.Value(device.Restarts)
-	return float64(e.recent.uncorrected), counted
-}
-
-// ownOrSharedFill goes by the host's memory for a GPU that has none of its own.
-func ownOrSharedFill(e *evidence) (float64, bool) {
-	if fill, ok := e.Value(device.MemoryUtilization); ok {
-		return 100 * fill, true
-	}
-	free, hasFree := e.Value(device.SharedMemoryFree)
-	total, hasTotal := e.Value(device.SharedMemoryTotal)
-	return 100 * (1 - free/cmp.Or(total, 1)), hasFree && hasTotal
 }

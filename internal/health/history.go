@@ -6,17 +6,16 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 )
 
 // History is what is remembered of one device between reads. Its zero value is ready for use.
 type History struct {
-	memory Memory
+	memory PersistentState
 	// changed is true once the memory is worth storing again.
 	changed bool
 
 	fault   device.Fault
-	outage  backend.Outage
+	outage  Outage
 	streaks [len(conditions)]int
 	links   linkWatch
 
@@ -25,6 +24,8 @@ type History struct {
 	counters    map[counterKey]counter
 
 	lastError device.Error
+	// recoveryCause is why the latest fault ended or is about to. It is empty if nothing in particular ended it.
+	recoveryCause string
 	// announced counts the errors that the driver or the kernel has told of, since countedFrom.
 	announced   uint64
 	countedFrom time.Time
@@ -135,4 +136,16 @@ func (h *History) verdict(now time.Time) device.Fault {
 		return found
 	}
 	return unseen
+}
+
+// Why a device's verdict is ok again.
+const (
+	causeReset    = "a reset was detected"
+	causeCleared  = "an operator cleared its faults"
+	causeReadable = "it can be read again"
+)
+
+// RecoveryCause returns why the verdict has just become ok.
+func (h *History) RecoveryCause() string {
+	return cmp.Or(h.recoveryCause, "the fault is no longer present")
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 )
 
 // inherited are the sensors whose readings a MIG instance takes from its GPU.
@@ -15,7 +14,7 @@ var inherited = []device.Sensor{
 }
 
 // AssessInstance is Assess for a MIG instance, which has no verdict of its own.
-func (a *Assessor) AssessInstance(observation *backend.Observation, history *History, parent *device.Snapshot) device.Snapshot {
+func (a *Assessor) AssessInstance(observation *Observation, history *History, parent *device.Snapshot) device.Snapshot {
 	s := a.vetted(observation, history)
 	for _, reading := range parent.Readings {
 		if slices.Contains(inherited, reading.Sensor) {

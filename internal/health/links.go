@@ -66,6 +66,6 @@ func (h *History) ExcuseLinks(peerInMIG bool) {
 }
 
 // linkDown passes over links that were never up, as those of a card with no bridge.
-func linkDown(_ *device.Snapshot, memory *Memory) (holds, known bool) {
+func linkDown(_ *device.Snapshot, memory *PersistentState) (holds, known bool) {
 	return memory.LinksLost > 0, true
 }

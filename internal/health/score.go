@@ -6,21 +6,24 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// factor is one row of a formula.
-type factor struct {
-	name    device.Factor
-	measure func(*evidence) (float64, bool)
-	value   func(measure float64) float64
-	weight  float64
-	// cause words a measure that lowered the score.
-	cause func(measure float64) string
+// Factor is one row of a formula.
+type Factor struct {
+	Name device.Factor
+	// Measure reports false if the device does not give what is needed.
+	Measure func(*Evidence) (float64, bool)
+	// Value turns the measure into a value from 0 to 1.
+	Value  func(measure float64) float64
+	Weight float64
+	// Cause describes a measure that lowered the score.
+	Cause func(measure float64) string
 }
 
-// formula is how one backend's devices are scored.
-type formula struct {
-	factors []factor
-	// subtractive takes each factor's shortfall off 1, instead of their weighted mean. One of no weight is only shown.
-	subtractive bool
+// Formula is how one backend's devices are scored.
+type Formula struct {
+	Factors []Factor
+	// Subtractive subtracts each factor's weighted shortfall from 1, instead of taking
+	// their weighted mean. A factor with no weight is then reported and not counted.
+	Subtractive bool
 }
 
 // scored is a score with its explanation. There is none without factors.
@@ -31,25 +34,25 @@ type scored struct {
 }
 
 // apply leaves out the factors that cannot be read, and rescales the others' weights.
-func (f formula) apply(e *evidence) scored {
-	result := scored{factors: make([]device.FactorValue, 0, len(f.factors))}
+func (f Formula) apply(e *Evidence) scored {
+	result := scored{factors: make([]device.FactorValue, 0, len(f.Factors))}
 	var shortfall, weights float64
-	for _, factor := range f.factors {
-		measure, ok := factor.measure(e)
-		if !ok || (factor.weight == 0 && !f.subtractive) {
+	for _, factor := range f.Factors {
+		measure, ok := factor.Measure(e)
+		if !ok || (factor.Weight == 0 && !f.Subtractive) {
 			continue
 		}
-		value := factor.value(measure)
-		result.factors = append(result.factors, device.FactorValue{Factor: factor.name, Value: value})
-		if value < 1 && factor.weight > 0 {
-			result.causes = append(result.causes, factor.cause(measure))
+		value := factor.Value(measure)
+		result.factors = append(result.factors, device.FactorValue{Factor: factor.Name, Value: value})
+		if value < 1 && factor.Weight > 0 {
+			result.causes = append(result.causes, factor.Cause(measure))
 		}
-		shortfall, weights = shortfall+factor.weight*(1-value), weights+factor.weight
+		shortfall, weights = shortfall+factor.Weight*(1-value), weights+factor.Weight
 	}
 	if weights == 0 {
 		return scored{}
 	}
-	if !f.subtractive {
+	if !f.Subtractive {
 		shortfall /= weights
 	}
 	// The nudge makes an exact half round up, whichever side of it the floats fell.

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 )
 
 type values map[device.Sensor]float64
@@ -23,16 +22,14 @@ type subject struct {
 }
 
 func newGPU() *subject {
-	return &subject{Assessor: NewAssessor(DefaultConfig(), booted), identity: device.Identity{Kind: device.KindGPU, Backend: device.BackendCUDA}, now: booted}
+	return &subject{Assessor: newAssessor(DefaultConfig()), identity: device.Identity{Kind: device.KindGPU, Backend: device.BackendCUDA}, now: booted}
 }
 
-func newCPU() *subject {
-	s := newGPU()
-	s.identity = device.Identity{Kind: device.KindCPU, Backend: device.BackendCPU}
-	return s
+func newAssessor(config Config) *Assessor {
+	return NewAssessor(config, map[device.Backend]Formula{device.BackendCUDA: GPUFormula(&config.Steps, &config.Weights.CUDA)}, booted)
 }
 
-func (s *subject) observe(observation backend.Observation) device.Snapshot {
+func (s *subject) observe(observation Observation) device.Snapshot {
 	s.now = s.now.Add(10 * time.Second)
 	observation.Identity, observation.Time = s.identity, s.now
 	return s.Assess(&observation, &s.history)
@@ -43,11 +40,11 @@ func (s *subject) read(v values) device.Snapshot {
 	for sensor, value := range v {
 		readings.Add(sensor, value)
 	}
-	return s.observe(backend.Observation{Readings: readings})
+	return s.observe(Observation{Readings: readings})
 }
 
 func (s *subject) fail(reason device.Reason) device.Snapshot {
-	return s.observe(backend.Observation{Outage: backend.Outage{Reason: reason}})
+	return s.observe(Observation{Outage: Outage{Reason: reason}})
 }
 
 func TestEveryStepBoundary(t *testing.T) {
@@ -69,9 +66,6 @@ func TestEveryStepBoundary(t *testing.T) {
 			newGPU, func(percent float64) values { return values{device.PowerDraw: percent * 3.3, device.PowerLimit: 330} },
 			map[float64]float64{79.9: 1, 80: 0.9, 89.9: 0.9, 90: 0.8, 94.9: 0.8, 95: 0.7, 110: 0.7},
 		},
-		"cpu utilization": {newCPU, share(device.ComputeUtilization), map[float64]float64{60: 1, 60.1: 0.9, 80: 0.9, 80.1: 0.8}},
-		"cpu memory":      {newCPU, memory, map[float64]float64{60: 1, 60.1: 0.9, 80: 0.9, 80.1: 0.8}},
-		"threads":         {newCPU, func(n float64) values { return values{device.Threads: n} }, map[float64]float64{100: 1, 101: 0.9}},
 	} {
 		for measure, want := range c.scores {
 			// A lone factor has all the weight.
@@ -117,13 +111,6 @@ func TestScoreIsExplained(t *testing.T) {
 	assert.Equal(t, "No fault; the score is lowered by temperature 82 C, utilization 96%, memory 92% full, power at 99% of its limit", s.Message)
 }
 
-func TestCPUPenaltiesAddUp(t *testing.T) {
-	s := newCPU().read(values{device.ComputeUtilization: 0.9, device.MemoryUtilization: 0.9, device.Threads: 200, device.Temperature: 95})
-	assert.InDelta(t, 0.5, s.Score, 0)
-	assert.Equal(t, device.StatusCritical, s.Status)
-	assert.Equal(t, device.StateOK, s.Fault.State)
-}
-
 func TestStatusBoundaries(t *testing.T) {
 	thresholds := DefaultConfig().Thresholds
 	for score, want := range map[float64]device.Status{
@@ -139,7 +126,7 @@ func TestWeightsAndStepsAreTheConfigurations(t *testing.T) {
 	config.Weights.CUDA = FactorWeights{Temperature: 3, Utilization: 1}
 	config.Steps.Temperature = Steps{{Above: new(50.0), Value: new(0.2)}}
 	gpu := newGPU()
-	gpu.Assessor = NewAssessor(config, booted)
+	gpu.Assessor = newAssessor(config)
 	s := gpu.read(values{device.Temperature: 51, device.ComputeUtilization: 0, device.MemoryUtilization: 1})
 	assert.InDelta(t, 0.4, s.Score, 0)
 	assert.Len(t, s.Factors, 2)

@@ -19,7 +19,8 @@ type Step struct {
 	Value *float64 `mapstructure:"value"`
 }
 
-func (s Steps) value(measure float64) float64 {
+// Value returns the value of the highest step that a measure reaches.
+func (s Steps) Value(measure float64) float64 {
 	// A ratio times 100 can miss the round number that it stands for.
 	measure = math.Round(measure*1e9) / 1e9
 	value := 1.0

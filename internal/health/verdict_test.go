@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 )
 
 func TestEveryReasonHasAVerdict(t *testing.T) {
@@ -30,8 +29,8 @@ func TestHeatAndSlowdownMustLastThreeReads(t *testing.T) {
 		"margin not read":     {newGPU, values{device.Temperature: 88, device.MarginSlowdownLimit: -2}, device.ReasonNone},
 		"no limit, above 85":  {newGPU, values{device.Temperature: 86}, device.ReasonOverheating},
 		"no limit, at 85":     {newGPU, values{device.Temperature: 85}, device.ReasonNone},
-		"a CPU with no limit": {newCPU, values{device.Temperature: 94}, device.ReasonNone},
-		"a CPU at its limit":  {newCPU, values{device.Temperature: 100, device.TemperatureSlowdownLimit: 100}, device.ReasonOverheating},
+		"a CPU with no limit": {newProcessor, values{device.Temperature: 94}, device.ReasonNone},
+		"a CPU at its limit":  {newProcessor, values{device.Temperature: 100, device.TemperatureSlowdownLimit: 100}, device.ReasonOverheating},
 	} {
 		s := c.subject()
 		s.read(c.values)
@@ -83,7 +82,7 @@ func TestFailureStandsUntilAReadShowsOtherwise(t *testing.T) {
 
 func TestSilenceBecomesAFailureAtThirtySeconds(t *testing.T) {
 	for silence, want := range map[time.Duration]device.State{30*time.Second - 1: device.StateDegraded, 30 * time.Second: device.StateFailed} {
-		s := newGPU().observe(backend.Observation{Outage: backend.Outage{Reason: device.ReasonUnresponsive, Silence: silence}})
+		s := newGPU().observe(Observation{Outage: Outage{Reason: device.ReasonUnresponsive, Silence: silence}})
 		assert.Equal(t, want, s.Fault.State)
 		assert.Equal(t, device.StatusOffline, s.Status)
 	}
@@ -93,4 +92,10 @@ func TestSnapshotCountsErrors(t *testing.T) {
 	s := newGPU().read(values{device.CorrectedErrors: 5, device.UncorrectedErrors: 2, device.DriverErrors: 1, device.MemoryUsed: 9, device.MemoryTotal: 8})
 	assert.EqualValues(t, 8, s.ErrorCount)
 	assert.EqualValues(t, 1, s.RejectedReadings, "more memory is used than there is")
+}
+
+func newProcessor() *subject {
+	s := newGPU()
+	s.identity.Kind = device.KindCPU
+	return s
 }

@@ -68,7 +68,7 @@ func (r Root) owner(pid int32) (owner device.Owner) {
 	return owner
 }
 
-// SeesHost reports whether the root's /proc shows the host's pid namespace. Pid 2 is kthreadd only in that namespace.
-func (r Root) SeesHost() bool {
+// InHostPIDNamespace reports whether the root's /proc shows the host's pid namespace. Pid 2 is kthreadd only in that namespace.
+func (r Root) InHostPIDNamespace() bool {
 	return ReadText(r.Path("proc/2/comm")) == "kthreadd" || ReadText(r.Path("proc/1/comm")) == ""
 }

@@ -40,12 +40,6 @@ func (r Root) Scan() *Scan {
 	return s
 }
 
-// Find returns the pids that match one selector, from a scan of its own.
-// For several selectors, call [Scan.Find] on one [Root.Scan].
-func (r Root) Find(_ context.Context, selector *Selector) ([]int32, error) {
-	return r.Scan().Find(selector)
-}
-
 // Find returns the pids that match a selector, in ascending order.
 func (s *Scan) Find(selector *Selector) ([]int32, error) {
 	if selector.PIDFile != "" {

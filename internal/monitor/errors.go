@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog"
@@ -16,32 +15,32 @@ import (
 )
 
 const (
-	// twinWait is how long an error from NVML waits for the kernel's record of it,
-	// which names the process and has an id that a replay would repeat.
-	twinWait = 25 * time.Millisecond
-	// burstGap is the quiet after which the two sources' counts of an error start afresh.
+	// kernelRecordWait is how long an error from the driver waits for the kernel's record of
+	// it. That record names the process, and has an id that stays the same when it is replayed.
+	kernelRecordWait = 25 * time.Millisecond
+	// burstGap is the time without errors after which a burst has ended.
 	burstGap = 5 * time.Second
 )
 
 type burstKey struct{ device, code string }
 
-// burst merges two sources that each tell of some or all of a run of like errors.
-// There were as many as the one that told of more.
+// burst counts a series of errors with the same device and code. The driver and the
+// kernel log may each miss some of them, so the count is the larger of the two.
 type burst struct {
-	kernel, nvml, recorded int
-	lastAt                 time.Time
-	// waiting is true while NVML's surplus waits for the kernel.
+	fromKernel, fromDriver, recorded int
+	lastAt                           time.Time
+	// waiting is true while errors from the driver wait for the kernel's records.
 	waiting bool
-	// instance is the one that all of that surplus is of.
+	// instance is the MIG instance of the driver's unrecorded errors, if they all have the same one.
 	instance device.GPUInstance
 }
 
 func (m *Monitor) burstOf(err *device.Error) *burst {
 	key, now := burstKey{err.DeviceID, err.Code}, time.Now()
-	over := func(_ burstKey, b *burst) bool { return now.Sub(b.lastAt) > burstGap && !b.waiting }
+	ended := func(_ burstKey, b *burst) bool { return now.Sub(b.lastAt) > burstGap && !b.waiting }
 	b := m.bursts[key]
-	if b == nil || over(key, b) {
-		maps.DeleteFunc(m.bursts, over)
+	if b == nil || ended(key, b) {
+		maps.DeleteFunc(m.bursts, ended)
 		b = &burst{}
 		m.bursts[key] = b
 	}
@@ -49,46 +48,41 @@ func (m *Monitor) burstOf(err *device.Error) *burst {
 	return b
 }
 
-// Error implements [backend.Sink].
-func (s *source) Error(err device.Error) {
-	m := s.monitor
+// DeviceError implements [runner.Sink].
+func (m *Monitor) DeviceError(err device.Error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	b := m.burstOf(&err)
-	if b.nvml <= b.recorded {
+	if b.fromDriver <= b.recorded {
 		b.instance = err.GPUInstance
 	} else if b.instance != err.GPUInstance {
 		b.instance = device.GPUInstance{}
 	}
-	recordSurplus := func() {
-		if b.waiting = false; b.nvml > b.recorded {
-			err.GPUInstance = b.instance
-			m.record(&health.Occurrence{Error: err, Count: b.nvml - b.recorded}, "", 0)
-			b.recorded = b.nvml
-		}
-	}
-	if b.nvml++; m.kernel != backend.Up {
-		recordSurplus()
-	} else if !b.waiting && b.nvml > b.recorded {
+	b.fromDriver++
+	if !m.kernelLog.Up {
+		m.recordUnmatched(b, err)
+	} else if !b.waiting && b.fromDriver > b.recorded {
 		b.waiting = true
-		time.AfterFunc(twinWait, func() {
+		time.AfterFunc(kernelRecordWait, func() {
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			recordSurplus()
+			m.recordUnmatched(b, err)
 		})
 	}
 }
 
-// KernelError is an error from the kernel log. Its device is a PCI address or an id.
-type KernelError struct {
-	health.Occurrence
-	// UID is the same whenever this record is read, and Next is the sequence number after it.
-	UID  string
-	Next uint64
+// recordUnmatched records the driver's errors that the kernel log has not reported.
+func (m *Monitor) recordUnmatched(b *burst, err device.Error) {
+	b.waiting = false
+	if b.fromDriver > b.recorded {
+		err.GPUInstance = b.instance
+		m.record(&health.Occurrence{Error: err, Count: b.fromDriver - b.recorded}, "", 0)
+		b.recorded = b.fromDriver
+	}
 }
 
-// RecordKernelError adds an error to its device, unless NVML has told of it already.
-func (m *Monitor) RecordKernelError(err *KernelError) {
+// RecordKernelError adds an error to its device, unless the driver has reported it already.
+func (m *Monitor) RecordKernelError(err *kernellog.Error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if d := m.find(err.DeviceID); d != nil {
@@ -96,33 +90,35 @@ func (m *Monitor) RecordKernelError(err *KernelError) {
 	}
 	if !err.Replayed {
 		b := m.burstOf(&err.Error)
-		if b.nvml > b.recorded {
+		if b.fromDriver > b.recorded {
 			err.GPUInstance = cmp.Or(err.GPUInstance, b.instance)
 		}
-		b.kernel += err.Count
-		err.Count = max(0, b.kernel-b.recorded)
+		b.fromKernel += err.Count
+		err.Count = max(0, b.fromKernel-b.recorded)
 		b.recorded += err.Count
 	}
-	m.record(&err.Occurrence, err.UID, err.Next)
+	m.record(&err.Occurrence, err.UID, err.NextSequence)
 }
 
-// record also takes a count of 0, from a twin that may know more of how grave the error was.
-func (m *Monitor) record(o *health.Occurrence, uid string, next uint64) {
-	var history *health.History
+// record also accepts a count of 0: the kernel's record of an error that is counted already may show that it was fatal.
+func (m *Monitor) record(o *health.Occurrence, uid string, nextSequence uint64) {
 	d := m.find(o.DeviceID)
-	if d == nil && m.unwantedName(o.DeviceID) {
+	if d == nil && m.settings.Runner.Filter.Excludes(o.DeviceID) {
 		return
 	}
+	e := &event.Event{Error: &o.Error, Count: o.Count, UID: uid}
+	var history *health.History
 	if d != nil {
+		e.DeviceLabel = d.label()
 		d.attribute(&o.Error)
-	}
-	if d != nil && o.Code != kernellog.OutOfMemory {
-		history = &d.history
+		if o.Code != kernellog.OutOfMemory {
+			history = &d.history
+		}
 	}
 	m.settings.Assessor.Record(o, history)
-	change := state.DeviceChange{KernelLog: next}
+	change := state.DeviceChange{KernelLog: nextSequence}
 	if o.Count > 0 {
-		change.Events = []*event.Event{{Error: &o.Error, Count: o.Count, UID: uid}}
+		change.Events = []*event.Event{e}
 	}
 	if history == nil {
 		m.keepUnclaimed(o)
@@ -130,10 +126,10 @@ func (m *Monitor) record(o *health.Occurrence, uid string, next uint64) {
 		return
 	}
 	if o.Replayed && o.State == device.StateFailed {
-		// Only a live read can agree with it.
-		signal(d.source.due)
+		// An old error counts only if a new read confirms it.
+		m.ReadNow(d.backend.description.Name)
 	}
-	d.rejudge(change)
+	d.judgeAgain(change)
 }
 
 func (m *Monitor) keepUnclaimed(o *health.Occurrence) {
@@ -145,8 +141,8 @@ func (m *Monitor) keepUnclaimed(o *health.Occurrence) {
 	}
 }
 
-// claim gives a device the errors that came before it was known. They have been events already.
-func (m *Monitor) claim(identity *device.Identity, history *health.History) {
+// claimErrors gives a device the errors that came before it was listed. Their events have been sent already.
+func (m *Monitor) claimErrors(identity *device.Identity, history *health.History) {
 	m.unclaimed = slices.DeleteFunc(m.unclaimed, func(o health.Occurrence) bool {
 		if !strings.EqualFold(o.DeviceID, identity.PCIAddress) {
 			return false
@@ -155,36 +151,4 @@ func (m *Monitor) claim(identity *device.Identity, history *health.History) {
 		m.settings.Assessor.Record(&o, history)
 		return true
 	})
-}
-
-// SetKernelLog says whether the kernel log is being read.
-func (m *Monitor) SetKernelLog(presence backend.Presence) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.kernel = presence
-}
-
-// Known is closed once every backend has said what devices it has, or why it cannot.
-func (m *Monitor) Known() <-chan struct{} { return m.known }
-
-func (m *Monitor) noteKnown() {
-	select {
-	case <-m.known:
-	default:
-		if m.allListed() {
-			close(m.known)
-			m.warnOfIdlePatterns()
-		}
-	}
-}
-
-func (m *Monitor) allListed() bool {
-	return !slices.ContainsFunc(m.sources, func(s *source) bool { return !s.listed })
-}
-
-// ReadsKernelLog reports whether the kernel log is being read.
-func (m *Monitor) ReadsKernelLog() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.kernel == backend.Up
 }

@@ -8,30 +8,29 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
 
-func TestMergedErrorsNameAnInstanceOnlyIfAllAreOfIt(t *testing.T) {
+func TestMergedErrorsNameAnInstanceOnlyIfAllHaveIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var named []device.GPUInstance
-		m := New(Settings{Assessor: health.NewAssessor(health.DefaultConfig(), time.Now()), Record: func(change state.DeviceChange) {
+		m := newMonitor(func(change state.DeviceChange) {
 			for _, e := range change.Events {
 				named = append(named, e.Error.GPUInstance)
 			}
-		}})
-		m.Add(device.BackendCUDA, nil)
-		m.SetKernelLog(backend.Up)
+		}, nil, instance(device.BackendCUDA, nil))
+		m.SetKernelLogReadable(true)
 		xid := func(instance int64) device.Error {
 			return device.Error{DeviceID: "gpu", Code: "31", GPUInstance: device.GPUInstanceOf(instance)}
 		}
 
-		m.sources[0].Error(xid(1))
-		m.RecordKernelError(&KernelError{Occurrence: health.Occurrence{Error: xid(-1), Count: 1}})
+		m.DeviceError(xid(1))
+		m.RecordKernelError(&kernellog.Error{Occurrence: health.Occurrence{Error: xid(-1), Count: 1}})
 		time.Sleep(time.Second)
-		m.sources[0].Error(xid(1))
-		m.sources[0].Error(xid(2))
+		m.DeviceError(xid(1))
+		m.DeviceError(xid(2))
 		time.Sleep(time.Second)
 
 		m.mu.Lock()

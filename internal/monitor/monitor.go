@@ -1,9 +1,11 @@
-// Package monitor reads the backends once per interval, has each device judged,
-// announces changes at once, and keeps the snapshots until they are taken.
+// Package monitor keeps the latest snapshot of every device. It has each of the runner's observations
+// assessed, adds the errors from the driver and the kernel log, and sends an event for each change.
 package monitor
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -12,187 +14,126 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads"
 )
 
-// maxWindow is the longest that one backend's snapshots wait for another's, so
-// that they can leave in one batch.
-const maxWindow = 500 * time.Millisecond
-
 // Settings configures a monitor.
 type Settings struct {
-	Interval, InitialDelay, Timeout time.Duration
-
+	// Runner's FailedBefore is filled in from Stored.
+	Runner   runner.Settings
+	Backends []backend.Instance
 	Assessor *health.Assessor
-	Filter   Filter
-	// Tenants may be nil.
-	Tenants *workloads.Tenants
-	// Remembered is what was stored of each device.
-	Remembered map[string]state.Device
+	// Workloads may be nil.
+	Workloads *workloads.Resolver
+	// Stored is the state of each device from before the collector started.
+	Stored map[string]state.Device
 	// Record stores a change and sends its events. It must not block.
 	Record func(state.DeviceChange)
-	Logger *zap.Logger
 }
 
-// Collection is what has been read since the last one was taken.
-type Collection struct {
-	Snapshots []device.Snapshot
-	// Scheduled is false for snapshots that came late, or early because of a fault.
-	Scheduled bool
-	// Backends is set on a scheduled collection.
-	Backends []BackendState
-}
-
-// BackendState says whether a backend can see its devices.
-type BackendState struct {
-	Backend device.Backend
-	Up      bool
-	// Problem is why it is not up.
-	Problem device.Reason
-}
-
-// Monitor runs backends.
+// Monitor is safe for concurrent use.
 type Monitor struct {
-	settings   Settings
-	ready      chan time.Time
-	kubeletDue chan struct{}
-	unwanted   unwanted
-
-	mu      sync.Mutex
-	sources []*source
-	// window is running while a scheduled collection waits for backends.
-	window    *time.Timer
-	gathering bool
-	scheduled bool
-	// kernel is the kernel log's presence.
-	kernel  backend.Presence
-	kubelet standing
-	// openCL holds what only OpenCL knows of the devices of other backends, by their ids.
-	openCL map[string]device.Readings
-	bursts map[burstKey]*burst
-	// unclaimed is the grave errors of devices that a slow backend has yet to name, one of each.
-	unclaimed []health.Occurrence
-	// known is closed once every backend has said what devices it has.
-	known chan struct{}
-
+	*runner.Runner
+	settings Settings
+	logger   *zap.Logger
+	// ready, verdicts and known are returned by the methods with those names.
+	ready    chan time.Time
 	verdicts chan struct{}
-	// running is the context of Run, for the work that the monitor begins itself.
+	known    chan struct{}
+
+	mu       sync.Mutex
+	backends []*trackedBackend
+	// kernelLog and kubelet are reported with the backends, although they have no devices.
+	kernelLog, kubelet BackendState
+	batch              batch
+	// extraReadings holds what a generic backend adds to other backends' devices, by their ids.
+	extraReadings map[string]device.Readings
+	bursts        map[burstKey]*burst
+	// unclaimed holds one of each serious error of a device that no backend has listed yet.
+	unclaimed []health.Occurrence
+	// running is the context of Run, for the work that the monitor starts itself.
 	running context.Context
 }
 
-// New returns a monitor with no backends.
+// New returns a monitor that reads nothing until it is run.
 func New(settings Settings) *Monitor {
-	return &Monitor{
-		settings: settings, ready: make(chan time.Time, 1), bursts: map[burstKey]*burst{}, openCL: map[string]device.Readings{},
-		unwanted: unwanted{byID: map[string]device.Identity{}}, kubeletDue: make(chan struct{}, 1), known: make(chan struct{}), verdicts: make(chan struct{}, 1),
+	m := &Monitor{
+		settings: settings, logger: settings.Runner.Logger,
+		ready: make(chan time.Time, 1), verdicts: make(chan struct{}, 1), known: make(chan struct{}),
+		kernelLog: BackendState{Backend: device.BackendKernelLog}, kubelet: BackendState{Backend: device.BackendKubelet},
+		extraReadings: map[string]device.Readings{}, bursts: map[burstKey]*burst{},
 	}
+	for _, instance := range settings.Backends {
+		m.backends = append(m.backends, &trackedBackend{monitor: m, description: instance.Description, state: BackendState{Backend: instance.Name}})
+	}
+	for _, id := range slices.Sorted(maps.Keys(settings.Stored)) {
+		// Restarting the collector fixes nothing. A device with no address was only a placeholder.
+		if stored := settings.Stored[id]; stored.Health.Failed() && stored.Identity.PCIAddress != "" {
+			settings.Runner.FailedBefore = append(settings.Runner.FailedBefore, stored.Identity)
+		}
+	}
+	m.Runner = runner.New(settings.Runner, settings.Backends, m)
+	return m
 }
-
-// Add gives the monitor a backend. It must come before Run.
-func (m *Monitor) Add(name device.Backend, b backend.Backend) {
-	m.sources = append(m.sources, &source{monitor: m, name: name, backend: b, due: make(chan struct{}, 1)})
-}
-
-// Ready ticks when there is a collection to take.
-func (m *Monitor) Ready() <-chan time.Time { return m.ready }
 
 // Run reads the backends until the context ends, and returns when they have stopped.
 func (m *Monitor) Run(ctx context.Context) {
 	m.mu.Lock()
 	m.running = ctx
-	m.noteKnown()
+	m.closeKnownIfAllListed()
 	m.mu.Unlock()
-	var backends sync.WaitGroup
-	defer backends.Wait()
-	for _, s := range m.sources {
-		backends.Go(func() { s.backend.Run(ctx, s.due, s) })
-	}
-	if tenants := m.settings.Tenants; tenants != nil {
-		backends.Go(func() { tenants.FollowKubelet(ctx, m.kubeletDue, m.settings.Timeout, m.setKubelet) })
-	}
+	m.Runner.Run(ctx)
+}
+
+// Verdicts signals after a verdict has changed.
+func (m *Monitor) Verdicts() <-chan struct{} { return m.verdicts }
+
+// Known is closed once every backend has listed its devices, or has failed to.
+func (m *Monitor) Known() <-chan struct{} { return m.known }
+
+func (m *Monitor) allListed() bool {
+	return !slices.ContainsFunc(m.backends, func(b *trackedBackend) bool { return !b.listed })
+}
+
+func (m *Monitor) closeKnownIfAllListed() {
 	select {
-	case <-time.After(m.settings.InitialDelay):
-	case <-ctx.Done():
+	case <-m.known:
 		return
-	}
-	ticker := time.NewTicker(m.settings.Interval)
-	defer ticker.Stop()
-	for {
-		m.collect(time.Now())
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (m *Monitor) setKubelet(presence backend.Presence, problem backend.Outage) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.kubelet.set(m.settings.Logger, device.BackendKubelet, presence, problem)
-}
-
-func (m *Monitor) collect(now time.Time) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.gathering = true
-	// Set after the backends have woken a thread, the timer would have to wake that again.
-	if wait := min(m.settings.Interval/2, maxWindow); m.window == nil {
-		m.window = time.AfterFunc(wait, m.windowEnded)
-	} else {
-		m.window.Reset(wait)
-	}
-	for _, s := range m.sources {
-		s.ask(now)
-	}
-	signal(m.kubeletDue)
-	m.release()
-}
-
-func (m *Monitor) windowEnded() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, s := range m.sources {
-		s.awaited = false
-	}
-	m.release()
-}
-
-// release says that there is a collection to take, unless one is still being gathered.
-func (m *Monitor) release() {
-	if slices.ContainsFunc(m.sources, func(s *source) bool { return s.awaited }) {
-		return
-	}
-	if m.gathering {
-		m.window.Stop()
-		m.gathering, m.scheduled = false, true
-	}
-	if m.scheduled || slices.ContainsFunc(m.sources, (*source).hasNews) {
-		select {
-		case m.ready <- time.Now():
-		default:
-		}
-	}
-}
-
-// Take returns each device's latest snapshot that has not been taken before.
-func (m *Monitor) Take() Collection {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	select {
-	case <-m.ready:
 	default:
 	}
-	collection := Collection{Scheduled: m.scheduled}
-	m.scheduled = false
-	for _, s := range m.sources {
-		collection.Snapshots = s.appendNews(collection.Snapshots)
+	if !m.allListed() {
+		return
 	}
-	if collection.Scheduled {
-		collection.Backends = m.backendStates()
+	close(m.known)
+	var identities []device.Identity
+	for d := range m.devices {
+		identities = append(identities, d.snapshot.Identity)
 	}
-	return collection
+	for _, selector := range m.settings.Runner.Filter.UnmatchedIncludes(identities) {
+		m.logger.Warn("An entry of devices::include matches no device on this host", zap.String("problem", string(selector)))
+	}
+}
+
+// devices yields the devices of every backend.
+func (m *Monitor) devices(yield func(*trackedDevice) bool) {
+	for _, b := range m.backends {
+		for _, d := range b.devices {
+			if !yield(d) {
+				return
+			}
+		}
+	}
+}
+
+// find returns the device with an id or a PCI address. For a MIG instance it returns the GPU, which has the verdict.
+func (m *Monitor) find(name string) *trackedDevice {
+	for d := range m.devices {
+		if d.snapshot.Is(name) {
+			return cmp.Or(d.parent(), d)
+		}
+	}
+	return nil
 }

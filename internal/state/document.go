@@ -37,8 +37,8 @@ type Document struct {
 
 // Device is the stored state of one device.
 type Device struct {
-	Identity device.Identity `json:"identity"`
-	Memory   health.Memory   `json:"memory"`
+	Identity device.Identity        `json:"identity"`
+	Health   health.PersistentState `json:"memory"`
 	// Announced is the last verdict that was sent as an event. Incident is the id of its episode.
 	Announced device.Fault `json:"announced,omitzero"`
 	Incident  string       `json:"incident,omitempty"`

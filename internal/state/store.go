@@ -115,9 +115,9 @@ func (s *Store) KernelLog() uint64 {
 
 // DeviceChange is one atomic change to the stored state of a device, with its events.
 type DeviceChange struct {
-	// Kept, if not nil, replaces the stored state of the device ID. Forget removes that state.
+	// State, if not nil, replaces the stored state of the device ID. Forget removes that state.
 	ID     string
-	Kept   *Device
+	State  *Device
 	Forget bool
 	// KernelLog, if not 0, is the sequence number that follows the kernel log record that caused the change.
 	KernelLog uint64
@@ -129,8 +129,8 @@ func (s *Store) RecordDevice(change DeviceChange) {
 	s.change(func() {
 		if change.Forget {
 			delete(s.devices, change.ID)
-		} else if change.Kept != nil {
-			s.devices[change.ID] = *change.Kept
+		} else if change.State != nil {
+			s.devices[change.ID] = *change.State
 		}
 		s.kernelLog = cmp.Or(change.KernelLog, s.kernelLog)
 		for _, e := range change.Events {
@@ -139,8 +139,8 @@ func (s *Store) RecordDevice(change DeviceChange) {
 	})
 }
 
-// Touch schedules a write after the event queue was changed directly.
-func (s *Store) Touch() { s.change(func() {}) }
+// ScheduleWrite schedules a write after the event queue was changed directly.
+func (s *Store) ScheduleWrite() { s.change(func() {}) }
 
 func (s *Store) change(apply func()) {
 	s.mu.Lock()
@@ -152,9 +152,9 @@ func (s *Store) change(apply func()) {
 	}
 }
 
-// AttemptPatience is how long a restart or a recovery step waits for its state to be stored. After that it runs
+// FlushTimeoutBeforeAction is how long a restart or a recovery step waits for its state to be stored. After that it runs
 // anyway.
-const AttemptPatience = 5 * time.Second
+const FlushTimeoutBeforeAction = 5 * time.Second
 
 // Flush waits until every change so far is stored, or until the timeout. A hung disk must not prevent a fault from
 // being reported.

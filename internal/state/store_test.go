@@ -68,7 +68,7 @@ func version1(tb testing.TB) []byte {
 func TestVersion1RoundTripsUnchanged(t *testing.T) {
 	storage := newMemoryStorage(version1(t))
 	s, log := open(t, storage, "boot-a")
-	s.Touch()
+	s.ScheduleWrite()
 	require.NoError(t, s.Close(t.Context(), time.Minute))
 	assert.JSONEq(t, string(version1(t)), string(storage.values[stateKey]))
 	assert.Zero(t, log.Len())

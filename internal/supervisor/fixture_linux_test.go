@@ -26,7 +26,7 @@ import (
 )
 
 var (
-	controller = Caller{Controls: true}
+	controller = Caller{IsAdmin: true}
 	jobRef     = Ref{ID: "job"}
 )
 

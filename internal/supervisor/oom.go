@@ -55,8 +55,8 @@ func (r *Registry) wasOOMKilled(pid int32) bool {
 	return r.oomKills.take(pid)
 }
 
-// KilledForMemory records an OOM kill from the kernel log. It may be called before or after the process exits.
-func (r *Registry) KilledForMemory(pid int32) {
+// RecordOOMKill records an OOM kill from the kernel log. It may be called before or after the process exits.
+func (r *Registry) RecordOOMKill(pid int32) {
 	r.oomKills.add(pid)
 	r.mu.RLock()
 	defer r.mu.RUnlock()

@@ -29,7 +29,7 @@ type Settings struct {
 	Store    *state.Store
 	Devices  Devices
 	Logger   *zap.Logger
-	// ReadsKernelLog reports whether the kernel log is being read, so that OOM kills reach [Registry.KilledForMemory].
+	// ReadsKernelLog reports whether the kernel log is being read, so that OOM kills reach [Registry.RecordOOMKill].
 	ReadsKernelLog func() bool
 }
 
@@ -163,8 +163,8 @@ func (r *Registry) remove(t *target) {
 	}
 }
 
-// Reconsider polls every target that has devices. Call it when a device's verdict changes.
-func (r *Registry) Reconsider() {
+// PollDeviceTargets polls every target that has devices. Call it when a device's verdict changes.
+func (r *Registry) PollDeviceTargets() {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for _, t := range r.scopes[""] {

@@ -41,8 +41,8 @@ func CheckID(id string) error {
 // Caller is the user who makes a request.
 type Caller struct {
 	UID uint32
-	// Controls is true for an administrator: root, the collector's user, or a client authenticated over TCP.
-	Controls bool
+	// IsAdmin is true for an administrator: root, the collector's user, or a client authenticated over TCP.
+	IsAdmin bool
 }
 
 func (c Caller) scope() string { return strconv.FormatUint(uint64(c.UID), 10) }
@@ -76,7 +76,7 @@ func (r *Registry) findAmongAllUsers(caller Caller, ref Ref) (*target, error) {
 		if t == nil {
 			continue
 		}
-		if found != nil && caller.Controls {
+		if found != nil && caller.IsAdmin {
 			return nil, fmt.Errorf("%w: several users have a target with that id, so add ?user=UID", ErrConflict)
 		}
 		found = t
@@ -95,7 +95,7 @@ func (r *Registry) findForReport(caller Caller, ref Ref) (*target, error) {
 		return nil, ErrNotFound
 	}
 	apiUser, hasAPIUser := r.apiUsers[t.key.ID]
-	if caller.Controls || t.key.Scope == caller.scope() || (t.registration == nil && hasAPIUser && apiUser == caller.UID) {
+	if caller.IsAdmin || t.key.Scope == caller.scope() || (t.registration == nil && hasAPIUser && apiUser == caller.UID) {
 		return t, nil
 	}
 	return nil, fmt.Errorf("%w: the target belongs to another user", ErrForbidden)
@@ -135,8 +135,8 @@ func (r *Registry) Finish(caller Caller, ref Ref, exitCode int) error {
 	return nil
 }
 
-// Controlled returns a target for an administrator to trip or reset. It may be one of the receiver's internal targets.
-func (r *Registry) Controlled(caller Caller, ref Ref) (*watchdog.Target, error) {
+// FindForAdmin returns a target for an administrator to trip or reset. It may be one of the receiver's internal targets.
+func (r *Registry) FindForAdmin(caller Caller, ref Ref) (*watchdog.Target, error) {
 	t, err := r.findAmongAllUsers(caller, ref)
 	if err == nil {
 		return t.job.Target, nil
@@ -193,7 +193,7 @@ func (r *Registry) checkRegistration(caller Caller, request *client.Registration
 	if err != nil || request.PID < 0 {
 		return nil, fmt.Errorf("pid is %d: give the pid of a running process, as seen in the collector's pid namespace", request.PID)
 	}
-	if !caller.Controls && !r.Root.OwnedBy(request.PID, caller.UID) {
+	if !caller.IsAdmin && !r.Root.OwnedBy(request.PID, caller.UID) {
 		return nil, fmt.Errorf("%w: process %d belongs to another user", ErrForbidden, request.PID)
 	}
 	return registration, nil
@@ -207,7 +207,7 @@ func (r *Registry) makeRoom(caller Caller) error {
 	switch {
 	case r.registered >= r.config.MaxTargets:
 		full = fmt.Errorf("%w: max_targets is %d", ErrFull, r.config.MaxTargets)
-	case !caller.Controls && len(own) >= userLimit:
+	case !caller.IsAdmin && len(own) >= userLimit:
 		full = fmt.Errorf("%w: max_targets_per_user is %d", ErrFull, userLimit)
 	default:
 		return nil

@@ -16,7 +16,7 @@ const gpuPollInterval = 250 * time.Millisecond
 func (t *target) RestartBlocker() string {
 	// The attempt is stored before it begins, so that it counts even if it kills the collector.
 	// The checks come afterwards, because the write can be slow.
-	t.registry.Store.Flush(state.AttemptPatience)
+	t.registry.Store.Flush(state.FlushTimeoutBeforeAction)
 	return t.breakerOrDeviceProblem()
 }
 

@@ -1,20 +1,20 @@
-// Package workloads works out whose work is on each GPU: its processes, and the
-// containers that Kubernetes has given it to.
+// Package workloads finds out whose work is on each GPU: its processes, and the
+// containers that Kubernetes has allocated it to.
 package workloads
 
 import "github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 
 // Config is the workloads section of the configuration.
 type Config struct {
-	// MaxProcesses bounds the series of processes on the host's GPUs. With 0 the driver is not asked.
+	// MaxProcesses limits the GPU processes that are reported. With 0, the driver is not asked for them.
 	MaxProcesses int           `mapstructure:"max_processes"`
 	Kubelet      KubeletConfig `mapstructure:"kubelet"`
 }
 
-// KubeletConfig says where the kubelet's pod-resources service is.
+// KubeletConfig locates the kubelet's pod-resources service.
 type KubeletConfig struct {
 	Enabled bool `mapstructure:"enabled"`
-	// Socket replaces the usual one, which is under the root path and may be absent.
+	// Socket replaces the default socket, which is under the root path and need not exist.
 	Socket string `mapstructure:"socket"`
 }
 

@@ -8,71 +8,75 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// Attribute says whose work an error hit. The snapshots are those of its device and of that device's MIG instances.
-func (t *Tenants) Attribute(err *device.Error, snapshots []*device.Snapshot) {
-	// A pid from before the collector started may be anyone's by now.
+// Attribute adds to an error whose work it affected. The snapshots are of its device and that device's MIG instances.
+func (r *Resolver) Attribute(err *device.Error, snapshots []*device.Snapshot) {
+	// A pid from before the collector started may belong to another process by now.
 	if err.Replayed {
 		return
 	}
 	var owners []device.Owner
 	var allocated []device.Allocation
-	unseen := false
+	someOmitted := false
 	for _, s := range snapshots {
 		if s.GPUInstance.Known && err.GPUInstance.Known && s.GPUInstance != err.GPUInstance {
 			continue
 		}
 		for i := range s.Processes {
-			// The error may have ended the process, so what the last read found goes first.
+			// The error may have ended the process, so the last read is a better source than /proc.
 			if p := &s.Processes[i]; p.PID == err.PID {
-				err.Executable, err.Owner, err.Allocation = p.Name, p.Owner, sole(s.Allocations)
+				err.Executable = p.Name
+				err.Owner = p.Owner
+				err.Allocation = commonValue(s.Allocations)
 				return
 			}
 			owners = append(owners, s.Processes[i].Owner)
 		}
 		if s.Parent != "" && len(s.Allocations) == 0 {
-			// The error may as well be of this instance, which is nobody's.
+			// The error may have been on this instance, which no container has.
 			allocated = append(allocated, device.Allocation{})
 		}
-		allocated, unseen = append(allocated, s.Allocations...), unseen || s.Omitted != device.Omitted{}
+		allocated = append(allocated, s.Allocations...)
+		someOmitted = someOmitted || s.Omitted != device.Omitted{}
 	}
-	err.Allocation = sole(allocated)
+	err.Allocation = commonValue(allocated)
 	if err.PID != 0 {
-		p := t.named(err.PID)
-		err.Executable, err.Owner = p.Name, p.Owner
-	} else if !unseen {
-		err.Owner = sole(owners)
+		p := r.identifyCached(err.PID)
+		err.Executable = p.Name
+		err.Owner = p.Owner
+	} else if !someOmitted {
+		err.Owner = commonValue(owners)
 	}
 }
 
-// namedFor is how long the pids that errors name are remembered, since a storm names the same few.
-const namedFor = time.Second
+// cacheLifetime is how long the processes in errors are remembered, because a storm of errors repeats the same few pids.
+const cacheLifetime = time.Second
 
-// namedProcesses holds the processes that errors have named since some time.
-type namedProcesses struct {
-	mu    sync.Mutex
-	since time.Time
-	byPID map[int]device.Process
+type processCache struct {
+	mu        sync.Mutex
+	createdAt time.Time
+	byPID     map[int]device.Process
 }
 
-func (t *Tenants) named(pid int) device.Process {
-	n := &t.namedInErrors
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if time.Since(n.since) > namedFor {
-		n.since, n.byPID = time.Now(), map[int]device.Process{}
+func (r *Resolver) identifyCached(pid int) device.Process {
+	cache := &r.errorProcesses
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if time.Since(cache.createdAt) > cacheLifetime {
+		cache.createdAt = time.Now()
+		cache.byPID = map[int]device.Process{}
 	}
-	process, known := n.byPID[pid]
-	if !known {
-		process = t.identify(pid)
-		n.byPID[pid] = process
+	process, ok := cache.byPID[pid]
+	if !ok {
+		process = r.identify(pid)
+		cache.byPID[pid] = process
 	}
 	return process
 }
 
-// sole returns the value that all have, or nothing if they differ.
-func sole[T comparable](all []T) (none T) {
+// commonValue returns the value that all elements have, or the zero value if they differ.
+func commonValue[T comparable](all []T) (zero T) {
 	if len(all) == 0 || slices.ContainsFunc(all, func(other T) bool { return other != all[0] }) {
-		return none
+		return zero
 	}
 	return all[0]
 }

@@ -17,21 +17,20 @@ import (
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 )
 
 const (
-	usualSocket = "var/lib/kubelet/pod-resources/kubelet.sock"
-	// minPoll spares the kubelet, which limits the rate of all its callers together.
-	minPoll = 250 * time.Millisecond
-	// maxAnswer is as much as the kubelet's own client takes: the list is of every pod on the node.
+	defaultSocket = "var/lib/kubelet/pod-resources/kubelet.sock"
+	// minPollInterval protects the kubelet, which has one rate limit for all its callers.
+	minPollInterval = 250 * time.Millisecond
+	// maxAnswer is the limit of the kubelet's own client. The answer lists every pod on the node.
 	maxAnswer = 16 << 20
 )
 
-// allocations is by the names that device plugins give, in lower case.
+// allocations maps the device names that device plugins use, in lower case, to containers.
 type allocations map[string][]device.Allocation
 
-// of never goes by the index, which is not the number in a device node's name.
+// of never uses the index, which can differ from the number in the device file's name.
 func (a *allocations) of(identity *device.Identity) []device.Allocation {
 	if a == nil || len(*a) == 0 || identity.Kind != device.KindGPU {
 		return nil
@@ -44,7 +43,7 @@ func (a *allocations) of(identity *device.Identity) []device.Allocation {
 	return nil
 }
 
-// deviceName takes off what marks one share of a device: NVIDIA's "GPU-uuid::3", GKE's "nvidia0/vgpu3" and Intel's "card0-3".
+// deviceName removes the suffix that marks one share of a device: NVIDIA's "GPU-uuid::3", GKE's "nvidia0/vgpu3" and Intel's "card0-3".
 func deviceName(id string) string {
 	id, _, _ = strings.Cut(strings.ToLower(id), "::")
 	id, _, _ = strings.Cut(id, "/vgpu")
@@ -54,7 +53,7 @@ func deviceName(id string) string {
 	return id
 }
 
-func index(pods []*podresources.PodResources) *allocations {
+func indexByDevice(pods []*podresources.PodResources) *allocations {
 	all := allocations{}
 	for _, pod := range pods {
 		for _, container := range pod.GetContainers() {
@@ -71,40 +70,39 @@ func index(pods []*podresources.PodResources) *allocations {
 	return &all
 }
 
-// FollowKubelet asks for the allocations at once and whenever that is due, until the context ends, and says how each attempt went.
-func (t *Tenants) FollowKubelet(ctx context.Context, due <-chan struct{}, timeout time.Duration, report func(backend.Presence, backend.Outage)) {
-	if !t.config.Kubelet.Enabled {
+// FollowKubelet asks for the allocations at each interval until the context ends, and passes each result
+// to report. It reports nothing while the default socket does not exist, as on a host without Kubernetes.
+func (r *Resolver) FollowKubelet(ctx context.Context, interval, timeout time.Duration, report func(error)) {
+	if !r.config.Kubelet.Enabled {
 		return
 	}
-	k := kubelet{socket: cmp.Or(strings.TrimPrefix(t.config.Kubelet.Socket, "unix://"), t.root.Path(usualSocket))}
+	k := kubelet{socket: cmp.Or(strings.TrimPrefix(r.config.Kubelet.Socket, "unix://"), r.root.Path(defaultSocket))}
 	defer k.close()
-	expected := t.config.Kubelet.Socket != ""
+	ticker := time.NewTicker(max(interval, minPollInterval))
+	defer ticker.Stop()
+	expected := r.config.Kubelet.Socket != ""
 	for {
-		askedAt := time.Now()
 		pods, err := k.list(ctx, timeout)
-		// Allocations that cannot be confirmed are left out, since the device may be another pod's by now.
-		t.allocations.Store(index(pods))
+		// After an error there are no allocations, because a device may belong to another pod by now.
+		r.allocations.Store(indexByDevice(pods))
 		switch {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
 			expected = true
-			report(backend.Up, backend.Outage{})
+			report(nil)
 		case expected || !errors.Is(err, fs.ErrNotExist):
-			detail := fmt.Sprintf("the kubelet cannot say which pods have the GPUs (%v): give the collector access to its socket, or set workloads::kubelet::enabled to false", err)
-			report(backend.Down, backend.Outage{Reason: device.ReasonAccessLost, Detail: detail})
+			report(fmt.Errorf("the kubelet cannot be asked which pods have the GPUs (%w): give the collector access to its socket, or set workloads::kubelet::enabled to false", err))
 		}
-		for again := false; !again; again = time.Since(askedAt) >= minPoll {
-			select {
-			case <-due:
-			case <-ctx.Done():
-				return
-			}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
 		}
 	}
 }
 
-// kubelet is a connection that is made anew after a failure, since gRPC's own retries back off for minutes.
+// kubelet is a connection that is created again after a failure, because gRPC's own retries back off for minutes.
 type kubelet struct {
 	socket     string
 	connection *grpc.ClientConn

@@ -109,7 +109,7 @@ func TestHeartbeatsWithoutProgressAreAStall(t *testing.T) {
 		eventually(t, func() bool {
 			step += advance
 			_, err := s.api.Heartbeat(t.Context(), "t", client.Heartbeat{Progress: &step})
-			return err == nil && len(s.story()) >= events
+			return err == nil && len(s.watchdogEvents()) >= events
 		})
 	}
 	sendHeartbeatsUntil(1, 0)

@@ -21,7 +21,7 @@ import (
 func BenchmarkAnswers(b *testing.B) {
 	for _, size := range []struct{ gpus, processes, targets int }{{8, 200, 100}, {80, 2000, 1000}} {
 		b.Run(fmt.Sprintf("%d GPUs, %d processes, %d targets", size.gpus, size.processes, size.targets), func(b *testing.B) {
-			tenants, root := nvmltest.Tenants(b, size.gpus, size.processes)
+			tenants, root := nvmltest.ContainerProcesses(b, size.gpus, size.processes)
 			nvmltest.New(b, append(nvmltest.H100s(size.gpus), tenants...))
 			s := newSite(b)
 			s.watch("", receiverWith("{collection_interval: 10s, backends: {cuda: }, workloads: {max_processes: 2000}, root_path: "+root+"}"))
@@ -29,7 +29,7 @@ func BenchmarkAnswers(b *testing.B) {
 				require.NoError(b, s.api.Register(b.Context(), fmt.Sprint("job-", i), client.Registration{}))
 			}
 			eventually(b, func() bool { return s.cli("check").Run() == nil })
-			s.says("check", 0, fmt.Sprintf("^fit: %d devices", size.gpus))
+			s.expectCLI("check", 0, fmt.Sprintf("^fit: %d devices", size.gpus))
 
 			measure := func(name string, ask func() error) {
 				b.Run(name, func(b *testing.B) {

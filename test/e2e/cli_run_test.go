@@ -79,9 +79,9 @@ func TestRunPassesDataAndExitStatusThrough(t *testing.T) {
 	require.EqualError(t, err, "exit status 137")
 	assert.Equal(t, strings.Repeat("out\nerr\n", 3), string(both), "one destination keeps the order")
 
-	s.says("run --stall-timeout 1h echo --id -n", 0, "^--id -n\n$")
-	s.says("run --stall-timeout 1h no-such-program", 127, "Cannot run no-such-program: executable file not found")
-	s.says("run --stall-timeout 1h DIR/worker.sh", 126, "permission denied")
+	s.expectCLI("run --stall-timeout 1h echo --id -n", 0, "^--id -n\n$")
+	s.expectCLI("run --stall-timeout 1h no-such-program", 127, "Cannot run no-such-program: executable file not found")
+	s.expectCLI("run --stall-timeout 1h DIR/worker.sh", 126, "permission denied")
 }
 
 func TestRunExplainsABadFirstLineOfAScript(t *testing.T) {
@@ -89,9 +89,9 @@ func TestRunExplainsABadFirstLineOfAScript(t *testing.T) {
 	s := newSite(t)
 	require.NoError(t, os.WriteFile(s.expand("DIR/crlf"), []byte("#!/bin/sh\r\ntrue\r\n"), 0o700))
 	require.NoError(t, os.WriteFile(s.expand("DIR/bare"), []byte("true\n"), 0o700))
-	s.says("run --stall-timeout 1h DIR/crlf", 127, "its interpreter does not")
-	s.says("run --stall-timeout 1h DIR/bare", 126, "needs a first line")
-	s.says("run --stall-timeout 1h DIR/none", 127, "no such file or directory\n")
+	s.expectCLI("run --stall-timeout 1h DIR/crlf", 127, "its interpreter does not")
+	s.expectCLI("run --stall-timeout 1h DIR/bare", 126, "needs a first line")
+	s.expectCLI("run --stall-timeout 1h DIR/none", 127, "no such file or directory\n")
 }
 
 func TestRunFailsIfOutputIsLost(t *testing.T) {
@@ -165,7 +165,7 @@ func TestRunAndItsCommandEndTogether(t *testing.T) {
 	p := run(t, s.job(time.Hour, "", printUntilEnd))
 	s.awaitLines("pid", 1)
 	p.end(syscall.SIGKILL)
-	eventually(t, func() bool { return gone(s.pid()) })
+	eventually(t, func() bool { return processExited(s.pid()) })
 }
 
 func TestRunOnlyReportsByDefault(t *testing.T) {
@@ -192,9 +192,9 @@ func TestRunStopsItsOwnTreeAndNothingElse(t *testing.T) {
 	assert.Equal(t, []string{"asked"}, s.lines("term"))
 	require.Len(t, s.numbers("children"), 2)
 	for _, pid := range s.numbers("children") {
-		assert.True(t, gone(pid))
+		assert.True(t, processExited(pid))
 	}
-	assert.False(t, gone(s.pid()))
+	assert.False(t, processExited(s.pid()))
 }
 
 func TestRunDoesNotStopChildrenInheritedFromAShell(t *testing.T) {
@@ -204,7 +204,7 @@ func TestRunDoesNotStopChildrenInheritedFromAShell(t *testing.T) {
 	command := exec.Command("sh", append([]string{"-c", `while [ -d $D ]; do sleep 0.1; done & echo $! >$D/pid; exec "$@"`, "sh"}, job.Args...)...)
 	command.Env = job.Env
 	assert.Equal(t, 124, run(t, command).exitStatus())
-	assert.False(t, gone(s.pid()))
+	assert.False(t, processExited(s.pid()))
 }
 
 func TestRunRestartsAtMostMaxRestartsTimes(t *testing.T) {
@@ -326,5 +326,5 @@ func TestRunDoesNotWaitForACollectorThatHangs(t *testing.T) {
 	require.NoError(t, err)
 	defer listener.Close()
 	// If the tool waited for a request, the request would time out and the tool would print a warning.
-	s.says("run --stall-timeout 100ms --on-stall stop sleep 600", 124, `^[^\n]*stalled[^\n]*\n[^\n]*Stopping the command.\n$`)
+	s.expectCLI("run --stall-timeout 100ms --on-stall stop sleep 600", 124, `^[^\n]*stalled[^\n]*\n[^\n]*Stopping the command.\n$`)
 }

@@ -22,15 +22,15 @@ const cliBinary = repository + "/bin/devicehealth"
 
 // cli returns a devicehealth command that uses only this test's socket.
 func (s *site) cli(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*telemetrytest.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*telemetrytest.Timeout)
 	s.tb.Cleanup(cancel)
 	command := exec.CommandContext(ctx, cliBinary, args...)
 	command.Env = append(os.Environ(), "DEVICEHEALTH_SOCKET="+s.path("api.sock"), "XDG_RUNTIME_DIR="+s.dir, "D="+s.dir)
 	return command
 }
 
-// says runs devicehealth, and checks its exit status and that its output matches the pattern.
-func (s *site) says(line string, status int, pattern string) {
+// expectCLI runs devicehealth, and checks its exit status and that its output matches the pattern.
+func (s *site) expectCLI(line string, status int, pattern string) {
 	s.tb.Helper()
 	command := s.cli(strings.Fields(s.expand(line))...)
 	output, _ := command.CombinedOutput()
@@ -43,35 +43,35 @@ func TestCLIShowsAndControlsACollector(t *testing.T) {
 	s := newSite(t)
 	c := s.watch("", receiverWith("{backends: {cuda: }}"))
 	s.Next(gpu0, 1)
-	s.says("status", 0, `(?s)from the collector.*GPU-simulated-1 +1 +Simulated H100.* 0.940 +healthy +ok .*probe/cuda +- +active`)
-	s.says("doctor", 0, `GPU 0 \(GPU-simulated-0\) +utilization, memory, temperature.* fan\n`)
-	s.says("check", 0, "^fit: 2 devices are ok\n$")
+	s.expectCLI("status", 0, `(?s)from the collector.*GPU-simulated-1 +1 +Simulated H100.* 0.940 +healthy +ok .*probe/cuda +- +active`)
+	s.expectCLI("doctor", 0, `GPU 0 \(GPU-simulated-0\) +utilization, memory, temperature.* fan\n`)
+	s.expectCLI("check", 0, "^fit: 2 devices are ok\n$")
 
 	driver.Add("1 Xid 95")
 	s.AwaitState(nvmltest.UUID(1), "failed")
-	s.says("check", 1, `^unfit: GPU 1 \(GPU-simulated-1\) is failed: Error 95`)
-	s.says("check --best", 0, "^GPU-simulated-0\n$")
-	s.says("clear 7", 1, `no such device: "7"`)
-	s.says("clear 1B:00.0", 0, "is cleared")
-	s.says("check --device 1", 0, "^fit")
+	s.expectCLI("check", 1, `^unfit: GPU 1 \(GPU-simulated-1\) is failed: Xid 95`)
+	s.expectCLI("check --best", 0, "^GPU-simulated-0\n$")
+	s.expectCLI("clear 7", 1, `no such device: "7"`)
+	s.expectCLI("clear 1B:00.0", 0, "is cleared")
+	s.expectCLI("check --device 1", 0, "^fit")
 
-	s.says("pause", 0, "has released the GPUs")
+	s.expectCLI("pause", 0, "has released the GPUs")
 	assert.Empty(t, telemetrytest.Probes(t, c.Process.Pid))
 	s.AwaitState(gpu0, "unknown")
-	s.says("check", 2, "^unknown: the cuda backend is down")
-	s.says("doctor", 1, "devicehealth resume")
-	s.says("resume", 0, "has ended")
+	s.expectCLI("check", 2, "^unknown: the cuda backend is down")
+	s.expectCLI("doctor", 1, "devicehealth resume")
+	s.expectCLI("resume", 0, "has ended")
 	s.AwaitState(gpu0, "ok")
 
-	s.says("heartbeat job", 1, "register it")
-	s.says("heartbeat job --stall-timeout 1h --progress 1", 0, "^$")
-	s.says("heartbeat job --stall-timeout 1h --progress 5", 0, "^$")
-	s.says("trip job --reason repairs --user USER", 0, "tripped")
-	s.says("heartbeat job --user USER", 0, "open: repairs")
-	s.says("status", 0, `job +\d+ +active +open +4 .*repairs`)
-	s.says("reset job", 0, "is reset")
-	s.says("heartbeat job --exit-code 3", 0, "^$")
-	s.says("check --target job", 1, "crash .it reported exit status 3")
+	s.expectCLI("heartbeat job", 1, "register it")
+	s.expectCLI("heartbeat job --stall-timeout 1h --progress 1", 0, "^$")
+	s.expectCLI("heartbeat job --stall-timeout 1h --progress 5", 0, "^$")
+	s.expectCLI("trip job --reason repairs --user USER", 0, "tripped")
+	s.expectCLI("heartbeat job --user USER", 0, "open: repairs")
+	s.expectCLI("status", 0, `job +\d+ +active +open +4 .*repairs`)
+	s.expectCLI("reset job", 0, "is reset")
+	s.expectCLI("heartbeat job --exit-code 3", 0, "^$")
+	s.expectCLI("check --target job", 1, "crash .the job reported exit status 3")
 	s.expect("breaker open", "breaker closed", "fault crash")
 }
 
@@ -93,7 +93,7 @@ func TestCLIReadsTheGPUsWithNoCollector(t *testing.T) {
 		"mismatch":    {scenario: []string{"- Init !18"}, line: "doctor", status: 1, pattern: `(?s)cuda +down .*cuda +reload the driver`},
 		"earlier error": {
 			scenario: []string{"1 Field/4/0 1"}, kernel: "3,7,1000,-;NVRM: Xid (PCI:0000:1b:00): 95, pid=1, Uncontained\n",
-			line: "check", status: 1, pattern: `simulated-1\) is failed: Error 95`,
+			line: "check", status: 1, pattern: `simulated-1\) is failed: Xid 95`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -128,5 +128,5 @@ func TestCLIFindsTheTerminalExampleAndASecondCollectorRunsWithoutAPI(t *testing.
 	second.end(syscall.SIGTERM)
 	assert.Zero(t, second.ProcessState.ExitCode())
 	eventually(t, func() bool { return strings.Contains(first.output(), "resourceMetrics") })
-	s.says("status", 0, fmt.Sprintf(`(?s)collector at %s.*\ncpu `, s.path("api.sock")))
+	s.expectCLI("status", 0, fmt.Sprintf(`(?s)collector at %s.*\ncpu `, s.path("api.sock")))
 }

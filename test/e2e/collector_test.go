@@ -79,7 +79,7 @@ func (p *program) end(signal syscall.Signal) time.Duration {
 	require.NoError(p.tb, p.Process.Signal(signal))
 	select {
 	case <-p.exited:
-	case <-time.After(telemetrytest.Patience):
+	case <-time.After(telemetrytest.Timeout):
 		p.tb.Fatal("the program did not exit")
 	}
 	return time.Since(began)

@@ -24,10 +24,10 @@ var gpu0, gpu1 = nvmltest.UUID(0), nvmltest.UUID(1)
 
 func eventually(tb testing.TB, condition func() bool) {
 	tb.Helper()
-	require.Eventually(tb, condition, telemetrytest.Patience, 5*time.Millisecond)
+	require.Eventually(tb, condition, telemetrytest.Timeout, 5*time.Millisecond)
 }
 
-func gone(pid int) bool {
+func processExited(pid int) bool {
 	line, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 	return err != nil || len(line) == 0
 }
@@ -72,7 +72,7 @@ func TestCollectorAndProbeExitWhileTheDriverHangs(t *testing.T) {
 				require.Len(t, probes, 1)
 
 				assert.Less(t, c.end(signal), 2*time.Second)
-				eventually(t, func() bool { return gone(probes[0]) })
+				eventually(t, func() bool { return processExited(probes[0]) })
 			})
 		}
 	}
@@ -86,7 +86,7 @@ func TestReloadReplacesTheProbe(t *testing.T) {
 	require.Len(t, before, 1)
 
 	require.NoError(t, syscall.Kill(-c.Process.Pid, syscall.SIGHUP))
-	eventually(t, func() bool { return gone(before[0]) })
+	eventually(t, func() bool { return processExited(before[0]) })
 	assert.Equal(t, "ok", otlp.Next(gpu0, 3).State())
 	assert.Len(t, telemetrytest.Probes(t, c.Process.Pid), 1)
 	assert.Empty(t, otlp.Events(""))

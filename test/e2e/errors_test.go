@@ -162,7 +162,7 @@ func TestFailedGPUFaultsOnlyItsOwnWorkload(t *testing.T) {
 	driver.Add("0 Xid 48")
 	s.AwaitState(gpu0, "failed")
 	s.Next(gpu0, 3)
-	assert.Empty(t, s.story())
+	assert.Empty(t, s.watchdogEvents())
 
 	driver.Add("1 Xid 48")
 	assert.Subset(t, s.AwaitEvents("watchdog.fault", 1)[0].Attributes, map[string]string{"hw.id": gpu1})

@@ -109,14 +109,14 @@ func TestSystemdExample(t *testing.T) {
 	nvmltest.New(t, nvmltest.H100s(1))
 	s := newSite(t)
 	// A fake systemctl, so that the test never calls the host's systemd.
-	telemetrytest.Tree(t, s.dir, map[string]string{"systemctl": "#!/bin/sh\n" + supervisor})
+	telemetrytest.Tree(t, s.dir, map[string]string{"systemctl": "#!/bin/sh\n" + restartScript})
 	require.NoError(t, os.Chmod(s.path("systemctl"), 0o700))
 	first := s.startWorker()
 	s.runExample("systemd", "TRAINER_DIR="+s.dir, "TRAINER_USER="+strconv.Itoa(os.Getuid()), "PATH="+s.dir+":"+os.Getenv("PATH"))
 	s.touch("hang")
 	s.expect("fault stall", "restart stall", "recovery stall")
 	assert.Equal(t, []string{"asked restart trainer"}, s.lines("restarts"))
-	assert.True(t, gone(first))
+	assert.True(t, processExited(first))
 }
 
 func TestEmbeddingExample(t *testing.T) {

@@ -86,7 +86,7 @@ func TestHarmlessEventsCauseNoFaultAndNoRestart(t *testing.T) {
 			time.Sleep(stall + stall/2)
 			s.awaitState("trainer", watchdog.StateActive)
 			s.expect()
-			assert.False(t, gone(pid))
+			assert.False(t, processExited(pid))
 			assert.Empty(t, s.lines("restarts"))
 		})
 	}
@@ -149,7 +149,7 @@ func TestStopNeverSignalsAnUnrelatedProcess(t *testing.T) {
 
 			failure := s.AwaitEvents("watchdog.permanent_failure", 1)[0]
 			assert.Contains(t, failure.Attributes["device_health.restart.error"], c.refusal)
-			assert.False(t, gone(bystanders[0]) || gone(bystanders[1]) || gone(collector.Process.Pid))
+			assert.False(t, processExited(bystanders[0]) || processExited(bystanders[1]) || processExited(collector.Process.Pid))
 		})
 	}
 }
@@ -165,6 +165,6 @@ func TestStalePidFileIsNotTheSameProcess(t *testing.T) {
 	eventually(t, func() bool { return strings.Contains(c.output(), "may be an unrelated process with the same pid") })
 	time.Sleep(stall)
 	assert.Equal(t, watchdog.StateUnknown, s.stats("trainer").State)
-	assert.False(t, gone(pid))
+	assert.False(t, processExited(pid))
 	s.expect()
 }

@@ -70,7 +70,7 @@ func (p prometheusServer) awaitData(t *testing.T, expressions ...string) {
 // retryUntilPasses repeats the check until its assertions pass, and fails the test on a timeout.
 func (prometheusServer) retryUntilPasses(t *testing.T, check func(*assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, telemetrytest.Patience, 200*time.Millisecond)
+	require.EventuallyWithT(t, check, telemetrytest.Timeout, 200*time.Millisecond)
 }
 
 type prometheusAlert struct {

@@ -85,7 +85,7 @@ func TestResetRunsWhileTheProbeIsPausedAndRecoversTheGPU(t *testing.T) {
 	s.AwaitEvents("watchdog.recovery", 1)
 	assert.Equal(t, "ok", s.Next(gpu0, 3).State())
 	assert.Equal(t, []string{"hard " + gpu0}, s.lines("steps"))
-	assert.Equal(t, []string{"fault device_error", "restart device_error", "restart device_error", "recovery device_error"}, s.story())
+	assert.Equal(t, []string{"fault device_error", "restart device_error", "restart device_error", "recovery device_error"}, s.watchdogEvents())
 }
 
 func TestRecoveryDoesNotStartFor(t *testing.T) {
@@ -111,7 +111,7 @@ func TestRecoveryDoesNotStartFor(t *testing.T) {
 			s.AwaitState(gpu0, c.wantState)
 			s.Next(gpu1, 8)
 			assert.Empty(t, s.lines("steps"))
-			assert.False(t, slices.ContainsFunc(s.story(), func(line string) bool { return strings.Contains(line, "device_error") }), s.story())
+			assert.False(t, slices.ContainsFunc(s.watchdogEvents(), func(line string) bool { return strings.Contains(line, "device_error") }), s.watchdogEvents())
 		})
 	}
 }

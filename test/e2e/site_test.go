@@ -37,8 +37,8 @@ while [ -d "$dir" ]; do
 done
 `
 
-// supervisor is a restart script that starts a worker. It fails while the file "broken" exists.
-const supervisor = `
+// restartScript is a restart script that starts a worker. It fails while the file "broken" exists.
+const restartScript = `
 dir=$(dirname "$0")
 echo "asked $*" >>"$dir/restarts"
 if [ -e "$dir/broken" ]; then echo "no room on the device" >&2; exit 7; fi
@@ -71,7 +71,7 @@ func newSite(tb testing.TB) *site {
 		eventually(tb, func() bool { return os.RemoveAll(dir) == nil })
 	})
 	s.endpoint = serveOTLP(tb, s.Recorder)
-	telemetrytest.Tree(tb, dir, map[string]string{"worker.sh": worker, "supervisor.sh": supervisor})
+	telemetrytest.Tree(tb, dir, map[string]string{"worker.sh": worker, "restart.sh": restartScript})
 	return s
 }
 
@@ -155,22 +155,22 @@ func (s *site) awaitState(id string, state watchdog.State) {
 	eventually(s.tb, func() bool { stats := s.stats(id); return stats.ID == id && stats.State == state })
 }
 
-// story lists the watchdog events so far, without duplicates, such as "fault crash" or "breaker open".
-func (s *site) story() []string {
-	story := []string{}
+// watchdogEvents lists the watchdog events so far, without duplicates, such as "fault crash" or "breaker open".
+func (s *site) watchdogEvents() []string {
+	summaries := []string{}
 	seen := map[string]bool{}
 	for _, e := range s.Events("") {
 		if a := e.Attributes; !seen[a["log.record.uid"]] && strings.HasPrefix(e.Name, "watchdog.") {
 			seen[a["log.record.uid"]] = true
-			story = append(story, strings.TrimSpace(fmt.Sprint(strings.TrimPrefix(e.Name, "watchdog."), " ", a["error.type"], a["device_health.breaker.state"])))
+			summaries = append(summaries, strings.TrimSpace(fmt.Sprint(strings.TrimPrefix(e.Name, "watchdog."), " ", a["error.type"], a["device_health.breaker.state"])))
 		}
 	}
-	return story
+	return summaries
 }
 
 // expect waits for as many watchdog events as wanted, and then compares them.
 func (s *site) expect(want ...string) {
 	s.tb.Helper()
-	assert.Eventually(s.tb, func() bool { return len(s.story()) >= len(want) }, telemetrytest.Patience, 5*time.Millisecond)
-	require.Equal(s.tb, append([]string{}, want...), s.story(), "%v", s.Events(""))
+	assert.Eventually(s.tb, func() bool { return len(s.watchdogEvents()) >= len(want) }, telemetrytest.Timeout, 5*time.Millisecond)
+	require.Equal(s.tb, append([]string{}, want...), s.watchdogEvents(), "%v", s.Events(""))
 }

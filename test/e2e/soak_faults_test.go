@@ -14,7 +14,6 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
@@ -82,10 +81,10 @@ func (s *soak) randomGPU() (index int, id string) {
 // expectProbeFault registers the events of a probe fault. If the probe's backoff has grown to seconds, it first waits for the
 // backoff to reset.
 func (s *soak) expectProbeFault(kind watchdog.FaultKind, gpu string) {
-	if s.stats(cuda.TargetID).Attempts > 7 {
-		s.await("the probe's restart count to reset", func() bool { return s.stats(cuda.TargetID).Attempts == 0 })
+	if s.stats("probe/cuda").Attempts > 7 {
+		s.await("the probe's restart count to reset", func() bool { return s.stats("probe/cuda").Attempts == 0 })
 	}
-	s.events.expect(cuda.TargetID, joinWords("fault", kind.String(), gpu), joinWords("recovery", kind.String()))
+	s.events.expect("probe/cuda", joinWords("fault", kind.String(), gpu), joinWords("recovery", kind.String()))
 	s.events.tolerateUnread()
 }
 
@@ -164,7 +163,7 @@ func (s *soak) kernelLogStorm(during func()) {
 }
 
 func (s *soak) writeToKernelLog(records []string) {
-	require.NoError(s.tb, s.kernel.file.SetWriteDeadline(time.Now().Add(telemetrytest.Patience)))
+	require.NoError(s.tb, s.kernel.file.SetWriteDeadline(time.Now().Add(telemetrytest.Timeout)))
 	s.kernel.write(records...)
 }
 
@@ -203,7 +202,7 @@ func (s *soak) startGPUProcesses(during func()) {
 		defer s.kill(process)
 		uses = append(uses, fmt.Sprint(process.Process.Pid, ":10"))
 		// Inside a container, the driver's pids are counted but not reported as processes.
-		if host.Root("/").SeesHost() {
+		if host.Root("/").InHostPIDNamespace() {
 			ids = append(ids, fmt.Sprint("process-", process.Process.Pid))
 		}
 	}
@@ -224,7 +223,7 @@ func (s *soak) rejectExports(during func()) {
 func (s *soak) reload(during func()) {
 	old := s.probe()
 	require.NoError(s.tb, s.collector.Process.Signal(syscall.SIGHUP))
-	s.await("the old probe to end", func() bool { return gone(old) })
+	s.await("the old probe to end", func() bool { return processExited(old) })
 	s.await("the new receiver to read", func() bool {
 		snapshots, _ := s.api.Devices(s.tb.Context())
 		return slices.ContainsFunc(snapshots, func(d device.Snapshot) bool { return d.ID == nvmltest.UUID(soakGPUs-1) })

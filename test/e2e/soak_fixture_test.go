@@ -113,7 +113,7 @@ func (s *soak) trimLog() {
 // await waits for a condition. On a timeout it fails the test and prints the active faults and the events.
 func (s *soak) await(what string, condition func() bool) {
 	s.tb.Helper()
-	for deadline := time.Now().Add(telemetrytest.Patience); !condition(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(telemetrytest.Timeout); !condition(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			s.tb.Fatalf("round %d, during %q: timed out waiting for %s\n%s", s.rounds+1, s.activeFaults, what, s.events.describe())
 		}

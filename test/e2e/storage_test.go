@@ -26,7 +26,7 @@ func TestAttemptLimitHoldsAcrossCollectorRestarts(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.touch("broken")
-	target := "{id: t, process: {pid_file: DIR/pid}, startup_grace: 0s, restart: {command: [sh, DIR/supervisor.sh], delay: 400ms}}"
+	target := "{id: t, process: {pid_file: DIR/pid}, startup_grace: 0s, restart: {command: [sh, DIR/restart.sh], delay: 400ms}}"
 	for attempt := 1; attempt <= 3; attempt++ {
 		c := s.watch(target, withStorage)
 		eventually(t, func() bool { return len(s.lines("restarts")) == attempt })
@@ -41,7 +41,7 @@ func TestAttemptLimitHoldsAcrossCollectorRestarts(t *testing.T) {
 	s.Next("", 20)
 	assert.Equal(t, watchdog.StateFailed, s.stats("t").State)
 	assert.Len(t, s.lines("restarts"), 3)
-	assert.Equal(t, []string{"fault crash", "permanent_failure crash"}, slices.DeleteFunc(s.story(), func(line string) bool { return line == "restart crash" }))
+	assert.Equal(t, []string{"fault crash", "permanent_failure crash"}, slices.DeleteFunc(s.watchdogEvents(), func(line string) bool { return line == "restart crash" }))
 }
 
 func TestStoredFaultThatHasEndedCausesNoRestart(t *testing.T) {
@@ -135,7 +135,7 @@ func TestEveryEventArrivesInOrderThroughAnOutageAndAKill(t *testing.T) {
 		want = append(want, "fault out_of_memory", "recovery out_of_memory")
 	}
 	// gRPC's reconnect delay has grown during the outage.
-	require.Eventually(t, func() bool { return len(s.story()) >= len(want) }, 2*time.Minute, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return len(s.watchdogEvents()) >= len(want) }, 2*time.Minute, 10*time.Millisecond)
 	s.expect(want...)
 
 	var uids []string

@@ -26,7 +26,7 @@ func trainer(more string) string {
 		stall_timeout: %v, startup_grace: %v, %s}`, stall, stall, more)
 }
 
-const restarts = "restart: {stop: true, stop_timeout: 300ms, command: [sh, DIR/supervisor.sh], delay: 50ms}"
+const restarts = "restart: {stop: true, stop_timeout: 300ms, command: [sh, DIR/restart.sh], delay: 50ms}"
 
 func TestCrashRestartRecovery(t *testing.T) {
 	t.Parallel()
@@ -108,7 +108,7 @@ func TestStalledTreeIsStoppedBeforeTheRestart(t *testing.T) {
 	s.touch("hang")
 	s.expect("fault stall", "restart stall", "recovery stall")
 	for _, pid := range append(s.numbers("children")[:2], first) {
-		assert.True(t, gone(pid), "process %d", pid)
+		assert.True(t, processExited(pid), "process %d", pid)
 	}
 }
 
@@ -127,7 +127,7 @@ func TestOrphanedWorkersMustLeaveTheGPUBeforeTheRestart(t *testing.T) {
 	s.awaitState("trainer", watchdog.StateActive)
 
 	s.signal(syscall.SIGKILL)
-	eventually(t, func() bool { return gone(orphans[0]) && gone(orphans[1]) })
+	eventually(t, func() bool { return processExited(orphans[0]) && processExited(orphans[1]) })
 	s.Next(gpu1, 10)
 	assert.Empty(t, s.lines("restarts"), "the driver still lists a worker on the GPU")
 	driver.Remove(processOnGPU)

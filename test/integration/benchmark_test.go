@@ -41,7 +41,7 @@ func BenchmarkCollection(b *testing.B) {
 				scenario = append(scenario, nvmltest.MIG(gpu, c.instances)...)
 			}
 			if c.processes > 0 {
-				lines, root := nvmltest.Tenants(b, c.gpus, c.processes)
+				lines, root := nvmltest.ContainerProcesses(b, c.gpus, c.processes)
 				scenario, settings = append(scenario, lines...), append(settings, "root_path: "+root, "workloads: {max_processes: 2000}", "collection_interval: 300ms")
 			}
 			nvmltest.New(b, scenario)

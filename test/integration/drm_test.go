@@ -250,7 +250,7 @@ func TestDRMCardThatWillNotSayWhatItIs(t *testing.T) {
 	r := s.start("{collection_interval: 20ms, timeout: 300ms}")
 	r.AwaitValue(telemetrytest.Host, drmUp, 0)
 	r.AwaitState(secondCard, "ok")
-	assert.Contains(t, r.warnings()[0], "card0 does not say what it is")
+	assert.Contains(t, r.warnings()[0], "card0 cannot be identified")
 	release()
 	r.AwaitState(firstCard, "ok")
 	r.AwaitValue(telemetrytest.Host, drmUp, 1)

@@ -298,7 +298,7 @@ func TestWhatAReadShowsIsTheVerdict(t *testing.T) {
 		assertValues(t, d, map[string]float64{"device_health.score": c.score})
 		driver.Remove(c.line)
 	}
-	assert.Equal(t, "Device GPU-simulated-0 is degraded, was ok (Hardware power brake).", r.AwaitEvents("device.state", 1)[0].Body)
+	assert.Equal(t, "GPU 0 is degraded: Hardware power brake.", r.AwaitEvents("device.state", 1)[0].Body)
 }
 
 func TestGPUsAreKnownByUUIDThroughARenumbering(t *testing.T) {

@@ -24,7 +24,7 @@ func TestATrialMakesEveryCallThatCanKillTheProbe(t *testing.T) {
 			r := start(t, cudaOnly)
 			require.Eventually(t, func() bool {
 				return len(slices.DeleteFunc(calls(), func(made string) bool { return made != "1 "+call })) > 3
-			}, telemetrytest.Patience, 10*time.Millisecond)
+			}, telemetrytest.Timeout, 10*time.Millisecond)
 			r.Next(gpu0, 1)
 			assert.Len(t, r.Events("watchdog.fault"), 1)
 

@@ -31,7 +31,7 @@ func TestWithoutCgoTheHelperAsksOpenCL(t *testing.T) {
 	require.Len(t, r.warnings(), 1)
 	assert.Contains(t, r.warnings()[0], "cannot load OpenCL: put the devicehealth executable beside it or on PATH")
 
-	built, err := filepath.Abs("bin")
+	built, err := filepath.Abs("../../bin")
 	require.NoError(t, err)
 	require.FileExists(t, filepath.Join(built, "devicehealth"), "run make build first")
 	t.Setenv("PATH", built)

@@ -184,7 +184,7 @@ func TestOpenCLIdentitySurvivesReenumeration(t *testing.T) { // N7
 }
 
 func TestOpenCLLosesOnlyTheRunThatFails(t *testing.T) { // D7
-	for mishap, problem := range map[cl.Mishap]string{
+	for mishap, problem := range map[cl.Failure]string{
 		cl.Hang:          "OpenCL did not answer in 1s, while listing the platforms",
 		cl.Crash:         "the probe ended while listing the platforms (",
 		cl.ErrorCode(-6): "clGetPlatformIDs failed with error -6",
@@ -212,10 +212,10 @@ func TestOpenCLHangDoesNotHoldUpShutdown(t *testing.T) {
 	library := cl.New(t)
 	library.Fail(cl.Hang)
 	r := start(t, openCLOnce, "backends: {opencl: {init_timeout: 1h}}")
-	require.Eventually(t, func() bool { return len(library.Loads()) == 1 }, telemetrytest.Patience, time.Millisecond)
+	require.Eventually(t, func() bool { return len(library.Loads()) == 1 }, telemetrytest.Timeout, time.Millisecond)
 	r.Next(telemetrytest.Host, 2)
 	r.stop()
-	require.Eventually(t, func() bool { return len(telemetrytest.Probes(t, os.Getpid())) == 0 }, telemetrytest.Patience, time.Millisecond)
+	require.Eventually(t, func() bool { return len(telemetrytest.Probes(t, os.Getpid())) == 0 }, telemetrytest.Timeout, time.Millisecond)
 	assert.Empty(t, r.warnings())
 }
 
@@ -224,7 +224,7 @@ func TestOpenCLPlatformThatFailsLeavesTheOthers(t *testing.T) {
 	library := cl.New(t, cl.With(openCLRadeon), other)
 	r := start(t, openCLOften)
 	r.AwaitState(openCLCard, "ok")
-	library.Set(cl.Platform{Name: "Broken", Mishap: cl.ErrorCode(-5)}, other)
+	library.Set(cl.Platform{Name: "Broken", Failure: cl.ErrorCode(-5)}, other)
 	r.AwaitValue(openCLCard, "device_health.verdict{none,not_read}", 1)
 	r.AwaitValue(telemetrytest.Host, openCLUp, 0)
 	assert.Equal(t, "healthy", r.Next("cpu", 1).Status())

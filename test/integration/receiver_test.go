@@ -70,7 +70,7 @@ func TestShutdownDoesNotWaitForABlockedConsumer(t *testing.T) {
 	}()
 	select {
 	case <-stopped:
-	case <-time.After(telemetrytest.Patience):
+	case <-time.After(telemetrytest.Timeout):
 		t.Fatal("Shutdown did not return")
 	}
 }

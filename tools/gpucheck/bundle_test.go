@@ -57,7 +57,7 @@ func testPass(t *testing.T, u *unpackedBundle) {
 	assert.NotContains(t, report, "sleeps")
 	assert.Contains(t, findings, "idle,GPU 1 MIG 0,hw.gpu.memory.usage,agrees,1073741824,1073741824,")
 	assert.Contains(t, findings, "idle,GPU 1 MIG 0,hw.temperature{core},agrees,31,31,")
-	if host.Root("/").SeesHost() {
+	if host.Root("/").InHostPIDNamespace() {
 		assert.Regexp(t, `load,GPU 0,`+smi.ProcessMemory+`{\d+},agrees,805306368,`, findings)
 	}
 	assert.NoDirExists(t, fmt.Sprint("/proc/", m.gpus[0].PID), "the load is still running")

@@ -132,7 +132,7 @@ func TestAChangeWithinTheNoiseIsMarked(t *testing.T) {
 
 func TestOnlyTheProgressOfAUsersCommandIsCounted(t *testing.T) {
 	s := &session{target: &smi.Device{}, options: &options{
-		progress: regexp.MustCompile(`^step`), timeout: telemetrytest.Patience,
+		progress: regexp.MustCompile(`^step`), timeout: telemetrytest.Timeout,
 		command: []string{"sh", "-c", `echo step; read go <"$0"; printf 'batch\nstep 1\rstep 2\rloss\nstep 3\ndone\n'; sleep 60`, t.TempDir() + "/go"},
 	}}
 	mustRun(t, "mkfifo", s.command[3])
@@ -140,6 +140,6 @@ func TestOnlyTheProgressOfAUsersCommandIsCounted(t *testing.T) {
 	require.NoError(t, err)
 	defer l.stop()
 	mustRun(t, "sh", "-c", `echo >"$0"`, s.command[3])
-	require.NoError(t, l.await(context.Background(), telemetrytest.Patience, func() bool { return regexp.MustCompile("done$").MatchString(l.output()) }))
+	require.NoError(t, l.await(context.Background(), telemetrytest.Timeout, func() bool { return regexp.MustCompile("done$").MatchString(l.output()) }))
 	assert.Equal(t, 3, l.takeSteps().count)
 }

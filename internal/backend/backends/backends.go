@@ -3,7 +3,7 @@ package backends
 
 import (
 	"fmt"
-	"slices"
+	"strings"
 
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.opentelemetry.io/collector/confmap"
@@ -15,10 +15,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/drm"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/metal"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 )
 
-// Config names the backends to run, each with its settings.
+// Config lists the backends to run, each with its settings.
 type Config struct {
 	CUDA   configoptional.Optional[cuda.Config]   `mapstructure:"cuda"`
 	DRM    configoptional.Optional[drm.Config]    `mapstructure:"drm"`
@@ -30,47 +29,121 @@ type Config struct {
 	_ struct{}
 }
 
-var names = []string{"cuda", "drm", "metal", "opencl", "cpu"}
+// list returns every backend, in the order in which their devices are reported.
+func (c *Config) list() []entry {
+	return []entry{
+		newEntry(&cuda.Description, runByDefault, &c.CUDA, cuda.DefaultConfig(), cuda.New),
+		newEntry(&drm.Description, runByDefault, &c.DRM, drm.DefaultConfig(), drm.New),
+		newEntry(&metal.Description, runByDefault, &c.Metal, metal.DefaultConfig(), metal.New),
+		// OpenCL loads every vendor's compiler.
+		newEntry(&opencl.Description, runIfNamed, &c.OpenCL, opencl.DefaultConfig(), opencl.New),
+		newEntry(&cpu.Description, runByDefault, &c.CPU, cpu.DefaultConfig(), cpu.New),
+	}
+}
+
+type whenToRun uint8
+
+const (
+	runByDefault whenToRun = iota
+	runIfNamed
+)
+
+// entry joins a backend to its section of a [Config].
+type entry struct {
+	description *backend.Description
+	when        whenToRun
+	// setDefaults gives the section the values that it has if the configuration names it.
+	setDefaults func()
+	// enable turns the section on, with those values.
+	enable func()
+	// create returns nil if the section is off.
+	create func(backend.Settings) backend.Backend
+}
+
+func newEntry[C any, B backend.Backend](description *backend.Description, when whenToRun, section *configoptional.Optional[C], defaults C, create func(C, backend.Settings) B) entry {
+	return entry{
+		description: description,
+		when:        when,
+		setDefaults: func() { *section = configoptional.Default(defaults) },
+		enable:      func() { *section = configoptional.Some(defaults) },
+		create: func(settings backend.Settings) backend.Backend {
+			if !section.HasValue() {
+				return nil
+			}
+			return create(*section.Get(), settings)
+		},
+	}
+}
+
+// Named returns a configuration that runs some backends with their defaults.
+func Named(names []string) (*Config, error) {
+	c := &Config{}
+	for _, name := range names {
+		e, err := c.find(strings.ToLower(strings.TrimSpace(name)))
+		if err != nil {
+			return nil, err
+		}
+		e.enable()
+	}
+	return c, nil
+}
+
+func (c *Config) find(name string) (entry, error) {
+	for _, e := range c.list() {
+		if e.description.Name.String() == name {
+			return e, nil
+		}
+	}
+	return entry{}, fmt.Errorf("there is no backend %q: give %s", name, Choices())
+}
 
 // Unmarshal gives each backend that is named its defaults.
 func (c *Config) Unmarshal(conf *confmap.Conf) error {
-	*c = Config{
-		CUDA: configoptional.Default(cuda.DefaultConfig()), DRM: configoptional.Default(drm.DefaultConfig()),
-		Metal: configoptional.Default(metal.DefaultConfig()), OpenCL: configoptional.Default(opencl.DefaultConfig()),
-		CPU: configoptional.Default(cpu.DefaultConfig()),
-	}
+	*c = Config{}
 	for name := range conf.ToStringMap() {
-		if !slices.Contains(names, name) {
-			return fmt.Errorf("there is no backend %q: give cuda (NVIDIA), drm (AMD and Intel), metal, opencl or cpu", name)
+		e, err := c.find(name)
+		if err != nil {
+			return err
 		}
+		e.setDefaults()
 	}
 	return conf.Unmarshal(c)
 }
 
-// Automatic is the backends that are silent on a host that has no use for them.
-// OpenCL is not one: it loads every vendor's compiler.
-func Automatic() *Config {
-	return &Config{
-		CUDA: configoptional.Some(cuda.DefaultConfig()), DRM: configoptional.Some(drm.DefaultConfig()),
-		Metal: configoptional.Some(metal.DefaultConfig()), CPU: configoptional.Some(cpu.DefaultConfig()),
-	}
-}
-
-// AddTo adds the named backends to a monitor or, if there is no list, the automatic ones.
-func (c *Config) AddTo(m *monitor.Monitor, settings backend.Settings) {
+// Create returns the configured backends. A nil Config has those that run by default.
+func (c *Config) Create(settings backend.Settings) []backend.Instance {
 	if c == nil {
-		c = Automatic()
+		c = &Config{}
+		for _, e := range c.list() {
+			if e.when == runByDefault {
+				e.enable()
+			}
+		}
 	}
-	settings.Wanted = m.Wants
-	add(m, device.BackendCUDA, c.CUDA, cuda.New, settings)
-	add(m, device.BackendDRM, c.DRM, drm.New, settings)
-	add(m, device.BackendMetal, c.Metal, metal.New, settings)
-	add(m, device.BackendOpenCL, c.OpenCL, opencl.New, settings)
-	add(m, device.BackendCPU, c.CPU, cpu.New, settings)
+	var instances []backend.Instance
+	for _, e := range c.list() {
+		if b := e.create(settings); b != nil {
+			instances = append(instances, backend.Instance{Description: e.description, Backend: b})
+		}
+	}
+	return instances
 }
 
-func add[C any, B backend.Backend](m *monitor.Monitor, name device.Backend, config configoptional.Optional[C], create func(C, backend.Settings) B, settings backend.Settings) {
-	if config.HasValue() {
-		m.Add(name, create(*config.Get(), settings))
+// Choices lists the backends' names for people, as in "cuda (NVIDIA), drm (AMD and Intel), metal".
+func Choices() string {
+	var names []string
+	for _, e := range new(Config).list() {
+		name := e.description.Name.String()
+		if e.description.Vendors != "" {
+			name += " (" + e.description.Vendors + ")"
+		}
+		names = append(names, name)
 	}
+	return strings.Join(names, ", ")
+}
+
+// Describe returns a backend's description. It returns nil for the kernel log and the kubelet, which read no devices.
+func Describe(name device.Backend) *backend.Description {
+	e, _ := new(Config).find(name.String())
+	return e.description
 }

@@ -4,42 +4,49 @@ package cpu
 import (
 	"context"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
+// Description describes the backend.
+var Description = backend.Description{
+	Name:  device.BackendCPU,
+	Kinds: []device.Kind{device.KindCPU, device.KindProcess},
+	Formula: func(c *health.Config) health.Formula {
+		return health.Formula{Subtractive: true, Factors: []health.Factor{
+			health.UtilizationFactor(c.Steps.CPUUtilization.Value, 1),
+			health.MemoryFactor(c.Steps.CPUMemory.Value, 1),
+			{Name: device.FactorThreads, Measure: health.Reading(device.Threads, 1), Value: c.Steps.Threads.Value, Weight: 1, Cause: health.CauseWith("", " threads")},
+		}}
+	},
+}
+
 // Backend reads the host and the selected processes.
 type Backend struct {
-	config   Config
-	settings backend.Settings
+	root host.Root
+	// machine is nil until the first read.
+	machine   *machine
+	processes *processes
 }
 
-// New returns a backend that does nothing until it is run.
+// New returns the backend.
 func New(config Config, settings backend.Settings) *Backend {
-	return &Backend{config: config, settings: settings}
+	return &Backend{root: settings.Root, processes: newProcesses(config, settings.Root, &settings)}
 }
 
-// Run implements [backend.Backend].
-func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sink) {
-	root := host.Root(b.settings.RootPath)
-	ctx = root.Context(ctx)
-	machine := newMachine(ctx, root)
-	processes := newProcesses(b.config, root, &b.settings)
-	read := func() backend.Report {
-		observation, capacity := machine.read(ctx)
-		if observation.Outage != (backend.Outage{}) {
-			return backend.Report{Presence: backend.Down, Problem: observation.Outage, Devices: []backend.Observation{observation}}
-		}
-		return backend.Report{Presence: backend.Up, Complete: true, Devices: append([]backend.Observation{observation}, processes.read(ctx, capacity)...)}
+// Read implements [backend.Backend].
+func (b *Backend) Read(ctx context.Context, _ backend.Progress) (backend.Result, error) {
+	// A read that is cut short would drop processes that still exist.
+	ctx = b.root.Context(context.WithoutCancel(ctx))
+	if b.machine == nil {
+		b.machine = newMachine(ctx, b.root)
 	}
-	// Utilization is a difference, and this gives the first collection something to take it from.
-	read()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-due:
-			sink.Report(read())
-		}
+	observation, capacity := b.machine.read(ctx)
+	result := backend.Result{Observations: []health.Observation{observation}, Problem: observation.Outage}
+	if observation.Outage.Reason == device.ReasonNone {
+		result.Observations = append(result.Observations, b.processes.read(ctx, capacity)...)
 	}
+	return result, nil
 }

@@ -16,7 +16,9 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/backendtest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
@@ -41,22 +43,19 @@ func trainer(pid, started, user int) files {
 type fakeMachine struct {
 	t       *testing.T
 	root    string
-	due     chan struct{}
-	reports chan backend.Report
+	backend *Backend
 	log     *observer.ObservedLogs
 }
 
-func (m *fakeMachine) Report(report backend.Report) { m.reports <- report }
-func (*fakeMachine) Error(device.Error)             {}
-
 // read changes some files, and reads ten seconds later.
-func (m *fakeMachine) read(changes ...files) backend.Report {
+func (m *fakeMachine) read(changes ...files) backend.Result {
 	for _, change := range changes {
 		telemetrytest.Tree(m.t, m.root, change)
 	}
 	time.Sleep(10 * time.Second)
-	m.due <- struct{}{}
-	return <-m.reports
+	result, err := m.backend.Read(m.t.Context(), backendtest.NoProgress{})
+	require.NoError(m.t, err)
+	return result
 }
 
 func withMachine(t *testing.T, config Config, trees []files, test func(*testing.T, *fakeMachine)) {
@@ -72,14 +71,13 @@ func withMachine(t *testing.T, config Config, trees []files, test func(*testing.
 	root := telemetrytest.Tree(t, t.TempDir(), all)
 	synctest.Test(t, func(t *testing.T) {
 		core, log := observer.New(zap.WarnLevel)
-		m := &fakeMachine{t: t, root: root, due: make(chan struct{}), reports: make(chan backend.Report), log: log}
-		go New(config, backend.Settings{RootPath: root, Logger: zap.New(core), Watched: func() []int32 { return nil }}).Run(t.Context(), m.due, m)
-		synctest.Wait()
+		m := &fakeMachine{t: t, root: root, log: log, backend: New(config, backend.Settings{Root: host.Root(root), Logger: zap.New(core)})}
+		m.read()
 		test(t, m)
 	})
 }
 
-func valuesOf(observation backend.Observation) map[device.Sensor]float64 {
+func valuesOf(observation health.Observation) map[device.Sensor]float64 {
 	values := map[device.Sensor]float64{}
 	for _, reading := range observation.Readings {
 		values[reading.Sensor] = reading.Value
@@ -99,7 +97,7 @@ func TestHost(t *testing.T) {
 		"sys/devices/system/cpu/cpufreq/policy1/cpuinfo_max_freq": "3500000\n",
 	}
 	withMachine(t, Config{}, []files{sensors}, func(t *testing.T, m *fakeMachine) {
-		host := m.read(stat(2000, 1000, 1000)).Devices[0]
+		host := m.read(stat(2000, 1000, 1000)).Observations[0]
 		assert.Equal(t, device.Identity{ID: "cpu", Kind: device.KindCPU, Backend: device.BackendCPU, Name: "Test CPU", Vendor: "GenuineIntel"}, host.Identity)
 		assert.Equal(t, map[device.Sensor]float64{
 			device.CPUUserUtilization: 0.5, device.CPUSystemUtilization: 0.25, device.ComputeUtilization: 0.75,
@@ -113,14 +111,14 @@ func TestHost(t *testing.T) {
 func TestWhatAHostDoesNotGiveIsAbsent(t *testing.T) {
 	withMachine(t, Config{}, nil, func(t *testing.T, m *fakeMachine) {
 		want := map[device.Sensor]float64{device.MemoryTotal: 1024e6, device.MemoryUsed: 256e6, device.MemoryFree: 768e6, device.CPUClock: 2100.5e6}
-		assert.Equal(t, want, valuesOf(m.read(stat(1, 0, 1)).Devices[0]), "too few ticks")
+		assert.Equal(t, want, valuesOf(m.read(stat(1, 0, 1)).Observations[0]), "too few ticks")
 		m.read(stat(2000, 1000, 1000))
-		assert.Equal(t, want, valuesOf(m.read(stat(1000, 1000, 5000)).Devices[0]), "the counters went back")
+		assert.Equal(t, want, valuesOf(m.read(stat(1000, 1000, 5000)).Observations[0]), "the counters went back")
 
 		require.NoError(t, os.Remove(m.root+"/proc/meminfo"))
-		report := m.read()
-		assert.Equal(t, backend.Down, report.Presence)
-		assert.Equal(t, device.ReasonAccessLost, report.Devices[0].Outage.Reason)
+		result := m.read()
+		assert.Equal(t, device.ReasonAccessLost, result.Problem.Reason)
+		assert.Equal(t, device.ReasonAccessLost, result.Observations[0].Outage.Reason)
 	})
 }
 
@@ -130,7 +128,7 @@ func TestAMDsDieTemperatureIsPreferred(t *testing.T) {
 		"sys/class/hwmon/hwmon0/temp2_label": "Tdie\n", "sys/class/hwmon/hwmon0/temp2_input": "50000\n",
 	}
 	withMachine(t, Config{}, []files{sensors}, func(t *testing.T, m *fakeMachine) {
-		assert.InDelta(t, 50, valuesOf(m.read().Devices[0])[device.Temperature], 0)
+		assert.InDelta(t, 50, valuesOf(m.read().Observations[0])[device.Temperature], 0)
 	})
 }
 
@@ -139,7 +137,7 @@ func TestProcessIsMeasuredAgainstItsCgroup(t *testing.T) {
 	limits := files{"sys/fs/cgroup/job/cpu.max": "50000 100000\n", "sys/fs/cgroup/job/memory.max": fmt.Sprintf("%.0f\n", 1000*page)}
 	config := Config{Processes: []host.Selector{{Executable: "trainer"}}, MaxProcesses: 1}
 	withMachine(t, config, []files{trainer(7, 100, 0), limits}, func(t *testing.T, m *fakeMachine) {
-		process := m.read(trainer(7, 100, 400)).Devices[1]
+		process := m.read(trainer(7, 100, 400)).Observations[1]
 		assert.Equal(t, []string{"process-7", "trainer"}, []string{process.ID, process.Name})
 		assert.Equal(t, map[device.Sensor]float64{
 			device.CPUUserTime: 4, device.CPUSystemTime: 0.5, device.Threads: 120,
@@ -148,15 +146,15 @@ func TestProcessIsMeasuredAgainstItsCgroup(t *testing.T) {
 		}, valuesOf(process))
 
 		require.NoError(t, os.RemoveAll(m.root+"/sys/fs/cgroup"))
-		reused := m.read(trainer(7, 900, 1000)).Devices[1]
+		reused := m.read(trainer(7, 900, 1000)).Observations[1]
 		assert.Equal(t, 8*time.Second, reused.Started.Sub(process.Started))
 		assert.NotContains(t, valuesOf(reused), device.ComputeUtilization, "the pid is another process's now")
-		assert.InDelta(t, 0.25, valuesOf(m.read(trainer(7, 900, 2000)).Devices[1])[device.ComputeUtilization], 0, "one of the host's four")
+		assert.InDelta(t, 0.25, valuesOf(m.read(trainer(7, 900, 2000)).Observations[1])[device.ComputeUtilization], 0, "one of the host's four")
 
 		m.read(trainer(8, 100, 0))
-		assert.Len(t, m.read().Devices, 2)
+		assert.Len(t, m.read().Observations, 2)
 		assert.Equal(t, 1, m.log.Len(), "one warning that too many match")
 
-		assert.Len(t, m.read(files{"proc/7/statm": "0 0 0 0 0 0 0\n"}).Devices, 1, "a zombie")
+		assert.Len(t, m.read(files{"proc/7/statm": "0 0 0 0 0 0 0\n"}).Observations, 1, "a zombie")
 	})
 }

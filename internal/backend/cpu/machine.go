@@ -11,7 +11,7 @@ import (
 	"github.com/shirou/gopsutil/v4/mem"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
@@ -45,15 +45,15 @@ func newMachine(ctx context.Context, root host.Root) *machine {
 }
 
 // read also returns what the whole host can give a process.
-func (h *machine) read(ctx context.Context) (backend.Observation, host.Limits) {
-	observation := backend.Observation{Identity: h.identity, Time: time.Now()}
+func (h *machine) read(ctx context.Context) (health.Observation, host.Limits) {
+	observation := health.Observation{Identity: h.identity, Time: time.Now()}
 	memory, err := mem.VirtualMemoryWithContext(ctx)
 	if err == nil && memory.Total == 0 {
 		err = errors.New("there is no total")
 	}
 	if err != nil {
 		detail := fmt.Sprintf("the host's memory cannot be read (%v): check root_path", err)
-		observation.Outage = backend.Outage{Reason: device.ReasonAccessLost, Detail: detail}
+		observation.Outage = health.Outage{Reason: device.ReasonAccessLost, Detail: detail}
 		return observation, host.Limits{}
 	}
 	readings := make(device.Readings, 0, 16)

@@ -9,7 +9,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
@@ -41,12 +41,12 @@ func identify(ctx context.Context, root host.Root, pid int32) (device.Identity, 
 }
 
 // read reports false for a process that has ended.
-func (f *followed) read(ctx context.Context, root host.Root, host host.Limits) (backend.Observation, bool) {
+func (f *followed) read(ctx context.Context, root host.Root, host host.Limits) (health.Observation, bool) {
 	p, now := &process.Process{Pid: int32(f.identity.PID)}, time.Now()
 	readings := make(device.Readings, 0, 16)
 	used, ok := readUsage(ctx, root, p, &readings)
 	if !ok {
-		return backend.Observation{}, false
+		return health.Observation{}, false
 	}
 	if now.Sub(f.limitsAt) >= limitsLifetime {
 		f.limits, f.limitsAt = root.Limits(p.Pid), now
@@ -64,7 +64,7 @@ func (f *followed) read(ctx context.Context, root host.Root, host host.Limits) (
 		}
 		f.user, f.system, f.timesAt = used.user, used.system, now
 	}
-	return backend.Observation{Identity: f.identity, Time: now, Readings: readings}, true
+	return health.Observation{Identity: f.identity, Time: now, Readings: readings}, true
 }
 
 // readRuntime adds what only the collector can know of itself.

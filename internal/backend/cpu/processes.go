@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
@@ -28,11 +29,11 @@ func newProcesses(config Config, root host.Root, settings *backend.Settings) *pr
 	return &processes{config: config, root: root, self: root.Self(), settings: settings}
 }
 
-func (p *processes) read(ctx context.Context, host host.Limits) []backend.Observation {
+func (p *processes) read(ctx context.Context, host host.Limits) []health.Observation {
 	pids, err := p.selected(ctx)
 	p.logOnce(err)
 
-	observations := make([]backend.Observation, 0, len(pids))
+	observations := make([]health.Observation, 0, len(pids))
 	alive := make(map[int32]*followed, len(pids))
 	for _, pid := range pids {
 		f, ok := p.follow(ctx, pid)
@@ -53,12 +54,18 @@ func (p *processes) read(ctx context.Context, host host.Limits) []backend.Observ
 func (p *processes) selected(ctx context.Context) ([]int32, error) {
 	var pids []int32
 	var problems []error
+	scan := p.root.Scan()
 	for i := range p.config.Processes {
-		found, err := p.root.Find(ctx, &p.config.Processes[i])
+		found, err := scan.Find(&p.config.Processes[i])
 		pids, problems = append(pids, found...), append(problems, err)
 	}
 	slices.Sort(pids)
-	pids, watched, limit := slices.Compact(pids), p.settings.Watched(), p.config.MaxProcesses
+	pids = slices.Compact(pids)
+	var watched []int32
+	if p.settings.Watched != nil {
+		watched = p.settings.Watched.PIDs()
+	}
+	limit := p.config.MaxProcesses
 	if len(pids) > limit || len(watched) > limit {
 		problems = append(problems, fmt.Errorf("more than %d are selected or watched: raise max_processes", limit))
 	}

@@ -2,4 +2,4 @@
 
 package cuda
 
-func mayOpen(string) bool { return false }
+func hasAccess(string) bool { return false }

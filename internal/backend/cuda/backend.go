@@ -1,201 +1,160 @@
-// Package cuda is the backend for NVIDIA GPUs. It keeps a probe running, asks it
-// for readings, and works out from its silences and deaths which GPU is to blame.
+// Package cuda is the backend for NVIDIA GPUs. It never calls NVML itself: package reader does, in a probe.
 package cuda
 
 import (
 	"context"
-	"time"
+	"fmt"
+	"slices"
+	"sync"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
-	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
-// earlyReadGap spaces the reads that errors set off, so that a storm of them costs little.
-const earlyReadGap = time.Second
+// kernelDriver is the name of NVIDIA's kernel module.
+const kernelDriver = "nvidia"
 
-// Backend reads NVIDIA GPUs. All its state belongs to the goroutine in Run.
+// Description describes the backend.
+var Description = backend.Description{
+	Name:             device.BackendCUDA,
+	Vendors:          "NVIDIA",
+	Kinds:            []device.Kind{device.KindGPU},
+	Formula:          func(c *health.Config) health.Formula { return health.GPUFormula(&c.Steps, &c.Weights.CUDA) },
+	ResettableDriver: kernelDriver,
+}
+
+// Backend reads NVIDIA GPUs. Each NVML index is a slot.
 type Backend struct {
-	config   Config
-	settings backend.Settings
-	sink     backend.Sink
+	config     Config
+	settings   backend.Settings
+	listener   backend.Listener
+	startProbe func(group string, maxStuck int) (nvmlProbe, error)
 
-	inventory inventory
-	presence  backend.Presence
-	// problem is why no probe is ready, since troubleSince. It is every GPU's outage.
-	problem      backend.Outage
-	troubleSince time.Time
-
-	// probe is nil between probes, and ready once it has said hello.
-	probe  *process
-	ready  bool
-	target *watchdog.Target
-	// awaited holds the indexes of the GPUs that the probe has yet to answer for.
-	awaited []int
-	// askedAt is when the probe began what it is doing, and allowed how long it may take.
-	askedAt time.Time
-	allowed time.Duration
-	// wanted is true from the first collection on.
-	wanted bool
-	// again asks for another read after the one under way, which may have missed an error.
-	again       bool
-	earlyReadAt time.Time
-
-	trial *trial
-	// census waits for the processes on each GPU, and counting for the read under way to bring them.
-	census, counting []chan<- map[string][]int32
-	pauses           backend.Pauses
-	// surveyDue asks for the PCI bus to be compared with the driver's list, and surveying is true meanwhile.
-	surveyDue, surveying bool
-
-	// commands run on Run's goroutine.
-	commands backend.Commands
-	restart  chan struct{}
-
-	deadline, startDue, earlyReadDue, trialsDue, resumeDue *time.Timer
+	mu sync.Mutex
+	// shared is nil between probes.
+	shared *sharedProbe
+	// gpus is by NVML index. It is replaced when the driver lists another number of GPUs, which renumbers them.
+	gpus []*gpu
 }
 
-// New returns a backend that does nothing until it is run.
+var (
+	_ backend.ProbeBackend     = (*Backend)(nil)
+	_ backend.Pausable         = (*Backend)(nil)
+	_ backend.Notifier         = (*Backend)(nil)
+	_ backend.MissingExplainer = (*Backend)(nil)
+	_ backend.Auditor          = (*Backend)(nil)
+)
+
+// gpu is what the backend remembers about one NVML index. The backend's lock guards it.
+type gpu struct {
+	backend.Slot
+	index int
+	// card is set if the kernel may suspend the GPU.
+	card inventory.PCIDevice
+	// slowToAttach gives the shared probe init_timeout to open a GPU that was slow to open in a retry.
+	slowToAttach bool
+}
+
+// New returns a backend that starts no probe until it is read.
 func New(config Config, settings backend.Settings) *Backend {
-	return &Backend{
-		config: config, settings: settings, pauses: backend.Pauses{}, commands: make(backend.Commands), restart: make(chan struct{}, 1),
-		deadline: stoppedTimer(), startDue: stoppedTimer(), earlyReadDue: stoppedTimer(), trialsDue: stoppedTimer(), resumeDue: stoppedTimer(),
-	}
+	return &Backend{config: config, settings: settings, startProbe: startProbe}
 }
 
-// Run implements [backend.Backend].
-func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sink) {
-	b.sink = sink
-	defer b.close()
-	b.startProbe()
-	for {
-		if b.surveyDue && b.ready && b.inventory.asked() {
-			b.startSurvey(ctx)
+// Notify implements [backend.Notifier].
+func (b *Backend) Notify(listener backend.Listener) { b.listener = listener }
+
+// Read implements [backend.Backend]. It starts the shared probe if none is running.
+func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.Result, error) {
+	shared := b.sharedProbe()
+	if shared != nil && shared.outdated.Load() {
+		b.closeShared()
+		shared = nil
+	}
+	if shared == nil {
+		if err := b.openShared(ctx, progress); err != nil {
+			return backend.Result{}, err
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-due:
-			b.wanted = true
-			b.read()
-		case <-b.earlyReadDue.C:
-			b.readEarly()
-		case command := <-b.commands:
-			command()
-		case <-b.resumeDue.C:
-			b.resume()
+	} else if exit := shared.exit.Load(); exit != nil {
+		b.closeShared()
+		failure := crashFailure(exit)
+		// No GPU was being read.
+		failure.Reason = device.ReasonNone
+		return backend.Result{}, failure
+	}
 
-		case message, alive := <-b.probe.messages():
-			if alive {
-				b.receive(message)
-			} else {
-				b.probeEnded()
-			}
-		case <-b.deadline.C:
-			b.probeHung()
-		case <-b.restart:
-			b.startProbe()
-		case <-b.startDue.C:
-			b.startProbe()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	slots := make([]*backend.Slot, len(b.gpus))
+	for i, g := range b.gpus {
+		slots[i] = &g.Slot
+	}
+	return backend.Result{Slots: slots}, nil
+}
 
-		case <-b.trialsDue.C:
-			b.startTrial(ctx)
-		case outcome := <-b.trial.outcomes():
-			b.trialEnded(outcome)
+func (b *Backend) openShared(ctx context.Context, progress backend.Progress) error {
+	cards := b.cardsOnBus()
+	bound := slices.DeleteFunc(slices.Clone(cards), func(card inventory.PCIDevice) bool { return card.Driver() == "" })
+	if len(bound) > 0 && !slices.ContainsFunc(bound, func(card inventory.PCIDevice) bool { return !card.IsAsleep() }) {
+		// Initializing NVML would wake them.
+		return backend.Fail(device.ReasonSuspended, "")
+	}
+	p, count, failure := b.connect(ctx, progress, sharedGroup, maxStuckShared)
+	if failure != nil {
+		failure.NoHardware = len(cards) == 0 && failure.Probe == backend.NoProbeFault && failure.Reason != device.ReasonDriverMismatch
+		return failure
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.shared = newSharedProbe(p, b.listener)
+	if count != len(b.gpus) {
+		b.gpus = make([]*gpu, count)
+		for index := range b.gpus {
+			b.gpus[index] = b.newGPU(index)
 		}
 	}
+	return nil
 }
 
-func (b *Backend) close() {
-	if b.target != nil {
-		b.target.Unregister()
+func (b *Backend) newGPU(index int) *gpu {
+	g := &gpu{index: index}
+	g.Name = fmt.Sprint("nvidia-", index)
+	g.Placeholder = placeholder(g.Name, index)
+	g.Read = func(ctx context.Context, progress backend.Progress) (backend.Reading, error) {
+		return b.readAlone(ctx, progress, g)
 	}
-	b.letGo()
+	return g
 }
 
-// read begins a read or, if it cannot, reports what is known so far.
-func (b *Backend) read() {
-	if !b.ready || len(b.awaited) > 0 {
-		b.report()
-		return
+func placeholder(id string, index int) device.Identity {
+	return device.Identity{ID: id, Kind: device.KindGPU, Backend: device.BackendCUDA, Vendor: "NVIDIA", Index: index}
+}
+
+// ExplainMissing implements [backend.MissingExplainer].
+func (*Backend) ExplainMissing(*device.Identity) health.Outage {
+	return health.Outage{Reason: device.ReasonVanished, Detail: "the driver no longer lists it"}
+}
+
+// Release implements [backend.Pausable].
+func (b *Backend) Release() error {
+	b.closeShared()
+	return probe.WaitForKilled()
+}
+
+func (b *Backend) sharedProbe() *sharedProbe {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.shared
+}
+
+func (b *Backend) closeShared() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.shared != nil {
+		b.shared.close()
+		b.shared = nil
 	}
-	b.again, b.census, b.counting = false, nil, b.census
-	if b.awaited = b.leaveAsleep(b.inventory.readable()); len(b.awaited) == 0 {
-		b.readEnded()
-		return
-	}
-	b.probe.Send(b.request(b.awaited))
-	b.awaitNext()
-}
-
-func (b *Backend) request(indexes []int) *wire.Request {
-	return &wire.Request{GPUs: indexes, Links: b.settings.Links, Alerts: true, Processes: b.settings.Processes || len(b.counting) > 0}
-}
-
-// readEarly reads between collections, because something is known to have changed.
-func (b *Backend) readEarly() {
-	if wait := earlyReadGap - time.Since(b.earlyReadAt); wait > 0 {
-		b.earlyReadDue.Reset(wait)
-		return
-	}
-	if b.again = len(b.awaited) > 0; !b.again {
-		b.earlyReadAt = time.Now()
-		b.readIfWanted()
-	}
-}
-
-// readIfWanted keeps the hardware unread until the first collection.
-func (b *Backend) readIfWanted() {
-	if b.wanted {
-		b.read()
-	}
-}
-
-// awaitNext sets the deadline of the GPU that the probe is now reading. Each has
-// its own, so that a slow GPU is not blamed on the one after it.
-func (b *Backend) awaitNext() {
-	if b.inventory.slots[b.awaited[0]].patient {
-		b.allow(b.config.InitTimeout)
-	} else {
-		b.allow(b.settings.Timeout)
-	}
-}
-
-func (b *Backend) allow(limit time.Duration) {
-	b.askedAt, b.allowed = time.Now(), limit
-	b.deadline.Reset(limit + probe.HoldFor)
-}
-
-func (b *Backend) readEnded() {
-	b.deadline.Stop()
-	b.target.Activity(1)
-	b.answerCensus(b.inventory.occupants())
-	b.report()
-	if len(b.census) > 0 {
-		b.read()
-	} else if b.again {
-		b.readEarly()
-	}
-}
-
-func (b *Backend) report() {
-	complete := b.ready && b.inventory.asked()
-	if complete {
-		b.inventory.expect(b.config.ExpectedCount)
-	}
-	b.sink.Report(backend.Report{Presence: b.presence, Problem: b.problem, Devices: b.inventory.observations(time.Now(), b.problem, b.settings.Processes), Complete: complete})
-	b.scheduleTrial()
-}
-
-// retryDelay backs off in proportion to how long the trouble has lasted, so a
-// return is noticed soon and a long outage costs little.
-func retryDelay(troubleSince time.Time, least time.Duration) time.Duration {
-	return min(max(time.Since(troubleSince)/5, least), time.Minute)
-}
-
-func stoppedTimer() *time.Timer {
-	timer := time.NewTimer(time.Hour)
-	timer.Stop()
-	return timer
 }

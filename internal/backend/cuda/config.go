@@ -9,7 +9,7 @@ import (
 
 // Config is the cuda section of backends.
 type Config struct {
-	// ExpectedCount is how many GPUs the host should have. Each one short is reported as failed.
+	// ExpectedCount is how many GPUs the host should have. Each missing one is reported as failed.
 	ExpectedCount int `mapstructure:"expected_count"`
 	// InitTimeout is the deadline for initializing NVML, which is slow without persistence mode.
 	InitTimeout time.Duration `mapstructure:"init_timeout"`

@@ -1,7 +1,6 @@
 package drm
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,8 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/backendtest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
@@ -41,115 +42,49 @@ func hostWithCards(tb testing.TB, cards int) string {
 	return root
 }
 
-// running is a backend, and the sink of its reports.
-type running struct {
-	*Backend
-	due     chan struct{}
-	reports chan backend.Report
-	stop    func()
-}
-
-func (r *running) Report(report backend.Report) { r.reports <- report }
-
-func (*running) Error(device.Error) {}
-
-func (r *running) collected() backend.Report {
-	r.due <- struct{}{}
-	return <-r.reports
-}
-
-func run(tb testing.TB, settings backend.Settings) *running {
-	settings.Interval, settings.Timeout = time.Second, telemetrytest.Patience
-	if settings.Wanted == nil {
-		settings.Wanted = func(*device.Identity) bool { return true }
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	r := &running{Backend: New(DefaultConfig(), settings), due: make(chan struct{}), reports: make(chan backend.Report, 10)}
-	go r.Run(ctx, r.due, r)
-	r.stop = func() {
-		cancel()
-		<-r.stopped
-	}
-	tb.Cleanup(r.stop)
+func run(tb testing.TB, root string, named bool) *backendtest.Recorder {
+	settings := backendtest.Settings()
+	settings.Named = named
+	r := backendtest.Run(tb, settings, &Description, New(Config{}, backend.Settings{Root: host.Root(root), Interval: settings.Interval}))
+	r.SleepUntil(time.Second)
 	return r
 }
 
-func reasons(report backend.Report) map[string]device.Reason {
-	found := map[string]device.Reason{}
-	for _, observation := range report.Devices {
-		found[observation.ID] = observation.Outage.Reason
-	}
-	return found
-}
-
-func TestHostWithNoCardsIsSilentUnlessTheBackendIsNamed(t *testing.T) {
-	root := hostWithCards(t, 0)
-	report := run(t, backend.Settings{RootPath: root}).collected()
-	assert.Equal(t, backend.Absent, report.Presence)
-	assert.True(t, report.Complete, "the kernel log waits for that")
-
-	report = run(t, backend.Settings{RootPath: root, Named: true}).collected()
-	assert.Equal(t, backend.Down, report.Presence)
-	assert.Contains(t, report.Problem.Detail, "needs Linux, and the host's /sys under root_path")
-}
-
-func TestUnwantedCardsAreNoProblem(t *testing.T) {
+func TestHostWithNoSysfsIsSilentUnlessTheBackendIsNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		root := hostWithCards(t, 2)
-		second := func(identity *device.Identity) bool { return identity.ID == address(1) }
-		report := run(t, backend.Settings{RootPath: root, Named: true, Wanted: second}).collected()
-		assert.Equal(t, map[string]device.Reason{address(1): device.ReasonNone}, reasons(report))
-
-		report = run(t, backend.Settings{RootPath: root, Named: true, Wanted: func(*device.Identity) bool { return false }}).collected()
-		assert.Equal(t, backend.Report{Presence: backend.Up, Complete: true, Devices: []backend.Observation{}}, report)
-	})
-}
-
-func TestPauseLastsUntilEveryoneResumesOrItExpires(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r, ctx := run(t, backend.Settings{RootPath: hostWithCards(t, 1)}), t.Context()
-		r.collected()
-		expect := func(err error, reason device.Reason) {
-			t.Helper()
-			require.NoError(t, err)
-			report := <-r.reports
-			assert.Equal(t, reason, report.Problem.Reason)
-			assert.Equal(t, reason, report.Devices[0].Outage.Reason)
-			assert.Equal(t, reason == device.ReasonNone, len(report.Devices[0].Readings) > 0)
-		}
-		expect(r.Pause(ctx, backend.Operator, time.Hour), device.ReasonPaused)
-		expect(r.Pause(ctx, backend.Recovery, time.Hour), device.ReasonPaused)
-		expect(r.Resume(ctx, backend.Recovery), device.ReasonPaused)
-		expect(r.Resume(ctx, backend.Operator), device.ReasonNone)
-		expect(r.Pause(ctx, backend.Operator, time.Minute), device.ReasonPaused)
-		time.Sleep(time.Minute)
-		assert.NotEmpty(t, r.collected().Devices[0].Readings)
+		root := hostWithCards(t, 0)
+		assert.Equal(t, runner.Absent, run(t, root, false).LastReport().Presence)
+		report := run(t, root, true).LastReport()
+		assert.Equal(t, runner.Down, report.Presence)
+		assert.Contains(t, report.Problem.Detail, "needs Linux, and the host's /sys under root_path")
 	})
 }
 
 func TestOnlyAVanishedCardIsForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		root := hostWithCards(t, 2)
-		r := run(t, backend.Settings{RootPath: root})
-		r.collected()
-		require.NoError(t, os.RemoveAll(filepath.Join(root, drmClass, "card0")))
-		require.NoError(t, r.Forget(t.Context(), address(1)))
-		assert.Equal(t, map[string]device.Reason{address(0): device.ReasonVanished, address(1): device.ReasonNone}, reasons(<-r.reports))
-		require.NoError(t, r.Forget(t.Context(), address(0)))
-		assert.Equal(t, map[string]device.Reason{address(1): device.ReasonNone}, reasons(<-r.reports))
+		root := hostWithCards(t, 3)
+		r := run(t, root, false)
+		telemetrytest.Tree(t, root, map[string]string{"sys/bus/pci/devices/" + address(1) + "/vendor": "0x1002"})
+		for _, name := range []string{"card0", "card1"} {
+			require.NoError(t, os.RemoveAll(filepath.Join(root, drmClass, name)))
+		}
+		r.SleepUntil(11 * time.Second)
+		for number := range 3 {
+			r.Forget(address(number))
+		}
+		r.SleepUntil(12 * time.Second)
+		assert.Equal(t, []string{"0s ok", "10s vanished", "11s gone"}, r.Changes(address(0)))
+		assert.Equal(t, []string{"0s ok", "10s driver_absent"}, r.Changes(address(1)))
+		assert.Equal(t, []string{"0s ok"}, r.Changes(address(2)))
 	})
 }
 
-// BenchmarkCollection measures the backend alone, on files that cost no driver anything.
+// BenchmarkCollection measures the backend and the runner, on plain files.
 func BenchmarkCollection(b *testing.B) {
 	for _, cards := range []int{0, 8, 80} {
 		b.Run(fmt.Sprint(cards, "Cards"), func(b *testing.B) {
-			r := run(b, backend.Settings{RootPath: hostWithCards(b, cards)})
-			r.collected()
-			b.ReportAllocs()
-			for b.Loop() {
-				r.collected()
-			}
+			root := telemetrytest.Tree(b, hostWithCards(b, cards), map[string]string{drmClass + "/version": ""})
+			backendtest.BenchmarkReads(b, &Description, New(Config{}, backend.Settings{Root: host.Root(root), Interval: time.Second}))
 		})
 	}
 }

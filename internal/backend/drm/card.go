@@ -1,65 +1,85 @@
 package drm
 
 import (
-	"time"
+	"cmp"
+	"context"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-// card is the GPU at one PCI address.
+// card is one cardN directory, which exists for as long as a driver has the device.
 type card struct {
-	identity device.Identity
-	// node is nil while its driver does not list it.
-	node *node
+	backend.Slot
+	backend *Backend
+	dir     string
+	number  int
+	// info distinguishes it from a later directory of the same name.
+	info fs.FileInfo
+	// address is the PCI address, once the card is identified.
+	address atomic.Pointer[string]
 
-	// fresh is the read that has yet to be reported.
-	fresh *backend.Observation
-	// told is true once this collection has reported its outage.
-	told bool
+	// Only Slot.Read uses the rest. reader is nil for a card that has another driver or is not wanted.
+	identified bool
+	reader     *reader
 }
 
-func (b *Backend) read(c *card) {
-	n := c.node
-	if c.told = false; n == nil || n.busy() || b.outage() != (backend.Outage{}) {
+func (b *Backend) newCard(dir string, number int, info fs.FileInfo) *card {
+	c := &card{backend: b, dir: dir, number: number, info: info}
+	c.Slot = backend.Slot{Name: dir, Read: c.read}
+	c.address.Store(new(""))
+	return c
+}
+
+// compareCards orders cards by address, because their numbers can change with each boot.
+func compareCards(a, b *card) int {
+	return cmp.Or(cmp.Compare(*a.address.Load(), *b.address.Load()), cmp.Compare(a.number, b.number))
+}
+
+func (c *card) read(_ context.Context, progress backend.Progress) (backend.Reading, error) {
+	if !c.identified {
+		c.identify(progress)
+	}
+	if c.reader == nil {
+		return backend.Reading{Hidden: true}, nil
+	}
+	c.reader.files.progress = progress
+	observation, err := c.reader.read()
+	return backend.Reading{Device: observation}, err
+}
+
+// identify can block: some kernels hold a read of uevent while the device is probed or reset.
+func (c *card) identify(progress backend.Progress) {
+	uevent := parseUevent(host.ReadText(c.dir, "device/uevent"))
+	c.identified = len(uevent) > 0
+	driverName, address := uevent["DRIVER"], uevent["PCI_SLOT_NAME"]
+	driver, settings := drivers[driverName], &c.backend.settings
+	if driver == nil || address == "" {
 		return
 	}
-	b.send(&n.errand, func() func(bool) {
-		observation := n.reader.read()
-		return func(late bool) {
-			switch {
-			case c.node != n:
-			case !late:
-				c.fresh = &observation
-			case !c.told:
-				// What it read before it blocked is stale by now.
-				c.fresh = &backend.Observation{Time: time.Now(), Outage: unresponsive(b.settings.Timeout)}
-			}
-		}
-	})
+	identity := device.Identity{
+		ID: address, Kind: device.KindGPU, Backend: device.BackendDRM, PCIAddress: address, Index: c.number, Node: filepath.Base(c.dir),
+		Vendor: driver.vendor.name, Name: c.backend.names.model(c.dir, driver.vendor.name, uevent["PCI_ID"]),
+		// Only a module built outside the kernel's tree has a version.
+		Driver:     strings.TrimSpace(driverName + " " + host.ReadText(settings.Root.Path("sys/module", driverName, "version"))),
+		Integrated: driver.integrated(c.dir, address),
+	}
+	c.address.Store(&address)
+	if progress.Identified(identity, false) {
+		c.reader = newReader(c.dir, driver, identity.Integrated, settings)
+	}
 }
 
-func unresponsive(silence time.Duration) backend.Outage {
-	return backend.Outage{Reason: device.ReasonUnresponsive, Detail: "a read of its sensors is blocked in the driver", Silence: silence}
-}
-
-// observe hands over the news of a card. It has not gone until every node is listed, since it may only have a new number.
-func (b *Backend) observe(c *card, now time.Time, listed bool) backend.Observation {
-	observation := backend.Observation{Time: now, Outage: b.outage()}
-	switch {
-	case observation.Outage != backend.Outage{}:
-	case c.node == nil && listed:
-		observation.Outage = b.absence(c.identity.PCIAddress)
-	case c.node != nil && b.overdue(&c.node.errand, now):
-		observation.Outage = unresponsive(now.Sub(c.node.began))
-	case c.fresh != nil:
-		observation = *c.fresh
-	default:
-		observation.Skipped = true
+func parseUevent(text string) map[string]string {
+	values := map[string]string{}
+	for line := range strings.Lines(text) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		values[key] = value
 	}
-	if observation.Outage != (backend.Outage{}) {
-		observation.Skipped, c.told = c.told, true
-	}
-	observation.Identity, c.fresh = c.identity, nil
-	return observation
+	return values
 }

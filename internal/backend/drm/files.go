@@ -4,11 +4,25 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-// files takes no error for a fault: amdgpu answers EPERM or EBUSY while it resets or suspends a card.
-type files = host.Page
+// files reads a card's files. An error is never a fault: amdgpu returns EPERM or EBUSY while it resets or suspends a card.
+type files struct {
+	page host.Page
+	// progress may be nil.
+	progress backend.Progress
+}
+
+// Read returns a file's content, which is valid until the next read, or nothing if it cannot be read.
+func (f *files) Read(path string) []byte {
+	content := f.page.Read(path)
+	if f.progress != nil && len(content) > 0 {
+		f.progress.Answered()
+	}
+	return content
+}
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

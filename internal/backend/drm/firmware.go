@@ -98,8 +98,8 @@ func (f *firmwareTable) read(files *files, to *device.Readings) {
 }
 
 func maskCauses(mask uint64, readings device.Readings) (found causes) {
-	temperature, _ := backend.Sound(readings, device.HotspotTemperature)
-	if limit, ok := backend.Sound(readings, device.HotspotTemperatureSlowdownLimit); !ok || temperature < limit-hotspotMargin {
+	temperature, _ := backend.PlausibleValue(readings, device.HotspotTemperature)
+	if limit, ok := backend.PlausibleValue(readings, device.HotspotTemperatureSlowdownLimit); !ok || temperature < limit-hotspotMargin {
 		mask &^= hotspotBit
 	}
 	for _, throttler := range throttlers {

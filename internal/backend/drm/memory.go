@@ -19,11 +19,11 @@ func accountMemory(readings *device.Readings, integrated bool) {
 }
 
 func addShared(readings *device.Readings, own, shared device.Sensor) {
-	if _, ok := backend.Sound(*readings, own); !ok {
+	if _, ok := backend.PlausibleValue(*readings, own); !ok {
 		return
 	}
 	i := slices.IndexFunc(*readings, func(r device.Reading) bool { return r.Sensor == own })
-	if more, ok := backend.Sound(*readings, shared); ok {
+	if more, ok := backend.PlausibleValue(*readings, shared); ok {
 		(*readings)[i].Value += more
 	} else {
 		*readings = slices.Delete(*readings, i, i+1)
@@ -31,8 +31,8 @@ func addShared(readings *device.Readings, own, shared device.Sensor) {
 }
 
 func addFree(readings *device.Readings, free, used, total device.Sensor) {
-	part, hasPart := backend.Sound(*readings, used)
-	if whole, ok := backend.Sound(*readings, total); ok && hasPart && part <= whole {
+	part, hasPart := backend.PlausibleValue(*readings, used)
+	if whole, ok := backend.PlausibleValue(*readings, total); ok && hasPart && part <= whole {
 		readings.Add(free, whole-part)
 	}
 }

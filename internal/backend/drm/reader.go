@@ -7,6 +7,8 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
 // surveyEvery is the longest between two looks at which files a card has. They
@@ -33,22 +35,22 @@ type reader struct {
 
 func newReader(dir string, driver *driver, integrated bool, settings *backend.Settings) *reader {
 	r := &reader{dir: resolved(dir), driver: driver, integrated: integrated, foundAt: time.Now()}
-	r.sleep = newSleep(resolved(filepath.Join(dir, "device/power")), integrated, settings)
+	r.sleep = newSleep(inventory.PCIDevice(resolved(filepath.Join(dir, "device"))), integrated, settings)
 	r.energy.rate.shortest = min(settings.Interval/2, shortestSpan)
 	r.awake.rate.shortest = r.energy.rate.shortest
 	return r
 }
 
-func (r *reader) read() backend.Observation {
+func (r *reader) read() (health.Observation, error) {
 	now := time.Now()
-	if r.sleep.asleep(&r.files, now) {
+	if r.sleep.asleep(now) {
 		// Its counters may lose their power with it.
 		r.energy.rate.forget()
 		r.awake.rate.forget()
-		return backend.Observation{Time: now, Outage: backend.Outage{Reason: device.ReasonSuspended}}
+		return health.Observation{Time: now, Outage: health.Outage{Reason: device.ReasonSuspended}}, nil
 	}
 	if r.sleep.resting(now) {
-		return backend.Observation{Time: now, Skipped: true}
+		return health.Observation{}, backend.ErrSkipped
 	}
 	if r.surveyedAt.IsZero() || now.Sub(r.surveyedAt) >= min(r.surveyedAt.Sub(r.foundAt), surveyEvery) {
 		r.survey()
@@ -63,8 +65,8 @@ func (r *reader) read() backend.Observation {
 	r.flags.read(&r.files, &readings)
 	r.firmware.read(&r.files, &readings)
 	r.ras.read(&r.files, &readings)
-	r.sleep.offerRest(&r.files, readings)
-	return backend.Observation{Time: time.Now(), Readings: readings}
+	r.sleep.offerRest(readings)
+	return health.Observation{Time: time.Now(), Readings: readings}, nil
 }
 
 // survey finds the files that the card has.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
@@ -34,7 +35,9 @@ func newTestCard(t *testing.T, driver string, files map[string]string) *testCard
 func (c *testCard) after(files map[string]string) readings {
 	telemetrytest.Tree(c.t, c.dir, files)
 	found := readings{}
-	for _, r := range c.read().Readings {
+	observation, err := c.read()
+	require.NoError(c.t, err)
+	for _, r := range observation.Readings {
 		if !r.Sensor.Plausible(r.Value) {
 			c.rejected++
 			continue

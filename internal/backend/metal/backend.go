@@ -7,23 +7,23 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-// searchInterval is how often a Mac with no GPU is looked at, unless the backend is named.
-const searchInterval = time.Minute
-
 var (
-	notAMac = backend.Outage{Reason: device.ReasonDriverAbsent, Detail: "Metal is on macOS only: take metal out of backends"}
-	noGPU   = backend.Outage{Reason: device.ReasonDriverAbsent, Detail: "macOS lists no GPU: give a virtual Mac a graphics device, or take metal out of backends"}
-	// unlisted is no fault, since an external GPU is unplugged as a matter of course.
-	unlisted = backend.Outage{Reason: device.ReasonDriverAbsent, Detail: "macOS no longer lists it"}
+	notAMac = health.Outage{Reason: device.ReasonDriverAbsent, Detail: "Metal is on macOS only: take metal out of backends"}
+	noGPU   = health.Outage{Reason: device.ReasonDriverAbsent, Detail: "macOS lists no GPU: give a virtual Mac a graphics device, or take metal out of backends"}
 )
+
+// Description describes the backend.
+var Description = backend.Description{Name: device.BackendMetal, Kinds: []device.Kind{device.KindGPU}, Formula: formula}
 
 // Config is the metal section of backends, which has no keys.
 type Config struct{}
@@ -33,99 +33,65 @@ func DefaultConfig() Config { return Config{} }
 
 // Backend reads a Mac's GPUs.
 type Backend struct {
-	settings backend.Settings
-	// registry and notifyutil are nil on another system.
+	root host.Root
+	// registry and notifyutil are nil on other systems.
 	registry   *registry
 	notifyutil *program
-
-	known backend.Known
-	// silentSince is when ioreg was first asked in vain, and searchedAt when it last found no GPU.
-	silentSince, searchedAt time.Time
+	foundGPU   bool
 }
 
-// New returns a backend that does nothing until it is run.
+var _ backend.MissingExplainer = (*Backend)(nil)
+
+// New returns the backend.
 func New(_ Config, settings backend.Settings) *Backend {
 	if runtime.GOOS != "darwin" {
-		return &Backend{settings: settings}
+		return &Backend{}
 	}
-	return onMac(settings, "/usr/sbin/ioreg", "/usr/bin/notifyutil")
+	return onMac(settings.Root, "/usr/sbin/ioreg", "/usr/bin/notifyutil")
 }
 
-func onMac(settings backend.Settings, ioreg, notifyutil string) *Backend {
-	return &Backend{
-		settings: settings, known: backend.Known{},
-		registry: &registry{ioreg: newProgram(ioreg, settings.Timeout)}, notifyutil: newProgram(notifyutil, settings.Timeout),
-	}
+func onMac(root host.Root, ioreg, notifyutil string) *Backend {
+	return &Backend{root: root, registry: &registry{ioreg: newProgram(ioreg)}, notifyutil: newProgram(notifyutil)}
 }
 
-// Run implements [backend.Backend].
-func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sink) {
-	ctx = host.Root(b.settings.RootPath).Context(ctx)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-due:
-			// A read that shutdown cut short says nothing of the GPUs.
-			if report := b.read(ctx); ctx.Err() == nil {
-				sink.Report(report)
-			}
-		}
-	}
-}
-
-func (b *Backend) read(ctx context.Context) backend.Report {
+// Read implements [backend.Backend].
+func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.Result, error) {
 	if b.registry == nil {
-		return b.nothing(notAMac)
-	}
-	if !b.settings.Named && time.Since(b.searchedAt) < searchInterval {
-		return b.nothing(noGPU)
+		return backend.Result{IfNoDevices: notAMac}, nil
 	}
 	var (
-		began      = time.Now()
-		host       device.Readings
-		hostErr    error
-		concurrent sync.WaitGroup
+		hostReadings device.Readings
+		hostErr      error
+		hostRead     sync.WaitGroup
 	)
-	concurrent.Go(func() { host, hostErr = readHost(ctx, b.notifyutil) })
-	gpus, err := b.registry.gpus(ctx)
-	concurrent.Wait()
-	if problem := b.outage(err, began); err != nil {
-		return backend.Report{Presence: backend.Down, Problem: problem, Devices: b.known.Account(nil, problem, b.settings.Wanted)}
-	}
-	if len(gpus) == 0 && len(b.known) == 0 {
-		b.searchedAt = began
-		return b.nothing(noGPU)
+	hostRead.Go(func() { hostReadings, hostErr = readHost(b.root.Context(ctx), b.notifyutil) })
+	gpus, err := b.registry.gpus(ctx, progress)
+	hostRead.Wait()
+	b.foundGPU = b.foundGPU || len(gpus) > 0
+	_, hung := errors.AsType[backend.DeadlineError](err)
+	switch {
+	case hung:
+		// The GPUs' own drivers answer ioreg, so this is the only error that is blamed on them.
+		return backend.Result{}, backend.Fail(device.ReasonUnresponsive, err.Error())
+	case err != nil:
+		return backend.Result{}, err
+	case !b.foundGPU:
+		return backend.Result{}, &backend.Failure{Outage: noGPU, NoHardware: true}
 	}
 
-	found, slugs := make(map[string]backend.Observation, len(gpus)), backend.Slugs{}
+	var result backend.Result
+	ids, now := backend.NameIDs{}, time.Now()
 	for _, g := range gpus {
-		identity := g.identity(slugs)
-		found[identity.ID] = backend.Observation{Identity: identity, Readings: append(g.readings(), host...)}
+		result.Observations = append(result.Observations, health.Observation{Identity: g.identity(ids), Time: now, Readings: append(g.readings(), hostReadings...)})
 	}
-	report := backend.Report{Presence: backend.Up, Complete: true, Devices: b.known.Account(found, unlisted, b.settings.Wanted)}
+	slices.SortFunc(result.Observations, func(a, b health.Observation) int { return cmp.Compare(a.ID, b.ID) })
 	if hostErr != nil {
-		report.Presence, report.Problem = backend.Down, backend.Outage{Reason: device.ReasonNoSensors, Detail: hostErr.Error()}
+		result.Problem = health.Outage{Reason: device.ReasonNoSensors, Detail: hostErr.Error()}
 	}
-	return report
+	return result, nil
 }
 
-func (b *Backend) nothing(why backend.Outage) backend.Report {
-	if b.settings.Named {
-		return backend.Report{Presence: backend.Down, Problem: why}
-	}
-	return backend.Report{Complete: true}
-}
-
-// outage holds only a missed deadline against the GPUs: their drivers answer ioreg themselves.
-func (b *Backend) outage(err error, began time.Time) backend.Outage {
-	if errors.Is(err, errNoAnswer) {
-		b.silentSince = cmp.Or(b.silentSince, began)
-		return backend.Outage{Reason: device.ReasonUnresponsive, Detail: err.Error(), Silence: time.Since(b.silentSince)}
-	}
-	b.silentSince = time.Time{}
-	if err != nil {
-		return backend.Outage{Reason: device.ReasonNotRead, Detail: err.Error()}
-	}
-	return backend.Outage{}
+// ExplainMissing implements [backend.MissingExplainer]. It is not a fault, because people unplug external GPUs.
+func (*Backend) ExplainMissing(*device.Identity) health.Outage {
+	return health.Outage{Reason: device.ReasonDriverAbsent, Detail: "macOS no longer lists it"}
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/backendtest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
@@ -24,7 +26,7 @@ func TestIoregThatFailsIsANamedOutage(t *testing.T) {
 		"echo '(words)'":                `ioreg printed no list of devices, but "(words)"`,
 		"head -c 300 accelerators.out":  "ioreg printed no list of devices: ",
 		"echo '<plist><true/></plist>'": "ioreg printed no list of devices: ",
-		"exec cat /dev/zero":            "ioreg printed without end",
+		"exec cat /dev/zero":            "ioreg printed too much output",
 	} {
 		t.Run(problem, func(t *testing.T) {
 			m := newMac(t, halfBusy)
@@ -46,7 +48,7 @@ func TestIoregThatFailsIsANamedOutage(t *testing.T) {
 
 func TestIoregThatHangsIsAnUnresponsiveGPU(t *testing.T) {
 	m := newMac(t, halfBusy)
-	m.settings.Timeout, m.health.SilentAfter = 500*time.Millisecond, 1400*time.Millisecond
+	m.timeout, m.health.SilentAfter = 500*time.Millisecond, 1400*time.Millisecond
 	p := m.start()
 	p.AwaitState(m1ID, "ok")
 	m.write("accelerators", hang)
@@ -69,7 +71,7 @@ func TestNotifyutilThatFailsCostsOnlyThePressure(t *testing.T) {
 		t.Run(problem, func(t *testing.T) {
 			m := newMac(t, halfBusy)
 			if m.write("pressure", script); script == hang {
-				m.settings.Timeout = 500 * time.Millisecond
+				m.timeout = 500 * time.Millisecond
 			}
 			p := m.start()
 			d := p.AwaitValue(m1ID, utilization, 0.5)
@@ -83,68 +85,56 @@ func TestNotifyutilThatFailsCostsOnlyThePressure(t *testing.T) {
 
 func TestMissingCommandIsNamed(t *testing.T) {
 	m := newMac(t)
-	m.settings.Named = false
 	require.NoError(t, os.Remove(filepath.Join(m.dir, "ioreg")))
-	report := m.backend().read(t.Context())
-	assert.Equal(t, backend.Down, report.Presence)
-	assert.Contains(t, report.Problem.Detail, "ioreg: no such file or directory")
+	_, err := read(t, m.backend())
+	assert.ErrorContains(t, err, "ioreg: no such file or directory")
 }
 
-func TestTroubleWithThePCITreeDoesNotChangeAnID(t *testing.T) {
+func TestFailureToReadThePCITreeDoesNotChangeAnID(t *testing.T) {
 	m := newMac(t, accelerator("AMDCard", 1, node{}))
 	b := m.backend()
 	m.write("pci", "exit 1")
-	assert.Empty(t, b.read(t.Context()).Devices)
+	_, err := read(t, b)
+	require.Error(t, err)
 	m.list("pci", pciDevice("3:0:0", "Radeon", 1))
-	assert.Equal(t, "0000:03:00.0", b.read(t.Context()).Devices[0].ID)
+	devices, err := read(t, b)
+	require.NoError(t, err)
+	assert.Equal(t, "0000:03:00.0", devices[0].ID)
 
 	m.write("pci", "echo garbage")
 	m.list("accelerators", accelerator("AMDCard", 1, node{}), accelerator("AMDCard", 2, node{}))
-	devices := b.read(t.Context()).Devices
+	devices, err = read(t, b)
+	require.NoError(t, err)
 	require.Len(t, devices, 2)
 	assert.Equal(t, []string{"0000:03:00.0", "metal-amdcard"}, []string{devices[0].ID, devices[1].ID})
 }
 
-func TestMacWithNoGPU(t *testing.T) {
-	m := newMac(t)
-	named := m.backend().read(t.Context())
-	assert.Equal(t, backend.Down, named.Presence)
-	assert.Contains(t, named.Problem.Detail, "macOS lists no GPU")
-
-	m.settings.Named = false
-	b := m.backend()
-	for range 3 {
-		assert.Equal(t, backend.Report{Complete: true}, b.read(t.Context()))
-	}
-	assert.Len(t, m.asked("accelerators"), 2, "it is not searched at every collection")
+func TestMacWithNoGPUHasNoHardware(t *testing.T) {
+	_, err := read(t, newMac(t).backend())
+	assert.Equal(t, &backend.Failure{Outage: noGPU, NoHardware: true}, err)
 }
 
 func TestShutdownEndsACommandThatHangs(t *testing.T) {
 	m := newMac(t)
-	m.settings.Timeout = time.Hour
 	m.write("accelerators", hang)
-	ctx, cancel := context.WithCancel(t.Context())
-	due, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		m.backend().Run(ctx, due, nil) // A report would panic.
-	}()
-	due <- struct{}{}
-	require.Eventually(t, func() bool { return len(m.asked("accelerators"))+len(m.asked("pressure")) == 2 }, telemetrytest.Patience, time.Millisecond)
-	cancel()
-	<-stopped
+	r := backendtest.Run(t, runner.Settings{Interval: time.Hour, Timeout: time.Hour}, &Description, m.backend())
+	require.Eventually(t, func() bool { return len(m.asked("accelerators"))+len(m.asked("pressure")) == 2 }, telemetrytest.Timeout, time.Millisecond)
+	r.Stop()
+	assert.Zero(t, r.LastReport(), "a read that shutdown cancelled says nothing about the GPUs")
 	require.Eventually(t, func() bool {
 		_, err := os.Stat("/proc/" + m.asked("accelerators")[0])
 		return os.IsNotExist(err)
-	}, telemetrytest.Patience, time.Millisecond)
+	}, telemetrytest.Timeout, time.Millisecond)
 }
 
-func TestCommandThatOutlivesItsKillIsNotJoinedByMore(t *testing.T) {
+func TestCommandThatSurvivesItsKillIsNotStartedAgain(t *testing.T) {
 	m := newMac(t, halfBusy)
-	m.settings.Timeout = 50 * time.Millisecond
 	b := m.backend()
-	// No test can trap a process in a driver, so this stands for one that is.
+	// No test can trap a process in a driver, so this marks one as still running.
 	b.registry.ioreg.turn <- struct{}{}
-	assert.Contains(t, b.read(t.Context()).Problem.Detail, "ioreg did not answer")
+	ctx, cancel := context.WithTimeoutCause(t.Context(), 50*time.Millisecond, backend.DeadlineError{})
+	defer cancel()
+	_, err := b.Read(ctx, backendtest.NoProgress{})
+	require.ErrorContains(t, err, "ioreg did not answer")
 	assert.Empty(t, m.asked("accelerators"))
 }

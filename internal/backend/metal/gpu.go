@@ -24,7 +24,7 @@ func newGPU(n node) gpu {
 }
 
 // identity does not go by the registry's own id, which a restart changes.
-func (g *gpu) identity(slugs backend.Slugs) device.Identity {
+func (g *gpu) identity(slugs backend.NameIDs) device.Identity {
 	identity := device.Identity{
 		ID: g.card.address, Kind: device.KindGPU, Backend: device.BackendMetal, PCIAddress: g.card.address, Index: -1,
 		Name: cmp.Or(g.node.text("model"), g.card.model, g.class), Vendor: g.family.vendor, Driver: g.node.text("IOSourceVersion"),
@@ -44,7 +44,7 @@ func (g *gpu) readings() device.Readings {
 			readings.Add(s.sensor, value)
 		}
 	}
-	used, hasUsed := backend.Sound(readings, device.MemoryUsed)
+	used, hasUsed := backend.PlausibleValue(readings, device.MemoryUsed)
 	if g.family.integrated {
 		// Its memory is the host's, so it has no total of its own.
 		if hasUsed {
@@ -53,7 +53,7 @@ func (g *gpu) readings() device.Readings {
 		return readings
 	}
 	megabytes, _ := g.node.number(vramKey)
-	free, hasFree := backend.Sound(readings, device.MemoryFree)
+	free, hasFree := backend.PlausibleValue(readings, device.MemoryFree)
 	if megabytes = cmp.Or(megabytes, g.card.megabytes); megabytes != 0 {
 		readings.Add(device.MemoryTotal, megabytes*(1<<20))
 	} else if hasUsed && hasFree && used+free > 0 {

@@ -25,7 +25,7 @@ func FuzzAnyOutputGivesGPUsOrAnError(f *testing.F) {
 		placeCards(nodes, card{}, map[uint64]card{})
 		for _, n := range nodes {
 			g := newGPU(n)
-			require.True(t, utf8.ValidString(g.identity(backend.Slugs{}).Name))
+			require.True(t, utf8.ValidString(g.identity(backend.NameIDs{}).Name))
 			g.readings()
 		}
 	})

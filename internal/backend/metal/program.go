@@ -12,33 +12,27 @@ import (
 // maxOutput is many times the registry of the largest Mac.
 const maxOutput = 32 << 20
 
-var (
-	errNoAnswer = errors.New("did not answer")
-	errTooLong  = errors.New("printed without end")
-)
+var errTooLong = errors.New("printed too much output")
 
 // program is one of the system's commands.
 type program struct {
-	path    string
-	timeout time.Duration
+	path string
 	// turn is held until a run is gone. One that is blocked in a driver outlives its kill, and must not be joined by more.
 	turn chan struct{}
 }
 
-func newProgram(path string, timeout time.Duration) *program {
-	return &program{path: path, timeout: timeout, turn: make(chan struct{}, 1)}
+func newProgram(path string) *program {
+	return &program{path: path, turn: make(chan struct{}, 1)}
 }
 
-// run returns the program's output, and does not wait past the timeout.
+// run returns the program's output, and returns as soon as the context ends.
 func (p *program) run(ctx context.Context, arguments ...string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, p.timeout)
-	defer cancel()
 	var stdout, stderr boundedBuffer
 	ended := make(chan error, 1)
 	select {
 	case p.turn <- struct{}{}:
 		cmd := exec.CommandContext(ctx, p.path, arguments...)
-		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, p.timeout
+		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
 		go func() {
 			err := cmd.Run()
 			<-p.turn
@@ -58,7 +52,7 @@ func (p *program) run(ctx context.Context, arguments ...string) ([]byte, error) 
 		}
 	case <-ctx.Done():
 	}
-	return nil, fmt.Errorf("%s %w in %v", p.path, errNoAnswer, p.timeout)
+	return nil, fmt.Errorf("%s %w", p.path, context.Cause(ctx))
 }
 
 // excerpt quotes the start of some output, for a message.

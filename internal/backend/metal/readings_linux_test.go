@@ -197,7 +197,9 @@ func BenchmarkMetal(b *testing.B) {
 			reader := m.backend()
 			b.ReportAllocs()
 			for b.Loop() {
-				require.Len(b, reader.read(b.Context()).Devices, count)
+				devices, err := read(b, reader)
+				require.NoError(b, err)
+				require.Len(b, devices, count)
 			}
 		})
 	}

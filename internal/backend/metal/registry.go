@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 )
 
 // vramKey is on a card's PCI node or, with some drivers, on its accelerator.
@@ -23,7 +25,7 @@ type card struct {
 	megabytes      float64
 }
 
-func (r *registry) gpus(ctx context.Context) ([]gpu, error) {
+func (r *registry) gpus(ctx context.Context, progress backend.Progress) ([]gpu, error) {
 	nodes, err := r.list(ctx, "-d", "1", "-c", "IOAccelerator")
 	if err != nil {
 		return nil, err
@@ -33,6 +35,7 @@ func (r *registry) gpus(ctx context.Context) ([]gpu, error) {
 		gpus[i] = newGPU(n)
 	}
 	if slices.ContainsFunc(gpus, r.isNewCard) {
+		progress.Answered()
 		if err := r.findCards(ctx, gpus); err != nil {
 			return nil, err
 		}

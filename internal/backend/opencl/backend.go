@@ -1,133 +1,130 @@
-// Package opencl is the backend for whatever OpenCL offers. It asks a short-lived
-// probe now and then, and gives the last answer at each collection: OpenCL tells
-// what a device is, not what it is doing.
+// Package opencl is the backend for any device that OpenCL offers. OpenCL describes what a device is, not
+// what it is doing. So a short-lived probe asks now and then, and each collection repeats the last answer.
 package opencl
 
 import (
-	"cmp"
 	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
-// unlisted is no fault of the device's: OpenCL looks the same when a driver is removed or upgraded.
-var unlisted = backend.Outage{Reason: device.ReasonDriverAbsent, Detail: "OpenCL no longer lists it"}
+// smallMemory is the size, in bytes, below which a device is of little use.
+const smallMemory = 256 << 20
 
-// Backend reads OpenCL devices. All its state belongs to the goroutine in Run.
+// gpuDrivers are the kernel drivers that an OpenCL driver opens. A card that is kept for a guest has none of them.
+var gpuDrivers = [...]string{"nvidia", "nouveau", "amdgpu", "radeon", "i915", "xe"}
+
+// Description describes the backend.
+var Description = backend.Description{
+	Name:     device.BackendOpenCL,
+	Kinds:    []device.Kind{device.KindGPU, device.KindCPU},
+	Priority: backend.PriorityGeneric,
+	ExtraSensors: []device.Sensor{
+		device.OpenCLAvailable, device.OpenCLCompiler, device.OpenCLGlobalMemory, device.OpenCLLocalMemory,
+		device.OpenCLLargestAllocation, device.OpenCLClockLimit, device.OpenCLComputeUnits, device.OpenCLEstimatedFLOPS,
+	},
+	Formula: func(*health.Config) health.Formula {
+		return health.Formula{Subtractive: true, Factors: []health.Factor{
+			{Name: device.FactorCompiler, Measure: health.Reading(device.OpenCLCompiler, 1), Value: below(1, 0.8), Weight: 1, Cause: health.Cause("having no compiler")},
+			{Name: device.FactorMemory, Measure: health.Reading(device.OpenCLGlobalMemory, 1), Value: below(smallMemory, 0.9), Weight: 1, Cause: health.Cause("having under 256 MiB")},
+		}}
+	},
+}
+
+// below gives a value to the measures below a bound, and 1 to the others.
+func below(bound, value float64) func(float64) float64 {
+	return func(measure float64) float64 {
+		if measure < bound {
+			return value
+		}
+		return 1
+	}
+}
+
+// Backend reads OpenCL devices.
 type Backend struct {
 	config   Config
 	settings backend.Settings
-	sink     backend.Sink
 
-	known backend.Known
-	// last is zero until there is something to say.
 	last answer
-	// collecting is true from the first collection on.
-	collecting bool
-	// toldOfSleep keeps that notice to one line.
-	toldOfSleep bool
-
-	probeDue *time.Timer
-	// answers and cancelProbe are nil between probes.
-	answers     chan answer
-	cancelProbe context.CancelFunc
-
-	pauses   backend.Pauses
-	commands backend.Commands
+	// probedAt is when the last probe ended. It is nil if the next read must start a probe.
+	probedAt atomic.Pointer[time.Time]
+	// loggedSleep keeps the notice about sleeping GPUs to one line.
+	loggedSleep bool
 }
 
-// New returns a backend that does nothing until it is run.
+var (
+	_ backend.Pausable         = (*Backend)(nil)
+	_ backend.MissingExplainer = (*Backend)(nil)
+)
+
+// New returns a backend that starts no probe until it is read.
 func New(config Config, settings backend.Settings) *Backend {
-	return &Backend{config: config, settings: settings, known: backend.Known{}, pauses: backend.Pauses{}, commands: make(backend.Commands)}
+	return &Backend{config: config, settings: settings}
 }
 
-// Run implements [backend.Backend].
-func (b *Backend) Run(ctx context.Context, due <-chan struct{}, sink backend.Sink) {
-	b.sink, b.probeDue = sink, time.NewTimer(0)
-	defer b.stopProbe()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-due:
-			b.collecting = true
-			b.report()
-		case <-b.probeDue.C:
-			b.probeIfAllowed(ctx)
-		case a := <-b.answers:
-			b.cancelProbe()
-			b.answers, b.cancelProbe = nil, nil
-			if ctx.Err() == nil {
-				b.take(a, b.config.Interval)
+// Read implements [backend.Backend].
+func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.Result, error) {
+	if probedAt := b.probedAt.Load(); probedAt == nil || time.Since(*probedAt) >= b.config.Interval {
+		if address := b.sleepingGPU(); address != "" {
+			return backend.Result{}, backend.Fail(device.ReasonSuspended, "asking OpenCL would wake the GPU at "+address)
+		}
+		progress.Allow(b.config.InitTimeout)
+		b.last = runProbe(ctx)
+		b.probedAt.Store(new(time.Now()))
+	}
+	if len(b.last.devices) == 0 {
+		return backend.Result{}, &backend.Failure{Outage: b.last.problem}
+	}
+	result := backend.Result{Problem: b.last.problem}
+	now := time.Now()
+	for _, id := range slices.Sorted(maps.Keys(b.last.devices)) {
+		observation := b.last.devices[id]
+		observation.Time = now
+		// Health changes the readings that it is given.
+		observation.Readings = slices.Clone(observation.Readings)
+		result.Observations = append(result.Observations, observation)
+	}
+	return result, nil
+}
+
+// sleepingGPU returns the address of a GPU that must not be woken. OpenCL cannot list the others without waking it.
+func (b *Backend) sleepingGPU() string {
+	if b.config.WakeDevices {
+		return ""
+	}
+	for _, driver := range gpuDrivers {
+		for _, card := range inventory.DevicesOfDriver(b.settings.Root, driver) {
+			if !card.IsAsleep() {
+				continue
 			}
-		case command := <-b.commands:
-			command()
+			if !b.loggedSleep {
+				b.loggedSleep = true
+				b.settings.Logger.Info("OpenCL is not read while a GPU is asleep, unless wake_devices is set", zap.String("gpu", card.Address()))
+			}
+			return card.Address()
 		}
 	}
+	return ""
 }
 
-func (b *Backend) probeIfAllowed(ctx context.Context) {
-	if left := b.pauses.Left(); left > 0 {
-		b.probeDue.Reset(left)
-		return
-	}
-	if b.waitsForWaking() {
-		return
-	}
-	answers := make(chan answer, 1)
-	ctx, b.cancelProbe = context.WithCancel(ctx)
-	b.answers = answers
-	go func() { answers <- ask(ctx, b.config.InitTimeout) }()
+// ExplainMissing implements [backend.MissingExplainer]. It is not a fault: a driver that is being upgraded looks the same.
+func (*Backend) ExplainMissing(*device.Identity) health.Outage {
+	return health.Outage{Reason: device.ReasonDriverAbsent, Detail: "OpenCL no longer lists it"}
 }
 
-func (b *Backend) waitsForWaking() bool {
-	if b.config.WakeDevices {
-		return false
-	}
-	address := sleeper(host.Root(b.settings.RootPath))
-	if address == "" {
-		return false
-	}
-	if !b.toldOfSleep {
-		b.toldOfSleep = true
-		b.settings.Logger.Info("OpenCL is not asked while a GPU is asleep, unless wake_devices is set", zap.String("gpu", address))
-	}
-	b.take(failed(device.ReasonSuspended, "asking OpenCL would wake the GPU at "+address), min(b.settings.Interval, b.config.Interval))
-	return true
-}
-
-func (b *Backend) stopProbe() {
-	if b.answers != nil {
-		b.cancelProbe()
-		<-b.answers
-		b.answers, b.cancelProbe = nil, nil
-	}
-}
-
-// take replaces the last answer. The first, and a change of fortune, do not wait for a collection.
-func (b *Backend) take(a answer, nextProbe time.Duration) {
-	news := a.problem.Reason != b.last.problem.Reason || len(a.devices) != len(b.last.devices)
-	b.last = a
-	b.probeDue.Reset(nextProbe)
-	if news && b.collecting {
-		b.report()
-	}
-}
-
-func (b *Backend) report() {
-	report := backend.Report{Devices: b.known.Account(b.last.devices, cmp.Or(b.last.problem, unlisted), b.settings.Wanted)}
-	switch problem := b.last.problem; {
-	case problem.Reason == device.ReasonDriverAbsent && !b.settings.Named && len(b.known) == 0:
-		report.Complete = true
-	case problem.Reason != device.ReasonNone:
-		report.Presence, report.Problem = backend.Down, problem
-	case len(b.last.devices) > 0:
-		report.Presence, report.Complete = backend.Up, true
-	}
-	b.sink.Report(report)
+// Release implements [backend.Pausable]. A probe opens every GPU, which would block a reset.
+func (b *Backend) Release() error {
+	b.probedAt.Store(nil)
+	return probe.WaitForKilled()
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl/reader"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 )
 
 // offer is one device as one platform has it.
@@ -18,7 +19,7 @@ type offer struct {
 }
 
 // devices lists each device once, however many platforms offer it.
-func devices(platforms []reader.Platform) map[string]backend.Observation {
+func devices(platforms []reader.Platform) map[string]health.Observation {
 	offers := listOffers(platforms)
 	// What one platform cannot identify, another may have.
 	byAddress, bySlug := map[string]string{}, map[string]string{}
@@ -43,12 +44,12 @@ func devices(platforms []reader.Platform) map[string]backend.Observation {
 			best[o.ID] = o
 		}
 	}
-	found := make(map[string]backend.Observation, len(best))
+	found := make(map[string]health.Observation, len(best))
 	for id, o := range best {
 		o.PCIAddress = addresses[id]
-		observation := backend.Observation{Identity: o.Identity, Readings: o.readings(o.Kind)}
+		observation := health.Observation{Identity: o.Identity, Readings: o.readings(o.Kind)}
 		if available, ok := o.number(deviceAvailable); ok && available == 0 {
-			observation.Outage = backend.Outage{Reason: device.ReasonUnavailable, Detail: "its OpenCL driver says that it cannot be used"}
+			observation.Outage = health.Outage{Reason: device.ReasonUnavailable, Detail: "its OpenCL driver says that it cannot be used"}
 		}
 		found[id] = observation
 	}
@@ -59,7 +60,7 @@ func listOffers(platforms []reader.Platform) (offers []*offer) {
 	// The loader's order is that of a directory, and must not decide which offer is taken.
 	slices.SortStableFunc(platforms, func(a, b reader.Platform) int { return cmp.Compare(a.Name, b.Name) })
 	for _, platform := range platforms {
-		slugs := backend.Slugs{}
+		slugs := backend.NameIDs{}
 		for _, d := range platform.Devices {
 			o := &offer{Identity: properties(d).identity(), properties: properties(d)}
 			o.slug = slugs.Next(device.BackendOpenCL, o.Name)

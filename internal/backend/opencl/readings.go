@@ -29,11 +29,11 @@ func (p properties) readings(kind device.Kind) device.Readings {
 			readings.Add(row.sensor, float64(value)*row.scale)
 		}
 	}
-	if memory, ok := backend.Sound(readings, device.OpenCLGlobalMemory); ok && kind == device.KindGPU {
+	if memory, ok := backend.PlausibleValue(readings, device.OpenCLGlobalMemory); ok && kind == device.KindGPU {
 		readings.Add(device.MemoryTotal, memory)
 	}
-	units, hasUnits := backend.Sound(readings, device.OpenCLComputeUnits)
-	clock, hasClock := backend.Sound(readings, device.OpenCLClockLimit)
+	units, hasUnits := backend.PlausibleValue(readings, device.OpenCLComputeUnits)
+	clock, hasClock := backend.PlausibleValue(readings, device.OpenCLClockLimit)
 	if lanes := p.lanes(); hasUnits && hasClock && lanes > 0 && lanes <= maxLanes {
 		// A multiply-add is two operations.
 		readings.Add(device.OpenCLEstimatedFLOPS, units*clock*float64(lanes)*2)

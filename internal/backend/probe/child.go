@@ -11,11 +11,11 @@ import (
 	"time"
 )
 
-// Parent is a probe's line to the process that started it.
+// Parent is a probe's connection to the process that started it.
 type Parent[Request, Message any] struct {
 	Requests <-chan Request
 
-	note note
+	position position
 
 	mu      sync.Mutex
 	held    *bufio.Writer
@@ -31,16 +31,17 @@ func (p *Parent[Request, Message]) Send(message *Message) {
 	p.flush()
 }
 
-// Hold keeps a message for the next Send, since waking the parent for each costs
-// more than the message. A crash loses it, and a hang does not.
+// Hold keeps a message until the next Send, because waking the parent costs more than
+// the message does. A held message is lost in a crash. During a hang, a timer sends it.
 func (p *Parent[Request, Message]) Hold(message *Message) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// Without a note, only the messages tell how far a crashed probe got.
-	if p.encode(message); p.note.file == nil {
+	p.encode(message)
+	// Without a position file, only the messages show how far a crashed probe got.
+	if p.position.file == nil {
 		p.flush()
 	} else if p.overdue == nil {
-		p.overdue = time.AfterFunc(HoldFor, func() {
+		p.overdue = time.AfterFunc(maxHold, func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			p.flush()
@@ -48,8 +49,8 @@ func (p *Parent[Request, Message]) Hold(message *Message) {
 	}
 }
 
-// Note says what the probe is about to work on, in case that is the last that it does.
-func (p *Parent[Request, Message]) Note(number int) { p.note.write(number) }
+// SetPosition records what the probe is about to work on, for the parent to read after a crash.
+func (p *Parent[Request, Message]) SetPosition(number int) { p.position.write(number) }
 
 func (p *Parent[Request, Message]) encode(message *Message) {
 	if err := p.encoder.Encode(message); err != nil {
@@ -73,17 +74,17 @@ func Serve[Request, Message any](name string, serve func(*Parent[Request, Messag
 	if os.Getenv(marker) != name {
 		return
 	}
-	// A supervisor signals the whole group, and only the parent may end its probe:
-	// otherwise every shutdown would look like a crash.
+	// A service manager signals the whole process group. Only the parent may end
+	// its probe, or every shutdown would look like a crash.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	nameChild()
-	in, out, err := lineToParent()
+	in, out, err := pipesToParent()
 	if err != nil {
 		exit(err)
 	}
 
 	requests := make(chan Request, 1)
-	// This goroutine sees the parent go even while serve is stuck in the library.
+	// This goroutine notices that the parent has exited, even while serve is blocked in the library.
 	go func() {
 		decoder := gob.NewDecoder(in)
 		for {
@@ -96,10 +97,10 @@ func Serve[Request, Message any](name string, serve func(*Parent[Request, Messag
 	}()
 	parent := &Parent[Request, Message]{Requests: requests, held: bufio.NewWriterSize(out, batchSize)}
 	parent.encoder = gob.NewEncoder(parent.held)
-	if os.Getenv(noteMarker) != "" {
-		parent.note.file = os.NewFile(noteDescriptor, "note")
+	if os.Getenv(positionMarker) != "" {
+		parent.position.file = os.NewFile(positionDescriptor, "position")
 	}
-	// Init is bound to the main thread, which makes every wake-up there a thread switch.
+	// init runs locked to the main thread, where every wake-up would cost a thread switch.
 	done := make(chan struct{})
 	go func() {
 		serve(parent)

@@ -20,7 +20,7 @@ func Helper() (string, error) {
 	return exec.LookPath(helperName)
 }
 
-// Executable is the probe for a library: this executable if it can load libraries, and else the [Helper].
+// Executable returns the probe for a library: this executable if it can load libraries, and otherwise the [Helper].
 func Executable(library string, linked bool) (string, error) {
 	if linked {
 		return Self()

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Self is the path of this executable, which holds even after an upgrade has replaced the file.
+// Self is the path of this executable, which is valid even after an upgrade has replaced the file.
 func Self() (string, error) { return "/proc/self/exe", nil }
 
 func childAttributes() *syscall.SysProcAttr {
@@ -21,18 +21,18 @@ const timerSlack = time.Millisecond
 
 // startWithSlack must be called on a locked thread, whose slack the child inherits.
 func startWithSlack(start func() error) error {
-	// Setting 0 brings back the thread's own. A failure only costs time.
+	// Setting 0 restores the thread's default. A failure only costs time.
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0, 0, 0)
 	defer unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0) //nolint:errcheck // As above.
 	return start()
 }
 
-func newNote() note {
+func newPosition() position {
 	fd, err := unix.MemfdCreate("probe", unix.MFD_CLOEXEC)
 	if err != nil {
-		return note{}
+		return position{}
 	}
-	return note{os.NewFile(uintptr(fd), "note")}
+	return position{os.NewFile(uintptr(fd), "position")}
 }
 
 // nameChild keeps top from listing the probe as "exe".

@@ -14,6 +14,6 @@ func childAttributes() *syscall.SysProcAttr { return nil }
 
 func startWithSlack(start func() error) error { return start() }
 
-func newNote() note { return note{} }
+func newPosition() position { return position{} }
 
 func nameChild() {}

@@ -10,15 +10,15 @@ package probe
 
 import "time"
 
-// marker is the environment variable that names the probe a process is to be.
+// marker is the environment variable that tells a process which probe it is.
 const marker = "DEVICE_HEALTH_PROBE"
 
-// noteMarker is set for a probe that has a note.
-const noteMarker = marker + "_NOTE"
+// positionMarker is set for a probe that has a position file.
+const positionMarker = marker + "_POSITION"
 
 const (
-	// HoldFor is the longest that [Parent.Hold] keeps a message back.
-	HoldFor = 20 * time.Millisecond
-	// batchSize is what a pipe takes without blocking.
+	// maxHold is the longest that [Parent.Hold] keeps a message.
+	maxHold = 20 * time.Millisecond
+	// batchSize is how much a pipe accepts without blocking.
 	batchSize = 64 << 10
 )

@@ -14,81 +14,95 @@ import (
 	"time"
 )
 
-// exitPatience is how long a probe is given to be gone. One that is blocked
-// inside a driver survives SIGKILL for as long as the driver likes.
-const exitPatience = 500 * time.Millisecond
+// exitTimeout is how long a probe is given to exit. A probe that is blocked
+// inside a driver survives SIGKILL until the driver returns.
+const exitTimeout = 500 * time.Millisecond
 
-// Command says how to start a probe.
+// Command describes how to start a probe.
 type Command struct {
 	Path string
-	// Name is what the probe's [Serve] was given.
+	// Name is the name that was given to [Serve].
 	Name string
-	// MaxAbandoned refuses the start while this many killed probes of that name are not gone.
-	MaxAbandoned int64
+	// No probe starts while MaxStuck probes of the same Group have been killed and have not exited.
+	Group    string
+	MaxStuck int
 }
 
-// Process is a running probe.
-type Process[Request, Message any] struct {
-	// Messages is closed when the probe has ended, and Exit then says how.
-	Messages <-chan *Message
+// Probe is a running probe. It is an interface so that tests need no child process.
+type Probe[Request, Message any] interface {
+	// Send gives the probe a request. If the probe has ended, Receive shows that.
+	Send(*Request)
+	// Receive waits for the next message. It returns nil once the probe has ended or has been killed.
+	Receive() *Message
+	// Exit describes how the probe ended, after Receive has returned nil.
+	Exit() Exit
+	// Kill ends the probe without waiting for it. It may be called more than once, from any goroutine.
+	Kill()
+	// Wait gives the probe a moment to exit.
+	Wait()
+}
 
-	name     string
+// process is a [Probe] in a child process.
+type process[Request, Message any] struct {
+	group    string
 	cmd      *exec.Cmd
 	requests *gob.Encoder
-	note     note
+	messages *gob.Decoder
+	position position
 	pipes    []io.Closer
 	stderr   tail
-	// exited is closed once the process is reaped, and killed once it is not wanted.
+	// exited is closed once the process has been reaped, and killed once Kill has been called.
 	exited, killed chan struct{}
 	kill           func()
 }
 
 // Start starts a probe, which inherits the environment. The caller must Kill it.
-func Start[Request, Message any](command Command) (*Process[Request, Message], error) {
-	if stuck := abandoned.named(command.Name); stuck >= command.MaxAbandoned {
+func Start[Request, Message any](command Command) (Probe[Request, Message], error) {
+	if stuck := stuckProbes.count(command.Group); stuck >= command.MaxStuck {
 		return nil, fmt.Errorf("%d earlier probes are stuck in the driver and cannot be killed", stuck)
 	}
-	p := &Process[Request, Message]{name: command.Name, exited: make(chan struct{}), killed: make(chan struct{})}
-	p.kill = sync.OnceFunc(p.abandon)
+	p := &process[Request, Message]{group: command.Group, exited: make(chan struct{}), killed: make(chan struct{})}
+	p.kill = sync.OnceFunc(p.killOnce)
 	p.cmd = &exec.Cmd{
 		Path: command.Path,
 		Args: []string{helperName + "-probe-" + command.Name},
-		// A probe does one thing at a time, and the first lines of a crash say all that is of use.
+		// A probe does one thing at a time, and only the first lines of a crash report are useful.
 		Env:         append(os.Environ(), marker+"="+command.Name, "GOMAXPROCS=1", "GOTRACEBACK=none"),
 		Stderr:      &p.stderr,
 		SysProcAttr: childAttributes(),
-		WaitDelay:   exitPatience,
+		WaitDelay:   exitTimeout,
 	}
 	stdin, err := p.cmd.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
 	// Wait would close a StdoutPipe before its last messages were read.
-	stdout, childsEnd, err := os.Pipe()
+	stdout, childEnd, err := os.Pipe()
 	if err != nil {
 		return nil, errors.Join(err, stdin.Close())
 	}
-	defer childsEnd.Close()
-	p.cmd.Stdout, p.requests, p.pipes = childsEnd, gob.NewEncoder(stdin), []io.Closer{stdin, stdout}
-
-	if p.note = newNote(); p.note.file != nil {
-		p.cmd.ExtraFiles, p.pipes = []*os.File{p.note.file}, append(p.pipes, p.note.file)
-		p.cmd.Env = append(p.cmd.Env, noteMarker+"=1")
+	defer childEnd.Close()
+	p.cmd.Stdout = childEnd
+	p.requests = gob.NewEncoder(stdin)
+	p.messages = gob.NewDecoder(bufio.NewReaderSize(stdout, batchSize))
+	p.pipes = []io.Closer{stdin, stdout}
+	p.position = newPosition()
+	if file := p.position.file; file != nil {
+		p.cmd.ExtraFiles = []*os.File{file}
+		p.cmd.Env = append(p.cmd.Env, positionMarker+"=1")
+		p.pipes = append(p.pipes, file)
 	}
 
 	started := make(chan error)
 	go p.run(started)
 	if err := <-started; err != nil {
-		_ = p.note.file.Close() // There may be none.
+		_ = p.position.file.Close() // There may be none.
 		return nil, errors.Join(err, stdout.Close())
 	}
-	messages := make(chan *Message, 16)
-	p.Messages = messages
-	go p.receive(gob.NewDecoder(bufio.NewReaderSize(stdout, batchSize)), messages)
 	return p, nil
 }
 
-func (p *Process[Request, Message]) run(started chan<- error) {
+func (p *process[Request, Message]) run(started chan<- error) {
 	// The kernel kills the probe when the thread that started it ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -100,67 +114,64 @@ func (p *Process[Request, Message]) run(started chan<- error) {
 	}
 }
 
-func (p *Process[Request, Message]) receive(decoder *gob.Decoder, messages chan<- *Message) {
-	defer close(messages)
-	for {
-		message := new(Message)
-		if decoder.Decode(message) != nil {
-			p.Wait()
-			return
-		}
-		select {
-		case messages <- message:
-		case <-p.killed:
-			return
-		}
+func (p *process[Request, Message]) Send(request *Request) { _ = p.requests.Encode(request) }
+
+func (p *process[Request, Message]) Receive() *Message {
+	message := new(Message)
+	if p.messages.Decode(message) == nil {
+		return message
 	}
+	select {
+	case <-p.exited:
+	case <-p.killed:
+	case <-time.After(exitTimeout):
+	}
+	return nil
 }
 
-// Send gives the probe a request. If the probe has ended, Messages says so.
-func (p *Process[Request, Message]) Send(request *Request) { _ = p.requests.Encode(request) }
+func (p *process[Request, Message]) Kill() { p.kill() }
 
-// Noted returns what the probe last gave to [Parent.Note]. It must come before Kill.
-func (p *Process[Request, Message]) Noted() (number int, ok bool) { return p.note.read() }
-
-// Kill ends the probe without waiting for it. It may be called more than once.
-func (p *Process[Request, Message]) Kill() { p.kill() }
-
-func (p *Process[Request, Message]) abandon() {
+func (p *process[Request, Message]) killOnce() {
 	close(p.killed)
 	_ = p.cmd.Process.Kill() // It may be gone already.
 	for _, pipe := range p.pipes {
 		_ = pipe.Close()
 	}
-	abandoned.countUntil(p.name, p.exited)
+	stuckProbes.countUntil(p.group, p.exited)
 }
 
-// Wait gives the probe a moment to be gone.
-func (p *Process[Request, Message]) Wait() {
+func (p *process[Request, Message]) Wait() {
 	select {
 	case <-p.exited:
-	case <-time.After(exitPatience):
+	case <-time.After(exitTimeout):
 	}
 }
 
 // Exit is how a probe ended.
 type Exit struct {
-	// Killed says that something outside ended it, so the library is not to blame.
+	// Killed is true if something outside the probe ended it, so the library is not at fault.
 	Killed bool
 	Detail string
+	// Position is the number last given to [Parent.SetPosition], if PositionKnown is true.
+	Position      int
+	PositionKnown bool
 }
 
-// Exit says how the probe ended, once Messages is closed.
-func (p *Process[Request, Message]) Exit() Exit {
+func (p *process[Request, Message]) Exit() Exit {
+	var exit Exit
+	exit.Position, exit.PositionKnown = p.position.read()
 	select {
 	case <-p.exited:
 	default:
-		return Exit{Detail: "it sent something unreadable, or is stuck in exiting"}
+		exit.Detail = "it sent something unreadable, or is stuck while exiting"
+		return exit
 	}
 	state := p.cmd.ProcessState
 	status, ok := state.Sys().(syscall.WaitStatus)
-	exit := Exit{Killed: ok && status.Signaled() && status.Signal() == syscall.SIGKILL, Detail: state.String()}
-	if said := p.stderr.String(); said != "" {
-		exit.Detail += ": " + said
+	exit.Killed = ok && status.Signaled() && status.Signal() == syscall.SIGKILL
+	exit.Detail = state.String()
+	if output := p.stderr.String(); output != "" {
+		exit.Detail += ": " + output
 	}
 	return exit
 }

@@ -27,44 +27,44 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func echo(t *testing.T) (*Process[string, string], error) {
+func echo(t *testing.T) (Probe[string, string], error) {
 	t.Helper()
 	self, err := Self()
 	require.NoError(t, err)
-	p, err := Start[string, string](Command{Path: self, Name: "echo", MaxAbandoned: 2})
+	p, err := Start[string, string](Command{Path: self, Name: "echo", Group: "echo", MaxStuck: 2})
 	if err == nil {
 		t.Cleanup(func() {
 			p.Kill()
-			require.Eventually(t, func() bool { return abandoned.named("echo") == 0 }, time.Minute, time.Millisecond)
+			require.Eventually(t, func() bool { return stuckProbes.count("echo") == 0 }, time.Minute, time.Millisecond)
 		})
 	}
 	return p, err
 }
 
-func TestProbeInheritsTheEnvironmentAndOutlastsAGroupSignal(t *testing.T) {
+func TestProbeInheritsTheEnvironmentAndSurvivesAGroupSignal(t *testing.T) {
 	t.Setenv("PROBE_TEST", "inherited")
 	p, err := echo(t)
 	require.NoError(t, err)
 	for range 3 {
 		p.Send(new("hello"))
-		assert.Equal(t, new("hello inherited"), <-p.Messages)
-		require.NoError(t, p.cmd.Process.Signal(syscall.SIGTERM))
+		assert.Equal(t, new("hello inherited"), p.Receive())
+		require.NoError(t, p.(*process[string, string]).cmd.Process.Signal(syscall.SIGTERM))
 	}
 }
 
-func TestExitSaysHowTheProbeEnded(t *testing.T) {
+func TestExitDescribesHowTheProbeEnded(t *testing.T) {
 	p, err := echo(t)
 	require.NoError(t, err)
 	p.Send(new("die"))
-	assert.Nil(t, <-p.Messages)
+	assert.Nil(t, p.Receive())
 	assert.Equal(t, Exit{Detail: "exit status 3: last [31mwords"}, p.Exit())
 }
 
 func TestUnkillableProbesAreBounded(t *testing.T) {
-	// No test can trap a process in a driver, so these stand for two that are.
+	// No test can trap a process in a driver, so these two are only counted as stuck.
 	stuck := make(chan struct{})
 	for range 2 {
-		abandoned.countUntil("echo", stuck)
+		stuckProbes.countUntil("echo", stuck)
 	}
 	_, err := echo(t)
 	require.EqualError(t, err, "2 earlier probes are stuck in the driver and cannot be killed")
@@ -76,18 +76,18 @@ func TestUnkillableProbesAreBounded(t *testing.T) {
 	}, time.Minute, time.Millisecond)
 }
 
-func TestOneLibrarysStuckProbesDoNotHoldAnothersBack(t *testing.T) {
+func TestOneLibrarysStuckProbesDoNotBlockAnotherLibrary(t *testing.T) {
 	stuck := make(chan struct{})
 	defer close(stuck)
 	for range 2 {
-		abandoned.countUntil("other", stuck)
+		stuckProbes.countUntil("other", stuck)
 	}
 	_, err := echo(t)
 	require.NoError(t, err)
-	assert.False(t, AllGone())
+	assert.ErrorContains(t, WaitForKilled(), "stuck in the driver")
 }
 
 func TestStartReportsAMissingExecutable(t *testing.T) {
-	_, err := Start[string, string](Command{Path: "/no/such/file", MaxAbandoned: 1})
+	_, err := Start[string, string](Command{Path: "/no/such/file", MaxStuck: 1})
 	require.ErrorIs(t, err, os.ErrNotExist)
 }

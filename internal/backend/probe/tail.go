@@ -8,7 +8,7 @@ import (
 
 const tailSize = 256
 
-// traceback begins what the Go runtime prints after it has named a crash.
+// traceback is the start of the stack trace that the Go runtime prints after a crash's cause.
 var traceback = []byte("\n\ngoroutine ")
 
 // tail keeps the end of what is written to it, up to a traceback.

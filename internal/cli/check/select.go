@@ -5,6 +5,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/backends"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
@@ -59,8 +60,8 @@ func appendUnique[T comparable](to []T, items ...T) []T {
 // unreadableBackends returns a finding for each backend that may have GPUs but cannot list them.
 func unreadableBackends(host *client.Devices) (findings []Finding) {
 	for _, b := range host.Backends {
-		switch {
-		case b.Name == device.BackendCPU, b.Name == device.BackendKernelLog, b.Name == device.BackendKubelet:
+		switch description := backends.Describe(b.Name); {
+		case description == nil, !slices.Contains(description.Kinds, device.KindGPU):
 		case b.Down():
 			findings = append(findings, findingf(Unknown, "the %s backend is down: %s", b.Name, b.Why()))
 		case b.Starting:

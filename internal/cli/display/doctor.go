@@ -125,8 +125,8 @@ func backendFix(b *client.Backend) string {
 		return kernelLogFix
 	case b.Name == device.BackendKubelet:
 		return kubeletFix
-	case b.Problem == device.ReasonDriverAbsent && b.Name != device.BackendCUDA:
-		// The backend's detail already explains what is missing, which may be a different operating system.
+	case b.Problem == device.ReasonDriverAbsent:
+		// The backend's detail already says what to install, which differs between backends.
 		return ""
 	}
 	return fixesByReason[b.Problem]

@@ -1,5 +1,5 @@
-// Package recovery tries to mend a GPU whose verdict asks for a reset. Each such
-// device is a watchdog target, whose restarts are the steps of an escalation.
+// Package recovery resets a GPU whose verdict asks for a reset. Each such
+// GPU is a watchdog target, and its restarts are increasingly disruptive steps.
 package recovery
 
 import (
@@ -12,70 +12,82 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/command"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// forgetAfter is long, so that a GPU that fails again after each soft attempt gets the next step.
+// forgetAfter is long, so that a GPU that fails again after each soft step gets the next step.
 const forgetAfter = time.Hour
 
-// Manager recovers the devices of one monitor.
+// Devices is what recovery needs from the monitor.
+type Devices interface {
+	Latest() monitor.Collection
+	Occupants(ctx context.Context) (map[string][]int32, error)
+	Pause(ctx context.Context, who runner.Pauser, duration time.Duration) error
+	Resume(ctx context.Context, who runner.Pauser) error
+	NoteReset(id string)
+}
+
+// Manager recovers the devices of one host.
 type Manager struct {
-	Config   *health.Recovery
-	Monitor  *monitor.Monitor
+	Config  *Config
+	Devices Devices
+	// Drivers has the kernel driver of each backend whose devices may be reset.
+	Drivers  map[device.Backend]string
+	Root     host.Root
 	Watchdog *watchdog.Watchdog
 	Store    *state.Store
 	Logger   *zap.Logger
-	// RootPath is where the host's /sys is.
-	RootPath string
 
-	// acting lets one step run at a time, since each lets go of every GPU.
-	acting sync.Mutex
-	runner command.Runner
+	// stepping allows one step at a time, because each one pauses every GPU.
+	stepping sync.Mutex
+	commands command.Runner
 }
 
-// Start carries on with the recoveries that were under way when the collector last ran.
+// Start continues the recoveries that were in progress when the collector last ran.
 func (m *Manager) Start() {
-	for _, kept := range m.Store.Targets() {
-		if id, ok := strings.CutPrefix(kept.ID, state.RecoveryPrefix); ok && kept.Scope == "" {
-			m.watch(id, kept.Memory)
+	for _, stored := range m.Store.Targets() {
+		if id, ok := strings.CutPrefix(stored.ID, state.RecoveryPrefix); ok && stored.Scope == "" {
+			m.watch(id, stored.Memory)
 		}
 	}
 }
 
-// Close frees what the last command left.
-func (m *Manager) Close() { m.runner.Close() }
+// Close releases the output of the last command.
+func (m *Manager) Close() { m.commands.Close() }
 
 // Reconsider is called after a verdict has changed.
 func (m *Manager) Reconsider() {
-	for _, s := range m.Monitor.Latest().Snapshots {
+	for _, s := range m.Devices.Latest().Snapshots {
 		if target, ok := m.Watchdog.Target("", state.RecoveryPrefix+s.ID); ok {
 			target.Check()
-		} else if needsReset(&s) {
+		} else if m.needsReset(&s) {
 			m.watch(s.ID, watchdog.Memory{})
 		}
 	}
 }
 
-// resettable is true of NVIDIA's whole GPUs: no other driver says what a reset would kill.
-func resettable(s *device.Snapshot) bool { return s.Backend == device.BackendCUDA && s.Parent == "" }
-
-// needsReset is never true for load, for silence, for a device that is out of
-// sight, or for an error that was only replayed.
-func needsReset(s *device.Snapshot) bool {
-	return resettable(s) && s.Fault.Action == device.ActionResetDevice && !s.Fault.Replayed && s.Availability != device.AvailabilityUnknown
+func (m *Manager) isResettable(s *device.Snapshot) bool {
+	return m.Drivers[s.Backend] != "" && s.Parent == ""
 }
 
-func (m *Manager) watch(id string, memory watchdog.Memory) {
+// needsReset is never true because of load or silence, for a device that
+// cannot be read, or for an error from before the collector started.
+func (m *Manager) needsReset(s *device.Snapshot) bool {
+	return m.isResettable(s) && s.Fault.Action == device.ActionResetDevice && !s.Fault.Replayed && s.Availability != device.AvailabilityUnknown
+}
+
+func (m *Manager) watch(id string, persistent watchdog.Memory) {
 	key := state.Key{ID: state.RecoveryPrefix + id}
-	m.Store.Put(state.Target{Key: key, Memory: memory})
+	m.Store.Put(state.Target{Key: key, Memory: persistent})
 	_, err := m.Watchdog.Register(watchdog.Config{
 		ID:      key.ID,
-		Memory:  memory,
-		Status:  func(context.Context) (watchdog.Status, error) { return m.look(id) },
+		Memory:  persistent,
+		Status:  func(context.Context) (watchdog.Status, error) { return m.status(id) },
 		Restart: func(ctx context.Context, attempt *watchdog.Attempt) error { return m.attempt(ctx, id, attempt) },
 		Policy: watchdog.Policy{
 			PollInterval: min(m.Config.Delay, 5*time.Second), StallTimeout: watchdog.Off, HeartbeatTimeout: watchdog.Off,
@@ -83,12 +95,11 @@ func (m *Manager) watch(id string, memory watchdog.Memory) {
 		},
 	})
 	if err != nil && !errors.Is(err, watchdog.ErrClosed) {
-		m.Logger.Error("A device cannot be recovered", zap.String("device", id), zap.Error(err))
+		m.Logger.Error("Recovery of a device cannot start", zap.String("device", id), zap.Error(err))
 	}
 }
 
-func (m *Manager) snapshot(id string) *device.Snapshot {
-	snapshots := m.Monitor.Latest().Snapshots
+func find(snapshots []device.Snapshot, id string) *device.Snapshot {
 	for i := range snapshots {
 		if snapshots[i].ID == id {
 			return &snapshots[i]
@@ -97,15 +108,16 @@ func (m *Manager) snapshot(id string) *device.Snapshot {
 	return nil
 }
 
-var errUnclear = errors.New("the device is neither sound nor in need of a reset")
+var errUnknownState = errors.New("the device is not healthy, and its verdict does not ask for a reset")
 
-func (m *Manager) look(id string) (watchdog.Status, error) {
-	switch s := m.snapshot(id); {
-	case s != nil && needsReset(s):
+// status is the watchdog's status callback.
+func (m *Manager) status(id string) (watchdog.Status, error) {
+	switch s := find(m.Devices.Latest().Snapshots, id); {
+	case s != nil && m.needsReset(s):
 		return watchdog.Status{Silent: true, Fault: &watchdog.Fault{Kind: watchdog.FaultDeviceError, Detail: s.Message, Device: id}}, nil
 	case s != nil && s.Availability == device.AvailabilityOnline && s.Fault.State != device.StateFailed:
 		return watchdog.Status{}, nil
 	default:
-		return watchdog.Status{}, errUnclear
+		return watchdog.Status{}, errUnknownState
 	}
 }

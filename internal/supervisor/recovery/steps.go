@@ -8,47 +8,54 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/command"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-const readPoll = 50 * time.Millisecond
+// readPollInterval is how often a step checks whether the device has been read again.
+const readPollInterval = 50 * time.Millisecond
 
-// step is one rung of the escalation. The first has no command: it only attaches with a fresh probe.
+// step is one attempt at recovery. The first has no command: it only opens the GPU with a new probe.
 type step struct {
 	name    string
 	command command.Line
-	// wholeNode is true for a step that takes every GPU's work with it.
+	// wholeNode is true for a step that ends the work on every GPU.
 	wholeNode bool
 }
 
 func (m *Manager) steps() []step {
-	steps := []step{{name: "soft"}, {name: "hard", command: m.Config.Hard}, {name: "full", command: m.Config.Full, wholeNode: true}}
-	return slices.DeleteFunc(steps, func(s step) bool { return s.name != "soft" && len(s.command) == 0 })
+	steps := []step{{name: "soft"}}
+	if len(m.Config.Hard) > 0 {
+		steps = append(steps, step{name: "hard", command: m.Config.Hard})
+	}
+	if len(m.Config.Full) > 0 {
+		steps = append(steps, step{name: "full", command: m.Config.Full, wholeNode: true})
+	}
+	return steps
 }
 
 // attempt is the watchdog's restart callback.
 func (m *Manager) attempt(ctx context.Context, id string, attempt *watchdog.Attempt) error {
-	m.acting.Lock()
-	defer m.acting.Unlock()
+	m.stepping.Lock()
+	defer m.stepping.Unlock()
 	step := m.steps()[attempt.Number-1]
-	// This can take a while, so it goes before the checks that must be fresh.
-	m.Store.Flush(state.AttemptPatience)
-	// Another device's step may have had to go first, and may have mended this one too.
-	if s := m.snapshot(id); s == nil || !needsReset(s) {
-		return fmt.Errorf("%w: the %s step is no longer called for", watchdog.ErrPostponed, step.name)
+	// This can be slow, so it comes before the checks, which must be recent.
+	m.Store.Flush(state.FlushTimeoutBeforeAction)
+	// Another device's step may have run meanwhile, and fixed this device too.
+	s := find(m.Devices.Latest().Snapshots, id)
+	if s == nil || !m.needsReset(s) {
+		return fmt.Errorf("%w: the %s step is no longer needed", watchdog.ErrPostponed, step.name)
 	}
-	if why := m.inUse(ctx, id, step); why != "" {
-		return fmt.Errorf("%w: the %s step waits because %s", watchdog.ErrPostponed, step.name, why)
+	if reason := m.reasonToWait(ctx, s, step); reason != "" {
+		return fmt.Errorf("%w: the %s step waits because %s", watchdog.ErrPostponed, step.name, reason)
 	}
-
-	err := m.perform(ctx, id, step, attempt)
+	err := m.run(ctx, id, step, attempt)
 	if ctx.Err() == nil {
-		err = errors.Join(err, m.check(ctx, id))
+		err = errors.Join(err, m.verify(ctx, id))
 	}
 	if err != nil {
 		return fmt.Errorf("the %s step failed: %w", step.name, err)
@@ -56,64 +63,67 @@ func (m *Manager) attempt(ctx context.Context, id string, attempt *watchdog.Atte
 	return nil
 }
 
-// inUse says why a step would cost someone their work, or might.
-func (m *Manager) inUse(ctx context.Context, id string, step step) string {
+// reasonToWait returns why a step might end someone's work, or "" if it cannot.
+func (m *Manager) reasonToWait(ctx context.Context, failed *device.Snapshot, step step) string {
 	if len(step.command) == 0 {
 		return ""
 	}
-	snapshots := m.Monitor.Latest().Snapshots
+	snapshots := m.Devices.Latest().Snapshots
 	if step.wholeNode {
-		for _, address := range cuda.DriversCards(m.RootPath) {
-			if !slices.ContainsFunc(snapshots, func(s device.Snapshot) bool { return s.PCIAddress == address }) {
-				return "the GPU at " + address + " is hidden from the collector"
+		for _, card := range inventory.GPUsOnBus(m.Root, "") {
+			reported := slices.ContainsFunc(snapshots, func(s device.Snapshot) bool { return s.PCIAddress == card.Address() })
+			if !reported && card.Driver() == m.Drivers[failed.Backend] {
+				return "the GPU at " + card.Address() + " is hidden from the collector"
 			}
 		}
 	}
-	occupants, _ := m.Monitor.Occupants(ctx)
+	occupants, _ := m.Devices.Occupants(ctx) // A GPU that is missing from it makes the step wait.
 	for _, s := range snapshots {
 		gone := s.Fault.Reason == device.ReasonLost || s.Fault.Reason == device.ReasonVanished
-		if !resettable(&s) || (s.ID != id && (!step.wholeNode || gone)) {
-			continue
-		}
-		if pids, listed := occupants[s.ID]; !listed {
-			return "the driver cannot say what runs on " + s.ID
-		} else if len(pids) > 0 {
-			return s.ID + " has a process"
+		affected := s.ID == failed.ID || (step.wholeNode && !gone && m.isResettable(&s))
+		pids, listed := occupants[s.ID]
+		switch {
+		case !affected:
+		case !listed:
+			return "the driver cannot list the processes on " + inventory.Label(&s.Identity)
+		case len(pids) > 0:
+			return inventory.Label(&s.Identity) + " has a process"
 		}
 	}
 	return ""
 }
 
-// perform lets go of the GPUs around the step, since a process that has one open blocks its reset.
-func (m *Manager) perform(ctx context.Context, id string, step step, attempt *watchdog.Attempt) (err error) {
-	defer func() { err = errors.Join(err, m.Monitor.Resume(ctx, backend.Recovery)) }()
-	if err := m.Monitor.Pause(ctx, backend.Recovery, m.Config.Timeout+time.Minute); err != nil || len(step.command) == 0 {
+// run pauses the backends during the step, because a process that has a GPU open blocks its reset.
+func (m *Manager) run(ctx context.Context, id string, step step, attempt *watchdog.Attempt) (err error) {
+	defer func() { err = errors.Join(err, m.Devices.Resume(ctx, runner.Recovery)) }()
+	if err := m.Devices.Pause(ctx, runner.Recovery, m.Config.Timeout+time.Minute); err != nil || len(step.command) == 0 {
 		return err
 	}
-	if attempt.Command, err = m.runner.Run(ctx, append(slices.Clone(step.command), id), m.Config.Timeout); err == nil {
-		m.Monitor.NoteReset(id)
+	attempt.Command, err = m.commands.Run(ctx, append(slices.Clone(step.command), id), m.Config.Timeout)
+	if err == nil {
+		m.Devices.NoteReset(id)
 	}
 	return err
 }
 
-// check waits for a read from after the step, and says what is still wrong.
-func (m *Manager) check(ctx context.Context, id string) error {
-	began := time.Now()
+// verify waits for a read from after the step, and returns an error if the device is still faulty.
+func (m *Manager) verify(ctx context.Context, id string) error {
+	stepEnded := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, m.Config.Timeout)
 	defer cancel()
 	for {
-		s := m.snapshot(id)
-		read := s != nil && s.Time.After(began) && !slices.ContainsFunc(m.Monitor.Latest().Backends, func(b monitor.BackendState) bool {
-			return b.Problem == device.ReasonPaused
-		})
+		latest := m.Devices.Latest()
+		s := find(latest.Snapshots, id)
+		paused := slices.ContainsFunc(latest.Backends, func(b monitor.BackendState) bool { return b.Problem == device.ReasonPaused })
 		switch {
-		case read && (needsReset(s) || s.Availability == device.AvailabilityOffline || s.Fault.State == device.StateFailed):
-			return errors.New("the device is not mended (" + s.Message + ")")
-		case read && s.Availability == device.AvailabilityOnline:
+		case s == nil, paused, !s.Time.After(stepEnded):
+		case m.needsReset(s), s.Availability == device.AvailabilityOffline, s.Fault.State == device.StateFailed:
+			return errors.New("the device is still faulty: " + s.Message)
+		case s.Availability == device.AvailabilityOnline:
 			return nil
 		}
 		select {
-		case <-time.After(readPoll):
+		case <-time.After(readPollInterval):
 		case <-ctx.Done():
 			return errors.New("the device could not be read afterwards")
 		}

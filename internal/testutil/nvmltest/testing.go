@@ -67,9 +67,9 @@ func (d *TestDriver) Trace() func() []string {
 	}
 }
 
-// Tenants distributes processes evenly over GPUs, each process in its own container. It returns the scenario lines, and a root
+// ContainerProcesses distributes processes evenly over GPUs, each process in its own container. It returns the scenario lines, and a root
 // directory whose /proc has the processes.
-func Tenants(tb testing.TB, gpus, processes int) (scenario []string, root string) {
+func ContainerProcesses(tb testing.TB, gpus, processes int) (scenario []string, root string) {
 	cgroups := map[int]string{}
 	for gpu := range gpus {
 		var uses strings.Builder

@@ -25,26 +25,26 @@ const (
 	platformName = 0x0902
 )
 
-// Mishap is a failure to inject into a call that lists platforms or devices.
-type Mishap string
+// Failure is a failure to inject into a call that lists platforms or devices.
+type Failure string
 
 // The failures other than an [ErrorCode].
 const (
-	Hang  Mishap = "h"
-	Crash Mishap = "c"
+	Hang  Failure = "h"
+	Crash Failure = "c"
 )
 
 // ErrorCode makes the call return an OpenCL error code.
-func ErrorCode(code int32) Mishap {
-	return Mishap(binary.NativeEndian.AppendUint32(nil, uint32(code)))
+func ErrorCode(code int32) Failure {
+	return Failure(binary.NativeEndian.AppendUint32(nil, uint32(code)))
 }
 
 // Platform is one vendor's driver.
 type Platform struct {
 	Name    string
 	Devices []Device
-	// Mishap is the failure to inject into clGetDeviceIDs.
-	Mishap Mishap
+	// Failure is the failure to inject into clGetDeviceIDs.
+	Failure Failure
 }
 
 // With returns a platform with the given devices.
@@ -86,8 +86,8 @@ func (l *Library) Set(platforms ...Platform) {
 	var scenario []byte
 	for p, platform := range platforms {
 		scenario = fmt.Appendf(scenario, "%d 0 %d %x00\n", p+1, platformName, platform.Name)
-		if platform.Mishap != "" {
-			scenario = fmt.Appendf(scenario, "%d 0 0 %x\n", p+1, platform.Mishap)
+		if platform.Failure != "" {
+			scenario = fmt.Appendf(scenario, "%d 0 0 %x\n", p+1, platform.Failure)
 		}
 		for d, device := range platform.Devices {
 			for property, value := range device {
@@ -99,7 +99,7 @@ func (l *Library) Set(platforms ...Platform) {
 }
 
 // Fail injects a failure into clGetPlatformIDs.
-func (l *Library) Fail(failure Mishap) {
+func (l *Library) Fail(failure Failure) {
 	l.replace("scenario", fmt.Appendf(nil, "0 0 0 %x\n", failure))
 }
 

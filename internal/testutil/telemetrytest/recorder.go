@@ -21,9 +21,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/tools/measure"
 )
 
-// Patience is how long a test waits for something that must happen. It is long enough for a busy machine, and is not a performance
+// Timeout is how long a test waits for something that must happen. It is long enough for a busy machine, and is not a performance
 // limit.
-const Patience = 30 * time.Second
+const Timeout = 30 * time.Second
 
 // Host is the id under which the points with no hw.id are recorded.
 const Host = ""
@@ -174,7 +174,7 @@ func (r *Recorder) Events(name string) []Event {
 func (r *Recorder) Await(id string, condition func(Device) bool) Device {
 	r.tb.Helper()
 	seen := len(r.History(id))
-	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		for history := r.History(id); seen < len(history); seen++ {
 			if condition(history[seen]) {
 				return history[seen]
@@ -213,7 +213,7 @@ func (r *Recorder) AwaitValue(id, series string, want float64) Device {
 // AwaitEvents waits until there are at least count events with a name, and returns all of them.
 func (r *Recorder) AwaitEvents(name string, count int) []Event {
 	r.tb.Helper()
-	for deadline := time.Now().Add(Patience); len(r.Events(name)) < count; time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); len(r.Events(name)) < count; time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			require.FailNowf(r.tb, "too few events", "want %d of %q, have %v", count, name, r.Events(""))
 		}

@@ -46,6 +46,7 @@ func attach(lib *library, index int) (*gpu, *wire.Sample) {
 	if ret != nvml.SUCCESS {
 		return nil, &wire.Sample{Failure: lib.failureOf(index, ret), Hidden: ret == nvml.ERROR_NO_PERMISSION}
 	}
+	lib.returned(ret)
 	if lib.has("nvmlDeviceGetName") {
 		g.identity.Name, _ = g.handle.GetName()
 	}
@@ -59,6 +60,7 @@ func attach(lib *library, index int) (*gpu, *wire.Sample) {
 			g.identity.Node = fmt.Sprint("nvidia", minor)
 		}
 	}
+	lib.returned(ret)
 	return g, nil
 }
 
@@ -116,7 +118,7 @@ func (g *gpu) read(request *wire.Request) *wire.Sample {
 		}
 	}
 	if request.Processes {
-		sample.Processes = g.lists.read(g.handle)
+		sample.Processes = g.lists.read(g.lib, g.handle)
 	}
 	if !g.layout.on {
 		g.shares.fill(g.handle, sample.Processes)

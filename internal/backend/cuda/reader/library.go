@@ -4,6 +4,7 @@ package reader
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/dl"
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -18,6 +19,21 @@ type library struct {
 	driver string
 	gpus   int
 	blame  blame
+
+	parent *parent
+	// reportedAt is when the probe began its GPU, or last told the parent that it is working.
+	reportedAt time.Time
+}
+
+// workingGap is the least time between two messages that say that a slow read is still working.
+const workingGap = 50 * time.Millisecond
+
+// returned follows each NVML call of a read, so that the parent can tell a slow driver from a hung one.
+func (l *library) returned(ret nvml.Return) {
+	if (ret == nvml.SUCCESS || unsupported(ret)) && time.Since(l.reportedAt) >= workingGap {
+		l.parent.Send(&wire.Message{Working: true})
+		l.reportedAt = time.Now()
+	}
 }
 
 func openLibrary() (*library, wire.Failure) {
@@ -25,7 +41,7 @@ func openLibrary() (*library, wire.Failure) {
 	if err := lib.Open(); err != nil {
 		return nil, wire.Failure{
 			Reason: device.ReasonDriverAbsent,
-			Detail: fmt.Sprintf("NVML cannot be loaded (%v): install the NVIDIA driver, or add its library's directory to LD_LIBRARY_PATH", err),
+			Detail: fmt.Sprintf("NVML cannot be loaded (%v): install the NVIDIA driver, or add its library's directory to LD_LIBRARY_PATH; in a container, request the GPUs from the container runtime", err),
 		}
 	}
 	for _, symbol := range []string{"nvmlInit_v2", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetUUID"} {

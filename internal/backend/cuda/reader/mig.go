@@ -72,6 +72,7 @@ func (g *gpu) readInstances(withProcesses bool) (found []wire.Instance, sure boo
 		if ret == nvml.SUCCESS {
 			id, ret = handle.GetUUID()
 		}
+		g.lib.returned(ret)
 		if ret != nvml.SUCCESS {
 			sure = sure && unsupported(ret)
 			continue
@@ -115,7 +116,7 @@ func (in *instance) read(handle nvml.Device, withProcesses bool) wire.Instance {
 	_ = in.plan.run() // An instance has no outage of its own: what failed is absent.
 	read := wire.Instance{Identity: in.identity, Readings: wire.Pack(in.sheet.readings)}
 	if withProcesses {
-		read.Processes = in.lists.read(handle)
+		read.Processes = in.lists.read(in.plan.lib, handle)
 	}
 	return read
 }

@@ -61,7 +61,9 @@ func (p *plan) run() nvml.Return {
 	for i := 0; i < len(p.calls) && !final(p.worst); i++ {
 		c := &p.calls[i]
 		if !c.to.has[c.sensor] && (c.unless == nil || !c.unless(c.to)) {
-			c.drop = p.note(c.read(p.handle, c.to), &c.worked)
+			ret := c.read(p.handle, c.to)
+			p.lib.returned(ret)
+			c.drop = p.note(ret, &c.worked)
 		}
 	}
 	p.fields = slices.DeleteFunc(p.fields, func(f plannedField) bool { return f.drop })
@@ -78,6 +80,7 @@ func (p *plan) runFields() {
 		p.batch = append(p.batch, nvml.FieldValue{FieldId: p.fields[i].id, ScopeId: p.fields[i].scope})
 	}
 	whole := p.handle.GetFieldValues(p.batch)
+	p.lib.returned(whole)
 	for i := range p.fields {
 		f, ret := &p.fields[i], whole
 		if ret == nvml.SUCCESS {

@@ -32,10 +32,11 @@ func newProcessLists(lib *library) (lists processLists) {
 }
 
 // read returns nil if the driver cannot say what runs on the device.
-func (lists *processLists) read(d nvml.Device) *wire.Processes {
+func (lists *processLists) read(lib *library, d nvml.Device) *wire.Processes {
 	processes, failed := &wire.Processes{Listed: true}, false
 	*lists = slices.DeleteFunc(*lists, func(list processList) bool {
 		found, ret := list(d)
+		lib.returned(ret)
 		failed = failed || (ret != nvml.SUCCESS && ret != nvml.ERROR_NOT_SUPPORTED)
 		for _, process := range found {
 			processes.Uses = append(processes.Uses, wire.Use{PID: int32(process.Pid), Memory: float64(process.UsedGpuMemory), Busy: wire.Unknown})

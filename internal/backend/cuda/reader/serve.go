@@ -3,6 +3,8 @@
 package reader
 
 import (
+	"time"
+
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
 )
@@ -20,13 +22,15 @@ func serve(to *parent) {
 		return
 	}
 	hello.GPUs = lib.gpus
+	lib.parent = to
 	to.Send(&wire.Message{Hello: hello})
 
 	alerts := &alerts{lib: lib, to: to}
 	gpus := map[int]*gpu{}
 	for request := range to.Requests {
 		for i, index := range request.GPUs {
-			to.Note(index)
+			to.SetPosition(index)
+			lib.reportedAt = time.Now()
 			if gpus[index] == nil {
 				g, refusal := attach(lib, index)
 				if refusal != nil {

@@ -18,7 +18,7 @@ const ProbeName = "cuda"
 // Version differs between builds that would misread each other. It follows the
 // numbering of sensors and reasons by itself; change its first word with the types below.
 func Version() uint32 {
-	parts := append(append([]string{"3"}, device.SensorStrings()...), device.ReasonStrings()...)
+	parts := append(append([]string{"4"}, device.SensorStrings()...), device.ReasonStrings()...)
 	return crc32.ChecksumIEEE([]byte(strings.Join(parts, " ")))
 }
 
@@ -39,6 +39,8 @@ type Message struct {
 	Attached *Attached
 	Sample   *Sample
 	Alert    *Alert
+	// Working is sent during a slow read, to show that the driver is still answering.
+	Working bool
 }
 
 // Hello says how many GPUs there are, or why NVML cannot be used.

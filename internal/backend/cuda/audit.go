@@ -1,0 +1,78 @@
+package cuda
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
+)
+
+const nvidiaVendorID = "0x10de"
+
+var (
+	minorLine    = regexp.MustCompile(`(?m)^Device Minor:\s*(\d+)`)
+	excludedLine = regexp.MustCompile(`(?m)^GPU Excluded:\s*Yes`)
+)
+
+// ExpectedCount implements [backend.Auditor].
+func (b *Backend) ExpectedCount() int { return b.config.ExpectedCount }
+
+// MissingDevice implements [backend.Auditor].
+func (*Backend) MissingDevice(n int) device.Identity {
+	return placeholder(fmt.Sprint("nvidia-missing-", n), -1)
+}
+
+// cardsOnBus leaves out a card that another driver has or is meant to have, such as vfio-pci for a guest.
+func (b *Backend) cardsOnBus() []inventory.PCIDevice {
+	return slices.DeleteFunc(inventory.GPUsOnBus(b.settings.Root, nvidiaVendorID), func(card inventory.PCIDevice) bool {
+		return !slices.Contains([]string{"", kernelDriver}, card.Driver()) ||
+			!slices.Contains([]string{"", "(null)", kernelDriver}, card.Attribute("driver_override"))
+	})
+}
+
+// UnlistedCards implements [backend.Auditor]. A card that may only be hidden from
+// this process, as in a container that has some of the GPUs, is not a fault.
+func (b *Backend) UnlistedCards(known []string, hidden int) []health.Observation {
+	cards := b.cardsOnBus()
+	var unbound, unlisted []health.Observation
+	for _, card := range cards {
+		switch {
+		case slices.Contains(known, card.Address()):
+		case card.Driver() == "":
+			// The driver leaves a model that it does not support alone on purpose.
+			if driverHasModel(cards, card.Attribute("device")) {
+				unbound = append(unbound, vanished(card, "it is on the PCI bus with no driver, although the driver has others of its model"))
+			}
+		case b.mayOpen(card):
+			unlisted = append(unlisted, vanished(card, "the kernel module has it, and NVML does not list it"))
+		default:
+			hidden--
+		}
+	}
+	if hidden > 0 {
+		// NVML refuses access to more GPUs than their device files explain, so it may list these after all.
+		return unbound
+	}
+	return append(unbound, unlisted...)
+}
+
+func driverHasModel(cards []inventory.PCIDevice, model string) bool {
+	return slices.ContainsFunc(cards, func(card inventory.PCIDevice) bool { return card.Driver() != "" && card.Attribute("device") == model })
+}
+
+// mayOpen reports whether the kernel module offers a card, and this process has access to its device file.
+func (b *Backend) mayOpen(card inventory.PCIDevice) bool {
+	information := host.ReadText(b.settings.Root.Path("proc/driver/nvidia/gpus", card.Address(), "information"))
+	minor := minorLine.FindStringSubmatch(information)
+	return minor != nil && !excludedLine.MatchString(information) && hasAccess(b.settings.Root.Path("dev/nvidia"+minor[1]))
+}
+
+func vanished(card inventory.PCIDevice, detail string) health.Observation {
+	identity := placeholder(card.Address(), -1)
+	identity.PCIAddress = card.Address()
+	return health.Observation{Identity: identity, Outage: health.Outage{Reason: device.ReasonVanished, Detail: detail}}
+}

@@ -1,0 +1,180 @@
+package runner
+
+import (
+	"slices"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+)
+
+// devices is every device that one backend lists, has listed, or should list. The worker's lock guards it.
+type devices struct {
+	// explainer and auditor are nil unless the backend implements them.
+	explainer backend.MissingExplainer
+	auditor   backend.Auditor
+
+	slots []*slot
+	// missing holds the devices that were identified once and are in no slot now.
+	missing []knownDevice
+	// failedBefore is [Settings.FailedBefore], without the devices that have been found since.
+	failedBefore []device.Identity
+	// unlisted is the last result of [backend.Auditor.UnlistedCards].
+	unlisted []health.Observation
+	// short is the last result of shortfall.
+	short []health.Observation
+	// everFound is true once any device has been identified.
+	everFound bool
+
+	// busCheckDue is true if the slots have changed since the last check of the PCI bus began.
+	busCheckDue, busCheckRunning bool
+	// rescan is the backoff for [backend.ProbeBackend.Rescan].
+	rescan retry
+	// reportedOutages holds, by id, the outages that have been reported since the last read or collection began.
+	reportedOutages map[string]device.Reason
+}
+
+func newDevices(instance backend.Instance, failedBefore []device.Identity) devices {
+	d := devices{reportedOutages: map[string]device.Reason{}}
+	d.explainer, _ = instance.Backend.(backend.MissingExplainer)
+	d.auditor, _ = instance.Backend.(backend.Auditor)
+	// A device that a generic backend no longer lists may belong to a native backend now.
+	if instance.Priority != backend.PriorityGeneric {
+		for _, identity := range failedBefore {
+			if identity.Backend == instance.Name {
+				d.failedBefore = append(d.failedBefore, identity)
+			}
+		}
+	}
+	return d
+}
+
+// slotKey finds a slot from one read to the next. One of its fields is set.
+type slotKey struct {
+	source *backend.Slot
+	id     string
+}
+
+func (s *slot) key() slotKey {
+	if s.source != nil {
+		return slotKey{source: s.source}
+	}
+	return slotKey{id: s.identity.ID}
+}
+
+// update replaces the slots with those of a read.
+func (d *devices) update(result *backend.Result) {
+	previous := make(map[slotKey]*slot, len(d.slots))
+	for _, s := range d.slots {
+		previous[s.key()] = s
+	}
+	take := func(key slotKey) *slot {
+		s := previous[key]
+		delete(previous, key)
+		if s == nil {
+			s = &slot{source: key.source}
+			d.busCheckDue = true
+		}
+		return s
+	}
+	former := d.slots
+	d.slots = make([]*slot, 0, len(result.Observations)+len(result.Slots))
+	for _, observation := range result.Observations {
+		s := take(slotKey{id: observation.ID})
+		if !s.identified {
+			d.found(&observation.Identity)
+		}
+		s.identified = true
+		s.identity = observation.Identity
+		s.unreported = &backend.Reading{Device: observation}
+		d.slots = append(d.slots, s)
+	}
+	for _, source := range result.Slots {
+		s := take(slotKey{source: source})
+		if !s.identified && s.identity.ID == "" {
+			s.identity = source.Placeholder
+		}
+		d.slots = append(d.slots, s)
+	}
+	for _, s := range former {
+		if previous[s.key()] == s {
+			d.vacate(s)
+		}
+	}
+}
+
+// identify records which device is in a slot. The driver's numbering can change with each probe.
+func (d *devices) identify(s *slot, identity device.Identity, reportsErrors bool) {
+	// A read can outlast its slot.
+	if !slices.Contains(d.slots, s) {
+		return
+	}
+	for _, other := range d.slots {
+		replaced := other == s && other.identity.ID != identity.ID
+		moved := other != s && other.identity.ID == identity.ID
+		if other.identified && (replaced || moved) {
+			d.vacate(other)
+		}
+	}
+	if !s.identified {
+		// What failed was the placeholder.
+		s.clearOutage()
+	}
+	d.found(&identity)
+	d.busCheckDue = true
+	s.identified = true
+	s.hidden = false
+	s.identity = identity
+	s.reportsErrors = reportsErrors
+}
+
+// vacate empties a slot. Its device is missing until it is identified in another slot.
+func (d *devices) vacate(s *slot) {
+	if s.identified && d.explainer != nil {
+		d.missing = append(d.missing, s.knownDevice)
+	}
+	s.knownDevice = knownDevice{}
+	if s.source != nil {
+		s.identity = s.source.Placeholder
+	}
+	s.identified = false
+	s.excluded = false
+	s.quarantined = false
+	s.unreported = nil
+	s.clearOutage()
+}
+
+// found takes a device out of the lists of devices that are not listed.
+func (d *devices) found(identity *device.Identity) {
+	d.everFound = true
+	d.missing = slices.DeleteFunc(d.missing, func(known knownDevice) bool { return known.identity.ID == identity.ID })
+	d.failedBefore = slices.DeleteFunc(d.failedBefore, func(failed device.Identity) bool { return failed.ID == identity.ID })
+	d.unlisted = slices.DeleteFunc(d.unlisted, func(card health.Observation) bool { return card.PCIAddress == identity.PCIAddress })
+}
+
+// allAsked reports whether every slot has been asked. Until then, a missing device may only have a new number.
+func (d *devices) allAsked() bool {
+	return !slices.ContainsFunc(d.slots, func(s *slot) bool { return !s.wasAsked() })
+}
+
+func (d *devices) dropReadings() {
+	for _, s := range d.slots {
+		s.unreported = nil
+	}
+}
+
+func (w *worker) forget(id string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	d := &w.devices
+	count := func() int { return len(d.missing) + len(d.failedBefore) + len(d.unlisted) }
+	before := count()
+	d.missing = slices.DeleteFunc(d.missing, func(known knownDevice) bool {
+		return known.identity.ID == id && d.explainer.ExplainMissing(&known.identity).Reason == device.ReasonVanished
+	})
+	d.failedBefore = slices.DeleteFunc(d.failedBefore, func(failed device.Identity) bool { return failed.ID == id })
+	d.unlisted = slices.DeleteFunc(d.unlisted, func(card health.Observation) bool { return card.ID == id })
+	if count() < before {
+		w.ReadNow()
+	}
+}

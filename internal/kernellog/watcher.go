@@ -1,0 +1,156 @@
+package kernellog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/google/uuid"
+	"go.uber.org/zap"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+)
+
+const (
+	defaultPath = "/dev/kmsg"
+	// deviceListTimeout is how long the watcher waits for the backends to list their devices.
+	// After that, an error of a device that is not listed yet has the PCI address as its id.
+	deviceListTimeout = 10 * time.Second
+)
+
+// Config is the kernel_log section of the configuration.
+type Config struct {
+	// Path is /dev/kmsg, or a FIFO or file of its records.
+	Path string `mapstructure:"path"`
+}
+
+// Error is a device's error in the kernel log. Its DeviceID is a PCI address, "cpu", or the name of a vendor.
+type Error struct {
+	health.Occurrence
+	// UID is the same each time that this record is read.
+	UID string
+	// NextSequence is the sequence number after this record's.
+	NextSequence uint64
+}
+
+// Sink receives what a [Watcher] finds.
+type Sink interface {
+	// Known is closed once the devices have been listed.
+	Known() <-chan struct{}
+	// HasGPU decides whether an unreadable log is worth a warning.
+	HasGPU() bool
+	SetKernelLogReadable(bool)
+	RecordKernelError(*Error)
+	// NoteReset is called when the kernel has reset a device successfully.
+	NoteReset(address string)
+}
+
+// Watcher follows the kernel log, and opens it again if that fails.
+type Watcher struct {
+	Config Config
+	Root   host.Root
+	Boot   host.Boot
+	Sink   Sink
+	// From is the sequence number of the first record that an earlier collector did not handle.
+	From uint64
+	// OnOOMKill, if set, is called for each process that the out-of-memory killer kills from now on.
+	OnOOMKill func(pid int32)
+	// RetryDelay is the time between attempts to open the log.
+	RetryDelay time.Duration
+	Logger     *zap.Logger
+
+	warned bool
+}
+
+// Start opens the log, so that every later record counts as new, and returns the function that follows it.
+func (w *Watcher) Start() (run func(context.Context)) {
+	reader, err := w.open()
+	return func(ctx context.Context) {
+		select {
+		case <-w.Sink.Known():
+		case <-time.After(deviceListTimeout):
+		case <-ctx.Done():
+		}
+		for {
+			if err == nil {
+				err = reader.Run(ctx, w.handle)
+				if lost := reader.Lost(); lost > 0 {
+					w.Logger.Info("The kernel overwrote some of its log before it was read", zap.Uint64("records", lost))
+				}
+			}
+			if ctx.Err() != nil {
+				return
+			}
+			w.failed(err)
+			select {
+			case <-time.After(w.RetryDelay):
+			case <-ctx.Done():
+				return
+			}
+			reader, err = w.open()
+		}
+	}
+}
+
+func (w *Watcher) open() (*Reader, error) {
+	path := cmp.Or(w.Config.Path, defaultPath)
+	if _, err := os.Stat(w.Root.Path(defaultPath)); err == nil && w.Config.Path == "" {
+		path = w.Root.Path(defaultPath)
+	}
+	reader, err := Open(path, w.Boot.Time)
+	if !errors.Is(err, errors.ErrUnsupported) || w.Config.Path != "" {
+		w.Sink.SetKernelLogReadable(err == nil)
+	}
+	return reader, err
+}
+
+// failed logs once. That is a warning only if the path was configured, or the host has a GPU.
+func (w *Watcher) failed(err error) {
+	if !errors.Is(err, errors.ErrUnsupported) {
+		w.Sink.SetKernelLogReadable(false)
+	}
+	if w.warned {
+		return
+	}
+	w.warned = true
+	level := zap.InfoLevel
+	if w.Config.Path != "" || w.Sink.HasGPU() {
+		level = zap.WarnLevel
+	}
+	w.Logger.Log(level, "The kernel log cannot be read, so errors from before the start, machine checks, NVSwitch errors and out-of-memory kills are not reported",
+		zap.String("problem", err.Error()+": give the collector CAP_SYSLOG and, in a container, the device /dev/kmsg; or set kernel_log: {enabled: false}"))
+}
+
+func (w *Watcher) handle(message Message) {
+	if message.Replayed && message.Sequence < w.From {
+		return
+	}
+	w.From = message.Sequence + 1
+	if message.Origin == OriginOOM && !message.Replayed && w.OnOOMKill != nil {
+		w.OnOOMKill(int32(message.PID))
+	}
+	// Old AMD records have no address, so only the vendor is known.
+	name := cmp.Or(message.PCIAddress, message.Origin.String())
+	if message.Origin == OriginHost || message.Origin == OriginOOM {
+		name = "cpu"
+	}
+	w.Sink.RecordKernelError(&Error{
+		Occurrence: health.Occurrence{
+			Error: device.Error{
+				DeviceID: name, Time: message.Time, Code: message.Code, Source: device.SourceKernelLog, PID: message.PID, Replayed: message.Replayed,
+				GPUInstance: message.GPUInstance,
+			},
+			Count: message.Count, Fatal: message.Fatal, Injected: message.Injected,
+		},
+		UID:          uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "%s/%d/%s/%s", w.Boot.ID, message.Sequence, name, message.Code)).String(),
+		NextSequence: w.From,
+	})
+	if message.Recovered && !message.Replayed {
+		w.Sink.NoteReset(name)
+	}
+}
