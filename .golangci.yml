@@ -22,17 +22,121 @@ linters:
     exhaustive:
       default-signifies-exhaustive: true
     depguard:
+      # Imports point one way. Each numbered layer may import only the listed packages of this module.
+      # docs/architecture.md explains the order.
       rules:
         public-packages-stand-alone:
           files: ["**/device/*.go", "**/watchdog/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd]
-        stand-ins-are-not-shipped:
-          files: ["$all", "!$test", "!**/internal/testutil/nvmltest/**", "!**/internal/testutil/opencltest/**", "!**/internal/testutil/telemetrytest/**"]
+        1-basics:
+          files: ["**/internal/{printable,validate,host}/**", "!$test"]
+          list-mode: lax
+          deny: &this-module
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver
+          allow:
+            - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/printable
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/validate
+        2-rules:
+          files: ["**/internal/{health,inventory}/**", "!$test"]
+          list-mode: lax
+          deny: *this-module
+          allow:
+            - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/validate
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/host
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass
+        3-records:
+          files: ["**/internal/{event,state,kernellog,workloads}/**", "!$test"]
+          list-mode: lax
+          deny: *this-module
+          allow:
+            - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/watchdog
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/printable
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/validate
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/host
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/event
+        3-backends:
+          files: ["**/internal/backend/**", "!**/internal/backend/runner/**", "!$test"]
+          list-mode: lax
+          deny: *this-module
+          allow:
+            - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/printable
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/validate
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/host
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend$
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/drm
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/metal
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cpu
+        4-runner:
+          files: ["**/internal/backend/runner/**", "!$test"]
+          list-mode: lax
+          deny: *this-module
+          allow:
+            - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/watchdog
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend$
+        5-monitor:
+          files: ["**/internal/monitor/**", "!$test"]
+          list-mode: lax
+          deny: *this-module
+          allow:
+            - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/event
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/state
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend$
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner
+        6-supervisor:
+          files: ["**/internal/supervisor/**", "!$test"]
+          list-mode: lax
+          deny: *this-module
+          allow:
+            - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/watchdog
+            - github.com/devicehealthreceiver/devicehealthreceiver/client
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/validate
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/host
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/state
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor
+        only-the-list-imports-a-backend:
+          files: ["$all", "!**/internal/backend/**", "!**/cmd/devicehealth/opencl.go", "!$test"]
           deny:
-            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest
-            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/opencltest
-            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/drm
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/metal
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cpu
+        only-commands-import-the-command-line:
+          files: ["$all", "!**/internal/cli/**", "!**/cmd/**", "!**/tools/**", "!**/internal/testutil/**", "!$test"]
+          deny:
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/cli
+        the-node-does-not-import-its-users:
+          files: ["**/internal/node/**", "!$test"]
+          deny:
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/api
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/scraper
+        test-code-is-not-shipped:
+          files: ["$all", "!**/internal/testutil/**", "!$test"]
+          deny:
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil
   exclusions:
     presets: [std-error-handling]
 

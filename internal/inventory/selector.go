@@ -65,15 +65,16 @@ func (s Selector) Matches(identity *device.Identity) bool {
 	}
 }
 
-// Select returns the devices that the selector names, or an error if it is ambiguous. An id, address
-// or index wins over a model's name. The start of one UUID also works, as in CUDA_VISIBLE_DEVICES.
+// Select returns the devices that the selector names, or an error if it is ambiguous. An id, address or
+// index wins over a model's name. A model's name selects only GPUs, so that "AMD" cannot pass a check
+// because of the processor. The start of one UUID also works, as in CUDA_VISIBLE_DEVICES.
 func (s Selector) Select(snapshots []device.Snapshot) ([]*device.Snapshot, error) {
 	var exact, others, abbreviated []*device.Snapshot
 	for i := range snapshots {
 		switch snapshot := &snapshots[i]; {
 		case snapshot.Is(s.text()):
 			exact = append(exact, snapshot)
-		case s.Matches(&snapshot.Identity):
+		case snapshot.Kind == device.KindGPU && s.Matches(&snapshot.Identity):
 			others = append(others, snapshot)
 		case s.abbreviates(snapshot.ID):
 			abbreviated = append(abbreviated, snapshot)

@@ -140,3 +140,28 @@ func TestMakeRunPrintsAndExportsHostMetrics(t *testing.T) {
 		assert.Regexp(t, `^\d\d:\d\d:\d\d  \S+\nDEVICE`, c.output(), "a host with no GPU has no warning")
 	}
 }
+
+func TestFrozenCollectorBlamesNoGPU(t *testing.T) {
+	const hang, timeout = "0 GetTemperature !hang", 3 * time.Second
+	driver := nvmltest.New(t, nvmltest.H100s(1))
+	calls := driver.Trace()
+	c, otlp := startCollector(t, receiverWith(fmt.Sprintf("{timeout: %v, health: {silent_after: %v}}", timeout, timeout)))
+	otlp.Next(gpu0, 1)
+
+	// The hang only holds a read in progress until the signal has arrived.
+	driver.Add(hang)
+	before := len(calls())
+	eventually(t, func() bool {
+		time.Sleep(100 * time.Millisecond)
+		previous, made := before, calls()
+		before = len(made)
+		return before == previous && strings.Contains(strings.Join(made[len(made)-2:], " "), "GetTemperature")
+	})
+	require.NoError(t, syscall.Kill(-c.Process.Pid, syscall.SIGSTOP))
+	driver.Remove(hang)
+	time.Sleep(timeout + time.Second)
+	require.NoError(t, syscall.Kill(-c.Process.Pid, syscall.SIGCONT))
+
+	assert.Equal(t, "ok", otlp.Next(gpu0, 5).State())
+	assert.Empty(t, otlp.Events(""))
+}
