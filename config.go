@@ -27,7 +27,7 @@ type Backends = backends.Config
 
 // Config is the receiver's configuration, which docs/configuration.md describes.
 type Config struct {
-	// ControllerConfig's Timeout is the deadline for reading one device.
+	// ControllerConfig's Timeout is how long a device may take to answer a call.
 	scraperhelper.ControllerConfig `mapstructure:",squash"`
 	metadata.MetricsBuilderConfig  `mapstructure:",squash"`
 

@@ -59,7 +59,7 @@ type Instance struct {
 // Settings is what every backend is given.
 type Settings struct {
 	Root host.Root
-	// Interval is the time between collections, and Timeout is the deadline for reading one device.
+	// Interval is the time between collections, and Timeout is how long a device may take to answer a call.
 	Interval, Timeout time.Duration
 	// Links asks for the readings of each NVLink as well as their sums.
 	Links bool

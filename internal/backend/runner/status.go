@@ -92,14 +92,19 @@ func (w *worker) presence() (Presence, health.Outage) {
 	status := &w.status
 	unused := !w.devices.everFound && (status.noHardware || status.ifNoDevices.Reason != device.ReasonNone)
 	unidentified := slices.IndexFunc(w.devices.slots, func(s *slot) bool { return s.identity.ID == "" && s.isSilent() })
+	failure := status.failure
+	if failure.Reason == device.ReasonPaused && unused && !status.noHardware {
+		// It has no devices to pause.
+		failure = health.Outage{}
+	}
 	switch {
 	case unidentified >= 0:
 		name := w.devices.slots[unidentified].source.Name
 		return Down, health.Outage{Reason: device.ReasonNotRead, Detail: name + " cannot be identified: its driver may be hung"}
 	case unused && !w.settings.Named:
-		return Absent, status.failure
-	case status.failure.Reason != device.ReasonNone:
-		return Down, status.failure
+		return Absent, failure
+	case failure.Reason != device.ReasonNone:
+		return Down, failure
 	case status.partial.Reason != device.ReasonNone:
 		return Down, status.partial
 	case !status.listed, unused && !w.devices.allAsked():
