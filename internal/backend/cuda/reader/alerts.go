@@ -13,27 +13,27 @@ import (
 )
 
 const (
-	// waitTimeout ends each wait, so that the next takes in GPUs registered since.
+	// waitTimeout limits each wait for events, so that the next wait includes newly registered GPUs.
 	waitTimeout = 5 * time.Second
-	// The pause after a failed wait. It stays short, because the errors of the
-	// other GPUs come through the same wait.
+	// These limit the pause after a failed wait. The pause stays short, because
+	// the errors of the other GPUs arrive through the same wait.
 	minPause = 10 * time.Millisecond
 	maxPause = time.Second
 )
 
-// alerts passes on the errors that the driver announces, as they happen.
-type alerts struct {
-	lib       *library
-	to        *parent
-	set       nvml.EventSet
-	listening bool
+// alertForwarder sends the driver's error events to the parent as they happen.
+type alertForwarder struct {
+	lib     *library
+	parent  *parent
+	set     nvml.EventSet
+	started bool
 
 	mu  sync.Mutex
 	ids map[nvml.Device]string
 }
 
-// register reports whether the driver will announce the GPU's errors.
-func (a *alerts) register(g *gpu) bool {
+// register subscribes to a GPU's errors, and reports whether that succeeded.
+func (a *alertForwarder) register(g *gpu) bool {
 	if a.set == nil {
 		if !a.lib.has("nvmlEventSetCreate", "nvmlDeviceRegisterEvents", "nvmlEventSetWait_v2") {
 			return false
@@ -42,7 +42,8 @@ func (a *alerts) register(g *gpu) bool {
 		if ret != nvml.SUCCESS {
 			return false
 		}
-		a.set, a.ids = set, map[nvml.Device]string{}
+		a.set = set
+		a.ids = map[nvml.Device]string{}
 	}
 	a.mu.Lock()
 	a.ids[g.handle] = g.identity.ID
@@ -50,31 +51,32 @@ func (a *alerts) register(g *gpu) bool {
 	return g.handle.RegisterEvents(nvml.EventTypeXidCriticalError, a.set) == nvml.SUCCESS
 }
 
-func (a *alerts) listen() {
-	if a.set != nil && !a.listening {
-		a.listening = true
-		go a.wait()
+// start begins forwarding once a GPU is registered. Later calls do nothing.
+func (a *alertForwarder) start() {
+	if a.set != nil && !a.started {
+		a.started = true
+		go a.forward()
 	}
 }
 
-func (a *alerts) wait() {
+func (a *alertForwarder) forward() {
 	var pause time.Duration
 	for {
-		began := time.Now()
+		waitStart := time.Now()
 		event, ret := a.set.Wait(uint32(waitTimeout.Milliseconds()))
 		switch {
 		case ret == nvml.SUCCESS:
 			a.mu.Lock()
 			id := a.ids[event.Device]
 			a.mu.Unlock()
-			a.to.Send(&wire.Message{Alert: &wire.Alert{DeviceID: id, Xid: event.EventData, Instance: device.GPUInstanceOf(int64(event.GpuInstanceId))}})
-		case ret == nvml.ERROR_TIMEOUT && time.Since(began) >= maxPause:
+			a.parent.Send(&wire.Message{Alert: &wire.Alert{DeviceID: id, Xid: event.EventData, Instance: device.GPUInstanceOf(int64(event.GpuInstanceId))}})
+		case ret == nvml.ERROR_TIMEOUT && time.Since(waitStart) >= maxPause:
 			pause = 0
 		default:
-			// Once a GPU is off the bus the wait fails at once, for ever, without
-			// saying which. One read finds out.
+			// After a GPU falls off the bus, every wait fails immediately and does not
+			// identify the GPU. One alert is enough, because the read that follows identifies it.
 			if pause == 0 && ret == nvml.ERROR_GPU_IS_LOST {
-				a.to.Send(&wire.Message{Alert: &wire.Alert{}})
+				a.parent.Send(&wire.Message{Alert: &wire.Alert{}})
 			}
 			pause = min(max(2*pause, minPause), maxPause)
 			time.Sleep(pause)

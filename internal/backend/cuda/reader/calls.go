@@ -8,71 +8,72 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// call is a plain NVML call. It is made only if nothing before it gave its
-// sensor, so a later row is the fallback of an earlier one or of a field.
+// call reads a sensor with its own NVML function. It is made only if the sensor has no reading
+// yet, so a row in a table of calls is the fallback for a field or for an earlier row.
 type call struct {
 	sensor device.Sensor
 	symbol string
-	read   func(nvml.Device, *sheet) nvml.Return
-	unless func(*sheet) bool
+	read   func(nvml.Device, *readingSet) nvml.Return
+	// skipIf is optional. If it returns true, the call is left out of this read.
+	skipIf func(*readingSet) bool
 }
 
-// gpuCalls must never hold nvmlDeviceGetPcieThroughput, which sleeps for 20 ms.
+// gpuCalls must never include nvmlDeviceGetPcieThroughput, which sleeps for 20 ms.
 var gpuCalls = []call{
-	scalar(device.Temperature, "nvmlDeviceGetTemperatureV", plain, func(d nvml.Device) (int32, nvml.Return) {
+	scalar(device.Temperature, "nvmlDeviceGetTemperatureV", unscaled, func(d nvml.Device) (int32, nvml.Return) {
 		temperature, ret := d.GetTemperatureV().V1()
 		return temperature.Temperature, ret
 	}),
-	scalar(device.Temperature, "nvmlDeviceGetTemperature", plain, of(nvml.Device.GetTemperature, nvml.TEMPERATURE_GPU)),
-	scalar(device.TemperatureMargin, "nvmlDeviceGetMarginTemperature", plain, func(d nvml.Device) (int32, nvml.Return) {
+	scalar(device.Temperature, "nvmlDeviceGetTemperature", unscaled, withArgument(nvml.Device.GetTemperature, nvml.TEMPERATURE_GPU)),
+	scalar(device.TemperatureMargin, "nvmlDeviceGetMarginTemperature", unscaled, func(d nvml.Device) (int32, nvml.Return) {
 		margin, ret := d.GetMarginTemperature()
 		return margin.MarginTemperature, ret
 	}),
-	threshold(device.TemperatureOperatingLimit, nvml.TEMPERATURE_THRESHOLD_GPU_MAX),
-	threshold(device.TemperatureSlowdownLimit, nvml.TEMPERATURE_THRESHOLD_SLOWDOWN),
-	threshold(device.TemperatureShutdownLimit, nvml.TEMPERATURE_THRESHOLD_SHUTDOWN),
-	threshold(device.MemoryTemperatureOperatingLimit, nvml.TEMPERATURE_THRESHOLD_MEM_MAX),
+	temperatureThreshold(device.TemperatureOperatingLimit, nvml.TEMPERATURE_THRESHOLD_GPU_MAX),
+	temperatureThreshold(device.TemperatureSlowdownLimit, nvml.TEMPERATURE_THRESHOLD_SLOWDOWN),
+	temperatureThreshold(device.TemperatureShutdownLimit, nvml.TEMPERATURE_THRESHOLD_SHUTDOWN),
+	temperatureThreshold(device.MemoryTemperatureOperatingLimit, nvml.TEMPERATURE_THRESHOLD_MEM_MAX),
 
 	scalar(device.PowerDraw, "nvmlDeviceGetPowerUsage", milli, nvml.Device.GetPowerUsage),
 	scalar(device.PowerLimit, "nvmlDeviceGetEnforcedPowerLimit", milli, nvml.Device.GetEnforcedPowerLimit),
 	scalar(device.Energy, "nvmlDeviceGetTotalEnergyConsumption", milli, nvml.Device.GetTotalEnergyConsumption),
 
 	{sensor: device.ComputeUtilization, symbol: "nvmlDeviceGetUtilizationRates", read: readUtilization},
-	codec(device.EncoderUtilization, "nvmlDeviceGetEncoderUtilization", nvml.Device.GetEncoderUtilization),
-	codec(device.DecoderUtilization, "nvmlDeviceGetDecoderUtilization", nvml.Device.GetDecoderUtilization),
+	codecUtilization(device.EncoderUtilization, "nvmlDeviceGetEncoderUtilization", nvml.Device.GetEncoderUtilization),
+	codecUtilization(device.DecoderUtilization, "nvmlDeviceGetDecoderUtilization", nvml.Device.GetDecoderUtilization),
 
 	scalar(device.FanSpeed, "nvmlDeviceGetFanSpeed", percent, nvml.Device.GetFanSpeed),
-	scalar(device.GraphicsClock, "nvmlDeviceGetClockInfo", mega, of(nvml.Device.GetClockInfo, nvml.CLOCK_GRAPHICS)),
-	scalar(device.MemoryClock, "nvmlDeviceGetClockInfo", mega, of(nvml.Device.GetClockInfo, nvml.CLOCK_MEM)),
+	scalar(device.GraphicsClock, "nvmlDeviceGetClockInfo", mega, withArgument(nvml.Device.GetClockInfo, nvml.CLOCK_GRAPHICS)),
+	scalar(device.MemoryClock, "nvmlDeviceGetClockInfo", mega, withArgument(nvml.Device.GetClockInfo, nvml.CLOCK_MEM)),
 
-	scalar(device.PCIeGeneration, "nvmlDeviceGetCurrPcieLinkGeneration", plain, nvml.Device.GetCurrPcieLinkGeneration),
-	scalar(device.PCIeMaxGeneration, "nvmlDeviceGetMaxPcieLinkGeneration", plain, nvml.Device.GetMaxPcieLinkGeneration),
-	scalar(device.PCIeWidth, "nvmlDeviceGetCurrPcieLinkWidth", plain, nvml.Device.GetCurrPcieLinkWidth),
-	scalar(device.PCIeMaxWidth, "nvmlDeviceGetMaxPcieLinkWidth", plain, nvml.Device.GetMaxPcieLinkWidth),
-	scalar(device.PCIeReplays, "nvmlDeviceGetPcieReplayCounter", plain, nvml.Device.GetPcieReplayCounter),
+	scalar(device.PCIeGeneration, "nvmlDeviceGetCurrPcieLinkGeneration", unscaled, nvml.Device.GetCurrPcieLinkGeneration),
+	scalar(device.PCIeMaxGeneration, "nvmlDeviceGetMaxPcieLinkGeneration", unscaled, nvml.Device.GetMaxPcieLinkGeneration),
+	scalar(device.PCIeWidth, "nvmlDeviceGetCurrPcieLinkWidth", unscaled, nvml.Device.GetCurrPcieLinkWidth),
+	scalar(device.PCIeMaxWidth, "nvmlDeviceGetMaxPcieLinkWidth", unscaled, nvml.Device.GetMaxPcieLinkWidth),
+	scalar(device.PCIeReplays, "nvmlDeviceGetPcieReplayCounter", unscaled, nvml.Device.GetPcieReplayCounter),
 
 	throttleReasons("nvmlDeviceGetCurrentClocksEventReasons", nvml.Device.GetCurrentClocksEventReasons),
 	throttleReasons("nvmlDeviceGetCurrentClocksThrottleReasons", nvml.Device.GetCurrentClocksThrottleReasons),
-	violation(device.PowerCapTime, nvml.PERF_POLICY_POWER),
-	violation(device.SyncBoostTime, nvml.PERF_POLICY_SYNC_BOOST),
-	violation(device.SoftwareThermalSlowdownTime, nvml.PERF_POLICY_THERMAL),
+	violationTime(device.PowerCapTime, nvml.PERF_POLICY_POWER),
+	violationTime(device.SyncBoostTime, nvml.PERF_POLICY_SYNC_BOOST),
+	violationTime(device.SoftwareThermalSlowdownTime, nvml.PERF_POLICY_THERMAL),
 
-	ecc(device.CorrectedErrors, nvml.MEMORY_ERROR_TYPE_CORRECTED),
-	ecc(device.UncorrectedErrors, nvml.MEMORY_ERROR_TYPE_UNCORRECTED),
+	eccErrors(device.CorrectedErrors, nvml.MEMORY_ERROR_TYPE_CORRECTED),
+	eccErrors(device.UncorrectedErrors, nvml.MEMORY_ERROR_TYPE_UNCORRECTED),
 	{sensor: device.RowRemapPending, symbol: "nvmlDeviceGetRemappedRows", read: readRemappedRows},
 	retiredPages(device.PagesRetiredCorrected, nvml.PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS),
 	retiredPages(device.PagesRetiredUncorrected, nvml.PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR),
-	scalar(device.PageRetirementPending, "nvmlDeviceGetRetiredPagesPendingStatus", plain, nvml.Device.GetRetiredPagesPendingStatus),
+	scalar(device.PageRetirementPending, "nvmlDeviceGetRetiredPagesPendingStatus", unscaled, nvml.Device.GetRetiredPagesPendingStatus),
 }
 
-// memoryCalls are also a MIG instance's.
+// memoryCalls are made for GPUs and for MIG instances.
 var memoryCalls = []call{
-	// The first version counts the driver's reserve as used, and the second fails under WSL.
-	{sensor: device.MemoryTotal, symbol: "nvmlDeviceGetMemoryInfo_v2", read: func(d nvml.Device, to *sheet) nvml.Return {
+	// Version 1 counts the memory reserved by the driver as used. Version 2 fails under WSL.
+	{sensor: device.MemoryTotal, symbol: "nvmlDeviceGetMemoryInfo_v2", read: func(d nvml.Device, to *readingSet) nvml.Return {
 		memory, ret := d.GetMemoryInfo_v2()
 		return putMemory(to, nvml.Memory{Total: memory.Total, Free: memory.Free, Used: memory.Used}, ret)
 	}},
-	{sensor: device.MemoryTotal, symbol: "nvmlDeviceGetMemoryInfo", read: func(d nvml.Device, to *sheet) nvml.Return {
+	{sensor: device.MemoryTotal, symbol: "nvmlDeviceGetMemoryInfo", read: func(d nvml.Device, to *readingSet) nvml.Return {
 		memory, ret := d.GetMemoryInfo()
 		return putMemory(to, memory, ret)
 	}},
@@ -82,8 +83,9 @@ type number interface {
 	~int | ~int32 | ~uint32 | ~uint64
 }
 
+// scalar returns a call that reads one number.
 func scalar[N number](sensor device.Sensor, symbol string, u unit, get func(nvml.Device) (N, nvml.Return)) call {
-	return call{sensor: sensor, symbol: symbol, read: func(d nvml.Device, to *sheet) nvml.Return {
+	return call{sensor: sensor, symbol: symbol, read: func(d nvml.Device, to *readingSet) nvml.Return {
 		value, ret := get(d)
 		if ret == nvml.SUCCESS {
 			to.put(sensor, u.convert(float64(value)))
@@ -92,47 +94,47 @@ func scalar[N number](sensor device.Sensor, symbol string, u unit, get func(nvml
 	}}
 }
 
-// of binds a getter's argument.
-func of[A any, N number](get func(nvml.Device, A) (N, nvml.Return), argument A) func(nvml.Device) (N, nvml.Return) {
+// withArgument returns a getter that calls get with a fixed argument.
+func withArgument[A any, N number](get func(nvml.Device, A) (N, nvml.Return), argument A) func(nvml.Device) (N, nvml.Return) {
 	return func(d nvml.Device) (N, nvml.Return) { return get(d, argument) }
 }
 
-// threshold is not asked of a GPU that gives its limits as margins: depending on
-// the driver, it would answer with those margins as if they were temperatures.
-func threshold(sensor device.Sensor, which nvml.TemperatureThresholds) call {
-	c := scalar(sensor, "nvmlDeviceGetTemperatureThreshold", plain, of(nvml.Device.GetTemperatureThreshold, which))
-	c.unless = func(s *sheet) bool { return s.has[device.MarginSlowdownLimit] || s.has[device.TemperatureMargin] }
+// temperatureThreshold returns a call that is skipped for a GPU that reports its limits as margins.
+// On such a GPU, some drivers return those margins as if they were temperatures.
+func temperatureThreshold(sensor device.Sensor, which nvml.TemperatureThresholds) call {
+	c := scalar(sensor, "nvmlDeviceGetTemperatureThreshold", unscaled, withArgument(nvml.Device.GetTemperatureThreshold, which))
+	c.skipIf = func(s *readingSet) bool { return s.has[device.MarginSlowdownLimit] || s.has[device.TemperatureMargin] }
 	return c
 }
 
-func codec(sensor device.Sensor, symbol string, get func(nvml.Device) (uint32, uint32, nvml.Return)) call {
+func codecUtilization(sensor device.Sensor, symbol string, get func(nvml.Device) (uint32, uint32, nvml.Return)) call {
 	return scalar(sensor, symbol, percent, func(d nvml.Device) (uint32, nvml.Return) {
 		utilization, _, ret := get(d)
 		return utilization, ret
 	})
 }
 
-func violation(sensor device.Sensor, policy nvml.PerfPolicyType) call {
+func violationTime(sensor device.Sensor, policy nvml.PerfPolicyType) call {
 	return scalar(sensor, "nvmlDeviceGetViolationStatus", nano, func(d nvml.Device) (uint64, nvml.Return) {
 		status, ret := d.GetViolationStatus(policy)
 		return status.ViolationTime, ret
 	})
 }
 
-func ecc(sensor device.Sensor, kind nvml.MemoryErrorType) call {
-	return scalar(sensor, "nvmlDeviceGetTotalEccErrors", plain, func(d nvml.Device) (uint64, nvml.Return) {
+func eccErrors(sensor device.Sensor, kind nvml.MemoryErrorType) call {
+	return scalar(sensor, "nvmlDeviceGetTotalEccErrors", unscaled, func(d nvml.Device) (uint64, nvml.Return) {
 		return d.GetTotalEccErrors(kind, nvml.VOLATILE_ECC)
 	})
 }
 
 func retiredPages(sensor device.Sensor, cause nvml.PageRetirementCause) call {
-	return scalar(sensor, "nvmlDeviceGetRetiredPages", plain, func(d nvml.Device) (int, nvml.Return) {
+	return scalar(sensor, "nvmlDeviceGetRetiredPages", unscaled, func(d nvml.Device) (int, nvml.Return) {
 		pages, ret := d.GetRetiredPages(cause)
 		return len(pages), ret
 	})
 }
 
-func readUtilization(d nvml.Device, to *sheet) nvml.Return {
+func readUtilization(d nvml.Device, to *readingSet) nvml.Return {
 	rates, ret := d.GetUtilizationRates()
 	if ret == nvml.SUCCESS {
 		to.put(device.ComputeUtilization, percent.convert(float64(rates.Gpu)))
@@ -141,7 +143,7 @@ func readUtilization(d nvml.Device, to *sheet) nvml.Return {
 	return ret
 }
 
-func putMemory(to *sheet, memory nvml.Memory, ret nvml.Return) nvml.Return {
+func putMemory(to *readingSet, memory nvml.Memory, ret nvml.Return) nvml.Return {
 	if ret == nvml.SUCCESS {
 		to.put(device.MemoryTotal, float64(memory.Total))
 		to.put(device.MemoryUsed, float64(memory.Used))
@@ -150,7 +152,7 @@ func putMemory(to *sheet, memory nvml.Memory, ret nvml.Return) nvml.Return {
 	return ret
 }
 
-func readRemappedRows(d nvml.Device, to *sheet) nvml.Return {
+func readRemappedRows(d nvml.Device, to *readingSet) nvml.Return {
 	corrected, uncorrected, pending, failed, ret := d.GetRemappedRows()
 	if ret == nvml.SUCCESS {
 		to.put(device.RowsRemappedCorrected, float64(corrected))

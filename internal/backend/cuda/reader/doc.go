@@ -1,5 +1,5 @@
 // Package reader is the CUDA backend's probe: the only code that calls NVML.
-// Importing it lets the executable act as that probe.
+// Importing it lets the executable run as that probe.
 package reader
 
 import (
@@ -7,7 +7,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
 )
 
-// A distribution's main function is generated, so init is the only way in.
+// The main function of a Collector distribution is generated, so the probe has to start from init.
 func init() { probe.Serve(wire.ProbeName, serve) }
 
 type parent = probe.Parent[wire.Request, wire.Message]

@@ -13,31 +13,35 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
-// gpmQuery is NVML's nvmlGpmMetricsGet_t. It is passed here because go-nvml allocates
-// and copies all its 19 kB several times in each call, for a tenth of the probe's time.
+// gpmQuery is NVML's nvmlGpmMetricsGet_t. This file calls NVML directly, because go-nvml allocates and
+// copies the whole 19 kB struct several times in each call, which takes a tenth of the probe's time.
 type gpmQuery struct {
 	version, count uint32
 	earlier, later uintptr
-	metrics        [len(nvml.GpmMetricsGetType{}.Metrics)]gpmAnswer
+	metrics        [len(nvml.GpmMetricsGetType{}.Metrics)]gpmResult
 }
 
-// gpmAnswer is nvmlGpmMetric_t. With the library's pointers as numbers, cgo has none to check.
-type gpmAnswer struct {
+// gpmResult is nvmlGpmMetric_t. The library's pointers are declared as uintptr, so cgo does not check them.
+type gpmResult struct {
 	id    uint32
 	ret   nvml.Return
 	value float64
 	_     [3]uintptr
 }
 
-// query serves every GPU, since the probe makes one call at a time.
-var query gpmQuery
+// sharedQuery is reused for every GPU. That is safe because the probe makes one call at a time.
+var sharedQuery gpmQuery
 
-// askGPM returns the answers in the order asked. They last until the next call.
-func askGPM(earlier, later nvml.GpmSample, metrics []gpmMetric) ([]gpmAnswer, nvml.Return) {
+// queryGPM returns one result per metric, in the same order. The results are valid until the next call.
+func queryGPM(earlier, later nvml.GpmSample, metrics []gpmMetric) ([]gpmResult, nvml.Return) {
 	handle := func(sample nvml.GpmSample) uintptr { return reflect.ValueOf(sample).Field(0).Pointer() }
-	query.version, query.count, query.earlier, query.later = nvml.GPM_METRICS_GET_VERSION, uint32(len(metrics)), handle(earlier), handle(later)
+	sharedQuery.version = nvml.GPM_METRICS_GET_VERSION
+	sharedQuery.count = uint32(len(metrics))
+	sharedQuery.earlier = handle(earlier)
+	sharedQuery.later = handle(later)
 	for i, metric := range metrics {
-		query.metrics[i] = gpmAnswer{id: uint32(metric.id)}
+		sharedQuery.metrics[i] = gpmResult{id: uint32(metric.id)}
 	}
-	return query.metrics[:len(metrics)], nvml.Return(C.nvmlGpmMetricsGet(unsafe.Pointer(&query))) //nolint:gocritic // It sees the check that cgo writes.
+	ret := C.nvmlGpmMetricsGet(unsafe.Pointer(&sharedQuery)) //nolint:gocritic // The warning is about the pointer check that cgo generates.
+	return sharedQuery.metrics[:len(metrics)], nvml.Return(ret)
 }

@@ -14,39 +14,42 @@ import (
 
 // gpu is one attached GPU.
 type gpu struct {
-	lib      *library
-	handle   nvml.Device
-	identity device.Identity
-	profile  profile
-	layout   layout
-	lists    processLists
-	shares   shares
+	lib                *library
+	handle             nvml.Device
+	identity           device.Identity
+	gpm                gpmSampler
+	mig                migState
+	processLists       processLists
+	processUtilization processUtilization
 
-	plan  *plan
-	sheet *sheet
+	plan    *plan
+	current *readingSet
+	// planIsNew is true until the first successful read with this plan.
+	planIsNew bool
+
 	links []*link
-	// surveys counts the searches for links, which are repeated a few times while errors leave them unsure.
-	surveys int
-	unsure  bool
-	// fresh is true until a plan has been run.
-	fresh bool
+	// linksIncomplete is true if an error may have hidden some links. The search
+	// for links is then repeated, up to maxLinkSearches times.
+	linksIncomplete bool
+	linkSearches    int
 }
 
-const maxSurveys = 10
+const maxLinkSearches = 10
 
-// attach opens a GPU, or returns the sample that says why it cannot.
+// attach opens a GPU, or returns a sample that holds the failure.
 func attach(lib *library, index int) (*gpu, *wire.Sample) {
-	g := &gpu{lib: lib, layout: newLayout(lib), identity: device.Identity{
+	g := &gpu{lib: lib, mig: newMIGState(lib), identity: device.Identity{
 		Kind: device.KindGPU, Backend: device.BackendCUDA, Vendor: "NVIDIA", Driver: lib.driver, Index: index,
 	}}
 	var ret nvml.Return
-	if g.handle, ret = nvml.DeviceGetHandleByIndex(index); ret == nvml.SUCCESS {
+	g.handle, ret = nvml.DeviceGetHandleByIndex(index)
+	if ret == nvml.SUCCESS {
 		g.identity.ID, ret = g.handle.GetUUID()
 	}
 	if ret != nvml.SUCCESS {
-		return nil, &wire.Sample{Failure: lib.failureOf(index, ret), Hidden: ret == nvml.ERROR_NO_PERMISSION}
+		return nil, &wire.Sample{Failure: lib.gpuFailure(index, ret), Hidden: ret == nvml.ERROR_NO_PERMISSION}
 	}
-	lib.returned(ret)
+	lib.reportProgress(ret)
 	if lib.has("nvmlDeviceGetName") {
 		g.identity.Name, _ = g.handle.GetName()
 	}
@@ -60,72 +63,81 @@ func attach(lib *library, index int) (*gpu, *wire.Sample) {
 			g.identity.Node = fmt.Sprint("nvidia", minor)
 		}
 	}
-	lib.returned(ret)
+	lib.reportProgress(ret)
 	return g, nil
 }
 
 func (g *gpu) makePlan() {
-	g.plan, g.sheet = &plan{lib: g.lib, handle: g.handle}, &sheet{}
-	g.plan.addFields(g.sheet, 0, gpuFields)
-	g.plan.addFields(g.sheet, 0, slowdownTimeFields(g.lib))
-	g.plan.addCalls(g.sheet, gpuCalls)
-	g.plan.addCalls(g.sheet, memoryCalls)
+	g.plan = &plan{lib: g.lib, handle: g.handle}
+	g.current = &readingSet{}
+	g.plan.addFields(g.current, 0, gpuFields)
+	g.plan.addFields(g.current, 0, slowdownTimeFields(g.lib))
+	g.plan.addCalls(g.current, gpuCalls)
+	g.plan.addCalls(g.current, memoryCalls)
 	if hasGPM(g.lib, g.handle) {
-		g.plan.addCalls(g.sheet, []call{g.profile.call("nvmlGpmSampleGet", g.handle.GpmSampleGet)})
+		g.plan.addCalls(g.current, []call{g.gpm.call("nvmlGpmSampleGet", g.handle.GpmSampleGet)})
 	}
-	g.profile.metrics = slices.Concat(activityMetrics, pcieMetrics)
-	g.lists, g.shares.supported = newProcessLists(g.lib), g.lib.has("nvmlDeviceGetProcessUtilization")
-	g.links, g.unsure, g.fresh = nil, false, true
-	// MIG takes the links out of use, and the driver may then call them down.
-	if !g.layout.on {
-		links, sure := planLinks(g.plan)
-		g.links, g.unsure = links, !sure
+	g.gpm.metrics = slices.Concat(activityMetrics, pcieMetrics)
+	g.processLists = newProcessLists(g.lib)
+	g.processUtilization.supported = g.lib.has("nvmlDeviceGetProcessUtilization")
+	g.planIsNew = true
+	g.links = nil
+	g.linksIncomplete = false
+	// MIG disables the links, and the driver may then report them as down.
+	if !g.mig.enabled {
+		links, complete := planLinks(g.plan)
+		g.links = links
+		g.linksIncomplete = !complete
 	}
-	g.surveys++
+	g.linkSearches++
 }
 
 func (g *gpu) read(request *wire.Request) *wire.Sample {
-	// What is unsupported differs with MIG on.
-	if g.layout.switched(g.handle) || g.plan == nil {
-		g.profile.restart()
+	// The supported readings depend on the MIG mode.
+	modeChanged := g.mig.updateMode(g.handle)
+	if modeChanged || g.plan == nil {
+		g.gpm.restart()
 		g.makePlan()
-	} else if g.unsure && g.surveys < maxSurveys {
+	} else if g.linksIncomplete && g.linkSearches < maxLinkSearches {
 		g.makePlan()
 	}
-	g.sheet.clear()
+	g.current.clear()
 	for _, link := range g.links {
 		link.clear()
 	}
 	worst := g.plan.run()
-	sumLinks(g.links, g.sheet)
+	sumLinks(g.links, g.current)
 
-	if final(worst) || (worst != nvml.SUCCESS && g.sheet.live == 0) {
-		// What a GPU in this state calls unsupported may work once it is back.
-		g.plan, g.surveys = nil, 0
-		return &wire.Sample{Failure: g.lib.failureOf(g.identity.Index, worst)}
+	if failsWholeRead(worst) || (worst != nvml.SUCCESS && g.current.variableCount == 0) {
+		// Discard the plan: readings that are unsupported in this state may work after the GPU recovers.
+		g.plan = nil
+		g.linkSearches = 0
+		return &wire.Sample{Failure: g.lib.gpuFailure(g.identity.Index, worst)}
 	}
-	g.lib.blame.answered(g.identity.Index)
-	// The links' own counters are exact, and outlast the probe. GPM stands in where there are none.
-	if g.fresh && len(g.links) > 0 && !g.sheet.has[device.NVLinkTransmit] && worst == nvml.SUCCESS {
-		g.profile.metrics = append(g.profile.metrics, nvlinkMetrics...)
+	g.lib.unknownErrors.recordSuccess(g.identity.Index)
+	// The links' own counters are exact and survive a restart of the probe. GPM is used only if there are none.
+	if g.planIsNew && len(g.links) > 0 && !g.current.has[device.NVLinkTransmit] && worst == nvml.SUCCESS {
+		g.gpm.metrics = append(g.gpm.metrics, nvlinkMetrics...)
 	}
-	g.fresh = false
+	g.planIsNew = false
 
-	sample := &wire.Sample{Readings: wire.Pack(g.sheet.readings)}
+	sample := &wire.Sample{Readings: wire.Pack(g.current.readings)}
 	if request.Links {
 		for _, link := range g.links {
 			sample.Links = append(sample.Links, device.Link{Number: link.number, Readings: link.readings})
 		}
 	}
 	if request.Processes {
-		sample.Processes = g.lists.read(g.lib, g.handle)
+		sample.Processes = g.processLists.read(g.lib, g.handle)
 	}
-	if !g.layout.on {
-		g.shares.fill(g.handle, sample.Processes)
+	if !g.mig.enabled {
+		g.processUtilization.fill(g.handle, sample.Processes)
 		return sample
 	}
-	empty := sample.Processes != nil && len(sample.Processes.Uses) == 0
-	instances, sure := g.readInstances(request.Processes && !empty)
-	sample.MIG, sample.Instances, sample.Unsure = true, instances, !sure
+	noProcesses := sample.Processes != nil && len(sample.Processes.Uses) == 0
+	instances, complete := g.readInstances(request.Processes && !noProcesses)
+	sample.MIG = true
+	sample.Instances = instances
+	sample.Unsure = !complete
 	return sample
 }

@@ -11,112 +11,123 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
 )
 
-// layout follows the MIG instances of one GPU.
-type layout struct {
-	capable, on bool
-	slots       int
-	instances   map[string]*instance
+// migState tracks the MIG mode and the MIG instances of one GPU.
+type migState struct {
+	supported, enabled bool
+	// maxInstances is 0 until it has been read from the driver.
+	maxInstances int
+	instances    map[string]*instance
 }
 
 // instance is one MIG instance.
 type instance struct {
-	identity    device.Identity
-	gpuInstance int
-	plan        plan
-	sheet       sheet
-	profile     profile
-	lists       processLists
+	identity     device.Identity
+	gpuInstance  int
+	plan         plan
+	current      readingSet
+	gpm          gpmSampler
+	processLists processLists
 }
 
-func newLayout(lib *library) layout {
-	return layout{capable: lib.has("nvmlDeviceGetMigMode", "nvmlDeviceGetMaxMigDeviceCount", "nvmlDeviceGetMigDeviceHandleByIndex", "nvmlDeviceGetGpuInstanceId")}
+func newMIGState(lib *library) migState {
+	return migState{supported: lib.has("nvmlDeviceGetMigMode", "nvmlDeviceGetMaxMigDeviceCount", "nvmlDeviceGetMigDeviceHandleByIndex", "nvmlDeviceGetGpuInstanceId")}
 }
 
-// switched reports whether MIG has been turned on or off since the last read.
-func (l *layout) switched(d nvml.Device) bool {
-	if !l.capable {
+// updateMode reads the MIG mode, and reports whether it has changed since the last read.
+func (m *migState) updateMode(d nvml.Device) bool {
+	if !m.supported {
 		return false
 	}
 	mode, _, ret := d.GetMigMode()
-	if l.capable = ret != nvml.ERROR_NOT_SUPPORTED; ret != nvml.SUCCESS || l.on == (mode == nvml.DEVICE_MIG_ENABLE) {
+	m.supported = ret != nvml.ERROR_NOT_SUPPORTED
+	enabled := mode == nvml.DEVICE_MIG_ENABLE
+	if ret != nvml.SUCCESS || enabled == m.enabled {
 		return false
 	}
-	l.on = !l.on
-	l.keep(nil)
+	m.enabled = enabled
+	m.setInstances(nil)
 	return true
 }
 
-func (l *layout) keep(instances map[string]*instance) {
-	for id, former := range l.instances {
-		if instances[id] != former {
-			former.profile.close()
+// setInstances replaces the known instances, and frees the GPM samples of the removed instances.
+func (m *migState) setInstances(instances map[string]*instance) {
+	for id, old := range m.instances {
+		if instances[id] != old {
+			old.gpm.close()
 		}
 	}
-	l.instances = instances
+	m.instances = instances
 }
 
-// readInstances asks for every handle again, since the driver gives an old one to a new instance.
-func (g *gpu) readInstances(withProcesses bool) (found []wire.Instance, sure bool) {
-	l := &g.layout
-	if l.slots == 0 {
-		slots, ret := g.handle.GetMaxMigDeviceCount()
+// readInstances gets every handle again in each read, because the driver reuses old handles for new instances.
+func (g *gpu) readInstances(withProcesses bool) (found []wire.Instance, complete bool) {
+	m := &g.mig
+	if m.maxInstances == 0 {
+		count, ret := g.handle.GetMaxMigDeviceCount()
 		if ret != nvml.SUCCESS {
 			return nil, false
 		}
-		l.slots = slots
+		m.maxInstances = count
 	}
-	present, sure := make(map[string]*instance, len(l.instances)), true
-	for slot := range l.slots {
+	present := make(map[string]*instance, len(m.instances))
+	complete = true
+	for slot := range m.maxInstances {
 		var id string
 		handle, ret := g.handle.GetMigDeviceHandleByIndex(slot)
 		if ret == nvml.SUCCESS {
 			id, ret = handle.GetUUID()
 		}
-		g.lib.returned(ret)
+		g.lib.reportProgress(ret)
 		if ret != nvml.SUCCESS {
-			sure = sure && unsupported(ret)
+			complete = complete && isUnsupported(ret)
 			continue
 		}
-		in := l.instances[id]
-		if in == nil {
-			in = g.newInstance(handle, id)
+		inst := m.instances[id]
+		if inst == nil {
+			inst = g.newInstance(handle, id)
 		}
-		present[id], found = in, append(found, in.read(handle, withProcesses))
+		present[id] = inst
+		found = append(found, inst.read(handle, withProcesses))
 	}
-	l.keep(present)
-	return found, sure
+	m.setInstances(present)
+	return found, complete
 }
 
 func (g *gpu) newInstance(handle nvml.Device, id string) *instance {
-	in := &instance{identity: g.identity, plan: plan{lib: g.lib}, profile: profile{metrics: activityMetrics}, lists: newProcessLists(g.lib)}
-	in.identity.ID, in.identity.Parent, in.identity.PCIAddress, in.identity.Node, in.identity.Index = id, g.identity.ID, "", "", -1
+	inst := &instance{identity: g.identity, plan: plan{lib: g.lib}, gpm: gpmSampler{metrics: activityMetrics}, processLists: newProcessLists(g.lib)}
+	inst.identity.ID = id
+	inst.identity.Parent = g.identity.ID
+	inst.identity.PCIAddress = ""
+	inst.identity.Node = ""
+	inst.identity.Index = -1
 	if g.lib.has("nvmlDeviceGetName") {
-		in.identity.Name, _ = handle.GetName()
+		inst.identity.Name, _ = handle.GetName()
 	}
-	in.plan.addCalls(&in.sheet, memoryCalls)
+	inst.plan.addCalls(&inst.current, memoryCalls)
 	var ret nvml.Return
-	if in.gpuInstance, ret = handle.GetGpuInstanceId(); ret != nvml.SUCCESS {
-		in.gpuInstance = -1
-		return in
+	inst.gpuInstance, ret = handle.GetGpuInstanceId()
+	if ret != nvml.SUCCESS {
+		inst.gpuInstance = -1
+		return inst
 	}
-	in.identity.GPUInstance = device.GPUInstanceOf(int64(in.gpuInstance))
+	inst.identity.GPUInstance = device.GPUInstanceOf(int64(inst.gpuInstance))
 	if g.identity.Node != "" {
-		in.identity.Node = fmt.Sprintf("%s/gi%d", g.identity.Node, in.gpuInstance)
+		inst.identity.Node = fmt.Sprintf("%s/gi%d", g.identity.Node, inst.gpuInstance)
 	}
 	if hasGPM(g.lib, g.handle) {
-		take := func(sample nvml.GpmSample) nvml.Return { return g.handle.GpmMigSampleGet(in.gpuInstance, sample) }
-		in.plan.addCalls(&in.sheet, []call{in.profile.call("nvmlGpmMigSampleGet", take)})
+		takeSample := func(sample nvml.GpmSample) nvml.Return { return g.handle.GpmMigSampleGet(inst.gpuInstance, sample) }
+		inst.plan.addCalls(&inst.current, []call{inst.gpm.call("nvmlGpmMigSampleGet", takeSample)})
 	}
-	return in
+	return inst
 }
 
-func (in *instance) read(handle nvml.Device, withProcesses bool) wire.Instance {
-	in.plan.handle = handle
-	in.sheet.clear()
-	_ = in.plan.run() // An instance has no outage of its own: what failed is absent.
-	read := wire.Instance{Identity: in.identity, Readings: wire.Pack(in.sheet.readings)}
+func (inst *instance) read(handle nvml.Device, withProcesses bool) wire.Instance {
+	inst.plan.handle = handle
+	inst.current.clear()
+	_ = inst.plan.run() // An instance has no outage of its own. Readings that failed are left out.
+	result := wire.Instance{Identity: inst.identity, Readings: wire.Pack(inst.current.readings)}
 	if withProcesses {
-		read.Processes = in.lists.read(in.plan.lib, handle)
+		result.Processes = inst.processLists.read(inst.plan.lib, handle)
 	}
-	return read
+	return result
 }

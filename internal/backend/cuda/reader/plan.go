@@ -10,33 +10,33 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
-// plan is what is still worth asking of one GPU. It begins as every source, and
-// drops those that prove unsupported, constant or redundant. A source that has
-// worked is never dropped for an error.
+// plan lists the sources (fields and calls) to read from one GPU. It starts with every source,
+// and drops the sources that turn out to be unsupported, constant or redundant. A source
+// that has worked once is never dropped because of an error.
 type plan struct {
 	lib    *library
 	handle nvml.Device
 	fields []plannedField
 	calls  []plannedCall
 	batch  []nvml.FieldValue
-	// worst is the gravest return code of the read under way.
+	// worst is the most severe return code of the current read.
 	worst nvml.Return
 }
 
 type plannedField struct {
 	field
-	scope        uint32
-	to           *sheet
-	worked, drop bool
+	scope           uint32
+	to              *readingSet
+	hasWorked, drop bool
 }
 
 type plannedCall struct {
 	call
-	to           *sheet
-	worked, drop bool
+	to              *readingSet
+	hasWorked, drop bool
 }
 
-func (p *plan) addFields(to *sheet, scope int, fields []field) {
+func (p *plan) addFields(to *readingSet, scope int, fields []field) {
 	if !p.lib.has("nvmlDeviceGetFieldValues") {
 		return
 	}
@@ -45,7 +45,7 @@ func (p *plan) addFields(to *sheet, scope int, fields []field) {
 	}
 }
 
-func (p *plan) addCalls(to *sheet, calls []call) {
+func (p *plan) addCalls(to *readingSet, calls []call) {
 	for _, c := range calls {
 		if p.lib.has(c.symbol) {
 			p.calls = append(p.calls, plannedCall{call: c, to: to})
@@ -53,17 +53,17 @@ func (p *plan) addCalls(to *sheet, calls []call) {
 	}
 }
 
-// run asks for the fields in one call, and makes the plain calls for whatever
-// they did not give. It returns the gravest error that was not just "unsupported".
+// run reads all fields in one NVML call, and then makes the calls for the sensors that still have
+// no reading. It returns the most severe error, not counting "unsupported".
 func (p *plan) run() nvml.Return {
 	p.worst = nvml.SUCCESS
 	p.runFields()
-	for i := 0; i < len(p.calls) && !final(p.worst); i++ {
+	for i := 0; i < len(p.calls) && !failsWholeRead(p.worst); i++ {
 		c := &p.calls[i]
-		if !c.to.has[c.sensor] && (c.unless == nil || !c.unless(c.to)) {
+		if !c.to.has[c.sensor] && (c.skipIf == nil || !c.skipIf(c.to)) {
 			ret := c.read(p.handle, c.to)
-			p.lib.returned(ret)
-			c.drop = p.note(ret, &c.worked)
+			p.lib.reportProgress(ret)
+			c.drop = p.recordResult(ret, &c.hasWorked)
 		}
 	}
 	p.fields = slices.DeleteFunc(p.fields, func(f plannedField) bool { return f.drop })
@@ -79,48 +79,51 @@ func (p *plan) runFields() {
 	for i := range p.fields {
 		p.batch = append(p.batch, nvml.FieldValue{FieldId: p.fields[i].id, ScopeId: p.fields[i].scope})
 	}
-	whole := p.handle.GetFieldValues(p.batch)
-	p.lib.returned(whole)
+	batchRet := p.handle.GetFieldValues(p.batch)
+	p.lib.reportProgress(batchRet)
 	for i := range p.fields {
-		f, ret := &p.fields[i], whole
+		f := &p.fields[i]
+		ret := batchRet
 		if ret == nvml.SUCCESS {
 			ret = nvml.Return(p.batch[i].NvmlReturn)
 		}
 		value := decode(&p.batch[i])
-		if ret == nvml.SUCCESS && ((f.zeroIsUnsupported && value == 0) || untyped(&p.batch[i])) {
+		if ret == nvml.SUCCESS && ((f.zeroIsUnsupported && value == 0) || isUntypedErrorCount(&p.batch[i])) {
 			ret = nvml.ERROR_NOT_SUPPORTED
 		}
 		redundant := f.to.has[f.sensor]
-		f.drop = p.note(ret, &f.worked) || redundant
+		f.drop = p.recordResult(ret, &f.hasWorked) || redundant
 		if ret == nvml.SUCCESS {
-			kept := len(f.to.kept)
+			constantsBefore := len(f.to.constants)
 			f.to.put(f.sensor, f.unit.convert(value))
-			f.drop = f.drop || len(f.to.kept) > kept
+			isConstant := len(f.to.constants) > constantsBefore
+			f.drop = f.drop || isConstant
 		}
 	}
 }
 
-// note takes a source's return code, and reports whether to drop the source.
-func (p *plan) note(ret nvml.Return, worked *bool) (drop bool) {
-	*worked = *worked || ret == nvml.SUCCESS
-	drop = !*worked && unsupported(ret)
-	// A refusal counts even from a source that is dropped: if it is all there is, access is lost.
-	grave := ret != nvml.SUCCESS && ret != nvml.ERROR_NOT_SUPPORTED && (!drop || ret == nvml.ERROR_NO_PERMISSION)
-	if grave && !final(p.worst) {
+// recordResult records a source's return code, and reports whether to drop the source.
+func (p *plan) recordResult(ret nvml.Return, hasWorked *bool) (drop bool) {
+	*hasWorked = *hasWorked || ret == nvml.SUCCESS
+	drop = !*hasWorked && isUnsupported(ret)
+	// A permission error counts even if the source is dropped. If no other source works, access is lost.
+	isError := ret != nvml.SUCCESS && ret != nvml.ERROR_NOT_SUPPORTED && (!drop || ret == nvml.ERROR_NO_PERMISSION)
+	if isError && !failsWholeRead(p.worst) {
 		p.worst = ret
 	}
 	return drop
 }
 
-// untyped finds a count of memory errors whose type the driver left unset, which reads
-// as a double. The value is then an integer's bits or, with ECC off, nothing.
-func untyped(field *nvml.FieldValue) bool {
+// isUntypedErrorCount detects a count of memory errors whose type the driver left unset, so that it
+// appears to be a double. The value then holds the bits of an integer, or nothing if ECC is off.
+func isUntypedErrorCount(field *nvml.FieldValue) bool {
 	return field.FieldId <= nvml.FI_DEV_RETIRED_PENDING && nvml.ValueType(field.ValueType) == nvml.VALUE_TYPE_DOUBLE
 }
 
-// decode reads the member of a field's union that the driver says it set.
+// decode reads the member of a field's union that its ValueType selects.
 func decode(field *nvml.FieldValue) float64 {
-	bytes, order := field.Value[:], binary.NativeEndian
+	bytes := field.Value[:]
+	order := binary.NativeEndian
 	switch nvml.ValueType(field.ValueType) {
 	case nvml.VALUE_TYPE_DOUBLE:
 		return math.Float64frombits(order.Uint64(bytes))

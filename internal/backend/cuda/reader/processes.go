@@ -12,15 +12,15 @@ import (
 
 type processList func(nvml.Device) ([]nvml.ProcessInfo, nvml.Return)
 
-// processLists is those of the driver's lists that have not proved unsupported.
+// processLists holds the driver's functions that list processes. A function is removed once it returns "not supported".
 type processLists []processList
 
 func newProcessLists(lib *library) (lists processLists) {
-	// These releases write longer entries than go-nvml has room for, under the same symbols.
-	if lib.since(535, 0) && !lib.since(535, 98) {
+	// These driver releases use the same symbols, but write larger entries than go-nvml allocates.
+	if lib.driverAtLeast(535, 0) && !lib.driverAtLeast(535, 98) {
 		return nil
 	}
-	// Of each, go-nvml calls the newest version that there is.
+	// go-nvml calls the newest available version of each function.
 	add := func(symbol string, list processList) {
 		if lib.has(symbol+"_v3") || lib.has(symbol+"_v2") || lib.has(symbol) {
 			lists = append(lists, list)
@@ -31,12 +31,13 @@ func newProcessLists(lib *library) (lists processLists) {
 	return lists
 }
 
-// read returns nil if the driver cannot say what runs on the device.
+// read returns nil if the driver cannot list the processes on the device.
 func (lists *processLists) read(lib *library, d nvml.Device) *wire.Processes {
-	processes, failed := &wire.Processes{Listed: true}, false
+	processes := &wire.Processes{Listed: true}
+	failed := false
 	*lists = slices.DeleteFunc(*lists, func(list processList) bool {
 		found, ret := list(d)
-		lib.returned(ret)
+		lib.reportProgress(ret)
 		failed = failed || (ret != nvml.SUCCESS && ret != nvml.ERROR_NOT_SUPPORTED)
 		for _, process := range found {
 			processes.Uses = append(processes.Uses, wire.Use{PID: int32(process.Pid), Memory: float64(process.UsedGpuMemory), Busy: wire.Unknown})
@@ -49,27 +50,31 @@ func (lists *processLists) read(lib *library, d nvml.Device) *wire.Processes {
 	return processes
 }
 
-// shares reads how busy each process has kept a GPU.
-type shares struct {
+// processUtilization reads the GPU utilization of each process.
+type processUtilization struct {
 	supported bool
-	// seen is the time of the driver's latest sample, in its own microseconds.
-	seen uint64
+	// lastTimestamp is the time of the latest sample, in microseconds on the driver's clock.
+	lastTimestamp uint64
 }
 
-// fill gives each process the mean of its samples since the last read. The driver has none of one that was idle.
-func (s *shares) fill(d nvml.Device, processes *wire.Processes) {
-	if !s.supported || processes == nil || len(processes.Uses) == 0 {
+// fill sets each process's utilization to the mean of its samples since the last read. An idle process has no samples.
+func (u *processUtilization) fill(d nvml.Device, processes *wire.Processes) {
+	if !u.supported || processes == nil || len(processes.Uses) == 0 {
 		return
 	}
-	samples, ret := samplesSince(d, s.seen)
-	if s.supported = ret != nvml.ERROR_NOT_SUPPORTED; ret != nvml.SUCCESS && ret != nvml.ERROR_NOT_FOUND {
+	samples, ret := samplesSince(d, u.lastTimestamp)
+	u.supported = ret != nvml.ERROR_NOT_SUPPORTED
+	if ret != nvml.SUCCESS && ret != nvml.ERROR_NOT_FOUND {
 		return
 	}
 	type mean struct{ sum, count float64 }
 	means := make(map[int32]mean, len(samples))
 	for _, sample := range samples {
 		m := means[int32(sample.Pid)]
-		means[int32(sample.Pid)], s.seen = mean{m.sum + percent.convert(float64(sample.SmUtil)), m.count + 1}, max(s.seen, sample.TimeStamp)
+		m.sum += percent.convert(float64(sample.SmUtil))
+		m.count++
+		means[int32(sample.Pid)] = m
+		u.lastTimestamp = max(u.lastTimestamp, sample.TimeStamp)
 	}
 	for i := range processes.Uses {
 		m := means[processes.Uses[i].PID]
@@ -77,12 +82,13 @@ func (s *shares) fill(d nvml.Device, processes *wire.Processes) {
 	}
 }
 
-// samplesSince outlives go-nvml's panic when the samples outgrow the count that it asked for a moment before.
-func samplesSince(d nvml.Device, seen uint64) (samples []nvml.ProcessUtilizationSample, ret nvml.Return) {
+// samplesSince returns the samples after a timestamp. go-nvml first reads the number of samples and then
+// the samples, and panics if the number has grown in between. That panic is turned into an error.
+func samplesSince(d nvml.Device, lastTimestamp uint64) (samples []nvml.ProcessUtilizationSample, ret nvml.Return) {
 	defer func() {
 		if recover() != nil {
 			ret = nvml.ERROR_INSUFFICIENT_SIZE
 		}
 	}()
-	return d.GetProcessUtilization(seen)
+	return d.GetProcessUtilization(lastTimestamp)
 }

@@ -9,44 +9,45 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
 )
 
-// Linked says whether this executable can load NVML.
+// Linked is true if this executable can load NVML.
 const Linked = true
 
-// serve never shuts NVML down: that is one more call that can hang, and the
-// driver cleans up after a process that is killed.
-func serve(to *parent) {
+// serve answers the parent's requests. It never shuts NVML down, because that call can also
+// hang, and the driver cleans up after a killed process.
+func serve(collector *parent) {
 	lib, failure := openLibrary()
 	hello := &wire.Hello{Version: wire.Version(), Failure: failure}
 	if failure.Reason != device.ReasonNone {
-		to.Send(&wire.Message{Hello: hello})
+		collector.Send(&wire.Message{Hello: hello})
 		return
 	}
 	hello.GPUs = lib.gpus
-	lib.parent = to
-	to.Send(&wire.Message{Hello: hello})
+	lib.parent = collector
+	collector.Send(&wire.Message{Hello: hello})
 
-	alerts := &alerts{lib: lib, to: to}
+	alerts := &alertForwarder{lib: lib, parent: collector}
 	gpus := map[int]*gpu{}
-	for request := range to.Requests {
+	for request := range collector.Requests {
 		for i, index := range request.GPUs {
-			to.SetPosition(index)
-			lib.reportedAt = time.Now()
+			collector.SetPosition(index)
+			lib.progressAt = time.Now()
 			if gpus[index] == nil {
-				g, refusal := attach(lib, index)
-				if refusal != nil {
-					to.Send(&wire.Message{Sample: refusal})
+				g, failedSample := attach(lib, index)
+				if failedSample != nil {
+					collector.Send(&wire.Message{Sample: failedSample})
 					continue
 				}
 				gpus[index] = g
-				watched := request.Alerts && alerts.register(g)
-				to.Send(&wire.Message{Attached: &wire.Attached{Identity: g.identity, Alerts: watched}})
+				registered := request.Alerts && alerts.register(g)
+				collector.Send(&wire.Message{Attached: &wire.Attached{Identity: g.identity, Alerts: registered}})
 			}
-			if sample := (&wire.Message{Sample: gpus[index].read(&request)}); i < len(request.GPUs)-1 {
-				to.Hold(sample)
+			sample := &wire.Message{Sample: gpus[index].read(&request)}
+			if i < len(request.GPUs)-1 {
+				collector.Hold(sample)
 			} else {
-				to.Send(sample)
+				collector.Send(sample)
 			}
 		}
-		alerts.listen()
+		alerts.start()
 	}
 }

@@ -7,12 +7,12 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
 )
 
-// Linked says whether this executable can load NVML.
+// Linked is true if this executable can load NVML.
 const Linked = false
 
-func serve(to *parent) {
-	to.Send(&wire.Message{Hello: &wire.Hello{Version: wire.Version(), Failure: wire.Failure{
+func serve(collector *parent) {
+	collector.Send(&wire.Message{Hello: &wire.Hello{Version: wire.Version(), Failure: wire.Failure{
 		Reason: device.ReasonDriverAbsent,
-		Detail: "the devicehealth executable cannot load NVML either: build it on Linux with CGO_ENABLED=1",
+		Detail: "the devicehealth executable was also built without NVML support: build it on Linux with CGO_ENABLED=1",
 	}}})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// throttleBits leaves out idleness and clock settings, which are not throttling.
+// throttleBits leaves out the bits for an idle GPU and for clock settings, which are not throttling.
 var throttleBits = []struct {
 	sensor device.Sensor
 	bit    uint64
@@ -24,12 +24,12 @@ var throttleBits = []struct {
 }
 
 func throttleReasons(symbol string, get func(nvml.Device) (uint64, nvml.Return)) call {
-	return call{sensor: device.HardwareSlowdown, symbol: symbol, read: func(d nvml.Device, to *sheet) nvml.Return {
+	return call{sensor: device.HardwareSlowdown, symbol: symbol, read: func(d nvml.Device, to *readingSet) nvml.Return {
 		mask, ret := get(d)
 		switch {
 		case ret != nvml.SUCCESS:
 		case uint32(mask) == math.MaxUint32:
-			// A marker, not every reason at once.
+			// All ones is the marker for "no value". It does not mean that every reason is active.
 			to.put(device.HardwareSlowdown, math.NaN())
 		default:
 			for _, reason := range throttleBits {

@@ -1,8 +1,8 @@
-// Package wire is what the CUDA backend and its probe say to each other.
+// Package wire defines the messages between the CUDA backend and its probe.
 //
-// The probe opens with a [Hello]. It then answers each [Request] with one
-// [Sample] per GPU, in the order asked, and notes each GPU before it begins, so
-// the parent always knows which one a silent or dead probe was reading.
+// The probe first sends a [Hello]. It then answers each [Request] with one [Sample] per GPU,
+// in the requested order. It records the index of each GPU before reading it, so the
+// parent can always find out which GPU a hung or crashed probe was reading.
 package wire
 
 import (
@@ -12,11 +12,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// ProbeName names the probe to package probe.
+// ProbeName is the name under which the probe is registered with package probe.
 const ProbeName = "cuda"
 
-// Version differs between builds that would misread each other. It follows the
-// numbering of sensors and reasons by itself; change its first word with the types below.
+// Version identifies the message format, so that incompatible builds detect each other. It changes automatically
+// with the numbering of sensors and reasons. Increase the number in it when the types below change.
 func Version() uint32 {
 	parts := append(append([]string{"4"}, device.SensorStrings()...), device.ReasonStrings()...)
 	return crc32.ChecksumIEEE([]byte(strings.Join(parts, " ")))
@@ -25,15 +25,15 @@ func Version() uint32 {
 // Request asks for one read of some GPUs, by their NVML indexes.
 type Request struct {
 	GPUs []int
-	// Links asks for each NVLink's own readings.
+	// Links asks for the readings of each NVLink.
 	Links bool
 	// Alerts asks for an [Alert] on each later error of these GPUs.
 	Alerts bool
-	// Processes asks what is running on them.
+	// Processes asks for the processes on these GPUs.
 	Processes bool
 }
 
-// Message holds one of the things that a probe says.
+// Message is one message from the probe. Exactly one field is set.
 type Message struct {
 	Hello    *Hello
 	Attached *Attached
@@ -43,23 +43,23 @@ type Message struct {
 	Working bool
 }
 
-// Hello says how many GPUs there are, or why NVML cannot be used.
+// Hello holds the number of GPUs, or the reason why NVML cannot be used.
 type Hello struct {
 	Version uint32
 	GPUs    int
 	Failure Failure
 }
 
-// Failure is why there are no readings. It is zero when there are.
+// Failure is the reason why there are no readings. The zero value means success.
 type Failure struct {
 	Reason device.Reason
 	Detail string
 }
 
-// Attached names a GPU before its first sample.
+// Attached identifies a GPU. It is sent before the GPU's first sample.
 type Attached struct {
 	Identity device.Identity
-	// Alerts says that the driver will announce this GPU's errors.
+	// Alerts is true if the driver will report this GPU's errors.
 	Alerts bool
 }
 
@@ -68,31 +68,31 @@ type Sample struct {
 	Readings Readings
 	Links    []device.Link
 	Failure  Failure
-	// Processes is nil unless it was asked for and the driver told.
+	// Processes is nil unless it was requested and the driver listed the processes.
 	Processes *Processes
-	// MIG says that the GPU is in MIG mode.
+	// MIG is true if the GPU is in MIG mode.
 	MIG bool
-	// Instances is the GPU's MIG instances. With Unsure, it may have others.
+	// Instances holds the GPU's MIG instances. If Unsure is true, the list may be incomplete.
 	Instances []Instance
 	Unsure    bool
-	// Hidden says that this process may not open the GPU, as under a job's device cgroup.
+	// Hidden is true if this process may not open the GPU, for example because of a job's device cgroup.
 	Hidden bool
 }
 
-// Processes lists what runs on a GPU. A pid is the host's, and may be nonsense.
+// Processes lists the processes on a GPU. The pids are in the host's namespace, and may be invalid.
 type Processes struct {
-	// Listed is always true: gob would send a pointer to nothing as nil.
+	// Listed is always true. Without it, gob would send a pointer to an empty struct as nil.
 	Listed bool
 	Uses   []Use
 }
 
-// Use is one process on a GPU. Memory is in bytes, and Busy is a share of the time or [Unknown].
+// Use is one process on a GPU. Memory is in bytes, and Busy is its utilization from 0 to 1, or [Unknown].
 type Use struct {
 	PID          int32
 	Memory, Busy float64
 }
 
-// Unknown is a share that the driver does not give.
+// Unknown is the value of [Use.Busy] when the driver does not report it.
 const Unknown = -1
 
 // Instance is one read of one MIG instance.
@@ -102,20 +102,21 @@ type Instance struct {
 	Processes *Processes
 }
 
-// Readings is [device.Readings] in columns, which gob copies far faster than it walks structs.
+// Readings is [device.Readings] in columns, which gob encodes much faster than a slice of structs.
 type Readings struct {
 	Sensors []uint8
 	Values  []float64
-	// Dated holds the few readings that have a start of their own.
+	// Dated holds the few readings that have their own start time.
 	Dated device.Readings
 }
 
-// Pack puts readings in columns.
+// Pack converts readings to columns.
 func Pack(readings device.Readings) Readings {
 	packed := Readings{Sensors: make([]uint8, 0, len(readings)), Values: make([]float64, 0, len(readings))}
 	for _, r := range readings {
 		if r.Since.IsZero() {
-			packed.Sensors, packed.Values = append(packed.Sensors, uint8(r.Sensor)), append(packed.Values, r.Value)
+			packed.Sensors = append(packed.Sensors, uint8(r.Sensor))
+			packed.Values = append(packed.Values, r.Value)
 		} else {
 			packed.Dated = append(packed.Dated, r)
 		}
@@ -123,7 +124,7 @@ func Pack(readings device.Readings) Readings {
 	return packed
 }
 
-// Unpack returns the readings, with room for the few that the parent adds.
+// Unpack returns the readings, with spare capacity for the few that the parent adds.
 func (r *Readings) Unpack() device.Readings {
 	readings := make(device.Readings, 0, len(r.Sensors)+len(r.Dated)+2)
 	for i, sensor := range r.Sensors {
@@ -132,9 +133,9 @@ func (r *Readings) Unpack() device.Readings {
 	return append(readings, r.Dated...)
 }
 
-// Alert says that something has happened that is worth a read now.
+// Alert reports an event after which the GPUs should be read immediately.
 type Alert struct {
-	// DeviceID and Xid are set if the driver said what it was.
+	// DeviceID and Xid are set if the driver identified the GPU and the error.
 	DeviceID string
 	Xid      uint64
 	Instance device.GPUInstance
