@@ -1,7 +1,7 @@
 // Package drm is the backend for AMD and Intel GPUs, which it reads from sysfs and hwmon.
 //
-// A read of one of those files runs in the card's driver, and cannot be cancelled if the
-// driver hangs. So each card is a slot, which the runner reads on a goroutine of its own.
+// A read of such a file runs in the card's driver, and cannot be cancelled if the
+// driver hangs. So each card is a slot, which the runner reads in a separate goroutine.
 package drm
 
 import (
@@ -39,11 +39,11 @@ func DefaultConfig() Config { return Config{} }
 
 // Backend reads AMD and Intel GPUs.
 type Backend struct {
-	settings backend.Settings
-	names    *names
+	settings   backend.Settings
+	modelNames *modelNames
 	// cards holds the directories in sys/class/drm, by name.
 	cards map[string]*card
-	// noCards is the problem on a host that has none of the supported drivers.
+	// noCards is reported on a host where no card has one of the supported drivers.
 	noCards health.Outage
 }
 
@@ -56,12 +56,12 @@ var (
 func New(_ Config, settings backend.Settings) *Backend {
 	detail := "no card in " + settings.Root.Path(drmClass) + " has the amdgpu, radeon, i915 or xe driver: load it, or take drm out of backends"
 	return &Backend{
-		settings: settings, names: &names{root: settings.Root, found: map[model]string{}},
+		settings: settings, modelNames: &modelNames{root: settings.Root, cache: map[model]string{}},
 		noCards: health.Outage{Reason: device.ReasonDriverAbsent, Detail: detail},
 	}
 }
 
-// Read implements [backend.Backend]. It only lists and stats directories, which never enters a driver.
+// Read implements [backend.Backend]. It only lists and stats directories, which never calls a driver.
 func (b *Backend) Read(context.Context, backend.Progress) (backend.Result, error) {
 	class := b.settings.Root.Path(drmClass)
 	entries, err := os.ReadDir(class)
@@ -103,16 +103,17 @@ func (b *Backend) Read(context.Context, backend.Progress) (backend.Result, error
 	return result, nil
 }
 
-// ExplainMissing implements [backend.MissingExplainer]. A card that is still on the bus was unbound on purpose, as for a guest.
+// ExplainMissing implements [backend.MissingExplainer].
+// A card that is still on the bus was unbound on purpose, for example for a virtual machine.
 func (b *Backend) ExplainMissing(identity *device.Identity) health.Outage {
 	card := inventory.PCIDeviceAt(b.settings.Root, identity.PCIAddress)
 	if !card.Exists() {
-		return health.Outage{Reason: device.ReasonVanished, Detail: "it is no longer on the PCI bus"}
+		return health.Outage{Reason: device.ReasonVanished, Detail: "the card is no longer on the PCI bus"}
 	}
 	if other := card.Driver(); other != "" {
-		return health.Outage{Reason: device.ReasonDriverAbsent, Detail: "it is bound to " + other + ", which gives no readings"}
+		return health.Outage{Reason: device.ReasonDriverAbsent, Detail: "the card is bound to the driver " + other + ", which provides no readings"}
 	}
-	return health.Outage{Reason: device.ReasonDriverAbsent, Detail: "it is on the PCI bus with no driver"}
+	return health.Outage{Reason: device.ReasonDriverAbsent, Detail: "the card is on the PCI bus with no driver"}
 }
 
 // Release implements [backend.Pausable]. No file is open between reads.

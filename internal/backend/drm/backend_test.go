@@ -20,13 +20,13 @@ import (
 
 func address(number int) string { return fmt.Sprintf("0000:%02x:00.0", number+1) }
 
-// hostWithCards has some of amdgpu's cards, each with every file that is read.
+// hostWithCards returns the root of a host with amdgpu cards. Each card has every file that the backend reads.
 func hostWithCards(tb testing.TB, cards int) string {
 	root := tb.TempDir()
 	for i := range cards {
 		files := map[string]string{
 			"uevent": "DRIVER=amdgpu\nPCI_ID=1002:744C\nPCI_SLOT_NAME=" + address(i), "power/runtime_status": "active\n",
-			"gpu_metrics": table(version{1, 3}, 120, 112, 0, 0), "ras/umc_err_count": "ue: 0\nce: 0\n", "ras/gfx_err_count": "ue: 0\nce: 0\n",
+			"gpu_metrics": gpuMetricsFile(metricsVersion{1, 3}, 120, 112, 0, 0), "ras/umc_err_count": "ue: 0\nce: 0\n", "ras/gfx_err_count": "ue: 0\nce: 0\n",
 			"hwmon/hwmon0/name": "amdgpu\n", "current_link_speed": "16.0 GT/s PCIe\n", "max_link_speed": "16.0 GT/s PCIe\n",
 			"current_link_width": "16\n", "max_link_width": "16\n",
 		}
@@ -50,7 +50,7 @@ func run(tb testing.TB, root string, named bool) *backendtest.Recorder {
 	return r
 }
 
-func TestHostWithNoSysfsIsSilentUnlessTheBackendIsNamed(t *testing.T) {
+func TestMissingSysfsIsAProblemOnlyIfTheBackendIsConfigured(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		root := hostWithCards(t, 0)
 		assert.Equal(t, runner.Absent, run(t, root, false).LastReport().Presence)
@@ -60,7 +60,7 @@ func TestHostWithNoSysfsIsSilentUnlessTheBackendIsNamed(t *testing.T) {
 	})
 }
 
-func TestOnlyAVanishedCardIsForgotten(t *testing.T) {
+func TestOnlyAVanishedCardCanBeForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		root := hostWithCards(t, 3)
 		r := run(t, root, false)

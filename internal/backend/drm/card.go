@@ -13,18 +13,18 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-// card is one cardN directory, which exists for as long as a driver has the device.
+// card is one cardN directory, which exists while a driver is bound to the device.
 type card struct {
 	backend.Slot
 	backend *Backend
 	dir     string
 	number  int
-	// info distinguishes it from a later directory of the same name.
+	// info distinguishes this directory from a later directory with the same name.
 	info fs.FileInfo
 	// address is the PCI address, once the card is identified.
 	address atomic.Pointer[string]
 
-	// Only Slot.Read uses the rest. reader is nil for a card that has another driver or is not wanted.
+	// Only Slot.Read uses the fields below. reader is nil if the card has an unsupported driver or is excluded.
 	identified bool
 	reader     *reader
 }
@@ -53,21 +53,23 @@ func (c *card) read(_ context.Context, progress backend.Progress) (backend.Readi
 	return backend.Reading{Device: observation}, err
 }
 
-// identify can block: some kernels hold a read of uevent while the device is probed or reset.
+// identify can block: some kernels delay a read of uevent while the device is probed or reset.
 func (c *card) identify(progress backend.Progress) {
 	uevent := parseUevent(host.ReadText(c.dir, "device/uevent"))
 	c.identified = len(uevent) > 0
-	driverName, address := uevent["DRIVER"], uevent["PCI_SLOT_NAME"]
-	driver, settings := drivers[driverName], &c.backend.settings
+	driverName := uevent["DRIVER"]
+	address := uevent["PCI_SLOT_NAME"]
+	driver := drivers[driverName]
+	settings := &c.backend.settings
 	if driver == nil || address == "" {
 		return
 	}
 	identity := device.Identity{
 		ID: address, Kind: device.KindGPU, Backend: device.BackendDRM, PCIAddress: address, Index: c.number, Node: filepath.Base(c.dir),
-		Vendor: driver.vendor.name, Name: c.backend.names.model(c.dir, driver.vendor.name, uevent["PCI_ID"]),
+		Vendor: driver.vendor.name, Name: c.backend.modelNames.cardName(c.dir, driver.vendor.name, uevent["PCI_ID"]),
 		// Only a module built outside the kernel's tree has a version.
 		Driver:     strings.TrimSpace(driverName + " " + host.ReadText(settings.Root.Path("sys/module", driverName, "version"))),
-		Integrated: driver.integrated(c.dir, address),
+		Integrated: driver.isIntegrated(c.dir, address),
 	}
 	c.address.Store(&address)
 	if progress.Identified(identity, false) {

@@ -8,15 +8,16 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-// files reads a card's files. An error is never a fault: amdgpu returns EPERM or EBUSY while it resets or suspends a card.
-type files struct {
+// fileReader reads a card's files.
+// A read error is never a fault, because amdgpu returns EPERM or EBUSY while it resets or suspends a card.
+type fileReader struct {
 	page host.Page
 	// progress may be nil.
 	progress backend.Progress
 }
 
-// Read returns a file's content, which is valid until the next read, or nothing if it cannot be read.
-func (f *files) Read(path string) []byte {
+// Read returns a file's content, which is valid until the next read, or nothing if the file cannot be read.
+func (f *fileReader) Read(path string) []byte {
 	content := f.page.Read(path)
 	if f.progress != nil && len(content) > 0 {
 		f.progress.Answered()
@@ -29,8 +30,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// matching lists what a pattern matches in a directory, whose own name is not taken for one.
-func matching(dir, pattern string) []string {
+// matchingPaths lists the entries of dir that match a pattern. Unlike filepath.Glob, it does not treat dir as a pattern.
+func matchingPaths(dir, pattern string) []string {
 	entries, _ := os.ReadDir(dir)
 	var paths []string
 	for _, entry := range entries {
@@ -42,16 +43,16 @@ func matching(dir, pattern string) []string {
 }
 
 func findHwmon(card, chip string) string {
-	for _, dir := range matching(filepath.Join(card, "device/hwmon"), "hwmon*") {
+	for _, dir := range matchingPaths(filepath.Join(card, "device/hwmon"), "hwmon*") {
 		if host.ReadText(dir, "name") == chip {
-			return resolved(dir)
+			return resolveLinks(dir)
 		}
 	}
 	return ""
 }
 
-// resolved saves each later read the walk through sysfs's links.
-func resolved(path string) string {
+// resolveLinks resolves the symbolic links in a path once, so that later reads do not have to.
+func resolveLinks(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		return target
 	}

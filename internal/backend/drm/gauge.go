@@ -8,7 +8,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// gauge is a file that holds one reading. Of neighbours with the same sensor, the first that has a value counts.
+// gauge is a file that holds one reading. If consecutive gauges have the same sensor, the first with a value is used.
 type gauge struct {
 	sensor   device.Sensor
 	path     string
@@ -18,11 +18,11 @@ type gauge struct {
 
 const varies, constant = false, true
 
-// parser turns a file's content into a value in base units, if it holds one.
+// parser converts a file's content to a value in base units. ok is false if the file holds no value.
 type parser func(content []byte) (value float64, ok bool)
 
-// number gives NaN for what is not one, so that it is counted among the implausible readings.
-func number(content []byte) (float64, bool) {
+// parseNumber returns NaN for text that is not a number, so that it is counted as an implausible reading.
+func parseNumber(content []byte) (float64, bool) {
 	content = bytes.TrimSpace(content)
 	value, err := strconv.ParseFloat(string(content), 64)
 	if err != nil {
@@ -31,19 +31,19 @@ func number(content []byte) (float64, bool) {
 	return value, len(content) > 0
 }
 
-func per(divisor float64) parser {
+func dividedBy(divisor float64) parser {
 	return func(content []byte) (float64, bool) {
-		value, ok := number(content)
+		value, ok := parseNumber(content)
 		return value / divisor, ok
 	}
 }
 
-func megahertz(content []byte) (float64, bool) {
-	value, ok := number(content)
+func parseMegahertz(content []byte) (float64, bool) {
+	value, ok := parseNumber(content)
 	return value * 1e6, ok
 }
 
-// nonzero is for a file in which 0 means that there is none.
+// nonzero is for a file in which 0 means "no value".
 func nonzero(parse parser) parser {
 	return func(content []byte) (float64, bool) {
 		value, ok := parse(content)
@@ -51,44 +51,45 @@ func nonzero(parse parser) parser {
 	}
 }
 
-// currentLevel takes the clock from the line of a list such as "1: 848Mhz *" that has the star.
-func currentLevel(content []byte) (float64, bool) {
+// parseCurrentClock reads a list of clock levels, and returns the level marked with a star, such as "1: 848Mhz *".
+func parseCurrentClock(content []byte) (float64, bool) {
 	for line := range bytes.Lines(content) {
 		if bytes.ContainsRune(line, '*') {
 			_, clock, _ := bytes.Cut(line, []byte(":"))
-			return megahertz(bytes.TrimRight(clock, "MHhz* \n"))
+			return parseMegahertz(bytes.TrimRight(clock, "MHhz* \n"))
 		}
 	}
 	return 0, false
 }
 
-// dial is a gauge that a card has, with its whole path.
-type dial struct {
+// boundGauge is a gauge whose file exists on a card. Its path is the full path.
+type boundGauge struct {
 	gauge
-	// kept is a constant's value, once it is known.
-	kept  float64
-	known bool
+	// cached is the value of a constant gauge. It is valid if isCached is true.
+	cached   float64
+	isCached bool
 }
 
-func readDials(dials []dial, files *files, to *device.Readings) {
-	live := false
-	for i := range dials {
-		d := &dials[i]
-		if last := len(*to) - 1; last >= 0 && (*to)[last].Sensor == d.sensor {
+func readGauges(gauges []boundGauge, files *fileReader, to *device.Readings) {
+	anyVariable := false
+	for i := range gauges {
+		g := &gauges[i]
+		if last := len(*to) - 1; last >= 0 && (*to)[last].Sensor == g.sensor {
 			continue
 		}
-		value, ok := d.kept, d.known
+		value, ok := g.cached, g.isCached
 		if !ok {
-			value, ok = d.parse(files.Read(d.path))
-			d.kept, d.known = value, ok && d.constant && d.sensor.Plausible(value)
+			value, ok = g.parse(files.Read(g.path))
+			g.cached = value
+			g.isCached = ok && g.constant && g.sensor.Plausible(value)
 		}
 		if ok {
-			to.Add(d.sensor, value)
-			live = live || !d.constant
+			to.Add(g.sensor, value)
+			anyVariable = anyVariable || !g.constant
 		}
 	}
-	// Remembered limits are no sign that the card answers.
-	if !live {
+	// Cached limits alone do not show that the card responds.
+	if !anyVariable {
 		*to = (*to)[:0]
 	}
 }

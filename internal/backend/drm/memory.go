@@ -7,9 +7,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 )
 
-// accountMemory adds what is free. An APU's VRAM is only a carve-out that is often
-// full, with the rest of its work in the host's memory, so it is given the two together.
-func accountMemory(readings *device.Readings, integrated bool) {
+// deriveMemory adds the readings of free memory. An APU's VRAM is only a small reserved part of the host's
+// memory and is often full, while the rest of its data is in shared memory. So for an APU the two are summed.
+func deriveMemory(readings *device.Readings, integrated bool) {
 	if integrated {
 		addShared(readings, device.MemoryUsed, device.SharedMemoryUsed)
 		addShared(readings, device.MemoryTotal, device.SharedMemoryTotal)
@@ -18,21 +18,21 @@ func accountMemory(readings *device.Readings, integrated bool) {
 	addFree(readings, device.SharedMemoryFree, device.SharedMemoryUsed, device.SharedMemoryTotal)
 }
 
-func addShared(readings *device.Readings, own, shared device.Sensor) {
-	if _, ok := backend.PlausibleValue(*readings, own); !ok {
+func addShared(readings *device.Readings, dedicated, shared device.Sensor) {
+	if _, ok := backend.PlausibleValue(*readings, dedicated); !ok {
 		return
 	}
-	i := slices.IndexFunc(*readings, func(r device.Reading) bool { return r.Sensor == own })
-	if more, ok := backend.PlausibleValue(*readings, shared); ok {
-		(*readings)[i].Value += more
+	i := slices.IndexFunc(*readings, func(r device.Reading) bool { return r.Sensor == dedicated })
+	if sharedBytes, ok := backend.PlausibleValue(*readings, shared); ok {
+		(*readings)[i].Value += sharedBytes
 	} else {
 		*readings = slices.Delete(*readings, i, i+1)
 	}
 }
 
 func addFree(readings *device.Readings, free, used, total device.Sensor) {
-	part, hasPart := backend.PlausibleValue(*readings, used)
-	if whole, ok := backend.PlausibleValue(*readings, total); ok && hasPart && part <= whole {
-		readings.Add(free, whole-part)
+	usedBytes, hasUsed := backend.PlausibleValue(*readings, used)
+	if totalBytes, ok := backend.PlausibleValue(*readings, total); ok && hasUsed && usedBytes <= totalBytes {
+		readings.Add(free, totalBytes-usedBytes)
 	}
 }

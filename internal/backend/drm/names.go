@@ -11,24 +11,24 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-// Where distributions keep libdrm's list of AMD's models, and the PCI ID database.
+// The paths at which distributions install libdrm's list of AMD models and the PCI ID database.
 var (
 	amdgpuIDs = []string{"opt/amdgpu/share/libdrm/amdgpu.ids", "usr/share/libdrm/amdgpu.ids"}
 	pciIDs    = []string{"usr/share/hwdata/pci.ids", "usr/share/misc/pci.ids", "usr/share/pci.ids"}
 )
 
-// names looks models up in the host's lists, each once.
-type names struct {
+// modelNames looks up the names of models in the host's ID files, and caches them.
+type modelNames struct {
 	root  host.Root
 	mu    sync.Mutex
-	found map[model]string
+	cache map[model]string
 }
 
 // model is a chip's ids in lower-case hexadecimal.
 type model struct{ vendor, chip, revision string }
 
-// model names the card in a directory, whose ids are as in "1002:744C".
-func (n *names) model(dir, vendor, ids string) string {
+// cardName returns the name of the card in dir. ids has the form "1002:744C".
+func (n *modelNames) cardName(dir, vendor, ids string) string {
 	ids = strings.ToLower(ids)
 	name := host.ReadText(dir, "device/product_name")
 	if name == "" {
@@ -43,21 +43,22 @@ func (n *names) model(dir, vendor, ids string) string {
 	return strings.ToValidUTF8(name, "?")
 }
 
-func (n *names) lookUp(m model) string {
+func (n *modelNames) lookUp(m model) string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	name, ok := n.found[m]
+	name, ok := n.cache[m]
 	if !ok {
-		if name = n.byRevision(m); name == "" {
+		name = n.byRevision(m)
+		if name == "" {
 			name = n.byChip(m)
 		}
-		n.found[m] = name
+		n.cache[m] = name
 	}
 	return name
 }
 
-// byRevision finds a line such as "744C,	C8,	AMD Radeon RX 7900 XTX", which tells the models of one chip apart.
-func (n *names) byRevision(m model) string {
+// byRevision finds a line such as "744C,	C8,	AMD Radeon RX 7900 XTX", which distinguishes models that use the same chip.
+func (n *modelNames) byRevision(m model) string {
 	if m.vendor != "1002" {
 		return ""
 	}
@@ -69,23 +70,23 @@ func (n *names) byRevision(m model) string {
 	return ""
 }
 
-// byChip finds a line such as "	56a5  DG2 [Arc A380]" under its vendor's, and prefers the name in brackets.
-func (n *names) byChip(m model) string {
-	ofVendor := false
+// byChip finds a line such as "	56a5  DG2 [Arc A380]" below the vendor's line, and prefers the name in brackets.
+func (n *modelNames) byChip(m model) string {
+	inVendorSection := false
 	for line := range n.lines(pciIDs) {
 		if line != "" && line[0] != '\t' && line[0] != '#' {
-			ofVendor = strings.HasPrefix(line, m.vendor+" ")
-		} else if name, ok := strings.CutPrefix(line, "\t"+m.chip+"  "); ok && ofVendor {
-			_, sold, _ := strings.Cut(name, "[")
-			sold, _, _ = strings.Cut(sold, "]")
-			return cmp.Or(sold, name)
+			inVendorSection = strings.HasPrefix(line, m.vendor+" ")
+		} else if name, ok := strings.CutPrefix(line, "\t"+m.chip+"  "); ok && inVendorSection {
+			_, productName, _ := strings.Cut(name, "[")
+			productName, _, _ = strings.Cut(productName, "]")
+			return cmp.Or(productName, name)
 		}
 	}
 	return ""
 }
 
-// lines gives those of each file that exists.
-func (n *names) lines(paths []string) iter.Seq[string] {
+// lines returns the lines of each file that exists.
+func (n *modelNames) lines(paths []string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for _, path := range paths {
 			file, err := os.Open(n.root.Path(path))
@@ -93,7 +94,8 @@ func (n *names) lines(paths []string) iter.Seq[string] {
 				continue
 			}
 			defer file.Close()
-			for lines := bufio.NewScanner(file); lines.Scan(); {
+			lines := bufio.NewScanner(file)
+			for lines.Scan() {
 				if !yield(lines.Text()) {
 					return
 				}

@@ -12,45 +12,47 @@ import (
 const linkWidth = "current_link_width"
 
 var linkGauges = []gauge{
-	{device.PCIeGeneration, "current_link_speed", generation, varies},
-	{device.PCIeMaxGeneration, "max_link_speed", generation, constant},
-	{device.PCIeWidth, linkWidth, nonzero(number), varies},
-	{device.PCIeMaxWidth, "max_link_width", nonzero(number), constant},
+	{device.PCIeGeneration, "current_link_speed", parseGeneration, varies},
+	{device.PCIeMaxGeneration, "max_link_speed", parseGeneration, constant},
+	{device.PCIeWidth, linkWidth, nonzero(parseNumber), varies},
+	{device.PCIeMaxWidth, "max_link_width", nonzero(parseNumber), constant},
 }
 
-// generations is by gigatransfers a second.
+// generations maps a link speed in GT/s to its PCIe generation.
 var generations = map[float64]float64{2.5: 1, 5: 2, 8: 3, 16: 4, 32: 5, 64: 6, 128: 7}
 
-// generation reads "16.0 GT/s PCIe", and gives nothing for "Unknown".
-func generation(content []byte) (float64, bool) {
+// parseGeneration parses text such as "16.0 GT/s PCIe". It returns no value for "Unknown".
+func parseGeneration(content []byte) (float64, bool) {
 	digits, _, _ := bytes.Cut(content, []byte(" "))
-	speed, _ := number(digits)
+	speed, _ := parseNumber(digits)
 	value, ok := generations[speed]
 	return value, ok
 }
 
-// linkDials are of the link to the slot. Recent cards have a switch of their own,
-// and the GPU's link ends at that: Intel's always says 2.5 GT/s x1, and AMD's its best.
-func linkDials(gpu string, vendor *vendor, files *files) []dial {
+// bindLinkGauges returns the gauges of the link between the card and its slot. Recent cards have a built-in PCIe
+// switch, and the GPU's own link ends at that switch. Intel's internal link always reports 2.5 GT/s x1, and AMD's
+// always reports its maximum.
+func bindLinkGauges(gpu string, vendor *vendor, files *fileReader) []boundGauge {
 	port := gpu
-	if upstream, ok := ownSwitch(gpu, vendor); ok {
+	if upstream, ok := builtInSwitch(gpu, vendor); ok {
 		port = upstream
-	} else if width, _ := number(files.Read(filepath.Join(gpu, linkWidth))); vendor == intel && width == 1 {
+	} else if width, _ := parseNumber(files.Read(filepath.Join(gpu, linkWidth))); vendor == intel && width == 1 {
 		return nil
 	}
-	var dials []dial
+	var gauges []boundGauge
 	for _, g := range linkGauges {
-		if g.path = filepath.Join(port, g.path); exists(g.path) {
-			dials = append(dials, dial{gauge: g})
+		g.path = filepath.Join(port, g.path)
+		if exists(g.path) {
+			gauges = append(gauges, boundGauge{gauge: g})
 		}
 	}
-	return dials
+	return gauges
 }
 
-// ownSwitch returns the upstream port of a card's switch. That has a port for the GPU
-// and at most one for its audio, where a chipset of the same vendor has many.
-func ownSwitch(gpu string, vendor *vendor) (string, bool) {
+// builtInSwitch returns the upstream port of a card's built-in switch. Such a switch has one port for the GPU
+// and at most one for its audio device, while a chipset from the same vendor has many ports.
+func builtInSwitch(gpu string, vendor *vendor) (string, bool) {
 	upstream := filepath.Dir(filepath.Dir(gpu))
 	belowRootPort := exists(filepath.Join(filepath.Dir(upstream), "vendor"))
-	return upstream, belowRootPort && slices.Contains(vendor.switches, host.ReadText(upstream, "vendor")) && len(matching(upstream, "*:??:??.?")) <= 2
+	return upstream, belowRootPort && slices.Contains(vendor.switchVendorIDs, host.ReadText(upstream, "vendor")) && len(matchingPaths(upstream, "*:??:??.?")) <= 2
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-func TestLinkIsThatOfTheSlot(t *testing.T) {
+func TestPCIeReadingsDescribeTheLinkToTheSlot(t *testing.T) {
 	const rootPort, upstream = "0000:00:01.0/", "0000:00:01.0/0000:01:00.0/"
 	const gpu = upstream + "0000:02:01.0/0000:03:00.0/"
 	for name, test := range map[string]struct {
@@ -30,7 +30,7 @@ func TestLinkIsThatOfTheSlot(t *testing.T) {
 			upstream + "vendor": "0x1022", upstream + "0000:02:02.0/vendor": "0x1022", upstream + "0000:02:03.0/vendor": "0x1022", gpu + linkWidth: "4",
 		}, readings{device.PCIeWidth: 4}},
 		"behind a server's switch": {"amdgpu", gpu, map[string]string{upstream + "vendor": "0x1000", gpu + linkWidth: "16"}, readings{device.PCIeWidth: 16}},
-		"Arc in a guest":           {"xe", rootPort + "0000:05:00.0/", map[string]string{rootPort + "0000:05:00.0/" + linkWidth: "1"}, readings{}},
+		"Arc in a virtual machine": {"xe", rootPort + "0000:05:00.0/", map[string]string{rootPort + "0000:05:00.0/" + linkWidth: "1"}, readings{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := telemetrytest.Tree(t, t.TempDir(), test.files)
@@ -39,7 +39,7 @@ func TestLinkIsThatOfTheSlot(t *testing.T) {
 			})
 			c := newTestCard(t, test.driver, nil)
 			require.NoError(t, os.Symlink(filepath.Join(dir, test.gpu), filepath.Join(c.dir, "device")))
-			assert.Equal(t, test.want, c.after(nil))
+			assert.Equal(t, test.want, c.writeAndRead(nil))
 		})
 	}
 }

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// allOnes is what a block's 16-bit register gives when it cannot be read, and the driver adds to its count.
+	// allOnes is the value of a block's 16-bit register when it cannot be read. The driver adds that value to its count.
 	allOnes = 0xffff
-	// blockPatience is for how many reads the sums wait for a block that has never answered.
-	blockPatience = 6
+	// maxIncompleteReads is the number of reads for which the sums are withheld while some block has never been readable.
+	maxIncompleteReads = 6
 )
 
 var errorKinds = [...]struct {
@@ -21,82 +21,85 @@ var errorKinds = [...]struct {
 	key    string
 }{{device.UncorrectedErrors, "ue: "}, {device.CorrectedErrors, "ce: "}}
 
-// ras sums amdgpu's error counts over the blocks of a chip. A rise fails the card and
-// a fall passes for a reset, so neither may come from a block that is out of reach.
-type ras struct {
-	blocks []block
-	// reads counts those in which any block answered, and summed is true once the sums have been given.
-	reads  int
-	summed bool
+// rasCounters sums amdgpu's RAS error counts over the hardware blocks of a chip. An increase fails the
+// card and a decrease is taken as a reset, so an unreadable block must not cause either.
+type rasCounters struct {
+	blocks []rasBlock
+	// reads counts the reads in which any block was readable. reported is true once the sums have been reported.
+	reads    int
+	reported bool
 }
 
-type block struct {
+type rasBlock struct {
 	path     string
-	answered bool
+	everRead bool
 	counts   [len(errorKinds)]errorCount
 }
 
-// errorCount is one of a block's counts, less the part of it that is not believed.
+// errorCount is one of a block's counts, split into the reported value and the part that is ignored.
 type errorCount struct{ value, ignored uint64 }
 
-// find only adds blocks, so that one that goes keeps its share.
-func (r *ras) find(dir string) {
-	// The driver has one or the other name for them.
-	for _, path := range append(matching(dir, "*_err_count"), matching(dir, "aca_*")...) {
-		if !slices.ContainsFunc(r.blocks, func(b block) bool { return b.path == path }) {
-			r.blocks = append(r.blocks, block{path: path})
+// findBlocks never removes a block, so the counts of a block that disappears stay in the sums.
+func (r *rasCounters) findBlocks(dir string) {
+	// The driver uses one of these two patterns for the file names.
+	for _, path := range append(matchingPaths(dir, "*_err_count"), matchingPaths(dir, "aca_*")...) {
+		if !slices.ContainsFunc(r.blocks, func(b rasBlock) bool { return b.path == path }) {
+			r.blocks = append(r.blocks, rasBlock{path: path})
 		}
 	}
 }
 
-func (r *ras) read(files *files, to *device.Readings) {
+func (r *rasCounters) read(files *fileReader, to *device.Readings) {
 	var sums [len(errorKinds)]float64
-	some, all := false, true
+	anyReadable := false
+	allEverRead := true
 	for i := range r.blocks {
 		b := &r.blocks[i]
 		if counts, ok := parseCounts(files.Read(b.path)); ok {
-			b.take(counts, r.summed, to)
-			some = true
+			b.update(counts, r.reported, to)
+			anyReadable = true
 		}
-		all = all && b.answered
+		allEverRead = allEverRead && b.everRead
 		for kind, count := range b.counts {
 			sums[kind] += float64(count.value)
 		}
 	}
-	if !some {
+	if !anyReadable {
 		return
 	}
-	// A sum without some block could be less than the one that an earlier collector stored.
-	if r.reads++; r.summed || all || r.reads > blockPatience {
-		r.summed = true
+	// A sum that lacks a block could be less than the sum that an earlier run of the collector stored.
+	r.reads++
+	if r.reported || allEverRead || r.reads > maxIncompleteReads {
+		r.reported = true
 		for kind, sum := range sums {
 			to.Add(errorKinds[kind].sensor, sum)
 		}
 	}
 }
 
-// take gives NaN for a bogus count, to be counted among the implausible readings.
-func (b *block) take(counts [len(errorKinds)]uint64, summed bool, to *device.Readings) {
-	for kind, given := range counts {
+// update stores a block's new counts. It adds NaN for an invalid count, so that it is counted as an implausible reading.
+func (b *rasBlock) update(counts [len(errorKinds)]uint64, reported bool, to *device.Readings) {
+	for kind, raw := range counts {
 		c := &b.counts[kind]
-		value := given
-		if given >= c.ignored {
+		value := raw
+		if raw >= c.ignored {
 			value -= c.ignored
 		}
-		switch bogus := value > c.value && value-c.value >= allOnes && (b.answered || value%allOnes == 0); {
-		case bogus:
+		invalid := value > c.value && value-c.value >= allOnes && (b.everRead || value%allOnes == 0)
+		switch {
+		case invalid:
 			to.Add(errorKinds[kind].sensor, math.NaN())
-		case !b.answered && summed:
-			// What it had before it joined the sums is not new.
+		case !b.everRead && reported:
+			// Errors from before the block was first readable are not new errors.
 		default:
 			c.value = value
 		}
-		c.ignored = given - c.value
+		c.ignored = raw - c.value
 	}
-	b.answered = true
+	b.everRead = true
 }
 
-// parseCounts fails on "Query currently inaccessible", which is the answer during a reset.
+// parseCounts fails on "Query currently inaccessible", which the driver returns during a reset.
 func parseCounts(content []byte) (counts [len(errorKinds)]uint64, ok bool) {
 	for i, kind := range errorKinds {
 		_, rest, _ := bytes.Cut(content, []byte(kind.key))

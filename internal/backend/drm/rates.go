@@ -6,43 +6,45 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// shortestSpan keeps a counter's coarse steps out of its rate.
-const shortestSpan = 500 * time.Millisecond
+// minRateSpan is the shortest time over which a rate is computed.
+// Over less time, a counter's coarse steps would distort the rate.
+const minRateSpan = 500 * time.Millisecond
 
 type sample struct {
 	value float64
 	at    time.Time
 }
 
-// rate is how fast a counter rises. A read that comes early, as after an error, reaches back to the one before the last.
-type rate struct {
-	shortest     time.Duration
+// counterRate computes how fast a counter increases. If a read comes early, for example
+// after an error, it is compared with the sample before the last.
+type counterRate struct {
+	minSpan      time.Duration
 	older, newer sample
 }
 
-func (r *rate) forget() { r.older, r.newer = sample{}, sample{} }
+func (r *counterRate) reset() { r.older, r.newer = sample{}, sample{} }
 
-func (r *rate) take(value float64) (perSecond float64, span time.Duration, ok bool) {
+func (r *counterRate) update(value float64) (perSecond float64, span time.Duration, ok bool) {
 	now := time.Now()
-	if r.newer.at.IsZero() || now.Sub(r.newer.at) >= r.shortest {
+	if r.newer.at.IsZero() || now.Sub(r.newer.at) >= r.minSpan {
 		r.older, r.newer = r.newer, sample{value, now}
 	}
 	span = now.Sub(r.older.at)
 	return (value - r.older.value) / span.Seconds(), span, !r.older.at.IsZero()
 }
 
-// energy gives Intel's energy, and the power that follows from it.
-type energy struct {
+// energyCounter reads an Intel GPU's energy counter, and derives the power from it.
+type energyCounter struct {
 	path string
-	rate rate
-	// total leaves out the steps that no card could have made. A fall would pass for a
-	// reset, and the counter is the driver's, which only starts again with a new node.
+	rate counterRate
+	// total leaves out impossible jumps of the counter, because a decrease would be taken as a reset.
+	// The driver maintains the counter, and restarts it only when it creates a new device node.
 	total, last float64
-	counting    bool
+	started     bool
 }
 
-func (e *energy) read(files *files, to *device.Readings) {
-	joules, ok := per(1e6)(files.Read(e.path))
+func (e *energyCounter) read(files *fileReader, to *device.Readings) {
+	joules, ok := dividedBy(1e6)(files.Read(e.path))
 	if !ok {
 		return
 	}
@@ -50,41 +52,43 @@ func (e *energy) read(files *files, to *device.Readings) {
 		to.Add(device.Energy, joules)
 		return
 	}
-	continuous := !e.rate.newer.at.IsZero()
-	watts, _, ok := e.rate.take(joules)
+	hasPrevious := !e.rate.newer.at.IsZero()
+	watts, _, ok := e.rate.update(joules)
 	if ok {
 		to.Add(device.PowerDraw, watts)
 	}
 	switch {
-	case !e.counting:
-		e.total, e.counting = joules, true
+	case !e.started:
+		e.total = joules
+		e.started = true
 	case ok && !device.PowerDraw.Plausible(watts):
 		e.rate.older, e.rate.newer = sample{}, sample{joules, time.Now()}
-	case continuous && joules > e.last:
+	case hasPrevious && joules > e.last:
 		e.total += joules - e.last
 	}
 	e.last = joules
 	to.Add(device.Energy, e.total)
 }
 
-// skew is how far the idle counter, which is in milliseconds and read a moment before our clock, can run ahead of it.
-const skew = 20 * time.Millisecond
+// maxIdleSkew is how far the idle counter can be ahead of the clock.
+// It counts whole milliseconds, and is read just before the clock.
+const maxIdleSkew = 20 * time.Millisecond
 
-// awake gives the share of time for which an Intel GPU was not powered down. That is all
-// that sysfs has for its utilization, and is an upper bound: light work keeps a GPU awake.
-type awake struct {
+// idleCounter derives an Intel GPU's utilization from the fraction of time that it was not powered down. sysfs
+// has no better measure. The result is an upper bound, because even light work keeps a GPU powered up.
+type idleCounter struct {
 	path string
-	rate rate
+	rate counterRate
 }
 
-func (a *awake) read(files *files, to *device.Readings) {
-	// A counter that has never moved is of a GPU that is not allowed to power down.
-	seconds, ok := nonzero(per(1e3))(files.Read(a.path))
+func (c *idleCounter) read(files *fileReader, to *device.Readings) {
+	// A counter that is still 0 means that the GPU is not allowed to power down.
+	seconds, ok := nonzero(dividedBy(1e3))(files.Read(c.path))
 	if !ok {
 		return
 	}
-	idle, span, ok := a.rate.take(seconds)
-	if idle > 1 && idle <= 1.01+skew.Seconds()/span.Seconds() {
+	idle, span, ok := c.rate.update(seconds)
+	if idle > 1 && idle <= 1.01+maxIdleSkew.Seconds()/span.Seconds() {
 		idle = 1
 	}
 	if ok {

@@ -11,67 +11,68 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
-// surveyEvery is the longest between two looks at which files a card has. They
-// come sooner at first, since a driver adds some after the card has appeared.
-const surveyEvery = 10 * time.Minute
+// maxScanInterval is the longest time between two scans for a card's files. Scans are more
+// frequent at first, because a driver adds some files after the card has appeared.
+const maxScanInterval = 10 * time.Minute
 
-// reader reads one card, and keeps what the next read is compared with.
+// reader reads one card, and keeps the values that the next read is compared with.
 type reader struct {
 	dir        string
 	driver     *driver
 	integrated bool
 
-	files               files
-	foundAt, surveyedAt time.Time
+	files              fileReader
+	foundAt, scannedAt time.Time
 
-	sleep    sleep
-	dials    []dial
-	energy   energy
-	awake    awake
-	flags    throttleFlags
-	firmware firmwareTable
-	ras      ras
+	autosuspend   autosuspend
+	gauges        []boundGauge
+	energy        energyCounter
+	idle          idleCounter
+	intelThrottle intelThrottleFiles
+	gpuMetrics    gpuMetrics
+	ras           rasCounters
 }
 
 func newReader(dir string, driver *driver, integrated bool, settings *backend.Settings) *reader {
-	r := &reader{dir: resolved(dir), driver: driver, integrated: integrated, foundAt: time.Now()}
-	r.sleep = newSleep(inventory.PCIDevice(resolved(filepath.Join(dir, "device"))), integrated, settings)
-	r.energy.rate.shortest = min(settings.Interval/2, shortestSpan)
-	r.awake.rate.shortest = r.energy.rate.shortest
+	r := &reader{dir: resolveLinks(dir), driver: driver, integrated: integrated, foundAt: time.Now()}
+	r.autosuspend = newAutosuspend(inventory.PCIDevice(resolveLinks(filepath.Join(dir, "device"))), integrated, settings)
+	r.energy.rate.minSpan = min(settings.Interval/2, minRateSpan)
+	r.idle.rate.minSpan = r.energy.rate.minSpan
 	return r
 }
 
 func (r *reader) read() (health.Observation, error) {
 	now := time.Now()
-	if r.sleep.asleep(now) {
-		// Its counters may lose their power with it.
-		r.energy.rate.forget()
-		r.awake.rate.forget()
+	if r.autosuspend.checkSuspended(now) {
+		// The counters may be reset while the card is suspended.
+		r.energy.rate.reset()
+		r.idle.rate.reset()
 		return health.Observation{Time: now, Outage: health.Outage{Reason: device.ReasonSuspended}}, nil
 	}
-	if r.sleep.resting(now) {
+	if r.autosuspend.inQuietPeriod(now) {
 		return health.Observation{}, backend.ErrSkipped
 	}
-	if r.surveyedAt.IsZero() || now.Sub(r.surveyedAt) >= min(r.surveyedAt.Sub(r.foundAt), surveyEvery) {
-		r.survey()
-		r.surveyedAt = now
+	if r.scannedAt.IsZero() || now.Sub(r.scannedAt) >= min(r.scannedAt.Sub(r.foundAt), maxScanInterval) {
+		r.scanFiles()
+		r.scannedAt = now
 	}
 
-	readings := make(device.Readings, 0, len(r.dials)+10)
-	readDials(r.dials, &r.files, &readings)
-	accountMemory(&readings, r.integrated)
+	readings := make(device.Readings, 0, len(r.gauges)+10)
+	readGauges(r.gauges, &r.files, &readings)
+	deriveMemory(&readings, r.integrated)
 	r.energy.read(&r.files, &readings)
-	r.awake.read(&r.files, &readings)
-	r.flags.read(&r.files, &readings)
-	r.firmware.read(&r.files, &readings)
+	r.idle.read(&r.files, &readings)
+	r.intelThrottle.read(&r.files, &readings)
+	r.gpuMetrics.read(&r.files, &readings)
 	r.ras.read(&r.files, &readings)
-	r.sleep.offerRest(readings)
+	r.autosuspend.startQuietPeriodIfIdle(readings)
 	return health.Observation{Time: time.Now(), Readings: readings}, nil
 }
 
-// survey finds the files that the card has.
-func (r *reader) survey() {
-	pci, hwmon := resolved(filepath.Join(r.dir, "device")), findHwmon(r.dir, r.driver.hwmon)
+// scanFiles finds the files that the card has.
+func (r *reader) scanFiles() {
+	pci := resolveLinks(filepath.Join(r.dir, "device"))
+	hwmon := findHwmon(r.dir, r.driver.hwmon)
 	find := func(paths ...string) string {
 		for _, path := range paths {
 			dir := r.dir
@@ -80,24 +81,26 @@ func (r *reader) survey() {
 			} else if name, ok := strings.CutPrefix(path, "device/"); ok {
 				dir, path = pci, name
 			}
-			if whole := filepath.Join(dir, path); dir != "" && path != "" && exists(whole) {
-				return whole
+			if fullPath := filepath.Join(dir, path); dir != "" && path != "" && exists(fullPath) {
+				return fullPath
 			}
 		}
 		return ""
 	}
 
-	r.dials = r.dials[:0]
+	r.gauges = r.gauges[:0]
 	for _, g := range r.driver.gauges {
-		if g.path = find(g.path); g.path != "" {
-			r.dials = append(r.dials, dial{gauge: g})
+		g.path = find(g.path)
+		if g.path != "" {
+			r.gauges = append(r.gauges, boundGauge{gauge: g})
 		}
 	}
 	if !r.integrated {
-		r.dials = append(r.dials, linkDials(pci, r.driver.vendor, &r.files)...)
+		r.gauges = append(r.gauges, bindLinkGauges(pci, r.driver.vendor, &r.files)...)
 	}
-	r.energy.path, r.awake.path = find(r.driver.energy...), find(r.driver.idle...)
-	r.flags = throttleFlags{status: find(r.driver.throttleStatus), prefix: filepath.Join(r.dir, r.driver.throttleFlags)}
-	r.firmware.path = find("device/gpu_metrics")
-	r.ras.find(filepath.Join(pci, "ras"))
+	r.energy.path = find(r.driver.energy...)
+	r.idle.path = find(r.driver.idle...)
+	r.intelThrottle = intelThrottleFiles{status: find(r.driver.throttleStatus), prefix: filepath.Join(r.dir, r.driver.throttleReasonPrefix)}
+	r.gpuMetrics.path = find("device/gpu_metrics")
+	r.ras.findBlocks(filepath.Join(pci, "ras"))
 }

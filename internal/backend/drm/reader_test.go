@@ -31,8 +31,8 @@ func newTestCard(t *testing.T, driver string, files map[string]string) *testCard
 	return &testCard{t: t, reader: newReader(telemetrytest.Tree(t, t.TempDir(), files), drivers[driver], false, settings)}
 }
 
-// after changes some files, and gives the plausible readings.
-func (c *testCard) after(files map[string]string) readings {
+// writeAndRead writes some files, reads the card, and returns the plausible readings.
+func (c *testCard) writeAndRead(files map[string]string) readings {
 	telemetrytest.Tree(c.t, c.dir, files)
 	found := readings{}
 	observation, err := c.read()
@@ -48,86 +48,86 @@ func (c *testCard) after(files map[string]string) readings {
 	return found
 }
 
-func TestSecondChoicesAndFilesThatNoCaptureHas(t *testing.T) {
+func TestFallbackFilesAndFilesMissingFromTheCaptures(t *testing.T) {
 	const hwmon = "device/hwmon/hwmon7/"
 	assert.Equal(t,
 		readings{device.PowerDraw: 140, device.GraphicsClock: 19e6, device.MemoryClock: 1249e6, device.FanSpeed: 0.2},
-		newTestCard(t, "amdgpu", nil).after(map[string]string{
+		newTestCard(t, "amdgpu", nil).writeAndRead(map[string]string{
 			hwmon + "name": "amdgpu", hwmon + "power1_average": "", hwmon + "power1_input": "140000000\n", hwmon + "power1_cap": "0\n", hwmon + "pwm1": "51\n",
 			"device/pp_dpm_sclk": "S: 19Mhz *\n0: 500Mhz\n", "device/pp_dpm_mclk": "0: 96Mhz \n1: 1249Mhz *\n",
 		}))
 	assert.Equal(t,
 		readings{device.Energy: 7, device.PowerLimit: 55},
-		newTestCard(t, "xe", nil).after(map[string]string{
+		newTestCard(t, "xe", nil).writeAndRead(map[string]string{
 			hwmon + "name": "xe", hwmon + "energy2_input": "7000000", hwmon + "power1_max": "0", hwmon + "power2_max": "55000000",
 		}))
 	assert.Equal(t,
 		readings{device.Energy: 9},
-		newTestCard(t, "i915", nil).after(map[string]string{
+		newTestCard(t, "i915", nil).writeAndRead(map[string]string{
 			"device/hwmon/hwmon1/name": "i915_gt0", "device/hwmon/hwmon1/energy1_input": "1000000", hwmon + "name": "i915", hwmon + "energy1_input": "9000000",
 		}))
 }
 
-func TestFilesThatComeAfterTheCardAreFound(t *testing.T) {
+func TestFilesAddedAfterTheCardAppearsAreFound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newTestCard(t, "i915", nil)
-		assert.Empty(t, c.after(nil))
+		assert.Empty(t, c.writeAndRead(nil))
 		time.Sleep(time.Second)
-		assert.Equal(t, readings{device.Temperature: 40}, c.after(map[string]string{"device/hwmon/hwmon1/name": "i915", "device/hwmon/hwmon1/temp1_input": "40000"}))
+		assert.Equal(t, readings{device.Temperature: 40}, c.writeAndRead(map[string]string{"device/hwmon/hwmon1/name": "i915", "device/hwmon/hwmon1/temp1_input": "40000"}))
 	})
 }
 
-func TestCarveOutAloneIsNotAnAPUsMemory(t *testing.T) {
+func TestAPUMemoryIsNotReportedFromVRAMAlone(t *testing.T) {
 	c := newTestCard(t, "amdgpu", map[string]string{"device/mem_info_vram_used": "500", "device/mem_info_vram_total": "512"})
 	c.integrated = true
-	assert.Empty(t, c.after(nil))
+	assert.Empty(t, c.writeAndRead(nil))
 }
 
-func TestEnergyNeverFallsNorLeaps(t *testing.T) {
+func TestEnergyNeverDecreasesOrJumps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newTestCard(t, "i915", map[string]string{"device/hwmon/hwmon0/name": "i915"})
-		after := func(wait time.Duration, joules float64) readings {
+		readAfter := func(wait time.Duration, joules float64) readings {
 			time.Sleep(wait)
-			return c.after(map[string]string{"device/hwmon/hwmon0/energy1_input": fmt.Sprintf("%.0f", joules*1e6)})
+			return c.writeAndRead(map[string]string{"device/hwmon/hwmon0/energy1_input": fmt.Sprintf("%.0f", joules*1e6)})
 		}
 		const energy, power, interval = device.Energy, device.PowerDraw, 10 * time.Second
-		assert.Equal(t, readings{energy: 4000}, after(0, 4000))
-		assert.Equal(t, readings{energy: 4200, power: 20}, after(interval, 4200))
-		assert.Equal(t, readings{energy: 4205, power: 20}, after(250*time.Millisecond, 4205), "an early read")
-		assert.Equal(t, readings{energy: 4205}, after(interval, 100), "a wrap")
-		assert.Equal(t, readings{energy: 4505, power: 30}, after(interval, 400))
-		assert.Equal(t, readings{}, after(interval, math.MaxUint64/1e6), "a marker")
-		assert.Equal(t, readings{energy: 4905, power: 20}, after(interval, 800))
-		assert.Equal(t, readings{energy: 4905}, after(interval, 262944), "a whole turn of the register")
+		assert.Equal(t, readings{energy: 4000}, readAfter(0, 4000))
+		assert.Equal(t, readings{energy: 4200, power: 20}, readAfter(interval, 4200))
+		assert.Equal(t, readings{energy: 4205, power: 20}, readAfter(250*time.Millisecond, 4205), "an early read")
+		assert.Equal(t, readings{energy: 4205}, readAfter(interval, 100), "the counter wrapped around")
+		assert.Equal(t, readings{energy: 4505, power: 30}, readAfter(interval, 400))
+		assert.Equal(t, readings{}, readAfter(interval, math.MaxUint64/1e6), "the marker for no value")
+		assert.Equal(t, readings{energy: 4905, power: 20}, readAfter(interval, 800))
+		assert.Equal(t, readings{energy: 4905}, readAfter(interval, 262944), "the counter jumped by the register's full range")
 		assert.Equal(t, 3, c.rejected)
 
-		c.after(map[string]string{"device/power/runtime_status": "suspended"})
+		c.writeAndRead(map[string]string{"device/power/runtime_status": "suspended"})
 		telemetrytest.Tree(t, c.dir, map[string]string{"device/power/runtime_status": "active"})
-		assert.Equal(t, readings{energy: 4905}, after(time.Hour, 524288), "a sleep")
-		assert.Equal(t, readings{energy: 5005, power: 10}, after(interval, 524388))
+		assert.Equal(t, readings{energy: 4905}, readAfter(time.Hour, 524288), "the card was suspended")
+		assert.Equal(t, readings{energy: 5005, power: 10}, readAfter(interval, 524388))
 	})
 }
 
-func TestTimeAwake(t *testing.T) {
+func TestUtilizationFromTheIdleCounter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newTestCard(t, "i915", nil)
-		after := func(milliseconds string) readings {
+		readAfter := func(milliseconds string) readings {
 			time.Sleep(10 * time.Second)
-			return c.after(map[string]string{"gt/gt0/rc6_residency_ms": milliseconds})
+			return c.writeAndRead(map[string]string{"gt/gt0/rc6_residency_ms": milliseconds})
 		}
-		assert.Empty(t, after("0"))
-		assert.Empty(t, after("0"), "RC6 is off")
-		assert.Empty(t, after("1000"))
-		assert.Equal(t, readings{device.ComputeUtilization: 0.25}, after("8500"))
-		assert.Equal(t, readings{device.ComputeUtilization: 1}, after("8500"))
-		assert.Equal(t, readings{device.ComputeUtilization: 0}, after("18501"), "rounding")
-		assert.Empty(t, after("900000"), "a leap")
-		assert.Empty(t, after("10"), "a wrap")
+		assert.Empty(t, readAfter("0"))
+		assert.Empty(t, readAfter("0"), "RC6 is off")
+		assert.Empty(t, readAfter("1000"))
+		assert.Equal(t, readings{device.ComputeUtilization: 0.25}, readAfter("8500"))
+		assert.Equal(t, readings{device.ComputeUtilization: 1}, readAfter("8500"))
+		assert.Equal(t, readings{device.ComputeUtilization: 0}, readAfter("18501"), "rounding")
+		assert.Empty(t, readAfter("900000"), "the counter jumped")
+		assert.Empty(t, readAfter("10"), "the counter wrapped around")
 		assert.Equal(t, 2, c.rejected)
 	})
 }
 
-// throttling is the severities, of power and of heat, or nothing.
+// throttling returns the severities of power and thermal throttling, or nil if they are not reported.
 func throttling(r readings) []float64 {
 	if _, ok := r[device.PowerThrottling]; !ok {
 		return nil
@@ -140,16 +140,17 @@ func TestIntelThrottling(t *testing.T) {
 		"i915": {"gt/gt0/throttle_reason_status", "gt/gt0/throttle_reason_"},
 		"xe":   {"device/tile0/gt0/freq0/throttle/status", "device/tile0/gt0/freq0/throttle/reason_"},
 	} {
-		for reason, want := range map[string][]float64{"pl2": {1, 0}, "thermal": {0, 1}, "prochot": {0, 2}, "unheard_of": nil} {
-			got := newTestCard(t, driver, nil).after(map[string]string{files[0]: "1\n", files[1] + "pl1": "0\n", files[1] + reason: "1\n"})
+		for reason, want := range map[string][]float64{"pl2": {1, 0}, "thermal": {0, 1}, "prochot": {0, 2}, "unknown_reason": nil} {
+			got := newTestCard(t, driver, nil).writeAndRead(map[string]string{files[0]: "1\n", files[1] + "pl1": "0\n", files[1] + reason: "1\n"})
 			assert.Equal(t, want, throttling(got), "%s %s", driver, reason)
 			assert.Equal(t, reason == "prochot", got[device.HardwareSlowdown] == 1)
 		}
 	}
 }
 
-// table is a gpu_metrics with some 32-bit words from an offset on, and ones elsewhere.
-func table(v version, size, offset int, words ...uint32) string {
+// gpuMetricsFile returns the content of a gpu_metrics file with the given 32-bit words at an offset.
+// All other bits are set.
+func gpuMetricsFile(v metricsVersion, size, offset int, words ...uint32) string {
 	content := binary.LittleEndian.AppendUint16(nil, uint16(size))
 	content = append(content, v.format, v.revision)
 	for len(content) < size {
@@ -168,19 +169,19 @@ func TestAMDThrottleMask(t *testing.T) {
 		table, hotspot string
 		want           []float64
 	}{
-		"none":                 {table(version{1, 3}, 120, 112, 0, 0), "", []float64{0, 0}},
-		"power":                {table(version{1, 3}, 120, 112, 1, 0), "", []float64{1, 0}},
-		"current":              {table(version{2, 2}, 128, 120, 1<<16, 0), "", []float64{1, 0}},
-		"memory's heat":        {table(version{1, 3}, 120, 112, 0, 1<<2), "", []float64{0, 1}},
-		"PROCHOT":              {table(version{2, 4}, 168, 120, 0, 1<<15), "", []float64{0, 2}},
-		"only the processor's": {table(version{2, 3}, 152, 120, 1<<21, 1<<1|1<<14), "", []float64{0, 0}},
-		"a cold hotspot":       {table(version{1, 3}, 120, 112, 0, 1<<4), "41000", []float64{0, 0}},
-		"a hot hotspot":        {table(version{1, 3}, 120, 112, 0, 1<<4), "108000", []float64{0, 1}},
-		"not filled in":        {table: table(version{2, 2}, 128, 0)},
-		"cut short":            {table: table(version{1, 3}, 120, 112, 1, 0)[:116]},
-		"another version":      {table: table(version{2, 1}, 128, 120, 1, 0)},
+		"none":                {gpuMetricsFile(metricsVersion{1, 3}, 120, 112, 0, 0), "", []float64{0, 0}},
+		"power":               {gpuMetricsFile(metricsVersion{1, 3}, 120, 112, 1, 0), "", []float64{1, 0}},
+		"current":             {gpuMetricsFile(metricsVersion{2, 2}, 128, 120, 1<<16, 0), "", []float64{1, 0}},
+		"memory temperature":  {gpuMetricsFile(metricsVersion{1, 3}, 120, 112, 0, 1<<2), "", []float64{0, 1}},
+		"PROCHOT":             {gpuMetricsFile(metricsVersion{2, 4}, 168, 120, 0, 1<<15), "", []float64{0, 2}},
+		"only CPU throttling": {gpuMetricsFile(metricsVersion{2, 3}, 152, 120, 1<<21, 1<<1|1<<14), "", []float64{0, 0}},
+		"a cold hotspot":      {gpuMetricsFile(metricsVersion{1, 3}, 120, 112, 0, 1<<4), "41000", []float64{0, 0}},
+		"a hot hotspot":       {gpuMetricsFile(metricsVersion{1, 3}, 120, 112, 0, 1<<4), "108000", []float64{0, 1}},
+		"not filled in":       {table: gpuMetricsFile(metricsVersion{2, 2}, 128, 0)},
+		"truncated":           {table: gpuMetricsFile(metricsVersion{1, 3}, 120, 112, 1, 0)[:116]},
+		"unknown version":     {table: gpuMetricsFile(metricsVersion{2, 1}, 128, 120, 1, 0)},
 	} {
-		got := newTestCard(t, "amdgpu", nil).after(map[string]string{
+		got := newTestCard(t, "amdgpu", nil).writeAndRead(map[string]string{
 			"device/gpu_metrics": test.table, hwmon + "name": "amdgpu", hwmon + "temp2_input": test.hotspot, hwmon + "temp2_crit": "110000",
 		})
 		assert.Equal(t, test.want, throttling(got), name)
@@ -188,59 +189,59 @@ func TestAMDThrottleMask(t *testing.T) {
 }
 
 func TestAMDThrottleCounters(t *testing.T) {
-	for v, at := range map[version]struct{ size, offset int }{{1, 6}: {1664, 36}, {1, 7}: {2208, 44}, {1, 8}: {3872, 44}} {
+	for v, at := range map[metricsVersion]struct{ size, offset int }{{1, 6}: {1664, 36}, {1, 7}: {2208, 44}, {1, 8}: {3872, 44}} {
 		c := newTestCard(t, "amdgpu", nil)
-		after := func(counters ...uint32) []float64 {
-			return throttling(c.after(map[string]string{"device/gpu_metrics": table(v, at.size, at.offset, counters...)}))
+		readAfter := func(counters ...uint32) []float64 {
+			return throttling(c.writeAndRead(map[string]string{"device/gpu_metrics": gpuMetricsFile(v, at.size, at.offset, counters...)}))
 		}
-		assert.Nil(t, after(5, 900, 7, 0, 0))
-		assert.Equal(t, []float64{1, 0}, after(5, 950, 7, 0, 0))
-		assert.Equal(t, []float64{0, 1}, after(5, 950, 7, 0, 3))
-		assert.Equal(t, []float64{0, 2}, after(6, 950, 7, 0, 3))
-		assert.Equal(t, []float64{0, 0}, after(0, 0, 0, 0, 0), "a reset")
-		assert.Nil(t, after())
+		assert.Nil(t, readAfter(5, 900, 7, 0, 0))
+		assert.Equal(t, []float64{1, 0}, readAfter(5, 950, 7, 0, 0))
+		assert.Equal(t, []float64{0, 1}, readAfter(5, 950, 7, 0, 3))
+		assert.Equal(t, []float64{0, 2}, readAfter(6, 950, 7, 0, 3))
+		assert.Equal(t, []float64{0, 0}, readAfter(0, 0, 0, 0, 0), "a reset")
+		assert.Nil(t, readAfter())
 	}
 	c := newTestCard(t, "amdgpu", nil)
-	c.after(map[string]string{"device/gpu_metrics": table(version{3, 0}, 264, 228, 0, 0, 0, 0, 0, 0, 0)})
-	got := c.after(map[string]string{"device/gpu_metrics": table(version{3, 0}, 264, 228, 0, 0, 0, 9, 9, 0, 0)})
-	assert.Equal(t, []float64{1, 0}, throttling(got), "the processor's cores are not the GPU")
+	c.writeAndRead(map[string]string{"device/gpu_metrics": gpuMetricsFile(metricsVersion{3, 0}, 264, 228, 0, 0, 0, 0, 0, 0, 0)})
+	got := c.writeAndRead(map[string]string{"device/gpu_metrics": gpuMetricsFile(metricsVersion{3, 0}, 264, 228, 0, 0, 0, 9, 9, 0, 0)})
+	assert.Equal(t, []float64{1, 0}, throttling(got), "throttling of the CPU cores does not count")
 }
 
 func TestRASCounts(t *testing.T) {
-	const umc, gfx, refusal = "device/ras/aca_umc", "device/ras/gfx_err_count", "Query currently inaccessible\n"
+	const umc, gfx, inaccessible = "device/ras/aca_umc", "device/ras/gfx_err_count", "Query currently inaccessible\n"
 	counts := func(uncorrected, corrected uint64) string {
 		return fmt.Sprintf("ue: %d\nce: %d\nde: 7\n", uncorrected, corrected)
 	}
 	sums := func(uncorrected, corrected float64) readings {
 		return readings{device.UncorrectedErrors: uncorrected, device.CorrectedErrors: corrected}
 	}
-	t.Run("a block that is slow to answer", func(t *testing.T) {
-		c := newTestCard(t, "amdgpu", map[string]string{umc: refusal, gfx: counts(0, 1)})
-		assert.Empty(t, c.after(nil))
-		assert.Equal(t, sums(2, 70001), c.after(map[string]string{umc: counts(2, 70000)}))
-		assert.Empty(t, c.after(map[string]string{umc: refusal, gfx: refusal}))
+	t.Run("a block that is unreadable at first", func(t *testing.T) {
+		c := newTestCard(t, "amdgpu", map[string]string{umc: inaccessible, gfx: counts(0, 1)})
+		assert.Empty(t, c.writeAndRead(nil))
+		assert.Equal(t, sums(2, 70001), c.writeAndRead(map[string]string{umc: counts(2, 70000)}))
+		assert.Empty(t, c.writeAndRead(map[string]string{umc: inaccessible, gfx: inaccessible}))
 	})
-	t.Run("a block that joins the sums", func(t *testing.T) {
-		c := newTestCard(t, "amdgpu", map[string]string{umc: refusal, gfx: counts(0, 1)})
-		for range blockPatience {
-			assert.Empty(t, c.after(nil))
+	t.Run("a block that becomes readable after the sums were reported", func(t *testing.T) {
+		c := newTestCard(t, "amdgpu", map[string]string{umc: inaccessible, gfx: counts(0, 1)})
+		for range maxIncompleteReads {
+			assert.Empty(t, c.writeAndRead(nil))
 		}
-		assert.Equal(t, sums(0, 1), c.after(nil))
-		assert.Equal(t, sums(0, 1), c.after(map[string]string{umc: counts(2, 5)}))
-		assert.Equal(t, sums(1, 1), c.after(map[string]string{umc: counts(3, 5)}))
+		assert.Equal(t, sums(0, 1), c.writeAndRead(nil))
+		assert.Equal(t, sums(0, 1), c.writeAndRead(map[string]string{umc: counts(2, 5)}))
+		assert.Equal(t, sums(1, 1), c.writeAndRead(map[string]string{umc: counts(3, 5)}))
 	})
-	t.Run("bogus counts", func(t *testing.T) {
+	t.Run("invalid counts", func(t *testing.T) {
 		c := newTestCard(t, "amdgpu", nil)
-		for _, bogus := range []uint64{1048560, 2 * 1048560, math.MaxUint64, 2 * 1048560} {
-			assert.Equal(t, sums(0, 4), c.after(map[string]string{umc: counts(bogus, 4)}))
+		for _, invalid := range []uint64{1048560, 2 * 1048560, math.MaxUint64, 2 * 1048560} {
+			assert.Equal(t, sums(0, 4), c.writeAndRead(map[string]string{umc: counts(invalid, 4)}))
 		}
-		assert.Equal(t, sums(1, 4), c.after(map[string]string{umc: counts(2*1048560+1, 4)}))
+		assert.Equal(t, sums(1, 4), c.writeAndRead(map[string]string{umc: counts(2*1048560+1, 4)}))
 		assert.Equal(t, 4, c.rejected)
 	})
 }
 
 func TestModelNames(t *testing.T) {
-	n := &names{found: map[model]string{}, root: host.Root(telemetrytest.Tree(t, t.TempDir(), map[string]string{
+	n := &modelNames{cache: map[model]string{}, root: host.Root(telemetrytest.Tree(t, t.TempDir(), map[string]string{
 		"usr/share/libdrm/amdgpu.ids": "# A list\n1.0.0\n744C,\tC8,\tAMD Radeon RX 7900 XTX\n744C,\tCC,\tAMD Radeon RX 7900 XT\n",
 		"usr/share/misc/pci.ids": "1002  AMD\n\t163f  VanGogh\n\t744c  Navi 31 [Radeon RX 7900]\n\t\t1002 56a5  A board\n" +
 			"10de  NVIDIA\n\t56a5  Another's\n8086  Intel\n# A comment\n\t56a5  DG2 [Arc A380]\n",
@@ -255,24 +256,24 @@ func TestModelNames(t *testing.T) {
 		"Intel Arc A380":          {"Intel", "8086:56A5", "0x05", ""},
 	} {
 		dir := telemetrytest.Tree(t, t.TempDir(), map[string]string{"device/revision": card.revision, "device/product_name": card.product})
-		assert.Equal(t, want, n.model(dir, card.vendor, card.ids))
+		assert.Equal(t, want, n.cardName(dir, card.vendor, card.ids))
 	}
 }
 
-func TestIntegrated(t *testing.T) {
+func TestIsIntegrated(t *testing.T) {
 	const hwmon = "device/hwmon/hwmon0/"
-	with := func(names ...string) string {
+	cardWithFiles := func(names ...string) string {
 		files := map[string]string{hwmon + "name": "amdgpu"}
 		for _, name := range names {
 			files[hwmon+name] = "1"
 		}
 		return telemetrytest.Tree(t, t.TempDir(), files)
 	}
-	assert.True(t, drivers["i915"].integrated(t.TempDir(), "0000:00:02.0"))
-	assert.True(t, drivers["radeon"].integrated(t.TempDir(), "0000:00:01.0"))
-	assert.True(t, drivers["amdgpu"].integrated(with("temp1_input"), "0000:c1:00.0"))
-	assert.True(t, drivers["amdgpu"].integrated(with("in1_input"), "0000:c1:00.0"))
-	assert.False(t, drivers["amdgpu"].integrated(with("temp1_input", "temp1_crit"), "0000:00:1e.0"), "a guest's card")
-	assert.False(t, drivers["amdgpu"].integrated(with("temp2_input"), "0000:c1:00.0"), "an Instinct")
-	assert.False(t, drivers["xe"].integrated(t.TempDir(), "0000:03:00.0"))
+	assert.True(t, drivers["i915"].isIntegrated(t.TempDir(), "0000:00:02.0"))
+	assert.True(t, drivers["radeon"].isIntegrated(t.TempDir(), "0000:00:01.0"))
+	assert.True(t, drivers["amdgpu"].isIntegrated(cardWithFiles("temp1_input"), "0000:c1:00.0"))
+	assert.True(t, drivers["amdgpu"].isIntegrated(cardWithFiles("in1_input"), "0000:c1:00.0"))
+	assert.False(t, drivers["amdgpu"].isIntegrated(cardWithFiles("temp1_input", "temp1_crit"), "0000:00:1e.0"), "a card in a virtual machine")
+	assert.False(t, drivers["amdgpu"].isIntegrated(cardWithFiles("temp2_input"), "0000:c1:00.0"), "an Instinct")
+	assert.False(t, drivers["xe"].isIntegrated(t.TempDir(), "0000:03:00.0"))
 }

@@ -2,60 +2,61 @@ package drm
 
 import "github.com/devicehealthreceiver/devicehealthreceiver/device"
 
-// causes is a set of reasons for lowered clocks.
-type causes uint8
+// throttleCauses is a set of reasons for lowered clocks.
+type throttleCauses uint8
 
 const (
-	// powerLimit is the firmware keeping to a limit of power or current, which is normal at full load.
-	powerLimit causes = 1 << iota
-	// heatLimit is the firmware keeping to a temperature.
-	heatLimit
-	// alarm is a signal from outside the GPU, PROCHOT or a hot voltage regulator, on which the hardware cuts the clocks.
-	alarm
+	// powerLimit means that the firmware enforces a power or current limit, which is normal at full load.
+	powerLimit throttleCauses = 1 << iota
+	// thermalLimit means that the firmware enforces a temperature limit.
+	thermalLimit
+	// externalAlarm means that the hardware lowers the clocks on a signal from outside the GPU: PROCHOT or
+	// a hot voltage regulator.
+	externalAlarm
 )
 
-func (c causes) addTo(readings *device.Readings) {
-	flag := func(cause causes) float64 { return float64(min(c&cause, 1)) }
+func (c throttleCauses) addTo(readings *device.Readings) {
+	flag := func(cause throttleCauses) float64 { return float64(min(c&cause, 1)) }
 	readings.Add(device.PowerCap, flag(powerLimit))
-	readings.Add(device.SoftwareThermalSlowdown, flag(heatLimit))
-	readings.Add(device.HardwareSlowdown, flag(alarm))
+	readings.Add(device.SoftwareThermalSlowdown, flag(thermalLimit))
+	readings.Add(device.HardwareSlowdown, flag(externalAlarm))
 	readings.Add(device.PowerThrottling, flag(powerLimit))
-	readings.Add(device.ThermalThrottling, max(flag(heatLimit), 2*flag(alarm)))
+	readings.Add(device.ThermalThrottling, max(flag(thermalLimit), 2*flag(externalAlarm)))
 }
 
-var intelFlags = []struct {
+var intelThrottleReasons = []struct {
 	name  string
-	cause causes
+	cause throttleCauses
 }{
 	{"pl1", powerLimit},
 	{"pl2", powerLimit},
 	{"pl4", powerLimit},
 	{"vr_tdc", powerLimit},
-	{"thermal", heatLimit},
-	{"ratl", heatLimit},
-	{"prochot", alarm},
-	{"vr_thermalert", alarm},
+	{"thermal", thermalLimit},
+	{"ratl", thermalLimit},
+	{"prochot", externalAlarm},
+	{"vr_thermalert", externalAlarm},
 }
 
-// throttleFlags is Intel's file for each reason, which are read only when the status says that there is one.
-type throttleFlags struct {
+// intelThrottleFiles reads Intel's throttle files. The file of each reason is read only while the status file holds 1.
+type intelThrottleFiles struct {
 	status, prefix string
 }
 
-func (t *throttleFlags) read(files *files, to *device.Readings) {
-	status, ok := number(files.Read(t.status))
+func (t *intelThrottleFiles) read(files *fileReader, to *device.Readings) {
+	status, ok := parseNumber(files.Read(t.status))
 	if !ok {
 		return
 	}
-	var found causes
+	var found throttleCauses
 	if status == 1 {
-		for _, flag := range intelFlags {
-			if set, _ := number(files.Read(t.prefix + flag.name)); set == 1 {
+		for _, flag := range intelThrottleReasons {
+			if set, _ := parseNumber(files.Read(t.prefix + flag.name)); set == 1 {
 				found |= flag.cause
 			}
 		}
 	}
-	// Throttling for a reason that cannot be read is not the absence of it.
+	// If the GPU is throttled for an unknown reason, report nothing instead of "not throttled".
 	if status == 0 || found != 0 {
 		found.addTo(to)
 	}
