@@ -1,5 +1,5 @@
-// Package metal is the backend for a Mac's GPUs. It reads what two of the system's
-// commands print, and so needs neither root nor cgo.
+// Package metal is the backend for a Mac's GPUs. It parses the output of the system
+// commands ioreg and notifyutil, so it needs neither root nor cgo.
 package metal
 
 import (
@@ -47,10 +47,10 @@ func New(_ Config, settings backend.Settings) *Backend {
 	if runtime.GOOS != "darwin" {
 		return &Backend{}
 	}
-	return onMac(settings.Root, "/usr/sbin/ioreg", "/usr/bin/notifyutil")
+	return newForMac(settings.Root, "/usr/sbin/ioreg", "/usr/bin/notifyutil")
 }
 
-func onMac(root host.Root, ioreg, notifyutil string) *Backend {
+func newForMac(root host.Root, ioreg, notifyutil string) *Backend {
 	return &Backend{root: root, registry: &registry{ioreg: newProgram(ioreg)}, notifyutil: newProgram(notifyutil)}
 }
 
@@ -71,7 +71,7 @@ func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.
 	_, hung := errors.AsType[backend.DeadlineError](err)
 	switch {
 	case hung:
-		// The GPUs' own drivers answer ioreg, so this is the only error that is blamed on them.
+		// ioreg gets its data from the GPUs' drivers, so a hang is the only error that is attributed to the GPUs.
 		return backend.Result{}, backend.Fail(device.ReasonUnresponsive, err.Error())
 	case err != nil:
 		return backend.Result{}, err
@@ -80,7 +80,8 @@ func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.
 	}
 
 	var result backend.Result
-	ids, now := backend.NameIDs{}, time.Now()
+	ids := backend.NameIDs{}
+	now := time.Now()
 	for _, g := range gpus {
 		result.Observations = append(result.Observations, health.Observation{Identity: g.identity(ids), Time: now, Readings: append(g.readings(), hostReadings...)})
 	}
@@ -91,7 +92,8 @@ func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.
 	return result, nil
 }
 
-// ExplainMissing implements [backend.MissingExplainer]. It is not a fault, because people unplug external GPUs.
+// ExplainMissing implements [backend.MissingExplainer].
+// A missing GPU is not a fault, because external GPUs can be unplugged.
 func (*Backend) ExplainMissing(*device.Identity) health.Outage {
-	return health.Outage{Reason: device.ReasonDriverAbsent, Detail: "macOS no longer lists it"}
+	return health.Outage{Reason: device.ReasonDriverAbsent, Detail: "macOS no longer lists the GPU"}
 }

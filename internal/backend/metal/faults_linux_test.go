@@ -20,16 +20,16 @@ const hang = "exec sleep 600"
 
 var halfBusy = m1(node{"Device Utilization %": 50})
 
-func TestIoregThatFailsIsANamedOutage(t *testing.T) {
+func TestIoregFailureIsReportedWithItsCause(t *testing.T) {
 	for script, problem := range map[string]string{
-		`printf 'no \033[2Jregistry' >&2; exit 3`: `ioreg failed (exit status 3) and said "no \x1b[2Jregistry"`,
+		`printf 'no \033[2Jregistry' >&2; exit 3`: `ioreg failed (exit status 3) and printed "no \x1b[2Jregistry"`,
 		"echo '(words)'":                `ioreg printed no list of devices, but "(words)"`,
 		"head -c 300 accelerators.out":  "ioreg printed no list of devices: ",
 		"echo '<plist><true/></plist>'": "ioreg printed no list of devices: ",
 		"exec cat /dev/zero":            "ioreg printed too much output",
 	} {
 		t.Run(problem, func(t *testing.T) {
-			m := newMac(t, halfBusy)
+			m := newFakeMac(t, halfBusy)
 			p := m.start()
 			p.AwaitState(m1ID, "ok")
 			m.write("accelerators", script)
@@ -39,16 +39,17 @@ func TestIoregThatFailsIsANamedOutage(t *testing.T) {
 			p.AwaitValue(telemetrytest.Host, up, 0)
 			assert.Contains(t, p.problems(), problem)
 
-			m.list("accelerators", halfBusy)
+			m.setNodes("accelerators", halfBusy)
 			p.AwaitValue(m1ID, score, 0.975)
 			p.AwaitValue(telemetrytest.Host, up, 1)
 		})
 	}
 }
 
-func TestIoregThatHangsIsAnUnresponsiveGPU(t *testing.T) {
-	m := newMac(t, halfBusy)
-	m.timeout, m.health.SilentAfter = 500*time.Millisecond, 1400*time.Millisecond
+func TestIoregHangMakesTheGPUUnresponsive(t *testing.T) {
+	m := newFakeMac(t, halfBusy)
+	m.timeout = 500 * time.Millisecond
+	m.health.SilentAfter = 1400 * time.Millisecond
 	p := m.start()
 	p.AwaitState(m1ID, "ok")
 	m.write("accelerators", hang)
@@ -56,21 +57,22 @@ func TestIoregThatHangsIsAnUnresponsiveGPU(t *testing.T) {
 	assert.Equal(t, "offline degraded", d.Status()+" "+d.State())
 	assert.Equal(t, "inspect,silent", p.AwaitState(m1ID, "failed").Verdict())
 	assert.Contains(t, p.problems(), "ioreg did not answer in 500ms")
-	m.list("accelerators", halfBusy)
+	m.setNodes("accelerators", halfBusy)
 	p.AwaitState(m1ID, "ok")
 }
 
-func TestNotifyutilThatFailsCostsOnlyThePressure(t *testing.T) {
+func TestNotifyutilFailureAffectsOnlyTheThermalPressure(t *testing.T) {
 	for script, problem := range map[string]string{
 		"echo " + pressureKey + ": Failed with code 9": `notifyutil printed "` + pressureKey + `: Failed with code 9"`,
 		"echo " + pressureKey + " 1 error":             "notifyutil printed",
 		"true":                                         "notifyutil printed nothing",
-		"exit 1":                                       "notifyutil failed (exit status 1) and said nothing",
+		"exit 1":                                       "notifyutil failed (exit status 1) and printed nothing",
 		hang:                                           "notifyutil did not answer in 500ms",
 	} {
 		t.Run(problem, func(t *testing.T) {
-			m := newMac(t, halfBusy)
-			if m.write("pressure", script); script == hang {
+			m := newFakeMac(t, halfBusy)
+			m.write("pressure", script)
+			if script == hang {
 				m.timeout = 500 * time.Millisecond
 			}
 			p := m.start()
@@ -83,26 +85,26 @@ func TestNotifyutilThatFailsCostsOnlyThePressure(t *testing.T) {
 	}
 }
 
-func TestMissingCommandIsNamed(t *testing.T) {
-	m := newMac(t)
+func TestErrorNamesTheMissingCommand(t *testing.T) {
+	m := newFakeMac(t)
 	require.NoError(t, os.Remove(filepath.Join(m.dir, "ioreg")))
 	_, err := read(t, m.backend())
 	assert.ErrorContains(t, err, "ioreg: no such file or directory")
 }
 
 func TestFailureToReadThePCITreeDoesNotChangeAnID(t *testing.T) {
-	m := newMac(t, accelerator("AMDCard", 1, node{}))
+	m := newFakeMac(t, accelerator("AMDCard", 1, node{}))
 	b := m.backend()
 	m.write("pci", "exit 1")
 	_, err := read(t, b)
 	require.Error(t, err)
-	m.list("pci", pciDevice("3:0:0", "Radeon", 1))
+	m.setNodes("pci", pciDevice("3:0:0", "Radeon", 1))
 	devices, err := read(t, b)
 	require.NoError(t, err)
 	assert.Equal(t, "0000:03:00.0", devices[0].ID)
 
 	m.write("pci", "echo garbage")
-	m.list("accelerators", accelerator("AMDCard", 1, node{}), accelerator("AMDCard", 2, node{}))
+	m.setNodes("accelerators", accelerator("AMDCard", 1, node{}), accelerator("AMDCard", 2, node{}))
 	devices, err = read(t, b)
 	require.NoError(t, err)
 	require.Len(t, devices, 2)
@@ -110,31 +112,31 @@ func TestFailureToReadThePCITreeDoesNotChangeAnID(t *testing.T) {
 }
 
 func TestMacWithNoGPUHasNoHardware(t *testing.T) {
-	_, err := read(t, newMac(t).backend())
+	_, err := read(t, newFakeMac(t).backend())
 	assert.Equal(t, &backend.Failure{Outage: noGPU, NoHardware: true}, err)
 }
 
 func TestShutdownEndsACommandThatHangs(t *testing.T) {
-	m := newMac(t)
+	m := newFakeMac(t)
 	m.write("accelerators", hang)
 	r := backendtest.Run(t, runner.Settings{Interval: time.Hour, Timeout: time.Hour}, &Description, m.backend())
-	require.Eventually(t, func() bool { return len(m.asked("accelerators"))+len(m.asked("pressure")) == 2 }, telemetrytest.Timeout, time.Millisecond)
+	require.Eventually(t, func() bool { return len(m.commandPIDs("accelerators"))+len(m.commandPIDs("pressure")) == 2 }, telemetrytest.Timeout, time.Millisecond)
 	r.Stop()
-	assert.Zero(t, r.LastReport(), "a read that shutdown cancelled says nothing about the GPUs")
+	assert.Zero(t, r.LastReport(), "a read that shutdown cancelled must not be reported")
 	require.Eventually(t, func() bool {
-		_, err := os.Stat("/proc/" + m.asked("accelerators")[0])
+		_, err := os.Stat("/proc/" + m.commandPIDs("accelerators")[0])
 		return os.IsNotExist(err)
 	}, telemetrytest.Timeout, time.Millisecond)
 }
 
 func TestCommandThatSurvivesItsKillIsNotStartedAgain(t *testing.T) {
-	m := newMac(t, halfBusy)
+	m := newFakeMac(t, halfBusy)
 	b := m.backend()
-	// No test can trap a process in a driver, so this marks one as still running.
-	b.registry.ioreg.turn <- struct{}{}
+	// A test cannot block a process in a driver, so mark the command as still running.
+	b.registry.ioreg.running <- struct{}{}
 	ctx, cancel := context.WithTimeoutCause(t.Context(), 50*time.Millisecond, backend.DeadlineError{})
 	defer cancel()
 	_, err := b.Read(ctx, backendtest.NoProgress{})
 	require.ErrorContains(t, err, "ioreg did not answer")
-	assert.Empty(t, m.asked("accelerators"))
+	assert.Empty(t, m.commandPIDs("accelerators"))
 }

@@ -34,81 +34,83 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// standIn is ioreg and notifyutil. It answers the right arguments with a line of shell that a test changes.
+// standIn replaces ioreg and notifyutil. For each known set of arguments, it runs a shell script that a test can change.
 const standIn = `#!/bin/sh
 cd "${0%/*}" || exit
 case "${0##*/} $*" in
-"ioreg -a -r -d 1 -c IOAccelerator") question=accelerators ;;
-"ioreg -a -r -c IOPCIDevice") question=pci ;;
-"notifyutil -g com.apple.system.thermalpressurelevel") question=pressure ;;
+"ioreg -a -r -d 1 -c IOAccelerator") query=accelerators ;;
+"ioreg -a -r -c IOPCIDevice") query=pci ;;
+"notifyutil -g com.apple.system.thermalpressurelevel") query=pressure ;;
 *) exit 64 ;;
 esac
-echo "$question $$" >>asked
-. "./$question"
+echo "$query $$" >>calls
+. "./$query"
 `
 
-// mac is a host of 16 GiB, with 2 GiB free and no thermal pressure.
-type mac struct {
+// fakeMac is a host with 16 GiB of memory, 2 GiB of it free, and no thermal pressure.
+type fakeMac struct {
 	tb      testing.TB
 	dir     string
 	timeout time.Duration
 	health  health.Config
 }
 
-func newMac(tb testing.TB, accelerators ...node) *mac {
-	m := &mac{tb: tb, dir: tb.TempDir(), health: health.DefaultConfig()}
+func newFakeMac(tb testing.TB, accelerators ...node) *fakeMac {
+	m := &fakeMac{tb: tb, dir: tb.TempDir(), health: health.DefaultConfig()}
 	m.timeout = telemetrytest.Timeout
 	require.NoError(tb, os.Mkdir(filepath.Join(m.dir, "proc"), 0o700))
 	m.write("proc/meminfo", "MemTotal: 16777216 kB\nMemFree: 1024 kB\nMemAvailable: 2097152 kB\n")
 	m.write("ioreg", standIn)
 	m.write("notifyutil", standIn)
-	m.write("asked", "")
-	m.list("accelerators", accelerators...)
-	m.list("pci")
-	m.press(0)
+	m.write("calls", "")
+	m.setNodes("accelerators", accelerators...)
+	m.setNodes("pci")
+	m.setPressure(0)
 	return m
 }
 
-func (m *mac) write(name, content string) {
+func (m *fakeMac) write(name, content string) {
 	staged := filepath.Join(m.dir, "staged")
 	require.NoError(m.tb, os.WriteFile(staged, []byte(content), 0o700))
 	require.NoError(m.tb, os.Rename(staged, filepath.Join(m.dir, name)))
 }
 
-func (m *mac) print(question, output string) {
-	m.write(question+".out", output)
-	m.write(question, "exec cat "+question+".out")
+func (m *fakeMac) setOutput(query, output string) {
+	m.write(query+".out", output)
+	m.write(query, "exec cat "+query+".out")
 }
 
-func (m *mac) list(question string, nodes ...node) {
+func (m *fakeMac) setNodes(query string, nodes ...node) {
 	var output []byte
 	if len(nodes) > 0 {
 		var err error
 		output, err = plist.MarshalIndent(nodes, plist.XMLFormat, "\t")
 		require.NoError(m.tb, err)
 	}
-	m.print(question, string(output))
+	m.setOutput(query, string(output))
 }
 
-func (m *mac) press(level uint64) { m.print("pressure", fmt.Sprintln(pressureKey, level)) }
+func (m *fakeMac) setPressure(level uint64) {
+	m.setOutput("pressure", fmt.Sprintln(pressureKey, level))
+}
 
-// asked lists the pids of the commands that were asked a question.
-func (m *mac) asked(question string) (pids []string) {
-	content, err := os.ReadFile(filepath.Join(m.dir, "asked"))
+// commandPIDs lists the pids of the commands that were run for a query.
+func (m *fakeMac) commandPIDs(query string) (pids []string) {
+	content, err := os.ReadFile(filepath.Join(m.dir, "calls"))
 	require.NoError(m.tb, err)
 	for line := range strings.Lines(string(content)) {
-		if pid, ok := strings.CutPrefix(line, question+" "); ok {
+		if pid, ok := strings.CutPrefix(line, query+" "); ok {
 			pids = append(pids, strings.TrimSpace(pid))
 		}
 	}
 	return pids
 }
 
-func (m *mac) backend() *Backend {
-	return onMac(host.Root(m.dir), filepath.Join(m.dir, "ioreg"), filepath.Join(m.dir, "notifyutil"))
+func (m *fakeMac) backend() *Backend {
+	return newForMac(host.Root(m.dir), filepath.Join(m.dir, "ioreg"), filepath.Join(m.dir, "notifyutil"))
 }
 
-// pipeline is the backend behind the monitor, health and the scraper, as the receiver has it.
+// pipeline is the backend connected to the monitor, health and the scraper, as in the receiver.
 type pipeline struct {
 	*telemetrytest.Recorder
 	*monitor.Monitor
@@ -147,7 +149,7 @@ func (p *pipeline) problems() (problems string) {
 }
 
 // start runs a pipeline until the test ends.
-func (m *mac) start() *pipeline {
+func (m *fakeMac) start() *pipeline {
 	core, log := observer.New(zap.InfoLevel)
 	p := &pipeline{Recorder: telemetrytest.NewRecorder(m.tb), log: log}
 	b := m.backend()
@@ -160,10 +162,10 @@ func (m *mac) start() *pipeline {
 		Assessor: health.NewAssessor(m.health, map[device.Backend]health.Formula{device.BackendMetal: formula(&m.health)}, time.Now()),
 		Record:   p.record,
 	})
-	// Shutdown does not wait for the commands that it kills, and one may yet write to the directory.
+	// Shutdown does not wait for the commands that it kills, and they may still write to the directory.
 	m.tb.Cleanup(func() {
-		b.registry.ioreg.turn <- struct{}{}
-		b.notifyutil.turn <- struct{}{}
+		b.registry.ioreg.running <- struct{}{}
+		b.notifyutil.running <- struct{}{}
 	})
 	metrics := scraper.NewMetrics(p, "mac", metadata.NewDefaultMetricsBuilderConfig(), receivertest.NewNopSettings(metadata.Type))
 
@@ -186,7 +188,7 @@ func (m *mac) start() *pipeline {
 	return p
 }
 
-// sensorValues is a device's series, without those of its score and verdict.
+// sensorValues returns a device's series, except the series for its score and verdict.
 func sensorValues(d telemetrytest.Device) map[string]float64 {
 	values := map[string]float64{}
 	for series, value := range d.Values {
@@ -209,9 +211,9 @@ func m1(statistics node) node {
 	return n
 }
 
-// pciDevice is a node of the PCI tree, with an accelerator under it.
-func pciDevice(place, model string, entry uint64) node {
-	return node{"pcidebug": place, "model": []byte(model + "\x00"), "IORegistryEntryChildren": []node{{"IORegistryEntryID": entry}}}
+// pciDevice returns a node of the PCI tree, with an accelerator under it.
+func pciDevice(location, model string, entry uint64) node {
+	return node{"pcidebug": location, "model": []byte(model + "\x00"), "IORegistryEntryChildren": []node{{"IORegistryEntryID": entry}}}
 }
 
 // read calls the backend directly, and returns the devices that it found.

@@ -11,10 +11,11 @@ import (
 
 const pressureKey = "com.apple.system.thermalpressurelevel"
 
-// throttling is the severity at each level of pressure: nominal, moderate, heavy, trapping and sleeping.
-var throttling = [...]float64{0, 1, 1, 2, 2}
+// throttlingByPressure is the throttling severity at each level of thermal pressure: nominal,
+// moderate, heavy, trapping and sleeping.
+var throttlingByPressure = [...]float64{0, 1, 1, 2, 2}
 
-// readHost returns what holds for all of a Mac's GPUs. With an error, it is all but the pressure.
+// readHost returns the readings that apply to all of a Mac's GPUs. On an error, only the thermal pressure is missing.
 func readHost(ctx context.Context, notifyutil *program) (device.Readings, error) {
 	var readings device.Readings
 	if memory, err := mem.VirtualMemoryWithContext(ctx); err == nil && memory.Total > 0 {
@@ -23,11 +24,11 @@ func readHost(ctx context.Context, notifyutil *program) (device.Readings, error)
 	}
 	level, err := readPressure(ctx, notifyutil)
 	if err != nil {
-		return readings, fmt.Errorf("the thermal pressure is unknown: %w", err)
+		return readings, fmt.Errorf("the thermal pressure cannot be read: %w", err)
 	}
 	readings.Add(device.ThermalPressure, float64(level))
-	if level < uint64(len(throttling)) {
-		readings.Add(device.ThermalThrottling, throttling[level])
+	if level < uint64(len(throttlingByPressure)) {
+		readings.Add(device.ThermalThrottling, throttlingByPressure[level])
 	}
 	return readings, nil
 }
@@ -37,7 +38,7 @@ func readPressure(ctx context.Context, notifyutil *program) (level uint64, err e
 	if err != nil {
 		return 0, err
 	}
-	// It prints its failures here too, after the key and with a number.
+	// notifyutil also prints its errors to stdout. They start with the key and contain a number too.
 	if _, err := fmt.Sscanf(string(output), pressureKey+" %d\n", &level); err != nil {
 		return 0, fmt.Errorf("%s printed %s", notifyutil.path, excerpt(output))
 	}

@@ -11,35 +11,36 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
-var errGarbage = errors.New("printed no list of devices")
+var errUnparsable = errors.New("printed no list of devices")
 
 // node is a dictionary of the I/O Registry. Its keys are undocumented, and their types differ by driver.
 type node map[string]any
 
 // parseNodes reads the output of ioreg -a -r, which is empty when nothing matches.
 func parseNodes(output []byte) (nodes []node, err error) {
-	if output = bytes.TrimSpace(output); len(output) == 0 {
+	output = bytes.TrimSpace(output)
+	if len(output) == 0 {
 		return nil, nil
 	}
-	// The library would also take loose words, as a property list of the oldest kind.
+	// The plist library would also accept arbitrary words, as a property list in the old text format.
 	if !bytes.HasPrefix(output, []byte("<?xml")) && !bytes.HasPrefix(output, []byte("<plist")) {
-		return nil, fmt.Errorf("%w, but %s", errGarbage, excerpt(output))
+		return nil, fmt.Errorf("%w, but %s", errUnparsable, excerpt(output))
 	}
-	if _, err := plist.Unmarshal(bytes.Map(fitForXML, output), &nodes); err != nil {
-		return nil, fmt.Errorf("%w: %s", errGarbage, excerpt([]byte(err.Error())))
+	if _, err := plist.Unmarshal(bytes.Map(replaceInvalidXML, output), &nodes); err != nil {
+		return nil, fmt.Errorf("%w: %s", errUnparsable, excerpt([]byte(err.Error())))
 	}
 	return nodes, nil
 }
 
-// fitForXML keeps a control character in one device's text from hiding every device.
-func fitForXML(r rune) rune {
+// replaceInvalidXML replaces characters that XML forbids. One in any device's text would make the whole output unparsable.
+func replaceInvalidXML(r rune) rune {
 	if (r < ' ' && r != '\t' && r != '\n' && r != '\r') || r == 0xFFFE || r == 0xFFFF {
 		return '?'
 	}
 	return r
 }
 
-// text reads a string, which a PCI device gives as data.
+// text reads a string. PCI devices store their strings as NUL-terminated data.
 func (n node) text(key string) string {
 	text, _ := n[key].(string)
 	if data, ok := n[key].([]byte); ok {
@@ -61,7 +62,7 @@ func (n node) number(key string) (float64, bool) {
 	}
 }
 
-// entryID names a node until it is detached or the Mac restarts.
+// entryID identifies a node until it is detached or the Mac restarts.
 func (n node) entryID() uint64 {
 	id, _ := n["IORegistryEntryID"].(uint64)
 	return id

@@ -20,9 +20,9 @@ func FuzzAnyOutputGivesGPUsOrAnError(f *testing.F) {
 	f.Fuzz(func(t *testing.T, output []byte) {
 		nodes, err := parseNodes(output)
 		if err != nil {
-			require.ErrorIs(t, err, errGarbage)
+			require.ErrorIs(t, err, errUnparsable)
 		}
-		placeCards(nodes, card{}, map[uint64]card{})
+		assignCards(nodes, card{}, map[uint64]card{})
 		for _, n := range nodes {
 			g := newGPU(n)
 			require.True(t, utf8.ValidString(g.identity(backend.NameIDs{}).Name))

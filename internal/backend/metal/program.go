@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// maxOutput is many times the registry of the largest Mac.
+// maxOutput is many times the size of the registry of the largest Mac.
 const maxOutput = 32 << 20
 
 var errTooLong = errors.New("printed too much output")
@@ -17,25 +17,28 @@ var errTooLong = errors.New("printed too much output")
 // program is one of the system's commands.
 type program struct {
 	path string
-	// turn is held until a run is gone. One that is blocked in a driver outlives its kill, and must not be joined by more.
-	turn chan struct{}
+	// running is a semaphore that is held until the process has exited. A process that is blocked
+	// in a driver survives being killed, and no further process must be started meanwhile.
+	running chan struct{}
 }
 
 func newProgram(path string) *program {
-	return &program{path: path, turn: make(chan struct{}, 1)}
+	return &program{path: path, running: make(chan struct{}, 1)}
 }
 
-// run returns the program's output, and returns as soon as the context ends.
+// run returns the program's output. It returns as soon as the context ends.
 func (p *program) run(ctx context.Context, arguments ...string) ([]byte, error) {
 	var stdout, stderr boundedBuffer
 	ended := make(chan error, 1)
 	select {
-	case p.turn <- struct{}{}:
+	case p.running <- struct{}{}:
 		cmd := exec.CommandContext(ctx, p.path, arguments...)
-		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+		cmd.Stdout = &stdout
+		cmd.Stderr = &stderr
+		cmd.WaitDelay = time.Second
 		go func() {
 			err := cmd.Run()
-			<-p.turn
+			<-p.running
 			ended <- err
 		}()
 	case <-ctx.Done():
@@ -48,7 +51,7 @@ func (p *program) run(ctx context.Context, arguments ...string) ([]byte, error) 
 		case stdout.overflowed:
 			return nil, fmt.Errorf("%s %w", p.path, errTooLong)
 		case ctx.Err() == nil:
-			return nil, fmt.Errorf("%s failed (%w) and said %s", p.path, err, excerpt(append(stderr.buffer.Bytes(), stdout.buffer.Bytes()...)))
+			return nil, fmt.Errorf("%s failed (%w) and printed %s", p.path, err, excerpt(append(stderr.buffer.Bytes(), stdout.buffer.Bytes()...)))
 		}
 	case <-ctx.Done():
 	}
@@ -57,7 +60,8 @@ func (p *program) run(ctx context.Context, arguments ...string) ([]byte, error) 
 
 // excerpt quotes the start of some output, for a message.
 func excerpt(output []byte) string {
-	if output = bytes.TrimSpace(output); len(output) == 0 {
+	output = bytes.TrimSpace(output)
+	if len(output) == 0 {
 		return "nothing"
 	}
 	return fmt.Sprintf("%.100q", output)
@@ -69,7 +73,8 @@ type boundedBuffer struct {
 }
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if b.overflowed = b.buffer.Len()+len(p) > maxOutput; b.overflowed {
+	b.overflowed = b.buffer.Len()+len(p) > maxOutput
+	if b.overflowed {
 		return 0, errTooLong
 	}
 	return b.buffer.Write(p)

@@ -24,7 +24,7 @@ const (
 	score       = "device_health.score"
 )
 
-// withHost adds what every GPU of a [mac] has.
+// withHost adds the host's readings, which every GPU of a [fakeMac] has.
 func withHost(values map[string]float64) map[string]float64 {
 	maps.Copy(values, map[string]float64{
 		"device_health.gpu.shared_memory.limit": 16 << 30, "device_health.gpu.shared_memory.free": 2 << 30, pressure: 0, throttled: 0,
@@ -35,11 +35,11 @@ func withHost(values map[string]float64) map[string]float64 {
 func TestAppleSilicon(t *testing.T) {
 	output, err := os.ReadFile("testdata/m1.plist")
 	require.NoError(t, err)
-	m := newMac(t)
-	m.print("accelerators", string(output))
+	m := newFakeMac(t)
+	m.setOutput("accelerators", string(output))
 	p := m.start()
 	d := p.Next(m1ID, 2)
-	assert.Equal(t, withHost(map[string]float64{ // N3: unified memory has no limit and no fill.
+	assert.Equal(t, withHost(map[string]float64{ // Unified memory has no limit and no utilization.
 		utilization: 0.62, "device_health.gpu.activity{renderer}": 0.61, "device_health.gpu.activity{tiler}": 0.62, restarts: 0,
 		"hw.gpu.memory.usage": 649658368, "device_health.gpu.shared_memory.usage": 649658368, "device_health.gpu.memory.allocated": 11101880320,
 	}), sensorValues(d))
@@ -48,7 +48,7 @@ func TestAppleSilicon(t *testing.T) {
 		"device_health.score.factor{thermal}": 1, "device_health.score.factor{driver}": 1, "device_health.score.factor{memory}": 0.9,
 	})
 	p.AwaitValue(telemetrytest.Host, up, 1)
-	assert.Empty(t, m.asked("pci"))
+	assert.Empty(t, m.commandPIDs("pci"))
 	assert.Empty(t, p.problems())
 }
 
@@ -58,10 +58,12 @@ func TestIntelMacWithTwoGPUs(t *testing.T) {
 		"GPU Activity(%)": 40, "inUseVidMemoryBytes": 3 << 30, "vramFreeBytes": 1 << 29, "inUseSysMemoryBytes": 1 << 20, "recoveryCount": 0,
 		"Temperature(C)": 91, "Total Power(W)": 20.5, "Core Clock(MHz)": 1300, "Memory Clock(MHz)": 1500, "Fan Speed(%)": 30, "Fan Speed(RPM)": 1200,
 	}
-	m := newMac(t, accelerator("IntelAccelerator", 1, intel), accelerator(radeon, 2, amd))
-	builtIn, card := pciDevice("0:2:0", "Intel UHD Graphics 630", 1), pciDevice("195:0:0", "AMD Radeon Pro 5500M", 2)
-	builtIn[vramKey], card[vramKey] = 1536, 4096
-	m.list("pci", builtIn, node{"pcidebug": "0:1:0(1:195)", "IORegistryEntryChildren": []node{{"IORegistryEntryChildren": []node{card}}}})
+	m := newFakeMac(t, accelerator("IntelAccelerator", 1, intel), accelerator(radeon, 2, amd))
+	builtIn := pciDevice("0:2:0", "Intel UHD Graphics 630", 1)
+	card := pciDevice("195:0:0", "AMD Radeon Pro 5500M", 2)
+	builtIn[vramKey] = 1536
+	card[vramKey] = 4096
+	m.setNodes("pci", builtIn, node{"pcidebug": "0:1:0(1:195)", "IORegistryEntryChildren": []node{{"IORegistryEntryChildren": []node{card}}}})
 	p := m.start()
 
 	d := p.Next("0000:00:02.0", 4)
@@ -75,35 +77,35 @@ func TestIntelMacWithTwoGPUs(t *testing.T) {
 		"device_health.gpu.clock{graphics}": 1.3e9, "device_health.gpu.clock{memory}": 1.5e9, "device_health.gpu.shared_memory.usage": 1 << 20,
 		"hw.gpu.memory.usage": 3 << 30, "device_health.gpu.memory.free": 1 << 29, "hw.gpu.memory.limit": 4 << 30, "hw.gpu.memory.utilization": 0.75,
 	}), sensorValues(d))
-	assert.Equal(t, "ok", d.State(), "a Mac is judged by its pressure")
-	assert.Len(t, m.asked("pci"), 1)
+	assert.Equal(t, "ok", d.State(), "a Mac's state depends on thermal pressure, not on temperature")
+	assert.Len(t, m.commandPIDs("pci"), 1)
 }
 
-func TestTwinCardsKeepTheirIDsWhenOneIsUnplugged(t *testing.T) { // N7
+func TestIdenticalCardsKeepTheirIDsWhenOneIsUnplugged(t *testing.T) {
 	busy := func(entry uint64, percent int) node {
 		return accelerator(radeon, entry, node{"Device Utilization %": percent})
 	}
-	m := newMac(t, busy(1, 10), busy(2, 20))
-	m.list("pci", pciDevice("3:0:0", "Radeon", 1), pciDevice("4:0:0", "Radeon", 2))
+	m := newFakeMac(t, busy(1, 10), busy(2, 20))
+	m.setNodes("pci", pciDevice("3:0:0", "Radeon", 1), pciDevice("4:0:0", "Radeon", 2))
 	p := m.start()
 	p.AwaitValue("0000:03:00.0", utilization, 0.1)
 
-	m.list("accelerators", busy(2, 30))
+	m.setNodes("accelerators", busy(2, 30))
 	gone := p.AwaitValue("0000:03:00.0", "device_health.verdict{none,driver_absent}", 1)
 	assert.Equal(t, "unknown", gone.State())
 	assert.Empty(t, sensorValues(gone))
 	p.AwaitValue("0000:04:00.0", utilization, 0.3)
 
-	m.list("pci", pciDevice("3:0:0", "Radeon", 9), pciDevice("4:0:0", "Radeon", 2))
-	m.list("accelerators", busy(2, 30), busy(9, 50))
+	m.setNodes("pci", pciDevice("3:0:0", "Radeon", 9), pciDevice("4:0:0", "Radeon", 2))
+	m.setNodes("accelerators", busy(2, 30), busy(9, 50))
 	p.AwaitValue("0000:03:00.0", utilization, 0.5)
 	assert.Equal(t, []string{"0000:03:00.0", "0000:04:00.0"}, p.IDs())
 }
 
-func TestWhatAGPULacksIsAbsent(t *testing.T) { // N3, N4
+func TestUnsupportedReadingsAreNotReported(t *testing.T) {
 	unwanted := m1(node{})
 	unwanted["model"] = "unwanted"
-	m := newMac(t,
+	m := newFakeMac(t,
 		node{"IOClass": "AppleParavirtGPU"},
 		accelerator("IntelAccelerator", 1, node{"Device Utilization % at cur p-state": 50, "Device Utilization %": "busy"}),
 		accelerator("AMDOld", 2, node{"Temperature(C)": 0, "Total Power(W)": 0, "inUseVidMemoryBytes": 100, "vramFreeBytes": 300}),
@@ -122,12 +124,12 @@ func TestWhatAGPULacksIsAbsent(t *testing.T) { // N3, N4
 	assert.NotContains(t, d.Values, score)
 }
 
-func TestMarkersAreLeftOutAndCounted(t *testing.T) { // N1
-	m := newMac(t,
+func TestImplausibleValuesAreLeftOutAndCounted(t *testing.T) {
+	m := newFakeMac(t,
 		m1(node{"Device Utilization %": math.MaxUint32, "Tiler Utilization %": 101, "In use system memory": uint64(math.MaxUint64), "recoveryCount": -1}),
 		accelerator(radeon, 0, node{"Temperature(C)": 2112, "inUseVidMemoryBytes": -4096, "vramFreeBytes": 8192}),
 	)
-	m.press(30)
+	m.setPressure(30)
 	p := m.start()
 	for id, rejected := range map[string]float64{m1ID: 5, "metal-amdradeonx6000-amdnavi14graphicsaccelerator": 3} {
 		p.Next(id, 1)
@@ -143,11 +145,11 @@ func TestMarkersAreLeftOutAndCounted(t *testing.T) { // N1
 }
 
 func TestThermalPressureSetsTheBaseOfTheScore(t *testing.T) {
-	m := newMac(t, m1(node{"Device Utilization %": 60}))
+	m := newFakeMac(t, m1(node{"Device Utilization %": 60}))
 	p := m.start()
-	// The base, and 0.05 x 0.4.
+	// Each score is the base for the level, plus 0.05 x 0.4 for the utilization.
 	for level, want := range []string{"0.97 0 healthy", "0.72 1 warning", "0.72 1 warning", "0.42 2 error", "0.42 2 error"} {
-		m.press(uint64(level))
+		m.setPressure(uint64(level))
 		d := p.AwaitValue(m1ID, pressure, float64(level))
 		assert.Equal(t, want, fmt.Sprint(d.Values[score], d.Values[throttled], " ", d.Status()))
 		if level < 3 {
@@ -155,32 +157,32 @@ func TestThermalPressureSetsTheBaseOfTheScore(t *testing.T) {
 		}
 	}
 	assert.Equal(t, "inspect,overheating", p.AwaitState(m1ID, "degraded").Verdict())
-	m.press(0)
+	m.setPressure(0)
 	p.AwaitState(m1ID, "ok")
 }
 
 func TestRestartsAreErrors(t *testing.T) {
 	restarted := func(count int) node { return m1(node{"Device Utilization %": 100, "recoveryCount": count}) }
-	m := newMac(t, restarted(7))
+	m := newFakeMac(t, restarted(7))
 	p := m.start()
-	// Those from before the collector do not count.
+	// Restarts from before the collector started do not count.
 	for _, step := range []struct {
 		count int
 		score float64
 	}{{7, 0.95}, {8, 0.85}, {9, 0.75}, {12, 0.65}} {
-		m.list("accelerators", restarted(step.count))
+		m.setNodes("accelerators", restarted(step.count))
 		assert.InDelta(t, step.score, p.AwaitValue(m1ID, restarts, float64(step.count)).Values[score], 0)
 	}
 	assert.Equal(t, "gpu_restart x1, gpu_restart x1, gpu_restart x3", p.errorEvents())
 }
 
-func TestNamesAreText(t *testing.T) {
-	m := newMac(t)
-	m.print("accelerators", "<plist><array><dict><key>model</key><string>GPU\x1b[2J\xff\n1</string></dict></array></plist>")
+func TestUnprintableCharactersInNamesAreReplaced(t *testing.T) {
+	m := newFakeMac(t)
+	m.setOutput("accelerators", "<plist><array><dict><key>model</key><string>GPU\x1b[2J\xff\n1</string></dict></array></plist>")
 	assert.Contains(t, m.start().Next("metal-gpu-2j-1", 1).Values, "device_health.info{metal,GPU?[2J\uFFFD?1}")
 }
 
-// BenchmarkMetal measures a read with the stand-in commands: a Mac Pro's GPUs, and ten times as many.
+// BenchmarkMetal measures a read with the stand-in commands, for one GPU, a Mac Pro's eight, and ten times as many.
 func BenchmarkMetal(b *testing.B) {
 	for _, count := range []int{1, 8, 80} {
 		b.Run(fmt.Sprint(count, "GPUs"), func(b *testing.B) {
@@ -190,10 +192,11 @@ func BenchmarkMetal(b *testing.B) {
 			}
 			var accelerators, cards []node
 			for entry := uint64(1); entry <= uint64(count); entry++ {
-				accelerators, cards = append(accelerators, accelerator(radeon, entry, statistics)), append(cards, pciDevice(fmt.Sprint(entry, ":0:0"), "Radeon", entry))
+				accelerators = append(accelerators, accelerator(radeon, entry, statistics))
+				cards = append(cards, pciDevice(fmt.Sprint(entry, ":0:0"), "Radeon", entry))
 			}
-			m := newMac(b, accelerators...)
-			m.list("pci", cards...)
+			m := newFakeMac(b, accelerators...)
+			m.setNodes("pci", cards...)
 			reader := m.backend()
 			b.ReportAllocs()
 			for b.Loop() {

@@ -15,11 +15,11 @@ const vramKey = "VRAM,totalMB"
 // registry finds the GPUs in the I/O Registry.
 type registry struct {
 	ioreg *program
-	// cards is by the accelerator's entry. The PCI tree is large, so it is read only when a GPU appears.
+	// cards is keyed by the accelerator's entry id. The PCI tree is large, so it is read only when a GPU appears.
 	cards map[uint64]card
 }
 
-// card is what the PCI device above an accelerator says, and zero where there is none.
+// card holds the properties of the PCI device above an accelerator. It is zero if there is no such device.
 type card struct {
 	address, model string
 	megabytes      float64
@@ -60,27 +60,27 @@ func (r *registry) list(ctx context.Context, arguments ...string) ([]node, error
 
 func (r *registry) isNewCard(g gpu) bool {
 	_, seen := r.cards[g.node.entryID()]
-	return !seen && g.family.vendor != apple && g.node.entryID() != 0
+	return !seen && g.driver.vendor != apple && g.node.entryID() != 0
 }
 
-// findCards fails where another try may do better, so that a passing trouble does not
-// change a GPU's id. A tree that cannot be parsed will stay so, and costs only the addresses.
+// findCards reads the PCI tree. It returns an error if a retry may succeed, so that a temporary failure does not change a
+// GPU's id. A tree that cannot be parsed is not an error, because a retry would not help and only the addresses are lost.
 func (r *registry) findCards(ctx context.Context, gpus []gpu) error {
 	tree, err := r.list(ctx, "-c", "IOPCIDevice")
-	if err != nil && !errors.Is(err, errGarbage) {
+	if err != nil && !errors.Is(err, errUnparsable) {
 		return err
 	}
 	cards := make(map[uint64]card, len(gpus))
 	for _, g := range gpus {
 		cards[g.node.entryID()] = r.cards[g.node.entryID()]
 	}
-	placeCards(tree, card{}, cards)
+	assignCards(tree, card{}, cards)
 	r.cards = cards
 	return nil
 }
 
-// placeCards gives each entry of cards the nearest PCI device above it.
-func placeCards(nodes []node, above card, cards map[uint64]card) {
+// assignCards sets each entry of cards to the nearest PCI device above that accelerator.
+func assignCards(nodes []node, above card, cards map[uint64]card) {
 	for _, n := range nodes {
 		nearest := above
 		var bus, slot, function uint8
@@ -91,6 +91,6 @@ func placeCards(nodes []node, above card, cards map[uint64]card) {
 		if _, wanted := cards[n.entryID()]; wanted && n.entryID() != 0 {
 			cards[n.entryID()] = nearest
 		}
-		placeCards(n.children(), nearest, cards)
+		assignCards(n.children(), nearest, cards)
 	}
 }

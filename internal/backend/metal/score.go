@@ -24,7 +24,7 @@ func recentRestarts(e *health.Evidence) (float64, bool) {
 	return e.RecentUncorrectedErrors(), counted
 }
 
-// memoryPercent uses the host's memory for a GPU that has none of its own.
+// memoryPercent uses the host's memory for a GPU that has no memory of its own.
 func memoryPercent(e *health.Evidence) (float64, bool) {
 	if ratio, ok := e.Value(device.MemoryUtilization); ok {
 		return 100 * ratio, true
