@@ -1,5 +1,5 @@
-// Package opencl is the backend for any device that OpenCL offers. OpenCL describes what a device is, not
-// what it is doing. So a short-lived probe asks now and then, and each collection repeats the last answer.
+// Package opencl is the backend for any device that OpenCL lists. OpenCL reports a device's fixed properties,
+// not its activity. So a short-lived probe runs at a long interval, and each collection repeats its last result.
 package opencl
 
 import (
@@ -21,7 +21,8 @@ import (
 // smallMemory is the size, in bytes, below which a device is of little use.
 const smallMemory = 256 << 20
 
-// gpuDrivers are the kernel drivers that an OpenCL driver opens. A card that is kept for a guest has none of them.
+// gpuDrivers are the kernel drivers that an OpenCL driver opens.
+// A card that is reserved for a virtual machine uses none of them.
 var gpuDrivers = [...]string{"nvidia", "nouveau", "amdgpu", "radeon", "i915", "xe"}
 
 // Description describes the backend.
@@ -35,14 +36,14 @@ var Description = backend.Description{
 	},
 	Formula: func(*health.Config) health.Formula {
 		return health.Formula{Subtractive: true, Factors: []health.Factor{
-			{Name: device.FactorCompiler, Measure: health.Reading(device.OpenCLCompiler, 1), Value: below(1, 0.8), Weight: 1, Cause: health.Cause("having no compiler")},
-			{Name: device.FactorMemory, Measure: health.Reading(device.OpenCLGlobalMemory, 1), Value: below(smallMemory, 0.9), Weight: 1, Cause: health.Cause("having under 256 MiB")},
+			{Name: device.FactorCompiler, Measure: health.Reading(device.OpenCLCompiler, 1), Value: valueIfBelow(1, 0.8), Weight: 1, Cause: health.Cause("a missing compiler")},
+			{Name: device.FactorMemory, Measure: health.Reading(device.OpenCLGlobalMemory, 1), Value: valueIfBelow(smallMemory, 0.9), Weight: 1, Cause: health.Cause("less than 256 MiB of memory")},
 		}}
 	},
 }
 
-// below gives a value to the measures below a bound, and 1 to the others.
-func below(bound, value float64) func(float64) float64 {
+// valueIfBelow returns a function that returns value for a measure below the bound, and 1 otherwise.
+func valueIfBelow(bound, value float64) func(float64) float64 {
 	return func(measure float64) float64 {
 		if measure < bound {
 			return value
@@ -56,11 +57,11 @@ type Backend struct {
 	config   Config
 	settings backend.Settings
 
-	last answer
+	last probeResult
 	// probedAt is when the last probe ended. It is nil if the next read must start a probe.
 	probedAt atomic.Pointer[time.Time]
-	// loggedSleep keeps the notice about sleeping GPUs to one line.
-	loggedSleep bool
+	// loggedSuspended is true once the message about suspended GPUs has been logged.
+	loggedSuspended bool
 }
 
 var (
@@ -76,8 +77,8 @@ func New(config Config, settings backend.Settings) *Backend {
 // Read implements [backend.Backend].
 func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.Result, error) {
 	if probedAt := b.probedAt.Load(); probedAt == nil || time.Since(*probedAt) >= b.config.Interval {
-		if address := b.sleepingGPU(); address != "" {
-			return backend.Result{}, backend.Fail(device.ReasonSuspended, "asking OpenCL would wake the GPU at "+address)
+		if address := b.suspendedGPU(); address != "" {
+			return backend.Result{}, backend.Fail(device.ReasonSuspended, "reading OpenCL would wake the GPU at "+address)
 		}
 		progress.Allow(b.config.InitTimeout)
 		b.last = runProbe(ctx)
@@ -91,15 +92,16 @@ func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.
 	for _, id := range slices.Sorted(maps.Keys(b.last.devices)) {
 		observation := b.last.devices[id]
 		observation.Time = now
-		// Health changes the readings that it is given.
+		// Package health modifies the readings, so it needs a copy.
 		observation.Readings = slices.Clone(observation.Readings)
 		result.Observations = append(result.Observations, observation)
 	}
 	return result, nil
 }
 
-// sleepingGPU returns the address of a GPU that must not be woken. OpenCL cannot list the others without waking it.
-func (b *Backend) sleepingGPU() string {
+// suspendedGPU returns the address of a GPU that must not be woken, or "".
+// OpenCL cannot list any device without waking all GPUs.
+func (b *Backend) suspendedGPU() string {
 	if b.config.WakeDevices {
 		return ""
 	}
@@ -108,8 +110,8 @@ func (b *Backend) sleepingGPU() string {
 			if !card.IsAsleep() {
 				continue
 			}
-			if !b.loggedSleep {
-				b.loggedSleep = true
+			if !b.loggedSuspended {
+				b.loggedSuspended = true
 				b.settings.Logger.Info("OpenCL is not read while a GPU is asleep, unless wake_devices is set", zap.String("gpu", card.Address()))
 			}
 			return card.Address()
@@ -118,9 +120,10 @@ func (b *Backend) sleepingGPU() string {
 	return ""
 }
 
-// ExplainMissing implements [backend.MissingExplainer]. It is not a fault: a driver that is being upgraded looks the same.
+// ExplainMissing implements [backend.MissingExplainer].
+// A missing device is not a fault, because devices also disappear during a driver upgrade.
 func (*Backend) ExplainMissing(*device.Identity) health.Outage {
-	return health.Outage{Reason: device.ReasonDriverAbsent, Detail: "OpenCL no longer lists it"}
+	return health.Outage{Reason: device.ReasonDriverAbsent, Detail: "OpenCL no longer lists the device"}
 }
 
 // Release implements [backend.Pausable]. A probe opens every GPU, which would block a reset.

@@ -26,7 +26,7 @@ func newBackend(tb testing.TB) *Backend {
 	return New(Config{Interval: time.Hour, InitTimeout: time.Hour}, backend.Settings{Root: host.Root(tb.TempDir()), Logger: zap.NewNop()})
 }
 
-func TestReadsRepeatTheLastAnswerUntilTheIntervalHasPassed(t *testing.T) {
+func TestReadsRepeatTheLastResultUntilTheIntervalHasPassed(t *testing.T) {
 	library := cl.New(t, cl.With(cl.CPU("Xeon")))
 	b := newBackend(t)
 	for range 3 {
@@ -52,7 +52,7 @@ func TestPauseEndsTheProbeAndResumeStartsAnother(t *testing.T) {
 	assert.Len(t, library.Loads(), 2)
 }
 
-// BenchmarkOpenCL measures a probe, from its start to its end, and a collection between two.
+// BenchmarkOpenCL measures a whole probe, and a collection that reuses the last probe's result.
 func BenchmarkOpenCL(b *testing.B) {
 	for _, count := range []int{8, 80} {
 		var gpus []cl.Device

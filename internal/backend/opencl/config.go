@@ -9,11 +9,11 @@ import (
 
 // Config is the opencl section of backends.
 type Config struct {
-	// Interval is the time from the end of one probe to the next.
+	// Interval is the time from the end of one probe to the start of the next.
 	Interval time.Duration `mapstructure:"interval"`
 	// InitTimeout is the deadline of a probe, which initializes every vendor's driver.
 	InitTimeout time.Duration `mapstructure:"init_timeout"`
-	// WakeDevices lets a probe start while a GPU is asleep.
+	// WakeDevices lets a probe start while a GPU is suspended.
 	WakeDevices bool `mapstructure:"wake_devices"`
 }
 

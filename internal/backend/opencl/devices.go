@@ -10,67 +10,70 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 )
 
-// offer is one device as one platform has it.
-type offer struct {
+// platformDevice is a device as listed by one platform. Several platforms can list the same device.
+type platformDevice struct {
 	device.Identity
 	properties
-	// slug is its id by name, and by its place among the platform's devices of that name.
-	slug string
+	// nameID is an id made from the name and the position among the platform's devices with that name.
+	nameID string
 }
 
-// devices lists each device once, however many platforms offer it.
-func devices(platforms []reader.Platform) map[string]health.Observation {
-	offers := listOffers(platforms)
-	// What one platform cannot identify, another may have.
-	byAddress, bySlug := map[string]string{}, map[string]string{}
-	for _, o := range offers {
-		if o.PCIAddress != "" && o.ID != o.PCIAddress {
-			byAddress[o.PCIAddress] = o.ID
+// mergeDevices returns each device once, by id, even if several platforms list it.
+func mergeDevices(platforms []reader.Platform) map[string]health.Observation {
+	listed := listPlatformDevices(platforms)
+	// If one platform has no UUID or address for a device, another platform may have it.
+	idByAddress := map[string]string{}
+	idByNameID := map[string]string{}
+	for _, d := range listed {
+		if d.PCIAddress != "" && d.ID != d.PCIAddress {
+			idByAddress[d.PCIAddress] = d.ID
 		}
 	}
-	for _, o := range offers {
-		if o.ID == o.PCIAddress {
-			o.ID = cmp.Or(byAddress[o.PCIAddress], o.ID)
+	for _, d := range listed {
+		if d.ID == d.PCIAddress {
+			d.ID = cmp.Or(idByAddress[d.PCIAddress], d.ID)
 		}
-		if o.Kind == device.KindGPU {
-			bySlug[o.slug] = cmp.Or(bySlug[o.slug], o.ID)
+		if d.Kind == device.KindGPU {
+			idByNameID[d.nameID] = cmp.Or(idByNameID[d.nameID], d.ID)
 		}
 	}
-	best, addresses := map[string]*offer{}, map[string]string{}
-	for _, o := range offers {
-		o.ID = cmp.Or(o.ID, bySlug[o.slug], o.slug)
-		addresses[o.ID] = cmp.Or(addresses[o.ID], o.PCIAddress)
-		if rival := best[o.ID]; rival == nil || slices.Compare(o.worth(), rival.worth()) > 0 {
-			best[o.ID] = o
+	best := map[string]*platformDevice{}
+	addresses := map[string]string{}
+	for _, d := range listed {
+		d.ID = cmp.Or(d.ID, idByNameID[d.nameID], d.nameID)
+		addresses[d.ID] = cmp.Or(addresses[d.ID], d.PCIAddress)
+		if current := best[d.ID]; current == nil || slices.Compare(d.rank(), current.rank()) > 0 {
+			best[d.ID] = d
 		}
 	}
 	found := make(map[string]health.Observation, len(best))
-	for id, o := range best {
-		o.PCIAddress = addresses[id]
-		observation := health.Observation{Identity: o.Identity, Readings: o.readings(o.Kind)}
-		if available, ok := o.number(deviceAvailable); ok && available == 0 {
-			observation.Outage = health.Outage{Reason: device.ReasonUnavailable, Detail: "its OpenCL driver says that it cannot be used"}
+	for id, d := range best {
+		d.PCIAddress = addresses[id]
+		observation := health.Observation{Identity: d.Identity, Readings: d.readings(d.Kind)}
+		if available, ok := d.number(deviceAvailable); ok && available == 0 {
+			observation.Outage = health.Outage{Reason: device.ReasonUnavailable, Detail: "the OpenCL driver reports the device as not available"}
 		}
 		found[id] = observation
 	}
 	return found
 }
 
-func listOffers(platforms []reader.Platform) (offers []*offer) {
-	// The loader's order is that of a directory, and must not decide which offer is taken.
+func listPlatformDevices(platforms []reader.Platform) (listed []*platformDevice) {
+	// The loader lists platforms in directory order, which must not decide which platform is chosen for a device.
 	slices.SortStableFunc(platforms, func(a, b reader.Platform) int { return cmp.Compare(a.Name, b.Name) })
 	for _, platform := range platforms {
-		slugs := backend.NameIDs{}
-		for _, d := range platform.Devices {
-			o := &offer{Identity: properties(d).identity(), properties: properties(d)}
-			o.slug = slugs.Next(device.BackendOpenCL, o.Name)
-			offers = append(offers, o)
+		nameIDs := backend.NameIDs{}
+		for _, values := range platform.Devices {
+			d := &platformDevice{Identity: properties(values).identity(), properties: properties(values)}
+			d.nameID = nameIDs.Next(device.BackendOpenCL, d.Name)
+			listed = append(listed, d)
 		}
 	}
-	return offers
+	return listed
 }
 
-// worth orders the offers of one device: a program would take one that works, and all of it.
-func (o *offer) worth() []uint64 {
-	return []uint64{o.numberOrZero(deviceAvailable), o.numberOrZero(compilerAvailable), o.numberOrZero(maxComputeUnits)}
+// rank orders the listings of one device as a program would choose: available, then with a compiler,
+// then with the most compute units.
+func (d *platformDevice) rank() []uint64 {
+	return []uint64{d.numberOrZero(deviceAvailable), d.numberOrZero(compilerAvailable), d.numberOrZero(maxComputeUnits)}
 }

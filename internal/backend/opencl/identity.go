@@ -11,27 +11,32 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// plainName gives a GPU the name that macOS has for it, which is all that there is to match them by.
-var plainName = strings.NewReplacer("(R)", "", "(TM)", "", " Compute Engine", "")
+// macOSName converts a GPU's name to the name that macOS uses.
+// The name is the only way to match an OpenCL GPU with a Metal GPU.
+var macOSName = strings.NewReplacer("(R)", "", "(TM)", "", " Compute Engine", "")
 
-// identity has no id for a device that gives neither NVIDIA's UUID nor an address.
+// identity leaves the id empty for a GPU that has neither an NVIDIA UUID nor a PCI address.
 func (p properties) identity() device.Identity {
 	identity := device.Identity{
 		Backend: device.BackendOpenCL, Index: -1, Vendor: p.text(deviceVendor), Driver: p.text(driverVersion),
-		// AMD's device name is the instruction set's, such as gfx1100.
+		// AMD's device name is the name of the instruction set, such as gfx1100.
 		Name: cmp.Or(p.text(boardNameAMD), p.text(deviceName)),
 	}
-	// Some drivers set every type's bit, and theirs is no processor.
-	if p.is(typeCPU) && !p.is(typeGPU) {
-		identity.ID, identity.Kind = "cpu", device.KindCPU
+	// Some drivers set the bits of all types. Such a device is not a CPU.
+	if p.hasType(typeCPU) && !p.hasType(typeGPU) {
+		identity.ID = "cpu"
+		identity.Kind = device.KindCPU
 		return identity
 	}
-	identity.Kind, identity.Integrated, identity.PCIAddress = device.KindGPU, p.numberOrZero(hostUnifiedMemory) == 1, p.pciAddress()
-	identity.ID, identity.Name = cmp.Or(p.nvidiaID(), identity.PCIAddress), plainName.Replace(identity.Name)
+	identity.Kind = device.KindGPU
+	identity.Integrated = p.numberOrZero(hostUnifiedMemory) == 1
+	identity.PCIAddress = p.pciAddress()
+	identity.ID = cmp.Or(p.nvidiaID(), identity.PCIAddress)
+	identity.Name = macOSName.Replace(identity.Name)
 	return identity
 }
 
-// nvidiaID takes the UUID from NVIDIA's own driver alone: another makes one up that NVML does not know.
+// nvidiaID uses the UUID only from NVIDIA's own driver. Other drivers generate a UUID that differs from NVML's.
 func (p properties) nvidiaID() string {
 	_, nvidia := p.number(capabilityMajorNV)
 	id, err := uuid.FromBytes(p[uuidKHR])
@@ -50,7 +55,7 @@ func (p properties) addressKHR() string {
 	if _, err := binary.Decode(p[pciBusInfoKHR], binary.NativeEndian, &info); err != nil {
 		return ""
 	}
-	return address(uint64(info[0]), uint64(info[1]), uint64(info[2]), uint64(info[3]))
+	return formatAddress(uint64(info[0]), uint64(info[1]), uint64(info[2]), uint64(info[3]))
 }
 
 func (p properties) addressNV() string {
@@ -59,10 +64,10 @@ func (p properties) addressNV() string {
 	if !hasBus || !hasSlot {
 		return ""
 	}
-	return address(p.numberOrZero(pciDomainNV), bus, slot>>3, slot&7)
+	return formatAddress(p.numberOrZero(pciDomainNV), bus, slot>>3, slot&7)
 }
 
-// addressAMD takes the domain to be 0, since the extension has none.
+// addressAMD assumes domain 0, because the extension does not report the domain.
 func (p properties) addressAMD() string {
 	const typePCIe = 1
 	var topology struct {
@@ -73,11 +78,12 @@ func (p properties) addressAMD() string {
 	if _, err := binary.Decode(p[topologyAMD], binary.NativeEndian, &topology); err != nil || topology.Type != typePCIe {
 		return ""
 	}
-	return address(0, uint64(topology.Bus), uint64(topology.Device), uint64(topology.Function))
+	return formatAddress(0, uint64(topology.Bus), uint64(topology.Device), uint64(topology.Function))
 }
 
-// address refuses markers, and the host bridge's zeros, which stand for a GPU that is not on the bus.
-func address(domain, bus, slot, function uint64) string {
+// formatAddress returns "" for out-of-range markers, and for all zeros (the host bridge), which means
+// that the GPU is not on the bus.
+func formatAddress(domain, bus, slot, function uint64) string {
 	if domain >= 1<<32-1 || bus > 0xff || slot > 0x1f || function > 7 || domain|bus|slot|function == 0 {
 		return ""
 	}

@@ -13,24 +13,26 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
-// maxStuck limits the probes that a driver can trap, because each has loaded every vendor's compiler.
+// maxStuck limits the number of probes that can be stuck in a driver, because each has loaded every vendor's compiler.
 const maxStuck = 2
 
-// answer is the outcome of one probe. With a problem, devices may still hold those of other platforms.
-type answer struct {
+// probeResult is the result of one probe.
+// If one platform has a problem, devices may still hold the devices of other platforms.
+type probeResult struct {
 	devices map[string]health.Observation
 	problem health.Outage
 }
 
-func failed(reason device.Reason, detail string) answer {
-	return answer{problem: health.Outage{Reason: reason, Detail: detail}}
+func failedResult(reason device.Reason, detail string) probeResult {
+	return probeResult{problem: health.Outage{Reason: reason, Detail: detail}}
 }
 
-// runProbe runs one probe to its end. No device is blamed for a hang or a crash, because any vendor's driver may have caused it.
-func runProbe(ctx context.Context) answer {
+// runProbe runs one probe until it exits.
+// A hang or a crash is not attributed to any device, because any vendor's driver may have caused it.
+func runProbe(ctx context.Context) probeResult {
 	p, err := startProbe()
 	if err != nil {
-		return failed(device.ReasonNotRead, err.Error())
+		return failedResult(device.ReasonNotRead, err.Error())
 	}
 	defer p.Wait()
 	defer p.Kill()
@@ -38,20 +40,22 @@ func runProbe(ctx context.Context) answer {
 
 	p.Send(&request)
 	const firstStep = "starting"
-	for step := firstStep; ; {
-		switch message := p.Receive(); {
+	step := firstStep
+	for {
+		message := p.Receive()
+		switch {
 		case ctx.Err() != nil:
-			return failed(device.ReasonNotRead, fmt.Sprintf("OpenCL %v, while %s: check the drivers with clinfo, or raise init_timeout", context.Cause(ctx), step))
+			return failedResult(device.ReasonNotRead, fmt.Sprintf("OpenCL %v, while %s: check the drivers with clinfo, or raise init_timeout", context.Cause(ctx), step))
 		case message == nil && step == firstStep && !reader.Linked:
-			return failed(device.ReasonNotRead, "the devicehealth executable and this collector have different versions: install them together")
+			return failedResult(device.ReasonNotRead, "the devicehealth executable and this collector have different versions: install them together")
 		case message == nil:
-			return failed(device.ReasonNotRead, fmt.Sprintf("the probe ended while %s (%s): check the drivers with clinfo", step, p.Exit().Detail))
+			return failedResult(device.ReasonNotRead, fmt.Sprintf("the probe ended while %s (%s): check the drivers with clinfo", step, p.Exit().Detail))
 		case message.Step != "":
 			step = message.Step
 		case message.Failure != "":
-			return failed(device.ReasonDriverAbsent, printable.Text(message.Failure))
+			return failedResult(device.ReasonDriverAbsent, printable.Text(message.Failure))
 		default:
-			return interpret(message.Platforms)
+			return resultFromPlatforms(message.Platforms)
 		}
 	}
 }
@@ -71,21 +75,21 @@ func startProbe() (probe.Probe[reader.Request, reader.Message], error) {
 	return process, nil
 }
 
-func interpret(platforms []reader.Platform) answer {
-	a := answer{devices: devices(platforms)}
+func resultFromPlatforms(platforms []reader.Platform) probeResult {
+	result := probeResult{devices: mergeDevices(platforms)}
 	switch {
 	case len(platforms) == 0:
-		return failed(device.ReasonDriverAbsent, "OpenCL has no platform: install a vendor's driver, which names itself in /etc/OpenCL/vendors")
-	case len(a.devices) == 0:
-		a = failed(device.ReasonDriverAbsent, "no OpenCL platform has a device: check with clinfo, as the collector's user, that it may open the GPUs")
+		return failedResult(device.ReasonDriverAbsent, "OpenCL has no platform: install a vendor's driver, which registers itself in /etc/OpenCL/vendors")
+	case len(result.devices) == 0:
+		result = failedResult(device.ReasonDriverAbsent, "no OpenCL platform has a device: run clinfo as the collector's user to check that it may open the GPUs")
 	}
 	for _, platform := range platforms {
 		if platform.Status != 0 {
-			a.problem = health.Outage{
+			result.problem = health.Outage{
 				Reason: device.ReasonNotRead,
 				Detail: fmt.Sprintf("the platform %q cannot list its devices (error %d): check it with clinfo", platform.Name, platform.Status),
 			}
 		}
 	}
-	return a
+	return result
 }

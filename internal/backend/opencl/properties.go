@@ -6,7 +6,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl/reader"
 )
 
-// These are the numbers of cl.h and cl_ext.h. NVIDIA's for the PCI bus are in neither, and are those that hwloc uses.
+// These numbers come from cl.h and cl_ext.h. NVIDIA's PCI properties are in neither file, so their numbers come from hwloc.
 const (
 	deviceType        reader.Property = 0x1000
 	maxComputeUnits   reader.Property = 0x1002
@@ -56,7 +56,7 @@ var request = reader.Request{
 	},
 }
 
-// properties is what one platform says of one device.
+// properties holds the values that one platform reports for one device.
 type properties reader.Device
 
 func (p properties) text(property reader.Property) string { return reader.Text(p[property]) }
@@ -78,4 +78,4 @@ func (p properties) numberOrZero(property reader.Property) uint64 {
 	return value
 }
 
-func (p properties) is(typeBit uint64) bool { return p.numberOrZero(deviceType)&typeBit != 0 }
+func (p properties) hasType(typeBit uint64) bool { return p.numberOrZero(deviceType)&typeBit != 0 }

@@ -41,19 +41,19 @@ func (p properties) readings(kind device.Kind) device.Readings {
 	return readings
 }
 
-// maxLanes tells a width from a marker.
+// maxLanes is the largest plausible number of lanes. A larger value is a marker for "no value".
 const maxLanes = 1024
 
-// vendorLanes is for the GPUs whose drivers do not tell, by a word of the vendor's name.
+// vendorLanes is used for GPUs whose drivers do not report their lanes. word is matched against the vendor's name.
 var vendorLanes = [...]struct {
 	word  string
 	lanes uint64
 }{{"NVIDIA", 128}, {"Advanced Micro Devices", 64}, {"AMD", 64}, {"Intel", 8}, {"Apple", 128}}
 
 // lanes is how many single-precision numbers a compute unit works on at once.
-// OpenCL has no property for that: most GPUs give 1 as their vector width.
+// OpenCL has no property for that: most GPUs report 1 as their vector width.
 func (p properties) lanes() uint64 {
-	if !p.is(typeGPU) {
+	if !p.hasType(typeGPU) {
 		return p.numberOrZero(nativeFloatWidth)
 	}
 	if major, ok := p.number(capabilityMajorNV); ok {
@@ -71,7 +71,7 @@ func (p properties) lanes() uint64 {
 	return p.numberOrZero(nativeFloatWidth)
 }
 
-// cudaCores is the number in one multiprocessor, by compute capability.
+// cudaCores returns the number of CUDA cores in one multiprocessor, by compute capability.
 func cudaCores(major, minor uint64) uint64 {
 	switch {
 	case major == 3:

@@ -7,7 +7,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
-// These are the numbers of cl.h and cl_ext.h.
+// These numbers come from cl.h and cl_ext.h.
 const (
 	success          = 0
 	deviceNotFound   = -1
@@ -18,61 +18,61 @@ const (
 	deviceExtensions = 0x1030
 )
 
-// maxCount bounds the handles of a list and the bytes of a value, since a driver's count may be nonsense.
+// maxCount limits the number of handles in a list and of bytes in a value, because a driver may return an invalid count.
 const maxCount = 1 << 16
 
 type infoFunc = func(object uintptr, property uint32, size uintptr, value *byte, sizeNeeded *uintptr) int32
 
-// library holds the four calls that are made. None creates a context, so no device's memory is taken.
+// library holds the four OpenCL functions that are used. None creates a context, so no device memory is allocated.
 type library struct {
-	getPlatformIDs  func(room uint32, platforms *uintptr, count *uint32) int32
-	getDeviceIDs    func(platform uintptr, types uint64, room uint32, devices *uintptr, count *uint32) int32
+	getPlatformIDs  func(capacity uint32, platforms *uintptr, count *uint32) int32
+	getDeviceIDs    func(platform uintptr, types uint64, capacity uint32, devices *uintptr, count *uint32) int32
 	getPlatformInfo infoFunc
 	getDeviceInfo   infoFunc
 }
 
-func (l *library) survey(request *Request, step func(string)) ([]Platform, error) {
-	step("listing the platforms")
-	handles, status := list(l.getPlatformIDs)
+func (l *library) readPlatforms(request *Request, reportStep func(string)) ([]Platform, error) {
+	reportStep("listing the platforms")
+	handles, status := listHandles(l.getPlatformIDs)
 	if status != success && status != platformNotFound {
 		return nil, fmt.Errorf("clGetPlatformIDs failed with error %d: check the drivers with clinfo", status)
 	}
 	platforms := make([]Platform, len(handles))
 	for i, handle := range handles {
 		platform := &platforms[i]
-		platform.Name = Text(info(l.getPlatformInfo, handle, platformName))
-		step(fmt.Sprintf("reading the platform %q", platform.Name))
-		devices, status := list(func(room uint32, devices *uintptr, count *uint32) int32 {
-			return l.getDeviceIDs(handle, allDeviceTypes, room, devices, count)
+		platform.Name = Text(readProperty(l.getPlatformInfo, handle, platformName))
+		reportStep(fmt.Sprintf("reading the platform %q", platform.Name))
+		devices, status := listHandles(func(capacity uint32, devices *uintptr, count *uint32) int32 {
+			return l.getDeviceIDs(handle, allDeviceTypes, capacity, devices, count)
 		})
 		if status != deviceNotFound {
 			platform.Status = status
 		}
 		for _, d := range devices {
-			platform.Devices = append(platform.Devices, l.describe(d, request))
+			platform.Devices = append(platform.Devices, l.readDevice(d, request))
 		}
 	}
 	return platforms, nil
 }
 
-func (l *library) describe(handle uintptr, request *Request) Device {
+func (l *library) readDevice(handle uintptr, request *Request) Device {
 	d := Device{}
-	ask := func(properties []Property) {
+	readAll := func(properties []Property) {
 		for _, property := range properties {
-			if value := info(l.getDeviceInfo, handle, uint32(property)); value != nil {
+			if value := readProperty(l.getDeviceInfo, handle, uint32(property)); value != nil {
 				d[property] = value
 			}
 		}
 	}
-	ask(request.Properties)
-	for extension := range strings.FieldsSeq(Text(info(l.getDeviceInfo, handle, deviceExtensions))) {
-		ask(request.ByExtension[extension])
+	readAll(request.Properties)
+	for extension := range strings.FieldsSeq(Text(readProperty(l.getDeviceInfo, handle, deviceExtensions))) {
+		readAll(request.ByExtension[extension])
 	}
 	return d
 }
 
-// list makes a call twice: for the number of handles, and for them.
-func list(call func(room uint32, handles *uintptr, count *uint32) int32) ([]uintptr, int32) {
+// listHandles makes a call twice: first for the number of handles, and then for the handles.
+func listHandles(call func(capacity uint32, handles *uintptr, count *uint32) int32) ([]uintptr, int32) {
 	var count uint32
 	if status := call(0, nil, &count); status != success || count == 0 {
 		return nil, status
@@ -84,8 +84,8 @@ func list(call func(room uint32, handles *uintptr, count *uint32) int32) ([]uint
 	return handles[:min(count, uint32(len(handles)))], success
 }
 
-// info returns nil for a property that the driver does not give.
-func info(call infoFunc, object uintptr, property uint32) []byte {
+// readProperty returns nil for a property that the driver does not report.
+func readProperty(call infoFunc, object uintptr, property uint32) []byte {
 	var size uintptr
 	if call(object, property, 0, nil, &size) != success || size == 0 || size > maxCount {
 		return nil
@@ -97,7 +97,7 @@ func info(call infoFunc, object uintptr, property uint32) []byte {
 	return value
 }
 
-// Text reads a value as a C string. Drivers pad theirs with spaces.
+// Text reads a value as a C string. Drivers pad their strings with spaces.
 func Text(value []byte) string {
 	text, _, _ := strings.Cut(string(value), "\x00")
 	return printable.Text(strings.Join(strings.Fields(text), " "))

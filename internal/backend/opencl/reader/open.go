@@ -9,8 +9,8 @@ import (
 	"github.com/ebitengine/purego"
 )
 
-// Linked says whether this executable can load OpenCL. On Linux purego could do
-// so without cgo, but importing it would make a static collector a dynamic one.
+// Linked is true if this executable can load OpenCL. On Linux, purego could load it without
+// cgo, but importing purego would turn a static collector into a dynamically linked one.
 const Linked = true
 
 func open() (*library, error) {
@@ -34,7 +34,7 @@ func open() (*library, error) {
 	} {
 		symbol, err := purego.Dlsym(handle, call.name)
 		if err != nil {
-			return nil, fmt.Errorf("%s has no %s: install the ICD loader again", path, call.name)
+			return nil, fmt.Errorf("%s does not have the function %s: reinstall the ICD loader", path, call.name)
 		}
 		purego.RegisterFunc(call.into, symbol)
 	}

@@ -4,9 +4,9 @@ package reader
 
 import "errors"
 
-// Linked says whether this executable can load OpenCL.
+// Linked is true if this executable can load OpenCL.
 const Linked = false
 
 func open() (*library, error) {
-	return nil, errors.New("the devicehealth executable cannot load OpenCL either: build it on Linux with CGO_ENABLED=1")
+	return nil, errors.New("the devicehealth executable was also built without OpenCL support: build it on Linux with CGO_ENABLED=1")
 }

@@ -1,31 +1,31 @@
 // Package reader is the OpenCL backend's probe: the only code that calls OpenCL.
-// Importing it lets the executable act as that probe.
+// Importing it lets the executable run as that probe.
 //
-// The probe takes one [Request] and exits. It hands values on as the bytes that
-// the driver gave, so their meaning is all in the collector, whatever the probe's version.
+// The probe answers one [Request] and exits. It passes values on as the driver's raw bytes,
+// so only the collector interprets them, and the probe's version does not matter.
 package reader
 
 import "github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
 
-// ProbeName names the probe to package probe.
+// ProbeName is the name under which the probe is registered with package probe.
 const ProbeName = "opencl"
 
-// A distribution's main function is generated, so init is the only way in.
+// The main function of a Collector distribution is generated, so the probe has to start from init.
 func init() { probe.Serve(ProbeName, serve) }
 
 // Property is a cl_device_info.
 type Property uint32
 
-// Request is what to ask of every device.
+// Request lists the properties to read from every device.
 type Request struct {
 	Properties []Property
-	// ByExtension is asked only of a device that has the extension.
+	// ByExtension lists properties that are read only from devices with that extension.
 	ByExtension map[string][]Property
 }
 
-// Message is a step, or the last word: a failure or the platforms.
+// Message is either a progress step or the final result, which is a failure or the platforms.
 type Message struct {
-	// Step is what the probe does next, so that a hang or a crash can be placed.
+	// Step is what the probe does next, so that the parent can report where it hung or crashed.
 	Step      string
 	Failure   string
 	Platforms []Platform
@@ -34,25 +34,25 @@ type Message struct {
 // Platform is one driver and its devices.
 type Platform struct {
 	Name string
-	// Status is the error code of a platform that could not list its devices, and else 0.
+	// Status is the error code of a platform that could not list its devices, and otherwise 0.
 	Status  int32
 	Devices []Device
 }
 
-// Device holds the properties that the driver answered for.
+// Device holds the properties that the driver reported.
 type Device map[Property][]byte
 
 func serve(parent *probe.Parent[Request, Message]) {
 	request := <-parent.Requests
-	step := func(words string) { parent.Send(&Message{Step: words}) }
-	step("loading the library")
-	var last Message
+	reportStep := func(description string) { parent.Send(&Message{Step: description}) }
+	reportStep("loading the library")
+	var result Message
 	lib, err := open()
 	if err == nil {
-		last.Platforms, err = lib.survey(&request, step)
+		result.Platforms, err = lib.readPlatforms(&request, reportStep)
 	}
 	if err != nil {
-		last.Failure = err.Error()
+		result.Failure = err.Error()
 	}
-	parent.Send(&last)
+	parent.Send(&result)
 }
