@@ -28,17 +28,17 @@ type Backend struct {
 	root host.Root
 	// machine is nil until the first read.
 	machine   *machine
-	processes *processes
+	processes *processTracker
 }
 
 // New returns the backend.
 func New(config Config, settings backend.Settings) *Backend {
-	return &Backend{root: settings.Root, processes: newProcesses(config, settings.Root, &settings)}
+	return &Backend{root: settings.Root, processes: newProcessTracker(config, settings.Root, &settings)}
 }
 
 // Read implements [backend.Backend].
 func (b *Backend) Read(ctx context.Context, _ backend.Progress) (backend.Result, error) {
-	// A read that is cut short would drop processes that still exist.
+	// A cancelled read would drop processes that still exist.
 	ctx = b.root.Context(context.WithoutCancel(ctx))
 	if b.machine == nil {
 		b.machine = newMachine(ctx, b.root)

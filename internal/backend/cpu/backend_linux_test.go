@@ -24,11 +24,11 @@ import (
 
 type files = map[string]string
 
-func stat(user, system, idle int) files {
+func procStatFile(user, system, idle int) files {
 	return files{"proc/stat": fmt.Sprintf("cpu  %d 0 %d %d 0 0 0 0 0 0\nbtime 1700000000\n", user, system, idle)}
 }
 
-func trainer(pid, started, user int) files {
+func trainerProcessFiles(pid, started, user int) files {
 	dir := fmt.Sprint("proc/", pid)
 	return files{
 		dir + "/stat":   fmt.Sprintf("%d (train er) R 1 1 1 0 -1 0 0 0 0 0 %d 50 0 0 20 0 120 0 %d%s\n", pid, user, started, strings.Repeat(" 0", 30)),
@@ -39,7 +39,7 @@ func trainer(pid, started, user int) files {
 	}
 }
 
-// fakeMachine is a backend running on a tree of files, and on fake time.
+// fakeMachine is a backend that reads a temporary directory and uses a fake clock.
 type fakeMachine struct {
 	t       *testing.T
 	root    string
@@ -65,7 +65,7 @@ func withMachine(t *testing.T, config Config, trees []files, test func(*testing.
 		"proc/cpuinfo": "processor\t: 0\nvendor_id\t: GenuineIntel\nmodel name\t: Test CPU\ncpu MHz\t\t: 2100.5\n\n" +
 			"processor\t: 1\n\nprocessor\t: 2\n\nprocessor\t: 3\n\n",
 	}
-	for _, tree := range append([]files{stat(0, 0, 0)}, trees...) {
+	for _, tree := range append([]files{procStatFile(0, 0, 0)}, trees...) {
 		maps.Copy(all, tree)
 	}
 	root := telemetrytest.Tree(t, t.TempDir(), all)
@@ -97,7 +97,7 @@ func TestHost(t *testing.T) {
 		"sys/devices/system/cpu/cpufreq/policy1/cpuinfo_max_freq": "3500000\n",
 	}
 	withMachine(t, Config{}, []files{sensors}, func(t *testing.T, m *fakeMachine) {
-		host := m.read(stat(2000, 1000, 1000)).Observations[0]
+		host := m.read(procStatFile(2000, 1000, 1000)).Observations[0]
 		assert.Equal(t, device.Identity{ID: "cpu", Kind: device.KindCPU, Backend: device.BackendCPU, Name: "Test CPU", Vendor: "GenuineIntel"}, host.Identity)
 		assert.Equal(t, map[device.Sensor]float64{
 			device.CPUUserUtilization: 0.5, device.CPUSystemUtilization: 0.25, device.ComputeUtilization: 0.75,
@@ -108,12 +108,12 @@ func TestHost(t *testing.T) {
 	})
 }
 
-func TestWhatAHostDoesNotGiveIsAbsent(t *testing.T) {
+func TestUnavailableHostReadingsAreNotReported(t *testing.T) {
 	withMachine(t, Config{}, nil, func(t *testing.T, m *fakeMachine) {
 		want := map[device.Sensor]float64{device.MemoryTotal: 1024e6, device.MemoryUsed: 256e6, device.MemoryFree: 768e6, device.CPUClock: 2100.5e6}
-		assert.Equal(t, want, valuesOf(m.read(stat(1, 0, 1)).Observations[0]), "too few ticks")
-		m.read(stat(2000, 1000, 1000))
-		assert.Equal(t, want, valuesOf(m.read(stat(1000, 1000, 5000)).Observations[0]), "the counters went back")
+		assert.Equal(t, want, valuesOf(m.read(procStatFile(1, 0, 1)).Observations[0]), "too few ticks")
+		m.read(procStatFile(2000, 1000, 1000))
+		assert.Equal(t, want, valuesOf(m.read(procStatFile(1000, 1000, 5000)).Observations[0]), "the counters decreased")
 
 		require.NoError(t, os.Remove(m.root+"/proc/meminfo"))
 		result := m.read()
@@ -136,8 +136,8 @@ func TestProcessIsMeasuredAgainstItsCgroup(t *testing.T) {
 	page := float64(os.Getpagesize())
 	limits := files{"sys/fs/cgroup/job/cpu.max": "50000 100000\n", "sys/fs/cgroup/job/memory.max": fmt.Sprintf("%.0f\n", 1000*page)}
 	config := Config{Processes: []host.Selector{{Executable: "trainer"}}, MaxProcesses: 1}
-	withMachine(t, config, []files{trainer(7, 100, 0), limits}, func(t *testing.T, m *fakeMachine) {
-		process := m.read(trainer(7, 100, 400)).Observations[1]
+	withMachine(t, config, []files{trainerProcessFiles(7, 100, 0), limits}, func(t *testing.T, m *fakeMachine) {
+		process := m.read(trainerProcessFiles(7, 100, 400)).Observations[1]
 		assert.Equal(t, []string{"process-7", "trainer"}, []string{process.ID, process.Name})
 		assert.Equal(t, map[device.Sensor]float64{
 			device.CPUUserTime: 4, device.CPUSystemTime: 0.5, device.Threads: 120,
@@ -146,14 +146,14 @@ func TestProcessIsMeasuredAgainstItsCgroup(t *testing.T) {
 		}, valuesOf(process))
 
 		require.NoError(t, os.RemoveAll(m.root+"/sys/fs/cgroup"))
-		reused := m.read(trainer(7, 900, 1000)).Observations[1]
+		reused := m.read(trainerProcessFiles(7, 900, 1000)).Observations[1]
 		assert.Equal(t, 8*time.Second, reused.Started.Sub(process.Started))
-		assert.NotContains(t, valuesOf(reused), device.ComputeUtilization, "the pid is another process's now")
-		assert.InDelta(t, 0.25, valuesOf(m.read(trainer(7, 900, 2000)).Observations[1])[device.ComputeUtilization], 0, "one of the host's four")
+		assert.NotContains(t, valuesOf(reused), device.ComputeUtilization, "the pid was reused by another process")
+		assert.InDelta(t, 0.25, valuesOf(m.read(trainerProcessFiles(7, 900, 2000)).Observations[1])[device.ComputeUtilization], 0, "one of the host's four CPUs")
 
-		m.read(trainer(8, 100, 0))
+		m.read(trainerProcessFiles(8, 100, 0))
 		assert.Len(t, m.read().Observations, 2)
-		assert.Equal(t, 1, m.log.Len(), "one warning that too many match")
+		assert.Equal(t, 1, m.log.Len(), "one warning that too many processes match")
 
 		assert.Len(t, m.read(files{"proc/7/statm": "0 0 0 0 0 0 0\n"}).Observations, 1, "a zombie")
 	})

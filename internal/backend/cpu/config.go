@@ -9,9 +9,9 @@ import (
 type Config struct {
 	// Self reports the collector's own process.
 	Self bool `mapstructure:"self"`
-	// Processes selects others to report.
+	// Processes selects other processes to report.
 	Processes []host.Selector `mapstructure:"processes"`
-	// MaxProcesses bounds the series that the selectors can make.
+	// MaxProcesses limits the number of selected processes, and so the number of series.
 	MaxProcesses int `mapstructure:"max_processes"`
 }
 

@@ -15,10 +15,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-// minTicks is the least CPU time, in seconds, that a utilization is taken over.
-// The kernel counts in hundredths, and a few of them make a figure that is mostly rounding.
-const minTicks = 0.095
+// minCPUSeconds is the least CPU time over which a utilization is computed. The kernel counts in
+// hundredths of a second, so over less time the result would be mostly rounding error.
+const minCPUSeconds = 0.095
 
+// machine reads the host's processors and memory.
 type machine struct {
 	identity device.Identity
 	cpus     int
@@ -26,30 +27,31 @@ type machine struct {
 	previous *cpuTimes
 }
 
-// cpuTimes sorts the time of all processors. Stolen time is in total alone.
+// cpuTimes holds the CPU time of all processors, in seconds. Steal time is counted only in total.
 type cpuTimes struct{ user, system, total float64 }
 
 func newMachine(ctx context.Context, root host.Root) *machine {
-	h := &machine{
+	m := &machine{
 		identity: device.Identity{ID: "cpu", Kind: device.KindCPU, Backend: device.BackendCPU},
 		cpus:     runtime.NumCPU(),
 		sensors:  findSensors(root),
 	}
 	if info, _ := pscpu.InfoWithContext(ctx); len(info) > 0 {
-		h.identity.Name, h.identity.Vendor = info[0].ModelName, info[0].VendorID
+		m.identity.Name = info[0].ModelName
+		m.identity.Vendor = info[0].VendorID
 	}
 	if count, _ := pscpu.CountsWithContext(ctx, true); count > 0 {
-		h.cpus = count
+		m.cpus = count
 	}
-	return h
+	return m
 }
 
-// read also returns what the whole host can give a process.
-func (h *machine) read(ctx context.Context) (health.Observation, host.Limits) {
-	observation := health.Observation{Identity: h.identity, Time: time.Now()}
+// read returns the host's readings, and its total CPUs and memory, which limit every process.
+func (m *machine) read(ctx context.Context) (health.Observation, host.Limits) {
+	observation := health.Observation{Identity: m.identity, Time: time.Now()}
 	memory, err := mem.VirtualMemoryWithContext(ctx)
 	if err == nil && memory.Total == 0 {
-		err = errors.New("there is no total")
+		err = errors.New("the total size is missing")
 	}
 	if err != nil {
 		detail := fmt.Sprintf("the host's memory cannot be read (%v): check root_path", err)
@@ -57,17 +59,17 @@ func (h *machine) read(ctx context.Context) (health.Observation, host.Limits) {
 		return observation, host.Limits{}
 	}
 	readings := make(device.Readings, 0, 16)
-	// What the kernel can reclaim counts as free, so a full page cache is no pressure.
+	// Memory that the kernel can reclaim counts as free, so a full page cache does not count as memory pressure.
 	readings.Add(device.MemoryTotal, float64(memory.Total))
 	readings.Add(device.MemoryUsed, float64(memory.Total-memory.Available))
 	readings.Add(device.MemoryFree, float64(memory.Available))
-	h.readUtilization(ctx, &readings)
-	h.sensors.read(&readings)
+	m.readUtilization(ctx, &readings)
+	m.sensors.read(&readings)
 	observation.Readings = readings
-	return observation, host.Limits{CPUs: float64(h.cpus), Memory: float64(memory.Total)}
+	return observation, host.Limits{CPUs: float64(m.cpus), Memory: float64(memory.Total)}
 }
 
-func (h *machine) readUtilization(ctx context.Context, to *device.Readings) {
+func (m *machine) readUtilization(ctx context.Context, to *device.Readings) {
 	all, _ := pscpu.TimesWithContext(ctx, false)
 	if len(all) == 0 {
 		return
@@ -76,12 +78,12 @@ func (h *machine) readUtilization(ctx context.Context, to *device.Readings) {
 	now := &cpuTimes{user: t.User + t.Nice, system: t.System + t.Irq + t.Softirq}
 	now.total = now.user + now.system + t.Idle + t.Iowait + t.Steal
 
-	before := h.previous
-	if before != nil && now.total >= before.total && now.total-before.total < minTicks {
+	before := m.previous
+	if before != nil && now.total >= before.total && now.total-before.total < minCPUSeconds {
 		return
 	}
-	h.previous = now
-	// Taking a processor offline can turn the totals back.
+	m.previous = now
+	// Taking a processor offline can decrease the totals.
 	if before == nil || now.total < before.total || now.user < before.user || now.system < before.system {
 		return
 	}
@@ -92,6 +94,6 @@ func (h *machine) readUtilization(ctx context.Context, to *device.Readings) {
 func addUtilization(to *device.Readings, user, system float64) {
 	to.Add(device.CPUUserUtilization, user)
 	to.Add(device.CPUSystemUtilization, system)
-	// The parts are exact, but can pass the whole by a tick, or by a burst over a quota.
+	// user and system are exact, but their sum can exceed 1 by one clock tick, or during a burst above a CPU quota.
 	to.Add(device.ComputeUtilization, min(user+system, 1))
 }

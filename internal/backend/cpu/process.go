@@ -13,12 +13,12 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-// limitsLifetime is how long a process's cgroup limits are trusted. They take a
+// limitsCacheTime is how long a process's cgroup limits are cached. They take a
 // dozen files to read, and change only when a container is resized.
-const limitsLifetime = 30 * time.Second
+const limitsCacheTime = 30 * time.Second
 
-// followed is one process.
-type followed struct {
+// trackedProcess holds the state of one process between reads.
+type trackedProcess struct {
 	identity device.Identity
 
 	limits   host.Limits
@@ -32,7 +32,7 @@ type followed struct {
 type usage struct{ user, system, resident float64 }
 
 func identify(ctx context.Context, root host.Root, pid int32) (device.Identity, bool) {
-	// It may have been seen before it ran its program or entered its cgroup.
+	// Describe the process again each time: it may have been first seen before it ran its program or entered its cgroup.
 	p, ok := root.Describe(ctx, pid, device.Process{})
 	return device.Identity{
 		ID: fmt.Sprint("process-", pid), Kind: device.KindProcess, Backend: device.BackendCPU,
@@ -41,33 +41,38 @@ func identify(ctx context.Context, root host.Root, pid int32) (device.Identity, 
 }
 
 // read reports false for a process that has ended.
-func (f *followed) read(ctx context.Context, root host.Root, host host.Limits) (health.Observation, bool) {
-	p, now := &process.Process{Pid: int32(f.identity.PID)}, time.Now()
+func (t *trackedProcess) read(ctx context.Context, root host.Root, hostLimits host.Limits) (health.Observation, bool) {
+	p := &process.Process{Pid: int32(t.identity.PID)}
+	now := time.Now()
 	readings := make(device.Readings, 0, 16)
 	used, ok := readUsage(ctx, root, p, &readings)
 	if !ok {
 		return health.Observation{}, false
 	}
-	if now.Sub(f.limitsAt) >= limitsLifetime {
-		f.limits, f.limitsAt = root.Limits(p.Pid), now
+	if now.Sub(t.limitsAt) >= limitsCacheTime {
+		t.limits = root.Limits(p.Pid)
+		t.limitsAt = now
 	}
-	// Pages shared with another cgroup are resident here and charged there.
-	readings.Add(device.MemoryUtilization, min(used.resident/min(f.limits.Memory, host.Memory), 1))
+	// Resident memory can exceed the limit, because shared pages may be charged to another cgroup.
+	readings.Add(device.MemoryUtilization, min(used.resident/min(t.limits.Memory, hostLimits.Memory), 1))
 	readings.Add(device.MemoryUsed, used.resident)
 
 	readings = append(readings,
-		device.Reading{Sensor: device.CPUUserTime, Value: used.user, Since: f.identity.Started},
-		device.Reading{Sensor: device.CPUSystemTime, Value: used.system, Since: f.identity.Started})
-	if available := now.Sub(f.timesAt).Seconds() * min(f.limits.CPUs, host.CPUs); available >= minTicks {
-		if !f.timesAt.IsZero() {
-			addUtilization(&readings, (used.user-f.user)/available, (used.system-f.system)/available)
+		device.Reading{Sensor: device.CPUUserTime, Value: used.user, Since: t.identity.Started},
+		device.Reading{Sensor: device.CPUSystemTime, Value: used.system, Since: t.identity.Started})
+	available := now.Sub(t.timesAt).Seconds() * min(t.limits.CPUs, hostLimits.CPUs)
+	if available >= minCPUSeconds {
+		if !t.timesAt.IsZero() {
+			addUtilization(&readings, (used.user-t.user)/available, (used.system-t.system)/available)
 		}
-		f.user, f.system, f.timesAt = used.user, used.system, now
+		t.user = used.user
+		t.system = used.system
+		t.timesAt = now
 	}
-	return health.Observation{Identity: f.identity, Time: now, Readings: readings}, true
+	return health.Observation{Identity: t.identity, Time: now, Readings: readings}, true
 }
 
-// readRuntime adds what only the collector can know of itself.
+// readRuntime adds the Go runtime's readings, which are available only for the collector's own process.
 func readRuntime(to *device.Readings, started time.Time) {
 	samples := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(samples)

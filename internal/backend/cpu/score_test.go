@@ -29,7 +29,7 @@ func TestScoreAtEachStepBoundary(t *testing.T) {
 	}
 }
 
-func TestLoadLowersTheScoreAndIsNoFault(t *testing.T) {
+func TestLoadLowersTheScoreButIsNotAFault(t *testing.T) {
 	s := assess(
 		device.Reading{Sensor: device.ComputeUtilization, Value: 0.9}, device.Reading{Sensor: device.MemoryUtilization, Value: 0.9},
 		device.Reading{Sensor: device.Threads, Value: 200}, device.Reading{Sensor: device.Temperature, Value: 95},

@@ -11,18 +11,18 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-// cpuChips are the hwmon drivers of processors. No other is read, which is why
-// gopsutil's sensors are not used: reading a GPU's or a disk's wakes it up.
+// cpuChips are the hwmon drivers of processors. No other driver is read, because reading the sensor of
+// a GPU or a disk wakes it up. That is also why gopsutil's sensors are not used.
 var cpuChips = []string{"coretemp", "k10temp", "zenpower", "cpu_thermal"}
 
-// clockSamples bounds the cost of the clock on a host with hundreds of processors.
-const clockSamples = 8
+// maxClockFiles limits the cost of reading the clock on a host with hundreds of processors.
+const maxClockFiles = 8
 
 // sensors holds the files of the clock and the temperatures, which only Linux has.
 type sensors struct {
 	temperatures []string
 	clocks       []string
-	// cpuinfo gives the clock where there is no cpufreq, as in most virtual machines.
+	// cpuinfo provides the clock if there is no cpufreq, as in most virtual machines.
 	cpuinfo string
 	limits  device.Readings
 	page    host.Page
@@ -30,17 +30,17 @@ type sensors struct {
 
 func findSensors(root host.Root) sensors {
 	s := sensors{cpuinfo: root.Path("proc/cpuinfo")}
-	for _, chip := range entries(root.Path("sys/class/hwmon")) {
+	for _, chip := range listDir(root.Path("sys/class/hwmon")) {
 		if slices.Contains(cpuChips, host.ReadText(chip, "name")) {
 			s.addChip(chip)
 		}
 	}
-	policies := slices.DeleteFunc(entries(root.Path("sys/devices/system/cpu/cpufreq")), func(path string) bool {
+	policies := slices.DeleteFunc(listDir(root.Path("sys/devices/system/cpu/cpufreq")), func(path string) bool {
 		return !strings.HasPrefix(filepath.Base(path), "policy")
 	})
 	var fastest float64
-	for i := range min(len(policies), clockSamples) {
-		policy := policies[i*len(policies)/min(len(policies), clockSamples)]
+	for i := range min(len(policies), maxClockFiles) {
+		policy := policies[i*len(policies)/min(len(policies), maxClockFiles)]
 		s.clocks = append(s.clocks, filepath.Join(policy, "scaling_cur_freq"))
 		kilohertz, _ := s.readNumber(filepath.Join(policy, "cpuinfo_max_freq"))
 		fastest = max(fastest, kilohertz)
@@ -51,8 +51,8 @@ func findSensors(root host.Root) sensors {
 	return s
 }
 
-// addChip takes a package's own sensor. That is the first, except where AMD gives
-// the die's beside a control temperature that is offset from it.
+// addChip adds the temperature sensor of a processor package. That is normally temp1. On some AMD processors,
+// temp1 is a control temperature with an offset, and temp2 (Tdie) is the real temperature.
 func (s *sensors) addChip(chip string) {
 	sensor := filepath.Join(chip, "temp1")
 	if host.ReadText(chip, "temp2_label") == "Tdie" {
@@ -70,7 +70,7 @@ func (s *sensors) addChip(chip string) {
 	}
 }
 
-// read gives the hottest package and the mean clock.
+// read adds the limits, the temperature of the hottest package, and the mean clock.
 func (s *sensors) read(to *device.Readings) {
 	*to = append(*to, s.limits...)
 	if millidegrees := s.readNumbers(s.temperatures); len(millidegrees) > 0 {
@@ -87,14 +87,15 @@ func (s *sensors) read(to *device.Readings) {
 	}
 }
 
-// firstClock reads no more than the start, since the kernel writes the file as it is read.
+// firstClock returns the first processor's clock.
+// It reads only the start of cpuinfo, because the kernel generates the file as it is read.
 func (s *sensors) firstClock() (megahertz float64, ok bool) {
 	_, rest, _ := strings.Cut(string(s.page.Read(s.cpuinfo)), "\ncpu MHz")
 	line, _, _ := strings.Cut(rest, "\n")
 	return parseNumber(strings.TrimLeft(line, " \t:"))
 }
 
-func entries(dir string) []string {
+func listDir(dir string) []string {
 	found, _ := os.ReadDir(dir)
 	paths := make([]string, len(found))
 	for i, entry := range found {

@@ -12,7 +12,7 @@ import (
 
 // readUsage reports false for a process with no memory: a zombie or a kernel thread.
 func readUsage(ctx context.Context, root host.Root, p *process.Process, to *device.Readings) (u usage, ok bool) {
-	// This one file has the times and the threads, for which gopsutil reads two.
+	// This one file has both the CPU times and the thread count. gopsutil would read two files.
 	stat, err := root.Stat(p.Pid)
 	if err != nil {
 		return u, false
