@@ -45,10 +45,10 @@ func (b *Backend) UnlistedCards(known []string, hidden int) []health.Observation
 		case card.Driver() == "":
 			// The driver leaves a model that it does not support alone on purpose.
 			if driverHasModel(cards, card.Attribute("device")) {
-				unbound = append(unbound, vanished(card, "it is on the PCI bus with no driver, although the driver has others of its model"))
+				unbound = append(unbound, vanished(card, "the card is on the PCI bus with no driver, although the driver has others of its model"))
 			}
 		case b.mayOpen(card):
-			unlisted = append(unlisted, vanished(card, "the kernel module has it, and NVML does not list it"))
+			unlisted = append(unlisted, vanished(card, "the kernel module has the card, and NVML does not list it"))
 		default:
 			hidden--
 		}

@@ -135,7 +135,7 @@ func placeholder(id string, index int) device.Identity {
 
 // ExplainMissing implements [backend.MissingExplainer].
 func (*Backend) ExplainMissing(*device.Identity) health.Outage {
-	return health.Outage{Reason: device.ReasonVanished, Detail: "the driver no longer lists it"}
+	return health.Outage{Reason: device.ReasonVanished, Detail: "the driver no longer lists the GPU"}
 }
 
 // Release implements [backend.Pausable].

@@ -188,7 +188,7 @@ func (p *fakeProbe) attach(index int) {
 	p.sleep(g.attachTime)
 	identity := placeholder(g.id, index)
 	identity.PCIAddress = address(index)
-	p.reply(&wire.Message{Attached: &wire.Attached{Identity: identity, Alerts: true}})
+	p.reply(&wire.Message{Attached: &wire.Attached{Identity: identity, ReportsErrors: true}})
 }
 
 func (p *fakeProbe) read(index int, request *wire.Request) {
@@ -205,14 +205,14 @@ func (p *fakeProbe) read(index int, request *wire.Request) {
 		}
 		if g.callTime > 0 {
 			p.sleep(g.callTime)
-			p.reply(&wire.Message{Working: true})
+			p.reply(&wire.Message{Progress: true})
 		}
 	}
 	sample := &wire.Sample{Readings: wire.Pack(device.Readings{{Sensor: device.Temperature, Value: 40}})}
 	if request.Processes {
 		sample.Processes = &wire.Processes{Listed: true}
 		for _, pid := range p.driver.gpu(index).pids {
-			sample.Processes.Uses = append(sample.Processes.Uses, wire.Use{PID: pid})
+			sample.Processes.List = append(sample.Processes.List, wire.Process{PID: pid})
 		}
 	}
 	p.reply(&wire.Message{Sample: sample})

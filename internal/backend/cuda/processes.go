@@ -8,17 +8,17 @@ import (
 
 // addProcesses adds each of a device's processes once, with its plausible readings.
 func addProcesses(to *health.Observation, listed *wire.Processes) {
-	if listed == nil || len(listed.Uses) == 0 {
+	if listed == nil || len(listed.List) == 0 {
 		return
 	}
-	uses := withoutDuplicates(listed.Uses)
+	uses := withoutDuplicates(listed.List)
 	var memory, busy float64
 	for _, use := range uses {
 		if device.MemoryUsed.Plausible(use.Memory) {
 			memory += use.Memory
 		}
-		if device.ComputeUtilization.Plausible(use.Busy) {
-			busy += use.Busy
+		if device.ComputeUtilization.Plausible(use.Utilization) {
+			busy += use.Utilization
 		}
 	}
 	size, hasSize := to.Readings.Value(device.MemoryTotal)
@@ -41,9 +41,9 @@ func addProcesses(to *health.Observation, listed *wire.Processes) {
 		} else {
 			to.Rejected++
 		}
-		if device.ComputeUtilization.Plausible(use.Busy) {
-			p.Readings.Add(device.ComputeUtilization, use.Busy*scale)
-		} else if use.Busy != wire.Unknown {
+		if device.ComputeUtilization.Plausible(use.Utilization) {
+			p.Readings.Add(device.ComputeUtilization, use.Utilization*scale)
+		} else if use.Utilization != wire.UnknownUtilization {
 			to.Rejected++
 		}
 	}
@@ -51,8 +51,8 @@ func addProcesses(to *health.Observation, listed *wire.Processes) {
 
 // withoutDuplicates lists a process once if it is in both the compute and the graphics list, since each gives all its memory.
 // Entries with an invalid pid are different processes.
-func withoutDuplicates(uses []wire.Use) []wire.Use {
-	once := make([]wire.Use, 0, len(uses))
+func withoutDuplicates(uses []wire.Process) []wire.Process {
+	once := make([]wire.Process, 0, len(uses))
 	seen := make(map[int32]bool, len(uses))
 	for _, use := range uses {
 		if use.PID <= 0 || !seen[use.PID] {

@@ -11,7 +11,7 @@ import (
 
 // toReading converts a probe's sample. With withProcesses it also gives each process's use of the GPU.
 func toReading(sample *wire.Sample, withProcesses bool) backend.Reading {
-	reading := backend.Reading{Hidden: sample.Hidden, InstancesIncomplete: sample.Unsure}
+	reading := backend.Reading{Hidden: sample.Hidden, InstancesIncomplete: sample.InstancesIncomplete}
 	if sample.Failure.Reason != device.ReasonNone {
 		reading.Device.Outage = health.Outage{Reason: sample.Failure.Reason, Detail: sample.Failure.Detail}
 		return reading
@@ -19,8 +19,8 @@ func toReading(sample *wire.Sample, withProcesses bool) backend.Reading {
 	now := time.Now()
 	reading.Device = health.Observation{Time: now, Readings: sample.Readings.Unpack(), Links: sample.Links, MIG: sample.MIG}
 	if sample.Processes != nil {
-		reading.PIDs = make([]int32, len(sample.Processes.Uses))
-		for i, use := range sample.Processes.Uses {
+		reading.PIDs = make([]int32, len(sample.Processes.List))
+		for i, use := range sample.Processes.List {
 			reading.PIDs[i] = use.PID
 		}
 	}

@@ -137,7 +137,7 @@ func (b *Backend) awaitSample(ctx context.Context, progress backend.Progress, sh
 				return nil, shared.crashDuringBatch()
 			case message.Attached != nil:
 				b.noteCard(g, message.Attached.Identity.PCIAddress)
-				progress.Identified(message.Attached.Identity, message.Attached.Alerts)
+				progress.Identified(message.Attached.Identity, message.Attached.ReportsErrors)
 			case message.Sample == nil:
 				progress.Answered()
 			case needsNewProbe(message.Sample.Failure.Reason):

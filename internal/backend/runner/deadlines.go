@@ -68,7 +68,7 @@ func (w *worker) deadlinePassed(c *call, late time.Duration) {
 	case callSlot:
 		c.cancel(cause)
 		if first {
-			w.slotFailed(c.slot, unresponsive("a read of its sensors is blocked in the driver"), c.waitingSince)
+			w.slotFailed(c.slot, unresponsive("a read of the sensors is blocked in the driver"), c.waitingSince)
 			signal(w.reportDue)
 		}
 	case callRetry:

@@ -84,7 +84,7 @@ func (w *worker) addUnlistedDevices(list *deviceList, complete bool) {
 		}
 		outage := problem
 		if complete && problem.Reason == device.ReasonNone {
-			outage = health.Outage{Reason: device.ReasonVanished, Detail: "it had failed, and the driver no longer lists it"}
+			outage = health.Outage{Reason: device.ReasonVanished, Detail: "the device had failed, and the driver no longer lists it"}
 		}
 		list.addUnread(&knownDevice{identity: identity}, outage)
 	}

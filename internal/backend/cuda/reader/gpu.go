@@ -134,10 +134,10 @@ func (g *gpu) read(request *wire.Request) *wire.Sample {
 		g.processUtilization.fill(g.handle, sample.Processes)
 		return sample
 	}
-	noProcesses := sample.Processes != nil && len(sample.Processes.Uses) == 0
+	noProcesses := sample.Processes != nil && len(sample.Processes.List) == 0
 	instances, complete := g.readInstances(request.Processes && !noProcesses)
 	sample.MIG = true
 	sample.Instances = instances
-	sample.Unsure = !complete
+	sample.InstancesIncomplete = !complete
 	return sample
 }

@@ -22,18 +22,18 @@ type library struct {
 	unknownErrors unknownErrorTracker
 
 	parent *parent
-	// progressAt is when the probe started to read the current GPU, or last sent a Working message.
+	// progressAt is when the probe started to read the current GPU, or last sent a Progress message.
 	progressAt time.Time
 }
 
-// minProgressInterval is the shortest time between two Working messages.
+// minProgressInterval is the shortest time between two Progress messages.
 const minProgressInterval = 50 * time.Millisecond
 
 // reportProgress is called after each NVML call of a read, so that the parent can distinguish a slow
 // driver from a hung driver.
 func (l *library) reportProgress(ret nvml.Return) {
 	if (ret == nvml.SUCCESS || isUnsupported(ret)) && time.Since(l.progressAt) >= minProgressInterval {
-		l.parent.Send(&wire.Message{Working: true})
+		l.parent.Send(&wire.Message{Progress: true})
 		l.progressAt = time.Now()
 	}
 }

@@ -40,7 +40,7 @@ func (lists *processLists) read(lib *library, d nvml.Device) *wire.Processes {
 		lib.reportProgress(ret)
 		failed = failed || (ret != nvml.SUCCESS && ret != nvml.ERROR_NOT_SUPPORTED)
 		for _, process := range found {
-			processes.Uses = append(processes.Uses, wire.Use{PID: int32(process.Pid), Memory: float64(process.UsedGpuMemory), Busy: wire.Unknown})
+			processes.List = append(processes.List, wire.Process{PID: int32(process.Pid), Memory: float64(process.UsedGpuMemory), Utilization: wire.UnknownUtilization})
 		}
 		return ret == nvml.ERROR_NOT_SUPPORTED
 	})
@@ -59,7 +59,7 @@ type processUtilization struct {
 
 // fill sets each process's utilization to the mean of its samples since the last read. An idle process has no samples.
 func (u *processUtilization) fill(d nvml.Device, processes *wire.Processes) {
-	if !u.supported || processes == nil || len(processes.Uses) == 0 {
+	if !u.supported || processes == nil || len(processes.List) == 0 {
 		return
 	}
 	samples, ret := samplesSince(d, u.lastTimestamp)
@@ -76,9 +76,9 @@ func (u *processUtilization) fill(d nvml.Device, processes *wire.Processes) {
 		means[int32(sample.Pid)] = m
 		u.lastTimestamp = max(u.lastTimestamp, sample.TimeStamp)
 	}
-	for i := range processes.Uses {
-		m := means[processes.Uses[i].PID]
-		processes.Uses[i].Busy = m.sum / max(m.count, 1)
+	for i := range processes.List {
+		m := means[processes.List[i].PID]
+		processes.List[i].Utilization = m.sum / max(m.count, 1)
 	}
 }
 

@@ -39,7 +39,7 @@ func serve(collector *parent) {
 				}
 				gpus[index] = g
 				registered := request.Alerts && alerts.register(g)
-				collector.Send(&wire.Message{Attached: &wire.Attached{Identity: g.identity, Alerts: registered}})
+				collector.Send(&wire.Message{Attached: &wire.Attached{Identity: g.identity, ReportsErrors: registered}})
 			}
 			sample := &wire.Message{Sample: gpus[index].read(&request)}
 			if i < len(request.GPUs)-1 {

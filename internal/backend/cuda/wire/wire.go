@@ -39,8 +39,8 @@ type Message struct {
 	Attached *Attached
 	Sample   *Sample
 	Alert    *Alert
-	// Working is sent during a slow read, to show that the driver is still answering.
-	Working bool
+	// Progress is sent during a slow read, to show that the driver is still answering.
+	Progress bool
 }
 
 // Hello holds the number of GPUs, or the reason why NVML cannot be used.
@@ -59,8 +59,8 @@ type Failure struct {
 // Attached identifies a GPU. It is sent before the GPU's first sample.
 type Attached struct {
 	Identity device.Identity
-	// Alerts is true if the driver will report this GPU's errors.
-	Alerts bool
+	// ReportsErrors is true if the driver will report this GPU's errors.
+	ReportsErrors bool
 }
 
 // Sample is one read of one GPU.
@@ -72,9 +72,9 @@ type Sample struct {
 	Processes *Processes
 	// MIG is true if the GPU is in MIG mode.
 	MIG bool
-	// Instances holds the GPU's MIG instances. If Unsure is true, the list may be incomplete.
-	Instances []Instance
-	Unsure    bool
+	// Instances holds the GPU's MIG instances. If InstancesIncomplete is true, the GPU may have more.
+	Instances           []Instance
+	InstancesIncomplete bool
 	// Hidden is true if this process may not open the GPU, for example because of a job's device cgroup.
 	Hidden bool
 }
@@ -83,17 +83,17 @@ type Sample struct {
 type Processes struct {
 	// Listed is always true. Without it, gob would send a pointer to an empty struct as nil.
 	Listed bool
-	Uses   []Use
+	List   []Process
 }
 
-// Use is one process on a GPU. Memory is in bytes, and Busy is its utilization from 0 to 1, or [Unknown].
-type Use struct {
-	PID          int32
-	Memory, Busy float64
+// Process is one process on a GPU. Memory is in bytes. Utilization is from 0 to 1, or [UnknownUtilization].
+type Process struct {
+	PID                 int32
+	Memory, Utilization float64
 }
 
-// Unknown is the value of [Use.Busy] when the driver does not report it.
-const Unknown = -1
+// UnknownUtilization is the value of [Process.Utilization] when the driver does not report it.
+const UnknownUtilization = -1
 
 // Instance is one read of one MIG instance.
 type Instance struct {
@@ -106,8 +106,8 @@ type Instance struct {
 type Readings struct {
 	Sensors []uint8
 	Values  []float64
-	// Dated holds the few readings that have their own start time.
-	Dated device.Readings
+	// WithStartTime holds the few readings that have their own start time.
+	WithStartTime device.Readings
 }
 
 // Pack converts readings to columns.
@@ -118,7 +118,7 @@ func Pack(readings device.Readings) Readings {
 			packed.Sensors = append(packed.Sensors, uint8(r.Sensor))
 			packed.Values = append(packed.Values, r.Value)
 		} else {
-			packed.Dated = append(packed.Dated, r)
+			packed.WithStartTime = append(packed.WithStartTime, r)
 		}
 	}
 	return packed
@@ -126,11 +126,11 @@ func Pack(readings device.Readings) Readings {
 
 // Unpack returns the readings, with spare capacity for the few that the parent adds.
 func (r *Readings) Unpack() device.Readings {
-	readings := make(device.Readings, 0, len(r.Sensors)+len(r.Dated)+2)
+	readings := make(device.Readings, 0, len(r.Sensors)+len(r.WithStartTime)+2)
 	for i, sensor := range r.Sensors {
 		readings.Add(device.Sensor(sensor), r.Values[i])
 	}
-	return append(readings, r.Dated...)
+	return append(readings, r.WithStartTime...)
 }
 
 // Alert reports an event after which the GPUs should be read immediately.
