@@ -9,19 +9,17 @@ import (
 )
 
 const (
-	// Two loads are alike within these shares of the power limit and of the time.
-	likePower, likeUtilization = 0.1, 0.15
-	// flat is the spread of temperatures, in Celsius, within which a GPU has stopped warming or cooling.
-	flat = 5
-	// drift is the time constant with which a baseline follows the room.
-	drift = 2 * time.Hour
-	// A GPU that is busy all the time and draws less than stalledPower of its limit is probably spinning.
-	stalledUtilization, stalledPower = 0.99, 0.3
-	// keptBaselines is more than there are loads that are not alike.
-	keptBaselines = 100
+	// Two loads are similar if their power and their utilization, both from 0 to 1, differ by no more than these.
+	powerTolerance, utilizationTolerance = 0.1, 0.15
+	// stableSpread is the range of temperatures, in Celsius, within which a GPU has stopped warming or cooling.
+	stableSpread = 5
+	// driftTimeConstant is how slowly a baseline adapts to changes of the room's temperature.
+	driftTimeConstant = 2 * time.Hour
+	// maxSavedBaselines is larger than the number of distinct loads.
+	maxSavedBaselines = 100
 )
 
-// load is how hard a GPU works. Power is what makes heat, and utilization stands in for it where it is not read.
+// load is how hard a GPU works. Heat depends on power. Utilization is the substitute on GPUs that do not report power.
 type load struct{ power, utilization float64 }
 
 func loadOf(readings device.Readings) (l load, known bool) {
@@ -33,137 +31,134 @@ func loadOf(readings device.Readings) (l load, known bool) {
 	return l, known || hasPower
 }
 
-func (l load) like(other load) bool {
-	return math.Abs(l.power-other.power) <= likePower && math.Abs(l.utilization-other.utilization) <= likeUtilization
+func (l load) similarTo(other load) bool {
+	return math.Abs(l.power-other.power) <= powerTolerance && math.Abs(l.utilization-other.utilization) <= utilizationTolerance
 }
 
-// sample is a read, or the mean of some.
+// sample is one read, or the mean of several reads.
 type sample struct {
 	load
 	temperature, score float64
-	// faulted is true of a read whose verdict was not ok, and whose score may be capped.
+	// faulted is true if the read's verdict was not ok, so its score may be capped.
 	faulted bool
 }
 
-// norms is what is usual for one GPU.
-type norms struct {
-	// run is the latest reads, all at a load like the one that began it.
-	run       []sample
-	runLoad   load
-	runBegan  time.Time
+// anomalyDetector learns the usual temperature and score of one GPU at each load, and reports deviations.
+type anomalyDetector struct {
+	// A period is a series of reads whose loads are similar to periodLoad, the load of the first read.
+	periodLoad  load
+	periodStart time.Time
+	// samples holds the latest reads of the current period.
+	samples   []sample
 	sampledAt time.Time
-	// baseline is nil until the run has been flat. Until the run has settled it follows the reads.
+	// baseline is nil until the temperature has been stable in this period. It tracks the reads until settled is true.
 	baseline *sample
 	settled  bool
-	// kept holds the baseline of each load at which a run has settled.
-	kept []*sample
+	// savedBaselines holds the baseline of each load at which a period has settled.
+	savedBaselines []*sample
 
-	spinningSince time.Time
-	// open is the deviations whose episode has been announced and is not over, and streaks counts toward one.
-	open    [deviations]bool
-	streaks [deviations]int
+	stalledSince time.Time
+	// active is true for each deviation that has begun and not yet ended.
+	active [deviationCount]bool
+	// streaks counts the consecutive reads that showed each deviation.
+	streaks [deviationCount]int
 }
 
-const deviations = device.DeviationSuspectedStall + 1
+const deviationCount = device.DeviationSuspectedStall + 1
 
-func (n *norms) observe(config *Baselines, s *device.Snapshot, found *Findings) {
-	now, known := loadOf(s.Readings)
-	n.watchForStall(config, s, now, found)
+func (d *anomalyDetector) observe(config *Baselines, s *device.Snapshot, findings *Findings) {
+	currentLoad, hasLoad := loadOf(s.Readings)
+	d.detectStall(config, s, currentLoad, findings)
 	temperature, hasTemperature := s.Readings.Value(device.Temperature)
-	if !known || !hasTemperature {
-		n.run, n.baseline = n.run[:0], nil
+	if !hasLoad || !hasTemperature {
+		d.endPeriod()
 		return
 	}
-	if len(n.run) == 0 || !now.like(n.runLoad) {
-		n.run, n.runLoad, n.runBegan, n.baseline, n.settled = n.run[:0], now, s.Time, nil, false
+	if len(d.samples) == 0 || !currentLoad.similarTo(d.periodLoad) {
+		d.endPeriod()
+		d.periodLoad = currentLoad
+		d.periodStart = s.Time
+		d.settled = false
 	}
-	latest, elapsed := sample{now, temperature, s.Score, s.Fault.State != device.StateOK}, s.Time.Sub(n.sampledAt)
-	n.run, n.sampledAt = append(slices.Delete(n.run, 0, max(0, len(n.run)+1-config.Samples)), latest), s.Time
+	elapsed := s.Time.Sub(d.sampledAt)
+	d.sampledAt = s.Time
+	d.samples = append(d.samples, sample{load: currentLoad, temperature: temperature, score: s.Score, faulted: s.Fault.State != device.StateOK})
+	d.samples = slices.Delete(d.samples, 0, max(0, len(d.samples)-config.Samples))
 
-	if n.baseline != nil {
-		n.compare(s, found, device.DeviationTemperature, temperature, n.baseline.temperature, config.Temperature)
-		// A verdict caps the score, and is an event of its own.
+	if d.baseline != nil {
+		d.compareWithBaseline(s, findings, device.DeviationTemperature, temperature, d.baseline.temperature, config.Temperature)
+		// A fault caps the score, and is already reported by its own event.
 		if s.Fault.State == device.StateOK {
-			n.compare(s, found, device.DeviationScore, s.Score, n.baseline.score, config.Score)
+			d.compareWithBaseline(s, findings, device.DeviationScore, s.Score, d.baseline.score, config.Score)
 		}
 	}
 	if s.Fault.State == device.StateOK {
-		n.learn(config, s.Time, elapsed)
+		d.updateBaseline(config, s.Time, elapsed)
 	}
 }
 
-// compare announces a deviation once, and again only after it has fallen back to half.
-func (n *norms) compare(s *device.Snapshot, found *Findings, deviation device.Deviation, value, baseline, allowed float64) {
-	if off := math.Abs(value - baseline); off > allowed+1e-9 {
-		n.announce(s, found, deviation, value, baseline)
-	} else if off <= allowed/2 {
-		n.open[deviation] = false
+func (d *anomalyDetector) endPeriod() {
+	d.samples = d.samples[:0]
+	d.baseline = nil
+}
+
+// compareWithBaseline reports a deviation once. The deviation ends when the difference falls to half of the allowed difference.
+func (d *anomalyDetector) compareWithBaseline(s *device.Snapshot, findings *Findings, deviation device.Deviation, value, baseline, allowed float64) {
+	if difference := math.Abs(value - baseline); difference > allowed+1e-9 {
+		d.report(s, findings, deviation, value, baseline)
+	} else if difference <= allowed/2 {
+		d.active[deviation] = false
 	}
 }
 
-func (n *norms) announce(s *device.Snapshot, found *Findings, deviation device.Deviation, value, baseline float64) {
-	// Heat lowers the score and sets a GPU apart from its siblings, which is all one episode.
-	explained := n.open[device.DeviationTemperature] && (deviation == device.DeviationScore || deviation == device.DeviationHotterThanSiblings)
-	wasOpen := n.open[deviation]
-	if n.open[deviation] = true; !wasOpen && !explained {
-		found.Anomalies = append(found.Anomalies, device.Anomaly{DeviceID: s.ID, Time: s.Time, Deviation: deviation, Value: value, Baseline: baseline})
+// report marks a deviation as active, and adds an anomaly to the findings if the deviation is new.
+func (d *anomalyDetector) report(s *device.Snapshot, findings *Findings, deviation device.Deviation, value, baseline float64) {
+	// A high temperature also lowers the score and makes the GPU hotter than its siblings. Only the temperature is reported.
+	causedByTemperature := d.active[device.DeviationTemperature] && (deviation == device.DeviationScore || deviation == device.DeviationHotterThanSiblings)
+	if !d.active[deviation] && !causedByTemperature {
+		findings.Anomalies = append(findings.Anomalies, device.Anomaly{DeviceID: s.ID, Time: s.Time, Deviation: deviation, Value: value, Baseline: baseline})
 	}
+	d.active[deviation] = true
 }
 
-func (n *norms) learn(config *Baselines, now time.Time, elapsed time.Duration) {
-	mean, isFlat := n.mean(config.Samples)
-	deviating := n.open[device.DeviationTemperature] || n.open[device.DeviationScore]
+func (d *anomalyDetector) updateBaseline(config *Baselines, now time.Time, elapsed time.Duration) {
+	mean, stable := d.mean(config.Samples)
+	deviating := d.active[device.DeviationTemperature] || d.active[device.DeviationScore]
 	switch {
-	case !isFlat:
-	case n.settled:
+	case !stable:
+	case d.settled:
 		if !deviating {
-			share := min(float64(elapsed)/float64(drift), 1)
-			n.baseline.temperature += share * (mean.temperature - n.baseline.temperature)
-			n.baseline.score += share * (mean.score - n.baseline.score)
+			weight := min(float64(elapsed)/float64(driftTimeConstant), 1)
+			d.baseline.temperature += weight * (mean.temperature - d.baseline.temperature)
+			d.baseline.score += weight * (mean.score - d.baseline.score)
 		}
-	case now.Sub(n.runBegan) >= config.Settle:
-		// What was usual at this load before goes first, so that a fault from between two jobs shows.
-		n.settled = true
-		if i := slices.IndexFunc(n.kept, func(kept *sample) bool { return kept.like(mean.load) }); i >= 0 {
-			n.baseline = n.kept[i]
-		} else if !deviating || n.baseline == nil {
-			n.baseline = &mean
-			n.kept = append(n.kept[max(0, len(n.kept)+1-keptBaselines):], &mean)
+	case now.Sub(d.periodStart) >= config.Settle:
+		d.settled = true
+		// A saved baseline for this load is preferred, so that a fault that began between two jobs is detected.
+		if i := slices.IndexFunc(d.savedBaselines, func(saved *sample) bool { return saved.similarTo(mean.load) }); i >= 0 {
+			d.baseline = d.savedBaselines[i]
+		} else if !deviating || d.baseline == nil {
+			d.baseline = &mean
+			d.savedBaselines = append(d.savedBaselines[max(0, len(d.savedBaselines)+1-maxSavedBaselines):], &mean)
 		}
 	case !deviating:
-		n.baseline = &mean
+		d.baseline = &mean
 	}
 }
 
-// mean also reports whether the run is long enough, its temperature flat, and every verdict in it ok.
-func (n *norms) mean(samples int) (mean sample, isFlat bool) {
-	lowest, highest, count := math.Inf(1), math.Inf(-1), float64(len(n.run))
-	for _, s := range n.run {
-		mean.power, mean.utilization = mean.power+s.power/count, mean.utilization+s.utilization/count
-		mean.temperature, mean.score = mean.temperature+s.temperature/count, mean.score+s.score/count
-		lowest, highest = min(lowest, s.temperature), max(highest, s.temperature)
+// mean returns the mean of the samples. They are stable if there are enough of them, their temperatures
+// are within stableSpread, and all their verdicts are ok.
+func (d *anomalyDetector) mean(minSamples int) (mean sample, stable bool) {
+	lowest, highest := math.Inf(1), math.Inf(-1)
+	count := float64(len(d.samples))
+	for _, s := range d.samples {
+		mean.power += s.power / count
+		mean.utilization += s.utilization / count
+		mean.temperature += s.temperature / count
+		mean.score += s.score / count
+		lowest = min(lowest, s.temperature)
+		highest = max(highest, s.temperature)
 	}
-	return mean, len(n.run) >= samples && highest-lowest <= flat && !slices.ContainsFunc(n.run, func(s sample) bool { return s.faulted })
-}
-
-// watchForStall leaves it to the caller to see whether there is a process: a card
-// can also latch at full utilization with none.
-func (n *norms) watchForStall(config *Baselines, s *device.Snapshot, now load, found *Findings) {
-	if now.utilization < stalledUtilization || now.power == 0 || now.power >= stalledPower {
-		n.spinningSince, n.open[device.DeviationSuspectedStall] = time.Time{}, false
-		return
-	}
-	if n.spinningSince.IsZero() {
-		n.spinningSince = s.Time
-	}
-	if s.Time.Sub(n.spinningSince) >= config.StallAfter {
-		draw, _ := s.Readings.Value(device.PowerDraw)
-		limit, _ := s.Readings.Value(device.PowerLimit)
-		n.announce(s, found, device.DeviationSuspectedStall, draw, limit)
-	}
-}
-
-// DismissStall says that a suspected stall had no process. It can be suspected again after as long.
-func (h *History) DismissStall() {
-	h.norms.spinningSince, h.norms.open[device.DeviationSuspectedStall] = time.Time{}, false
+	anyFaulted := slices.ContainsFunc(d.samples, func(s sample) bool { return s.faulted })
+	return mean, len(d.samples) >= minSamples && highest-lowest <= stableSpread && !anyFaulted
 }

@@ -14,39 +14,39 @@ import (
 
 const powerLimit = 700
 
-// work is what a job asks of a GPU, as shares.
-type work struct{ utilization, power, memory float64 }
+// workload is a job's use of a GPU. Each value is from 0 to 1.
+type workload struct{ utilization, power, memory float64 }
 
 var (
-	idle     = work{0, 0.1, 0}
-	training = work{1, 0.85, 0.9}
+	idle     = workload{0, 0.1, 0}
+	training = workload{1, 0.85, 0.9}
 )
 
-// modelGPU warms and cools toward a temperature that follows from its power and its cooling.
-type modelGPU struct {
-	*subject
+// simulatedGPU warms or cools toward a temperature that depends on its power and its cooling.
+type simulatedGPU struct {
+	*testDevice
 	temperature, celsiusPerWatt, clock float64
 }
 
-// node is eight GPUs in a room that is 8 C warmer by day.
-type node struct {
-	gpus      []*modelGPU
+// simulatedNode is eight GPUs in a room that is 8 C warmer by day.
+type simulatedNode struct {
+	gpus      []*simulatedGPU
 	random    *rand.Rand
 	anomalies map[int][]device.Deviation
 	notOK     int
 }
 
-func newNode(seed uint64) *node {
-	n := &node{random: rand.New(rand.NewPCG(seed, 0)), anomalies: map[int][]device.Deviation{}}
+func newSimulatedNode(seed uint64) *simulatedNode {
+	n := &simulatedNode{random: rand.New(rand.NewPCG(seed, 0)), anomalies: map[int][]device.Deviation{}}
 	for range 8 {
-		n.gpus = append(n.gpus, &modelGPU{subject: newGPU(), temperature: 30, celsiusPerWatt: 0.055 + 0.015*n.random.Float64(), clock: 1980})
+		n.gpus = append(n.gpus, &simulatedGPU{testDevice: newGPU(), temperature: 30, celsiusPerWatt: 0.055 + 0.015*n.random.Float64(), clock: 1980})
 	}
 	return n
 }
 
-// run gives the work to the first few GPUs, and leaves the others idle.
-func (n *node) run(job work, gpus int, lasts time.Duration) {
-	for range lasts / (10 * time.Second) {
+// run runs a job on the given number of GPUs, and leaves the other GPUs idle.
+func (n *simulatedNode) run(job workload, gpus int, duration time.Duration) {
+	for range duration / (10 * time.Second) {
 		var siblings []Sibling
 		for i, gpu := range n.gpus {
 			w := job
@@ -75,17 +75,18 @@ func (n *node) run(job work, gpus int, lasts time.Duration) {
 	}
 }
 
-func TestADayOfJobsIsNoNews(t *testing.T) {
+func TestDayOfNormalJobsHasNoAnomaliesOrFaults(t *testing.T) {
 	for seed := range uint64(4) {
-		n := newNode(seed)
-		minutes := func(most int) time.Duration { return time.Duration(1+n.random.IntN(most)) * time.Minute }
+		n := newSimulatedNode(seed)
+		minutes := func(limit int) time.Duration { return time.Duration(1+n.random.IntN(limit)) * time.Minute }
 		for n.gpus[0].now.Sub(booted) < 24*time.Hour {
-			job, gpus := work{0.7 + 0.3*float64(n.random.IntN(2)), 0.45 + 0.5*n.random.Float64(), 0.3 + 0.68*n.random.Float64()}, 1+n.random.IntN(8)
+			job := workload{0.7 + 0.3*float64(n.random.IntN(2)), 0.45 + 0.5*n.random.Float64(), 0.3 + 0.68*n.random.Float64()}
+			gpus := 1 + n.random.IntN(8)
 			n.run(idle, 0, minutes(30))
-			n.run(work{0.1, 0.17, job.memory / 2}, gpus, minutes(6))
+			n.run(workload{0.1, 0.17, job.memory / 2}, gpus, minutes(6))
 			for range 1 + n.random.IntN(5) {
 				n.run(job, gpus, minutes(40))
-				n.run(work{0, 0.17, job.memory}, gpus, minutes(3))
+				n.run(workload{0, 0.17, job.memory}, gpus, minutes(3))
 			}
 		}
 		assert.Empty(t, n.anomalies, "seed %d", seed)
@@ -93,13 +94,13 @@ func TestADayOfJobsIsNoNews(t *testing.T) {
 	}
 }
 
-func TestFailingFanIsOneEpisode(t *testing.T) {
-	for name, took := range map[string]int{"at once": 1, "over half an hour": 30} {
-		n := newNode(1)
+func TestFailingFanIsReportedOnce(t *testing.T) {
+	for name, minutes := range map[string]int{"at once": 1, "over half an hour": 30} {
+		n := newSimulatedNode(1)
 		n.run(training, 8, 20*time.Minute)
 		require.Empty(t, n.anomalies)
-		for range took {
-			n.gpus[2].celsiusPerWatt += 0.04 / float64(took)
+		for range minutes {
+			n.gpus[2].celsiusPerWatt += 0.04 / float64(minutes)
 			n.run(training, 8, time.Minute)
 		}
 		n.run(training, 8, 2*time.Hour)
@@ -107,7 +108,7 @@ func TestFailingFanIsOneEpisode(t *testing.T) {
 	}
 }
 
-func TestTheEndOfAFaultIsNoAnomaly(t *testing.T) {
+func TestEndOfAFaultIsNotAnAnomaly(t *testing.T) {
 	gpu := newGPU()
 	for _, brake := range []float64{0, 1, 0} {
 		for range 12 {
@@ -117,18 +118,19 @@ func TestTheEndOfAFaultIsNoAnomaly(t *testing.T) {
 	assert.Empty(t, gpu.history.TakeFindings().Anomalies)
 }
 
-func TestStragglerIsFound(t *testing.T) {
-	n := newNode(1)
+func TestGPUSlowerThanItsSiblingsIsReported(t *testing.T) {
+	n := newSimulatedNode(1)
 	n.gpus[5].clock = 1100
 	n.run(training, 8, time.Hour)
 	assert.Equal(t, map[int][]device.Deviation{5: {device.DeviationSlowerThanSiblings}}, n.anomalies)
 }
 
-func TestFullUtilizationAtIdlePowerIsSuspectedAfterMinutes(t *testing.T) {
-	n, spinning := newNode(1), work{1, 0.17, 0.9}
+func TestFullUtilizationAtIdlePowerBecomesASuspectedStall(t *testing.T) {
+	n := newSimulatedNode(1)
+	busyWait := workload{1, 0.17, 0.9}
 	n.run(training, 1, 20*time.Minute)
-	n.run(spinning, 1, 4*time.Minute)
+	n.run(busyWait, 1, 4*time.Minute)
 	assert.Empty(t, n.anomalies)
-	n.run(spinning, 1, time.Hour)
+	n.run(busyWait, 1, time.Hour)
 	assert.Equal(t, map[int][]device.Deviation{0: {device.DeviationSuspectedStall}}, n.anomalies)
 }

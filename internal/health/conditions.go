@@ -5,37 +5,37 @@ import "github.com/devicehealthreceiver/devicehealthreceiver/device"
 // condition is a fault that readings can show.
 type condition struct {
 	reason device.Reason
-	// reads is for how many running it must hold.
-	reads int
-	// test also says whether the readings can tell. If not, the condition stays as it was.
-	test func(*device.Snapshot, *PersistentState) (holds, known bool)
+	// minReads is the number of consecutive reads that must show the fault.
+	minReads int
+	// test returns known = false if the readings that it needs are missing. The condition then keeps its state.
+	test func(*device.Snapshot, *PersistentState) (present, known bool)
 }
 
-// conditions is in order of gravity, and the first that holds is the verdict.
+// conditions is ordered from most to least severe. The first condition that is present becomes the verdict.
 var conditions = [...]condition{
-	{device.ReasonRebootRequired, 1, driverAsks(device.ReasonRebootRequired)},
-	{device.ReasonRowRemapFailed, 1, flagged(device.RowRemapFailed)},
-	{device.ReasonResetRequired, 1, driverAsks(device.ReasonResetRequired)},
-	{device.ReasonPowerBrake, 1, flagged(device.PowerBrake)},
+	{device.ReasonRebootRequired, 1, driverRequests(device.ReasonRebootRequired)},
+	{device.ReasonRowRemapFailed, 1, flagIsSet(device.RowRemapFailed)},
+	{device.ReasonResetRequired, 1, driverRequests(device.ReasonResetRequired)},
+	{device.ReasonPowerBrake, 1, flagIsSet(device.PowerBrake)},
 	{device.ReasonOverheating, 3, overheating},
-	// The flag also shows for a moment while the clocks change.
-	{device.ReasonHardwareSlowdown, 3, flagged(device.HardwareSlowdown)},
+	// This flag is also set briefly while the clocks change.
+	{device.ReasonHardwareSlowdown, 3, flagIsSet(device.HardwareSlowdown)},
 	{device.ReasonNVLinkDown, 1, linkDown},
 	{device.ReasonPCIeNarrow, 3, pcieNarrow},
-	{device.ReasonRecoveryRequested, 1, driverAsks(device.ReasonRecoveryRequested)},
-	{device.ReasonRowRemapPending, 1, flagged(device.RowRemapPending)},
-	{device.ReasonPageRetirementPending, 1, flagged(device.PageRetirementPending)},
+	{device.ReasonRecoveryRequested, 1, driverRequests(device.ReasonRecoveryRequested)},
+	{device.ReasonRowRemapPending, 1, flagIsSet(device.RowRemapPending)},
+	{device.ReasonPageRetirementPending, 1, flagIsSet(device.PageRetirementPending)},
 }
 
-func flagged(sensor device.Sensor) func(*device.Snapshot, *PersistentState) (bool, bool) {
+func flagIsSet(sensor device.Sensor) func(*device.Snapshot, *PersistentState) (bool, bool) {
 	return func(s *device.Snapshot, _ *PersistentState) (bool, bool) {
 		value, ok := s.Readings.Value(sensor)
 		return value > 0, ok
 	}
 }
 
-// recoveryActions is by the numbers of NVML's nvmlDeviceGpuRecoveryAction_t. The
-// rest, such as draining peer-to-peer traffic, leave the GPU itself usable.
+// recoveryActions is keyed by the values of NVML's nvmlDeviceGpuRecoveryAction_t. The
+// other actions, such as draining peer-to-peer traffic, leave the GPU itself usable.
 var recoveryActions = map[float64]device.Reason{
 	0: device.ReasonNone,
 	1: device.ReasonResetRequired,
@@ -45,7 +45,7 @@ var recoveryActions = map[float64]device.Reason{
 	7: device.ReasonRebootRequired,
 }
 
-func driverAsks(wanted device.Reason) func(*device.Snapshot, *PersistentState) (bool, bool) {
+func driverRequests(wanted device.Reason) func(*device.Snapshot, *PersistentState) (bool, bool) {
 	return func(s *device.Snapshot, _ *PersistentState) (bool, bool) {
 		action, ok := s.Readings.Value(device.RecoveryAction)
 		reason, listed := recoveryActions[action]
@@ -56,14 +56,14 @@ func driverAsks(wanted device.Reason) func(*device.Snapshot, *PersistentState) (
 	}
 }
 
-// tooHotWithoutLimits is the core temperature that no GPU should stay above, in Celsius.
-const tooHotWithoutLimits = 85
+// defaultTemperatureLimit is the core temperature limit, in Celsius, of a discrete GPU that reports no limit.
+const defaultTemperatureLimit = 85
 
-// heavyPressure is the thermal pressure from which a Mac is about to stop work.
-const heavyPressure = 3
+// heavyThermalPressure is the thermal pressure level at which a Mac is about to stop work.
+const heavyThermalPressure = 3
 
-// heatLimits has each temperature's own limits, of which the first that is known counts.
-var heatLimits = [...]struct {
+// temperatureLimits lists the limits of each temperature. The first limit that the device reports is used.
+var temperatureLimits = [...]struct {
 	sensor device.Sensor
 	limits [2]device.Sensor
 }{
@@ -72,7 +72,7 @@ var heatLimits = [...]struct {
 	{device.MemoryTemperature, [...]device.Sensor{device.MemoryTemperatureSlowdownLimit, device.MemoryTemperatureShutdownLimit}},
 }
 
-func overheating(s *device.Snapshot, _ *PersistentState) (holds, known bool) {
+func overheating(s *device.Snapshot, _ *PersistentState) (present, known bool) {
 	flag, hasFlag := s.Readings.Value(device.HardwareThermalSlowdown)
 	if flag > 0 {
 		return true, true
@@ -83,27 +83,30 @@ func overheating(s *device.Snapshot, _ *PersistentState) (holds, known bool) {
 		return ok && margin <= limit, ok || hasCore
 	}
 	pressure, known := s.Readings.Value(device.ThermalPressure)
-	holds, limited := pressure >= heavyPressure, known
-	for _, heat := range heatLimits {
-		temperature, read := s.Readings.Value(heat.sensor)
-		for _, sensor := range heat.limits {
-			if limit, ok := s.Readings.Value(sensor); ok && read {
-				holds, known, limited = holds || temperature >= limit, true, limited || heat.sensor == device.Temperature
+	present = pressure >= heavyThermalPressure
+	hasCoreLimit := known
+	for _, row := range temperatureLimits {
+		temperature, hasTemperature := s.Readings.Value(row.sensor)
+		for _, sensor := range row.limits {
+			if limit, ok := s.Readings.Value(sensor); ok && hasTemperature {
+				known = true
+				present = present || temperature >= limit
+				hasCoreLimit = hasCoreLimit || row.sensor == device.Temperature
 				break
 			}
 		}
 	}
 	discrete := s.Kind == device.KindGPU && !s.Integrated
-	return holds || (!limited && discrete && core > tooHotWithoutLimits), known || hasCore || hasFlag
+	return present || (!hasCoreLimit && discrete && core > defaultTemperatureLimit), known || hasCore || hasFlag
 }
 
-// loaded is the utilization from which a link has no power-saving reason to be narrow.
-const loaded = 0.5
+// underLoadUtilization is the utilization from which power saving no longer explains a narrow PCIe link.
+const underLoadUtilization = 0.5
 
-// pcieNarrow does not go by the width that the driver calls the maximum: sound
-// cards in eight-lane slots give sixteen for that.
-func pcieNarrow(s *device.Snapshot, memory *PersistentState) (holds, known bool) {
+// pcieNarrow does not compare with the maximum width that the driver reports,
+// because healthy GPUs in x8 slots still report a maximum of x16.
+func pcieNarrow(s *device.Snapshot, state *PersistentState) (present, known bool) {
 	width, known := s.Readings.Value(device.PCIeWidth)
-	busy, _ := s.Readings.Value(device.ComputeUtilization)
-	return width < memory.Width, known && (width >= memory.Width || busy >= loaded)
+	utilization, _ := s.Readings.Value(device.ComputeUtilization)
+	return width < state.Width, known && (width >= state.Width || utilization >= underLoadUtilization)
 }

@@ -16,12 +16,12 @@ type Config struct {
 	Thresholds Thresholds
 	// SilentAfter is how long an unresponsive device stays degraded before it is failed.
 	SilentAfter time.Duration
-	// ErrorClasses changes what some error codes mean.
+	// ErrorClasses overrides the classes of some error codes.
 	ErrorClasses errorclass.Overrides
 	Baselines    Baselines
 }
 
-// Baselines says what is an anomaly.
+// Baselines configures the detection of anomalies.
 type Baselines struct {
 	Enabled bool `mapstructure:"enabled"`
 	// Samples is how many reads at one load make a baseline.
@@ -31,7 +31,7 @@ type Baselines struct {
 	Temperature float64 `mapstructure:"temperature"`
 	// Settle is how long a GPU takes to reach its temperature at a new load.
 	Settle time.Duration `mapstructure:"settle"`
-	// StallAfter is how long full utilization at idle power must last to be suspected.
+	// StallAfter is how long full utilization at idle power must last before a stall is suspected.
 	StallAfter time.Duration `mapstructure:"stall_after"`
 }
 
@@ -66,11 +66,11 @@ type FactorWeights struct {
 type StepTables struct {
 	// Temperature is in degrees Celsius.
 	Temperature Steps `mapstructure:"temperature"`
-	// Throttling is 1 under thermal slowdown, hardware slowdown or a power brake, and else 0.
+	// Throttling is 1 under thermal slowdown, hardware slowdown or a power brake, and 0 otherwise.
 	Throttling Steps `mapstructure:"throttling"`
-	// Errors is 0 with none in the last 10 minutes, 1 with corrected ones only, and else 2.
+	// Errors is 0 if the last 10 minutes had no errors, 1 if they had only corrected errors, and 2 otherwise.
 	Errors Steps `mapstructure:"errors"`
-	// ThermalPressure and Restarts, which is their number in the last 10 minutes, are Metal's.
+	// ThermalPressure and Restarts are used by the Metal backend. Restarts counts the GPU restarts in the last 10 minutes.
 	ThermalPressure Steps `mapstructure:"thermal_pressure"`
 	Restarts        Steps `mapstructure:"restarts"`
 	// Utilization, Memory, Power, CPUUtilization and CPUMemory are in percent.
@@ -121,7 +121,7 @@ func DefaultConfig() Config {
 // Validate implements the Collector's configuration check.
 func (w *FactorWeights) Validate() error {
 	if *w == (FactorWeights{}) {
-		return errors.New("every weight is 0: give at least one factor some weight")
+		return errors.New("every weight is 0: give at least one factor a weight above 0")
 	}
 	return errors.Join(
 		validate.Range("temperature", w.Temperature, 0, 100),
@@ -138,6 +138,6 @@ func (t *Thresholds) Validate() error {
 	if t.Critical >= 0 && t.Critical <= t.Warning && t.Warning <= t.Healthy && t.Healthy <= 1 {
 		return nil
 	}
-	return fmt.Errorf("critical is %v, warning %v and healthy %v: give scores from 0 to 1 that rise in that order",
+	return fmt.Errorf("critical is %v, warning %v and healthy %v: give scores from 0 to 1, with critical <= warning <= healthy",
 		t.Critical, t.Warning, t.Healthy)
 }

@@ -9,48 +9,56 @@ import (
 )
 
 const (
-	// window is how long errors are counted together, in slices of tallySpan.
-	window    = 10 * time.Minute
-	tallySpan = 5 * time.Second
+	// errorWindow is the period over which errors are counted. The counts are kept in buckets of bucketDuration.
+	errorWindow    = 10 * time.Minute
+	bucketDuration = 5 * time.Second
 
-	manyCorrected = 100
-	// Over these many uncorrected errors in the window, a device is degraded and has failed.
-	degradedAbove, failedAbove = 5, 10
+	// correctedErrorLimit is the number of corrected errors in errorWindow from which a failure is predicted.
+	correctedErrorLimit = 100
+	// Above these numbers of uncorrected errors in errorWindow, a device is degraded or failed.
+	degradedAboveUncorrected, failedAboveUncorrected = 5, 10
 )
 
-type tally struct {
-	began                               time.Time
+// errorCounts holds the errors of one bucket, or the sum of several buckets.
+type errorCounts struct {
+	start                               time.Time
 	corrected, uncorrected, application int
 }
 
-// Occurrence is an error, some number of times.
+// Occurrence is an error and the number of times that it occurred.
 type Occurrence struct {
 	device.Error
 	Count int
-	// Fatal and Injected are what the kernel log says of it. An injected error is a test.
+	// Fatal and Injected come from the kernel log. An injected error is a test.
 	Fatal, Injected bool
 }
 
-// Findings is what reads have shown besides the snapshots.
+// Findings holds the errors and anomalies that were detected in reads.
 type Findings struct {
 	Errors    []Occurrence
 	Anomalies []device.Anomaly
 }
 
-// TakeFindings returns those since it was last called.
+// TakeFindings returns the findings since the last call.
 func (h *History) TakeFindings() Findings {
-	found := h.found
-	h.found = Findings{}
-	return found
+	findings := h.findings
+	h.findings = Findings{}
+	return findings
 }
 
-// Record fills in an error's class, and adds it to its device's history, if there is one.
+// Record fills in an error's class, and adds the error to its device's history. The history may be nil.
 func (a *Assessor) Record(o *Occurrence, history *History) {
 	class := a.classes.Lookup(o.Code, o.Fatal)
-	o.Class, o.Meaning, o.State, o.Action = class.Name, class.Meaning, class.State, class.Action
+	o.Class = class.Name
+	o.Meaning = class.Meaning
+	o.State = class.State
+	o.Action = class.Action
 	o.Notice = class.Kind == errorclass.KindInformational && class.State == device.StateOK && class.Name != "unknown"
 	if o.Injected {
-		o.Meaning, o.State, o.Action, o.Notice = o.Meaning+" (injected as a test)", device.StateOK, device.ActionNone, true
+		o.Meaning += " (injected as a test)"
+		o.State = device.StateOK
+		o.Action = device.ActionNone
+		o.Notice = true
 	}
 	if history == nil || o.Notice {
 		return
@@ -58,60 +66,64 @@ func (a *Assessor) Record(o *Occurrence, history *History) {
 	history.lastError = o.Error
 	latch := Latch{Fault: device.Fault{State: class.State, Reason: device.ReasonDeviceError, Action: class.Action, Code: o.Code, Replayed: o.Replayed}}
 	if o.Replayed {
-		// The other live evidence, a lost GPU or the driver's recovery action, is a verdict by itself.
-		if class.State == device.StateFailed && slices.Contains(memoryErrors, class.Name) && !slices.Contains(history.replays, latch) {
-			history.replays = append(history.replays, latch)
+		// Only memory errors wait for confirmation. A lost GPU or a recovery action that is still present gives its own verdict.
+		if class.State == device.StateFailed && slices.Contains(memoryErrorClasses, class.Name) && !slices.Contains(history.unconfirmedReplays, latch) {
+			history.unconfirmedReplays = append(history.unconfirmedReplays, latch)
 		}
 		return
 	}
 	if o.Source != device.SourceCounter {
-		history.announced += uint64(o.Count)
+		history.driverErrors += uint64(o.Count)
 	}
-	latch.fresh = true
+	latch.newSinceLastRead = true
 	if class.Clears == errorclass.ClearingQuiet {
-		latch.Until = o.Time.Add(window)
+		latch.Until = o.Time.Add(errorWindow)
 	}
 	if class.Clears != errorclass.ClearingAtOnce {
 		history.latch(latch)
 	}
-	// amdgpu logs the errors that its counter shows, which would count twice.
-	if counted := history.counted[0] != nil; !counted || o.Code != "amd_ras_correctable" {
-		history.tally(o, class.Kind)
+	// amdgpu reports a corrected error both in the kernel log and in a counter. It must be counted only once.
+	if hasCorrectedCounter := history.lastErrorCounters[0] != nil; !hasCorrectedCounter || o.Code != "amd_ras_correctable" {
+		history.countError(o, class.Kind)
 	}
 }
 
-// memoryErrors are the classes that leave a trace in the volatile ECC count.
-var memoryErrors = []string{"uncorrectable_memory_error", "remap_failure"}
+// memoryErrorClasses are the classes of errors that also increase the volatile ECC count.
+var memoryErrorClasses = []string{"uncorrectable_memory_error", "remap_failure"}
 
-// confirmReplays latches the errors from before the collector that a live read
-// agrees with. The count starts again at a reset, so one that has been mended does not come back.
+// confirmReplays latches the memory errors from before the collector started, if the ECC count confirms them.
+// A reset sets that count to 0, so an error that a reset has fixed is not latched again.
 func (h *History) confirmReplays(readings device.Readings) {
 	if uncorrected, _ := readings.Value(device.UncorrectedErrors); uncorrected > 0 {
-		for _, latch := range h.replays {
+		for _, latch := range h.unconfirmedReplays {
 			h.latch(latch)
 		}
 	}
-	h.replays = nil
+	h.unconfirmedReplays = nil
 }
 
 func (h *History) latch(latch Latch) {
-	latches := h.memory.Latches
+	latches := h.state.Latches
 	switch i := slices.IndexFunc(latches, func(l Latch) bool { return l.Fault.Code == latch.Fault.Code && l.Fault.State == latch.Fault.State }); {
 	case i < 0:
-		h.memory.Latches, h.changed = append(h.memory.Latches, latch), true
+		h.state.Latches = append(h.state.Latches, latch)
+		h.stateChanged = true
 	case latches[i] != latch && !latch.Fault.Replayed:
-		latches[i], h.changed = latch, true
+		latches[i] = latch
+		h.stateChanged = true
 	}
 }
 
-func (h *History) tally(o *Occurrence, kind errorclass.Kind) {
+// countError adds an error to the current bucket, and latches a failure if there are too many uncorrected errors.
+func (h *History) countError(o *Occurrence, kind errorclass.Kind) {
 	if kind == errorclass.KindInformational {
 		return
 	}
-	if len(h.recent) == 0 || o.Time.Sub(h.recent[len(h.recent)-1].began) >= tallySpan {
-		h.recent = append(h.recent, tally{began: o.Time})
+	if len(h.recent) == 0 || o.Time.Sub(h.recent[len(h.recent)-1].start) >= bucketDuration {
+		h.recent = append(h.recent, errorCounts{start: o.Time})
 	}
-	switch last := &h.recent[len(h.recent)-1]; kind {
+	last := &h.recent[len(h.recent)-1]
+	switch kind {
 	case errorclass.KindCorrected:
 		last.corrected += o.Count
 	case errorclass.KindUncorrected:
@@ -119,40 +131,43 @@ func (h *History) tally(o *Occurrence, kind errorclass.Kind) {
 	default:
 		last.application += o.Count
 	}
-	if h.recentErrors(o.Time).uncorrected > failedAbove {
+	if h.recentErrors(o.Time).uncorrected > failedAboveUncorrected {
 		h.latch(Latch{Fault: device.Fault{State: device.StateFailed, Reason: device.ReasonRepeatedErrors, Action: device.ActionResetDevice}})
 	}
 }
 
-func (h *History) recentErrors(now time.Time) (sum tally) {
-	h.recent = slices.DeleteFunc(h.recent, func(t tally) bool { return now.Sub(t.began) >= window })
-	for _, t := range h.recent {
-		sum.corrected, sum.uncorrected, sum.application = sum.corrected+t.corrected, sum.uncorrected+t.uncorrected, sum.application+t.application
+func (h *History) recentErrors(now time.Time) (sum errorCounts) {
+	h.recent = slices.DeleteFunc(h.recent, func(bucket errorCounts) bool { return now.Sub(bucket.start) >= errorWindow })
+	for _, bucket := range h.recent {
+		sum.corrected += bucket.corrected
+		sum.uncorrected += bucket.uncorrected
+		sum.application += bucket.application
 	}
 	return sum
 }
 
-// errorVerdict is the gravest that the device's errors give. Of equals, a live one goes before a replayed one, and else the first.
+// errorVerdict returns the most severe fault that the device's errors cause.
+// Among equally severe faults, it prefers a new error to a replayed error, and then the earliest.
 func (h *History) errorVerdict(now time.Time) device.Fault {
 	fault := faultOf(device.ReasonNone)
-	if recent := h.recentErrors(now); recent.uncorrected > degradedAbove {
+	if recent := h.recentErrors(now); recent.uncorrected > degradedAboveUncorrected {
 		fault = faultOf(device.ReasonRepeatedErrors)
-	} else if recent.corrected >= manyCorrected {
+	} else if recent.corrected >= correctedErrorLimit {
 		fault = faultOf(device.ReasonCorrectedErrors)
 	}
-	h.memory.Latches = slices.DeleteFunc(h.memory.Latches, func(l Latch) bool { return !l.Until.IsZero() && !now.Before(l.Until) })
-	for _, l := range h.memory.Latches {
-		if graver(l.Fault, fault) || (fault.Replayed && !l.Fault.Replayed && !graver(fault, l.Fault)) {
+	h.state.Latches = slices.DeleteFunc(h.state.Latches, func(l Latch) bool { return !l.Until.IsZero() && !now.Before(l.Until) })
+	for _, l := range h.state.Latches {
+		if moreSevere(l.Fault, fault) || (fault.Replayed && !l.Fault.Replayed && !moreSevere(fault, l.Fault)) {
 			fault = l.Fault
 		}
 	}
 	return fault
 }
 
-// risingCounters turns a rise of one of the device's counters into an error. Only a
-// rise counts: what is there at the first read may be years old.
-// The corrected errors come first.
-var risingCounters = [...]struct {
+// errorCounters maps each of a device's error counters to an error code. Only an increase is an
+// error, because the value at the first read may be years old.
+// Record requires that the counter of corrected errors is first.
+var errorCounters = [...]struct {
 	sensor device.Sensor
 	code   string
 }{
@@ -165,17 +180,17 @@ var risingCounters = [...]struct {
 	{device.Restarts, "gpu_restart"},
 }
 
-func (a *Assessor) noteRises(s *device.Snapshot, history *History) {
-	for i, counter := range risingCounters {
+func (a *Assessor) recordCounterIncreases(s *device.Snapshot, history *History) {
+	for i, counter := range errorCounters {
 		value, ok := s.Readings.Value(counter.sensor)
 		if !ok {
 			continue
 		}
-		if before := history.counted[i]; before != nil && value > *before {
+		if before := history.lastErrorCounters[i]; before != nil && value > *before {
 			o := Occurrence{Error: device.Error{DeviceID: s.ID, Time: s.Time, Code: counter.code, Source: device.SourceCounter}, Count: int(value - *before)}
 			a.Record(&o, history)
-			history.found.Errors = append(history.found.Errors, o)
+			history.findings.Errors = append(history.findings.Errors, o)
 		}
-		history.counted[i] = &value
+		history.lastErrorCounters[i] = &value
 	}
 }

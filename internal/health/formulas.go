@@ -6,11 +6,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// Evidence is what a score is computed from.
+// Evidence is the input of a score's formula.
 type Evidence struct {
 	device.Readings
 	// recent counts the errors of the last 10 minutes.
-	recent tally
+	recent errorCounts
 }
 
 // RecentUncorrectedErrors counts the uncorrected errors of the last 10 minutes.
@@ -21,8 +21,8 @@ func GPUFormula(steps *StepTables, weights *FactorWeights) Formula {
 	power := func(e *Evidence) (float64, bool) { return powerPercent(e.Readings) }
 	return Formula{Factors: []Factor{
 		{device.FactorTemperature, Reading(device.Temperature, 1), steps.Temperature.Value, weights.Temperature, CauseWith("temperature ", " C")},
-		{device.FactorThrottling, slowedDown, steps.Throttling.Value, weights.Throttling, Cause("throttling")},
-		{device.FactorErrors, errorGravity, steps.Errors.Value, weights.Errors, Cause("errors in the last 10 minutes")},
+		{device.FactorThrottling, throttlingActive, steps.Throttling.Value, weights.Throttling, Cause("throttling")},
+		{device.FactorErrors, errorSeverity, steps.Errors.Value, weights.Errors, Cause("errors in the last 10 minutes")},
 		UtilizationFactor(steps.Utilization.Value, weights.Utilization),
 		MemoryFactor(steps.Memory.Value, weights.Memory),
 		{device.FactorPower, power, steps.Power.Value, weights.Power, CauseWith("power at ", "% of its limit")},
@@ -45,9 +45,9 @@ func CauseWith(before, after string) func(float64) string {
 }
 
 // Cause returns a [Factor.Cause] that does not include the measure.
-func Cause(words string) func(float64) string { return func(float64) string { return words } }
+func Cause(text string) func(float64) string { return func(float64) string { return text } }
 
-// Reading measures a sensor, multiplied by a scale.
+// Reading returns a [Factor.Measure] that is a sensor's value multiplied by a scale.
 func Reading(sensor device.Sensor, scale float64) func(*Evidence) (float64, bool) {
 	return func(e *Evidence) (float64, bool) {
 		value, ok := e.Value(sensor)
@@ -55,8 +55,8 @@ func Reading(sensor device.Sensor, scale float64) func(*Evidence) (float64, bool
 	}
 }
 
-// slowedDown leaves the software power cap to the power factor: it is normal at full load.
-func slowedDown(e *Evidence) (float64, bool) {
+// throttlingActive ignores the software power cap, which is normal at full load and is covered by the power factor.
+func throttlingActive(e *Evidence) (float64, bool) {
 	hardware, hasHardware := e.Value(device.HardwareSlowdown)
 	thermal, hasThermal := e.Value(device.ThermalThrottling)
 	brake, _ := e.Value(device.PowerBrake)
@@ -69,12 +69,12 @@ func powerPercent(r device.Readings) (float64, bool) {
 	return 100 * draw / limit, hasDraw && hasLimit
 }
 
-// errorGravity is unknown where nothing would tell of an error. Nor does silence
-// in the kernel log vouch for a device that gives no readings at all.
-func errorGravity(e *Evidence) (float64, bool) {
-	_, announced := e.Value(device.DriverErrors)
-	_, counted := e.Value(device.UncorrectedErrors)
-	known := counted || (announced && hasSensors(e.Readings))
+// errorSeverity is unknown if the device has no source of errors. It is also unknown if the device
+// has no readings at all, because a kernel log with no errors does not prove that such a device works.
+func errorSeverity(e *Evidence) (float64, bool) {
+	_, hasDriverErrors := e.Value(device.DriverErrors)
+	_, hasErrorCounter := e.Value(device.UncorrectedErrors)
+	known := hasErrorCounter || (hasDriverErrors && hasSensors(e.Readings))
 	switch {
 	case e.recent.uncorrected+e.recent.application > 0:
 		return 2, known

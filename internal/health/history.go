@@ -8,34 +8,35 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// History is what is remembered of one device between reads. Its zero value is ready for use.
+// History is the state that is kept for one device between reads. Its zero value is ready for use.
 type History struct {
-	memory PersistentState
-	// changed is true once the memory is worth storing again.
-	changed bool
+	state PersistentState
+	// stateChanged is true if state must be stored again.
+	stateChanged bool
 
-	fault   device.Fault
-	outage  Outage
+	fault  device.Fault
+	outage Outage
+	// streaks counts the consecutive reads that showed each condition.
 	streaks [len(conditions)]int
-	links   linkWatch
+	nvlinks nvlinkTracker
 
-	failedReads int
-	rejected    uint64
-	counters    map[counterKey]counter
+	failedReads      int
+	rejectedReadings uint64
+	counters         map[counterKey]counterState
 
 	lastError device.Error
-	// recoveryCause is why the latest fault ended or is about to. It is empty if nothing in particular ended it.
+	// recoveryCause is why the latest fault ended, or is about to end. It is empty if there is no specific cause.
 	recoveryCause string
-	// announced counts the errors that the driver or the kernel has told of, since countedFrom.
-	announced   uint64
-	countedFrom time.Time
-	recent      []tally
-	counted     [len(risingCounters)]*float64
-	// replays wait for a live read to agree with them.
-	replays []Latch
+	// driverErrors counts the errors that the driver or the kernel has reported since driverErrorsSince.
+	driverErrors      uint64
+	driverErrorsSince time.Time
+	recent            []errorCounts
+	lastErrorCounters [len(errorCounters)]*float64
+	// unconfirmedReplays holds the errors from before the collector started, until the next read confirms or discards them.
+	unconfirmedReplays []Latch
 
-	norms norms
-	found Findings
+	anomalies anomalyDetector
+	findings  Findings
 }
 
 type counterKey struct {
@@ -43,36 +44,36 @@ type counterKey struct {
 	link   int
 }
 
-// wholeDevice is the link of a reading that belongs to none.
+// wholeDevice is the link number of a reading that does not belong to a link.
 const wholeDevice = -1
 
-type counter struct {
+type counterState struct {
 	value         float64
 	since, readAt time.Time
 }
 
-// vet drops the implausible readings and gives each cumulative one its start.
-func (h *History) vet(readings device.Readings, link int, now, booted time.Time) device.Readings {
+// validateReadings drops the implausible readings and sets the start time of each cumulative reading.
+func (h *History) validateReadings(readings device.Readings, link int, now, booted time.Time) device.Readings {
 	total, hasTotal := readings.Value(device.MemoryTotal)
 	hasTotal = hasTotal && device.MemoryTotal.Plausible(total)
 	before := len(readings)
 	readings = slices.DeleteFunc(readings, func(r device.Reading) bool {
-		part := r.Sensor == device.MemoryUsed || r.Sensor == device.MemoryFree
-		return !r.Sensor.Plausible(r.Value) || (part && hasTotal && r.Value > total)
+		partOfMemory := r.Sensor == device.MemoryUsed || r.Sensor == device.MemoryFree
+		return !r.Sensor.Plausible(r.Value) || (partOfMemory && hasTotal && r.Value > total)
 	})
-	h.rejected += uint64(before - len(readings))
+	h.rejectedReadings += uint64(before - len(readings))
 
 	for i := range readings {
 		if readings[i].Sensor.Cumulative() {
-			h.count(&readings[i], link, now, booted)
+			h.setStartTime(&readings[i], link, now, booted)
 		}
 	}
 	return readings
 }
 
-// count dates a running total. A driver's own began after the host booted, or,
-// once it has been seen to fall, after the read before that.
-func (h *History) count(reading *device.Reading, link int, now, booted time.Time) {
+// setStartTime sets the start time of a cumulative reading that has none. A driver's counter starts
+// when the host boots. If the counter decreases, it has restarted since the previous read.
+func (h *History) setStartTime(reading *device.Reading, link int, now, booted time.Time) {
 	key := counterKey{reading.Sensor, link}
 	last, seen := h.counters[key]
 	switch {
@@ -85,19 +86,18 @@ func (h *History) count(reading *device.Reading, link int, now, booted time.Time
 		reading.Since = last.since
 	}
 	if h.counters == nil {
-		h.counters = map[counterKey]counter{}
+		h.counters = map[counterKey]counterState{}
 	}
-	h.counters[key] = counter{value: reading.Value, since: reading.Since, readAt: now}
+	h.counters[key] = counterState{value: reading.Value, since: reading.Since, readAt: now}
 }
 
-// answered takes a read that worked.
-func (h *History) answered(snapshot *device.Snapshot) {
+func (h *History) recordSuccessfulRead(snapshot *device.Snapshot) {
 	h.failedReads = 0
-	h.remember(snapshot.Readings)
+	h.updateState(snapshot.Readings)
 	for i, condition := range conditions {
-		switch holds, known := condition.test(snapshot, &h.memory); {
+		switch present, known := condition.test(snapshot, &h.state); {
 		case !known:
-		case holds:
+		case present:
 			h.streaks[i]++
 		default:
 			h.streaks[i] = 0
@@ -105,37 +105,37 @@ func (h *History) answered(snapshot *device.Snapshot) {
 	}
 }
 
-// unanswered takes a read that did not work.
-func (h *History) unanswered(outage device.Reason) {
+func (h *History) recordFailedRead(outage device.Reason) {
 	if outage != device.ReasonNotRead && outage != device.ReasonPaused && outage != device.ReasonSuspended {
 		h.failedReads++
 	}
-	if verdicts[outage].state == device.StateFailed && h.memory.Offline != outage && (outage != device.ReasonSilent || h.memory.Offline == device.ReasonNone) {
-		h.memory.Offline, h.changed = outage, true
+	if verdicts[outage].state == device.StateFailed && h.state.Offline != outage && (outage != device.ReasonSilent || h.state.Offline == device.ReasonNone) {
+		h.state.Offline = outage
+		h.stateChanged = true
 	}
 }
 
-// verdict is the gravest of all that holds. Losing sight of a device that has
-// failed does not mend it, and hides anything less.
+// verdict returns the most severe current fault. While a device is unreadable,
+// a failed verdict stays and the outage replaces any milder verdict.
 func (h *History) verdict(now time.Time) device.Fault {
-	found := faultOf(device.ReasonNone)
+	fault := faultOf(device.ReasonNone)
 	for i, condition := range conditions {
-		if h.streaks[i] >= condition.reads {
-			found = faultOf(condition.reason)
+		if h.streaks[i] >= condition.minReads {
+			fault = faultOf(condition.reason)
 			break
 		}
 	}
-	if byErrors := h.errorVerdict(now); graver(byErrors, found) {
-		found = byErrors
+	if errorFault := h.errorVerdict(now); moreSevere(errorFault, fault) {
+		fault = errorFault
 	}
 	if h.outage.Reason == device.ReasonNone {
-		return found
+		return fault
 	}
-	unseen := faultOf(cmp.Or(h.memory.Offline, h.outage.Reason))
-	if found.State == device.StateFailed && graver(found, unseen) {
-		return found
+	outageFault := faultOf(cmp.Or(h.state.Offline, h.outage.Reason))
+	if fault.State == device.StateFailed && moreSevere(fault, outageFault) {
+		return fault
 	}
-	return unseen
+	return outageFault
 }
 
 // Why a device's verdict is ok again.

@@ -12,7 +12,7 @@ type Observation struct {
 	Time     time.Time
 	Readings device.Readings
 	Links    []device.Link
-	// A backend gives each process only its pid and readings. Package workloads adds the rest.
+	// A backend sets only the pid and the readings of each process. Package workloads adds the rest.
 	device.Tenants
 	// Rejected counts the implausible values that the backend has already left out.
 	Rejected uint64
@@ -26,7 +26,7 @@ type Observation struct {
 // Outage is why a device gave no readings. It is zero for a device that answered.
 type Outage struct {
 	Reason device.Reason
-	// Detail explains the reason to people.
+	// Detail is a human-readable explanation of the reason.
 	Detail string
 	// Silence is how long an unresponsive device has not answered. The runner sets it.
 	Silence time.Duration

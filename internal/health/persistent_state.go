@@ -8,119 +8,129 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// PersistentState is the part of a history that holds until the host reboots, and so must
-// outlive the collector.
+// PersistentState is the part of a history that is valid until the host reboots.
+// It is stored, so that it survives a restart of the collector.
 type PersistentState struct {
 	Latches []Latch `json:"latches,omitempty"`
-	// Offline is a failure that no later outage can lessen: only an answer ends it.
+	// Offline is an outage that counts as a failure. A milder outage does not replace it, and only a successful read ends it.
 	Offline device.Reason `json:"offline,omitempty"`
-	// Marks holds the last readings of the sensors whose fall shows a reset.
+	// Marks holds the last readings of the sensors whose decrease shows a reset.
 	Marks map[device.Sensor]float64 `json:"marks,omitempty"`
-	// LinksUp and Width are the most NVLinks and PCIe lanes that the device should have.
+	// LinksUp and Width are the numbers of NVLinks and PCIe lanes that the device should have.
 	LinksUp float64 `json:"links_up,omitempty"`
 	Width   float64 `json:"width,omitempty"`
-	// Of the links that are down, LinksOff went with a change of MIG mode and LinksLost did not.
+	// Of the links that are down, LinksOff were disabled by a change of MIG mode and LinksLost have failed.
 	LinksOff  float64 `json:"links_off,omitempty"`
 	LinksLost float64 `json:"links_lost,omitempty"`
 	MIG       bool    `json:"mig,omitempty"`
-	// OwnSlot is the operator's word that its link may be narrower than its siblings'.
+	// OwnSlot is true if an operator has accepted that the device's PCIe link may be narrower than the links of its siblings.
 	OwnSlot bool `json:"own_slot,omitempty"`
 }
 
-// Latch is a verdict that an error gave, and that outlasts it.
+// Latch is a verdict that an error caused, and that stays after the error.
 type Latch struct {
 	Fault device.Fault `json:"fault"`
-	// Until is when it ends by itself. If it is zero, only a reset ends it.
+	// Until is when the latch expires. If Until is zero, only a reset ends the latch.
 	Until time.Time `json:"until,omitzero"`
-	// fresh is true from the error until the next read, which cannot tell whether a reset came before it.
-	fresh bool
+	// newSinceLastRead is true from the error until the end of the next read. If that read
+	// detects a reset, the error may have come after the reset, so the latch stays.
+	newSinceLastRead bool
 }
 
-// Failed reports whether the memory holds a failure.
-func (m *PersistentState) Failed() bool {
-	return m.Offline != device.ReasonNone || slices.ContainsFunc(m.Latches, func(l Latch) bool { return l.Fault.State == device.StateFailed })
+// Failed reports whether the state contains a failure.
+func (state *PersistentState) Failed() bool {
+	return state.Offline != device.ReasonNone || slices.ContainsFunc(state.Latches, func(l Latch) bool { return l.Fault.State == device.StateFailed })
 }
 
-// resetMarks are the sensors that a reset sets back, and nothing else does.
-var resetMarks = []device.Sensor{
+// resetIndicators are the sensors whose values decrease only when the device is reset.
+var resetIndicators = []device.Sensor{
 	device.Energy, device.CorrectedErrors, device.UncorrectedErrors, device.RecoveryAction, device.RowRemapPending, device.PageRetirementPending,
 }
 
-// Restore returns a history that carries on from a memory.
-func Restore(memory PersistentState) History {
-	return History{memory: memory.clone(), links: linkWatch{lostBefore: [2]float64{memory.LinksLost, memory.LinksLost}}}
+// Restore returns a history that continues from a stored state.
+func Restore(state PersistentState) History {
+	return History{state: state.clone(), nvlinks: nvlinkTracker{previouslyLost: [2]float64{state.LinksLost, state.LinksLost}}}
 }
 
-func (m *PersistentState) clone() PersistentState {
-	clone := *m
-	clone.Latches, clone.Marks = slices.Clone(m.Latches), maps.Clone(m.Marks)
+func (state *PersistentState) clone() PersistentState {
+	clone := *state
+	clone.Latches = slices.Clone(state.Latches)
+	clone.Marks = maps.Clone(state.Marks)
 	return clone
 }
 
-// TakeChangedState returns the memory if it has changed since it was last taken.
+// TakeChangedState returns the persistent state if it has changed since the last call.
 func (h *History) TakeChangedState() (PersistentState, bool) {
-	if !h.changed {
+	if !h.stateChanged {
 		return PersistentState{}, false
 	}
-	h.changed = false
-	return h.memory.clone(), true
+	h.stateChanged = false
+	return h.state.clone(), true
 }
 
-// remember looks for evidence of a reset in a read that worked.
-func (h *History) remember(readings device.Readings) {
-	m := &h.memory
-	// A device that was off the bus, or refused every read, has been reset if it answers.
-	reset := m.Offline != device.ReasonNone && m.Offline != device.ReasonSilent
-	h.changed = h.changed || m.Offline != device.ReasonNone
-	m.Offline = device.ReasonNone
+// updateState updates the persistent state from a successful read, and ends the latches if the read shows a reset.
+func (h *History) updateState(readings device.Readings) {
+	state := &h.state
+	// A device that was disconnected from the bus, or failed every read, must have been reset if it responds again.
+	reset := state.Offline != device.ReasonNone && state.Offline != device.ReasonSilent
+	h.stateChanged = h.stateChanged || state.Offline != device.ReasonNone
+	state.Offline = device.ReasonNone
 
-	for _, sensor := range resetMarks {
+	for _, sensor := range resetIndicators {
 		value, ok := readings.Value(sensor)
-		mark, marked := m.Marks[sensor]
-		if !ok || (marked && value == mark) {
+		previous, hasPrevious := state.Marks[sensor]
+		if !ok || (hasPrevious && value == previous) {
 			continue
 		}
 		if sensor == device.RecoveryAction {
-			reset = reset || (value == 0 && verdicts[recoveryActions[mark]].state == device.StateFailed)
+			reset = reset || (value == 0 && verdicts[recoveryActions[previous]].state == device.StateFailed)
 		} else {
-			reset = reset || value < mark
+			reset = reset || value < previous
 		}
-		if m.Marks == nil {
-			m.Marks = map[device.Sensor]float64{}
+		if state.Marks == nil {
+			state.Marks = map[device.Sensor]float64{}
 		}
-		// Energy rises with every read. An older mark of it still shows a reset.
-		m.Marks[sensor], h.changed = value, h.changed || sensor != device.Energy
+		// Energy increases with every read, and an older value still detects a reset, so a change of energy is not stored.
+		h.stateChanged = h.stateChanged || sensor != device.Energy
+		state.Marks[sensor] = value
 	}
 	if reset {
 		h.recoveryCause = causeReset
-		m.Latches, h.recent, h.changed = slices.DeleteFunc(m.Latches, func(l Latch) bool { return !l.fresh }), nil, true
+		state.Latches = slices.DeleteFunc(state.Latches, func(l Latch) bool { return !l.newSinceLastRead })
+		h.recent = nil
+		h.stateChanged = true
 	}
 
 	h.countLinks(readings)
-	if width, _ := readings.Value(device.PCIeWidth); width > m.Width {
-		m.Width, h.changed = width, true
+	if width, _ := readings.Value(device.PCIeWidth); width > state.Width {
+		state.Width = width
+		h.stateChanged = true
 	}
 }
 
-func (m *PersistentState) age() {
-	for i := range m.Latches {
-		m.Latches[i].fresh = false
+func (state *PersistentState) markLatchesRead() {
+	for i := range state.Latches {
+		state.Latches[i].newSinceLastRead = false
 	}
 }
 
-// Reset takes evidence that the device has been reset, which ends what its errors had shown.
+// Reset records that the device has been reset, which ends the faults that its errors caused.
 func (h *History) Reset() {
 	h.recoveryCause = causeReset
-	h.memory.Latches, h.recent, h.replays, h.changed = nil, nil, nil, true
+	h.state.Latches = nil
+	h.recent = nil
+	h.unconfirmedReplays = nil
+	h.stateChanged = true
 }
 
-// Clear is the operator's word that the device is sound as it is. What a read
-// still shows comes back with the next.
+// Clear records that an operator accepts the device as healthy in its current state.
+// A fault that the readings still show is detected again.
 func (h *History) Clear() {
 	h.Reset()
 	h.recoveryCause = causeCleared
-	h.memory, h.streaks = PersistentState{Marks: h.memory.Marks, MIG: h.memory.MIG, OwnSlot: true}, [len(conditions)]int{}
+	h.state = PersistentState{Marks: h.state.Marks, MIG: h.state.MIG, OwnSlot: true}
+	clear(h.streaks[:])
 }
 
-// MarkChanged has the memory taken again, as when something that is stored with it has changed.
-func (h *History) MarkChanged() { h.changed = true }
+// MarkChanged makes the next TakeChangedState return the state. Call it when other data that is stored with the state has changed.
+func (h *History) MarkChanged() { h.stateChanged = true }

@@ -9,7 +9,7 @@ import (
 // Factor is one row of a formula.
 type Factor struct {
 	Name device.Factor
-	// Measure reports false if the device does not give what is needed.
+	// Measure reports false if the device does not report the required readings.
 	Measure func(*Evidence) (float64, bool)
 	// Value turns the measure into a value from 0 to 1.
 	Value  func(measure float64) float64
@@ -26,17 +26,17 @@ type Formula struct {
 	Subtractive bool
 }
 
-// scored is a score with its explanation. There is none without factors.
-type scored struct {
+// scoreResult is a score with its explanation. If factors is empty, there is no score.
+type scoreResult struct {
 	score   float64
 	factors []device.FactorValue
 	causes  []string
 }
 
 // apply leaves out the factors that cannot be read, and rescales the others' weights.
-func (f Formula) apply(e *Evidence) scored {
-	result := scored{factors: make([]device.FactorValue, 0, len(f.Factors))}
-	var shortfall, weights float64
+func (f Formula) apply(e *Evidence) scoreResult {
+	result := scoreResult{factors: make([]device.FactorValue, 0, len(f.Factors))}
+	var shortfall, totalWeight float64
 	for _, factor := range f.Factors {
 		measure, ok := factor.Measure(e)
 		if !ok || (factor.Weight == 0 && !f.Subtractive) {
@@ -47,15 +47,16 @@ func (f Formula) apply(e *Evidence) scored {
 		if value < 1 && factor.Weight > 0 {
 			result.causes = append(result.causes, factor.Cause(measure))
 		}
-		shortfall, weights = shortfall+factor.Weight*(1-value), weights+factor.Weight
+		shortfall += factor.Weight * (1 - value)
+		totalWeight += factor.Weight
 	}
-	if weights == 0 {
-		return scored{}
+	if totalWeight == 0 {
+		return scoreResult{}
 	}
 	if !f.Subtractive {
-		shortfall /= weights
+		shortfall /= totalWeight
 	}
-	// The nudge makes an exact half round up, whichever side of it the floats fell.
+	// Adding 1e-6 makes an exact half round up despite floating-point error.
 	result.score = max(0, math.Round((1-shortfall)*1000+1e-6)/1000)
 	return result
 }

@@ -2,65 +2,26 @@ package health
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-type values map[device.Sensor]float64
-
-var booted = time.Unix(1000, 0)
-
-// subject is one device, read once every ten seconds.
-type subject struct {
-	*Assessor
-	identity device.Identity
-	history  History
-	now      time.Time
-}
-
-func newGPU() *subject {
-	return &subject{Assessor: newAssessor(DefaultConfig()), identity: device.Identity{Kind: device.KindGPU, Backend: device.BackendCUDA}, now: booted}
-}
-
-func newAssessor(config Config) *Assessor {
-	return NewAssessor(config, map[device.Backend]Formula{device.BackendCUDA: GPUFormula(&config.Steps, &config.Weights.CUDA)}, booted)
-}
-
-func (s *subject) observe(observation Observation) device.Snapshot {
-	s.now = s.now.Add(10 * time.Second)
-	observation.Identity, observation.Time = s.identity, s.now
-	return s.Assess(&observation, &s.history)
-}
-
-func (s *subject) read(v values) device.Snapshot {
-	var readings device.Readings
-	for sensor, value := range v {
-		readings.Add(sensor, value)
-	}
-	return s.observe(Observation{Readings: readings})
-}
-
-func (s *subject) fail(reason device.Reason) device.Snapshot {
-	return s.observe(Observation{Outage: Outage{Reason: reason}})
-}
-
 func TestEveryStepBoundary(t *testing.T) {
-	share := func(sensor device.Sensor) func(float64) values {
+	ratio := func(sensor device.Sensor) func(float64) values {
 		return func(percent float64) values { return values{sensor: percent / 100} }
 	}
 	memory := func(percent float64) values { return values{device.MemoryUsed: percent * 1e7, device.MemoryTotal: 1e9} }
 	for name, c := range map[string]struct {
-		subject func() *subject
-		read    func(measure float64) values
-		scores  map[float64]float64
+		newDevice func() *testDevice
+		read      func(measure float64) values
+		scores    map[float64]float64
 	}{
 		"temperature": {newGPU, func(c float64) values { return values{device.Temperature: c} }, map[float64]float64{
 			69.9: 1, 70: 0.9, 74.9: 0.9, 75: 0.7, 79.9: 0.7, 80: 0.5, 84.9: 0.5, 85: 0.3, 89.9: 0.3, 90: 0.1,
 		}},
-		"utilization": {newGPU, share(device.ComputeUtilization), map[float64]float64{0: 1, 89.9: 1, 90: 0.9, 94.9: 0.9, 95: 0.8, 100: 0.8}},
+		"utilization": {newGPU, ratio(device.ComputeUtilization), map[float64]float64{0: 1, 89.9: 1, 90: 0.9, 94.9: 0.9, 95: 0.8, 100: 0.8}},
 		"memory":      {newGPU, memory, map[float64]float64{79.9: 1, 80: 0.9, 89.9: 0.9, 90: 0.7, 94.9: 0.7, 95: 0.5}},
 		"power": {
 			newGPU, func(percent float64) values { return values{device.PowerDraw: percent * 3.3, device.PowerLimit: 330} },
@@ -68,13 +29,13 @@ func TestEveryStepBoundary(t *testing.T) {
 		},
 	} {
 		for measure, want := range c.scores {
-			// A lone factor has all the weight.
-			assert.InDelta(t, want, c.subject().read(c.read(measure)).Score, 0, "%s at %v", name, measure)
+			// With only one factor, the score is that factor's value.
+			assert.InDelta(t, want, c.newDevice().read(c.read(measure)).Score, 0, "%s at %v", name, measure)
 		}
 	}
 }
 
-func TestWhatCountsAsThrottling(t *testing.T) {
+func TestThrottlingReasonsSetTheFlagAndLowerTheScore(t *testing.T) {
 	for name, c := range map[string]struct {
 		values    values
 		score     float64
@@ -95,7 +56,7 @@ func TestWhatCountsAsThrottling(t *testing.T) {
 	}
 }
 
-func TestScoreIsExplained(t *testing.T) {
+func TestScoreHasItsFactorsAndCauses(t *testing.T) {
 	s := newGPU().read(values{
 		device.Temperature: 82, device.ComputeUtilization: 0.96, device.MemoryUsed: 92, device.MemoryTotal: 100,
 		device.PowerDraw: 690, device.PowerLimit: 700, device.HardwareSlowdown: 0, device.PowerCap: 1,
@@ -121,7 +82,7 @@ func TestStatusBoundaries(t *testing.T) {
 	}
 }
 
-func TestWeightsAndStepsAreTheConfigurations(t *testing.T) {
+func TestConfiguredWeightsAndStepsAreUsed(t *testing.T) {
 	config := DefaultConfig()
 	config.Weights.CUDA = FactorWeights{Temperature: 3, Utilization: 1}
 	config.Steps.Temperature = Steps{{Above: new(50.0), Value: new(0.2)}}

@@ -9,10 +9,10 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 )
 
-// Steps is a staircase in rising order. Below its first step the value is 1.
+// Steps is a step function, with its steps in ascending order. Below its first step the value is 1.
 type Steps []Step
 
-// Step gives a value to the measures from one bound, or above it.
+// Step is the value for the measures that are at or above From, or strictly above Above.
 type Step struct {
 	From  *float64 `mapstructure:"from"`
 	Above *float64 `mapstructure:"above"`
@@ -21,7 +21,7 @@ type Step struct {
 
 // Value returns the value of the highest step that a measure reaches.
 func (s Steps) Value(measure float64) float64 {
-	// A ratio times 100 can miss the round number that it stands for.
+	// Floating-point error can put a ratio times 100 just beside a step's bound.
 	measure = math.Round(measure*1e9) / 1e9
 	value := 1.0
 	for _, step := range s {
@@ -41,7 +41,7 @@ func (s Steps) Validate() error {
 			continue
 		}
 		if !(*bound > previous) {
-			return fmt.Errorf("the step at %v comes after the one at %v: list them in rising order", *bound, previous)
+			return fmt.Errorf("the step at %v comes after the step at %v: list the steps in rising order", *bound, previous)
 		}
 		previous = *bound
 	}

@@ -2,48 +2,48 @@ package health
 
 import "github.com/devicehealthreceiver/devicehealthreceiver/device"
 
-// verdict is what follows from a reason.
+// verdict is the state, the suggested action and the message for a reason. A duration, as in " for 40s", may follow the text.
 type verdict struct {
 	state  device.State
 	action device.Action
-	words  string
+	text   string
 }
 
 var verdicts = map[device.Reason]verdict{
 	device.ReasonNone: {state: device.StateOK},
 
 	device.ReasonRowRemapPending:       {device.StatePredictedFailure, device.ActionResetDevice, "Memory row remap pending"},
-	device.ReasonCorrectedErrors:       {device.StatePredictedFailure, device.ActionInspect, "Many corrected errors"},
+	device.ReasonCorrectedErrors:       {device.StatePredictedFailure, device.ActionInspect, "High rate of corrected errors"},
 	device.ReasonPageRetirementPending: {device.StatePredictedFailure, device.ActionResetDevice, "Memory page retirement pending"},
 
 	device.ReasonPowerBrake:        {device.StateDegraded, device.ActionInspect, "Hardware power brake"},
 	device.ReasonHardwareSlowdown:  {device.StateDegraded, device.ActionInspect, "Hardware slowdown"},
 	device.ReasonOverheating:       {device.StateDegraded, device.ActionInspect, "Overheating"},
 	device.ReasonRecoveryRequested: {device.StateDegraded, device.ActionRestartWorkload, "Recovery requested by the driver"},
-	device.ReasonNVLinkDown:        {device.StateDegraded, device.ActionInspect, "An NVLink that was up is down"},
-	device.ReasonPCIeNarrow:        {device.StateDegraded, device.ActionInspect, "PCIe link narrower than it should be"},
+	device.ReasonNVLinkDown:        {device.StateDegraded, device.ActionInspect, "NVLink down"},
+	device.ReasonPCIeNarrow:        {device.StateDegraded, device.ActionInspect, "PCIe link has fewer lanes than expected"},
 	device.ReasonRepeatedErrors:    {device.StateDegraded, device.ActionInspect, "Repeated uncorrected errors"},
-	device.ReasonUnavailable:       {device.StateDegraded, device.ActionInspect, "Unavailable"},
-	device.ReasonUnresponsive:      {device.StateDegraded, device.ActionNone, "Unresponsive"},
+	device.ReasonUnavailable:       {device.StateDegraded, device.ActionInspect, "Reported as unavailable by the driver"},
+	device.ReasonUnresponsive:      {device.StateDegraded, device.ActionNone, "Not responding"},
 
-	device.ReasonDeviceError:    {words: "Error"}, // Its class gives the rest.
+	device.ReasonDeviceError:    {text: "Error"}, // The error's class gives the state and the action.
 	device.ReasonRowRemapFailed: {device.StateFailed, device.ActionInspect, "Memory row remap failed"},
 	device.ReasonResetRequired:  {device.StateFailed, device.ActionResetDevice, "Reset required"},
 	device.ReasonRebootRequired: {device.StateFailed, device.ActionRebootNode, "Reboot required"},
-	device.ReasonSilent:         {device.StateFailed, device.ActionInspect, "Silent"},
-	device.ReasonLost:           {device.StateFailed, device.ActionRebootNode, "Off the bus"},
-	device.ReasonVanished:       {device.StateFailed, device.ActionInspect, "Missing"},
+	device.ReasonSilent:         {device.StateFailed, device.ActionInspect, "Considered hung after not responding"},
+	device.ReasonLost:           {device.StateFailed, device.ActionRebootNode, "Disconnected from the PCI bus"},
+	device.ReasonVanished:       {device.StateFailed, device.ActionInspect, "Device missing"},
 
-	device.ReasonNoSensors:      {words: "No sensors"},
-	device.ReasonNotRead:        {words: "Not read"},
-	device.ReasonPaused:         {words: "Paused"},
-	device.ReasonSuspended:      {words: "Asleep"},
-	device.ReasonAccessLost:     {words: "No access"},
-	device.ReasonDriverAbsent:   {words: "No driver"},
-	device.ReasonDriverMismatch: {words: "Driver mismatch"},
+	device.ReasonNoSensors:      {text: "No readable sensors"},
+	device.ReasonNotRead:        {text: "Could not be read"},
+	device.ReasonPaused:         {text: "Monitoring paused"},
+	device.ReasonSuspended:      {text: "Suspended to save power"},
+	device.ReasonAccessLost:     {text: "No access to the device"},
+	device.ReasonDriverAbsent:   {text: "No driver available"},
+	device.ReasonDriverMismatch: {text: "Driver and library versions do not match"},
 }
 
-// scoreCaps keeps a faulty device from looking like a good place for work because it is idle.
+// scoreCaps is the highest score for each verdict. Without it, a faulty device would score well because it is idle.
 var scoreCaps = map[device.State]float64{
 	device.StateOK:               1,
 	device.StatePredictedFailure: 0.8,
@@ -55,8 +55,9 @@ func faultOf(reason device.Reason) device.Fault {
 	return device.Fault{State: verdicts[reason].state, Reason: reason, Action: verdicts[reason].action}
 }
 
-// graver reports whether one fault says more than another. Silence says least of all failures.
-func graver(a, b device.Fault) bool {
+// moreSevere reports whether fault a is more severe than fault b. Within one state, a fault that
+// needs a reboot ranks highest, and ReasonSilent ranks lowest because it is the least specific.
+func moreSevere(a, b device.Fault) bool {
 	rank := func(f device.Fault) int {
 		rank := 4*int(f.State) + 1
 		if f.Action == device.ActionRebootNode {

@@ -17,9 +17,9 @@ func TestEveryReasonHasAVerdict(t *testing.T) {
 
 func TestHeatAndSlowdownMustLastThreeReads(t *testing.T) {
 	for name, c := range map[string]struct {
-		subject func() *subject
-		values  values
-		want    device.Reason
+		newDevice func() *testDevice
+		values    values
+		want      device.Reason
 	}{
 		"hardware slowdown":   {newGPU, values{device.HardwareSlowdown: 1}, device.ReasonHardwareSlowdown},
 		"at its limit":        {newGPU, values{device.Temperature: 89, device.TemperatureSlowdownLimit: 89}, device.ReasonOverheating},
@@ -29,24 +29,24 @@ func TestHeatAndSlowdownMustLastThreeReads(t *testing.T) {
 		"margin not read":     {newGPU, values{device.Temperature: 88, device.MarginSlowdownLimit: -2}, device.ReasonNone},
 		"no limit, above 85":  {newGPU, values{device.Temperature: 86}, device.ReasonOverheating},
 		"no limit, at 85":     {newGPU, values{device.Temperature: 85}, device.ReasonNone},
-		"a CPU with no limit": {newProcessor, values{device.Temperature: 94}, device.ReasonNone},
-		"a CPU at its limit":  {newProcessor, values{device.Temperature: 100, device.TemperatureSlowdownLimit: 100}, device.ReasonOverheating},
+		"a CPU with no limit": {newCPU, values{device.Temperature: 94}, device.ReasonNone},
+		"a CPU at its limit":  {newCPU, values{device.Temperature: 100, device.TemperatureSlowdownLimit: 100}, device.ReasonOverheating},
 	} {
-		s := c.subject()
+		s := c.newDevice()
 		s.read(c.values)
 		assert.Equal(t, device.ReasonNone, s.read(c.values).Fault.Reason, name)
 		assert.Equal(t, c.want, s.read(c.values).Fault.Reason, name)
 	}
 }
 
-func TestBriefSlowdownsDoNotAddUp(t *testing.T) {
+func TestNonConsecutiveSlowdownsAreNotAFault(t *testing.T) {
 	gpu := newGPU()
 	for i := range 9 {
 		assert.Equal(t, device.StateOK, gpu.read(values{device.HardwareSlowdown: min(float64(i%3), 1)}).Fault.State)
 	}
 }
 
-func TestMessageSaysForHowLong(t *testing.T) {
+func TestMessageIncludesTheFaultDuration(t *testing.T) {
 	gpu := newGPU()
 	for range 4 {
 		gpu.read(values{device.PowerBrake: 1, device.HardwareSlowdown: 1})
@@ -54,7 +54,7 @@ func TestMessageSaysForHowLong(t *testing.T) {
 	assert.Equal(t, "Hardware power brake for 40s", gpu.read(values{device.PowerBrake: 1, device.HardwareSlowdown: 1}).Message)
 }
 
-func TestDriversRecoveryActions(t *testing.T) {
+func TestDriverRecoveryActionSetsTheSuggestedAction(t *testing.T) {
 	for number, want := range []device.Action{
 		device.ActionNone, device.ActionResetDevice, device.ActionRebootNode, device.ActionRestartWorkload, device.ActionResetDevice,
 		device.ActionRestartWorkload, device.ActionResetDevice, device.ActionRebootNode, device.ActionRestartWorkload,
@@ -63,24 +63,24 @@ func TestDriversRecoveryActions(t *testing.T) {
 	}
 }
 
-func TestFailureStandsUntilAReadShowsOtherwise(t *testing.T) {
+func TestFailureStaysUntilAReadShowsRecovery(t *testing.T) {
 	gpu := newGPU()
 	gpu.read(values{device.RecoveryAction: 1})
 	assert.Equal(t, device.ReasonResetRequired, gpu.read(values{device.Temperature: 40}).Fault.Reason)
 	for _, outage := range []device.Reason{device.ReasonUnresponsive, device.ReasonSilent, device.ReasonAccessLost} {
-		assert.Equal(t, device.ReasonResetRequired, gpu.fail(outage).Fault.Reason, outage)
+		assert.Equal(t, device.ReasonResetRequired, gpu.failRead(outage).Fault.Reason, outage)
 	}
 	assert.Equal(t, device.StateOK, gpu.read(values{device.RecoveryAction: 0}).Fault.State)
 
-	gpu.fail(device.ReasonLost)
-	s := gpu.fail(device.ReasonDriverAbsent)
+	gpu.failRead(device.ReasonLost)
+	s := gpu.failRead(device.ReasonDriverAbsent)
 	assert.Equal(t, device.ReasonLost, s.Fault.Reason)
 	assert.Equal(t, device.StatusOffline, s.Status)
 	assert.Equal(t, 2, s.FailedReads)
 	assert.Equal(t, device.StateOK, gpu.read(values{device.Temperature: 40}).Fault.State)
 }
 
-func TestSilenceBecomesAFailureAtThirtySeconds(t *testing.T) {
+func TestUnresponsiveDeviceFailsAfterThirtySeconds(t *testing.T) {
 	for silence, want := range map[time.Duration]device.State{30*time.Second - 1: device.StateDegraded, 30 * time.Second: device.StateFailed} {
 		s := newGPU().observe(Observation{Outage: Outage{Reason: device.ReasonUnresponsive, Silence: silence}})
 		assert.Equal(t, want, s.Fault.State)
@@ -91,11 +91,5 @@ func TestSilenceBecomesAFailureAtThirtySeconds(t *testing.T) {
 func TestSnapshotCountsErrors(t *testing.T) {
 	s := newGPU().read(values{device.CorrectedErrors: 5, device.UncorrectedErrors: 2, device.DriverErrors: 1, device.MemoryUsed: 9, device.MemoryTotal: 8})
 	assert.EqualValues(t, 8, s.ErrorCount)
-	assert.EqualValues(t, 1, s.RejectedReadings, "more memory is used than there is")
-}
-
-func newProcessor() *subject {
-	s := newGPU()
-	s.identity.Kind = device.KindCPU
-	return s
+	assert.EqualValues(t, 1, s.RejectedReadings, "used memory above total memory must be rejected")
 }

@@ -7,29 +7,33 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// inherited are the sensors whose readings a MIG instance takes from its GPU.
-var inherited = []device.Sensor{
+// inheritedSensors are the sensors whose readings a MIG instance takes from its GPU.
+var inheritedSensors = []device.Sensor{
 	device.Temperature, device.PowerDraw, device.PowerLimit,
 	device.ThermalThrottling, device.PowerThrottling, device.HardwareSlowdown, device.PowerBrake,
 }
 
 // AssessInstance is Assess for a MIG instance, which has no verdict of its own.
 func (a *Assessor) AssessInstance(observation *Observation, history *History, parent *device.Snapshot) device.Snapshot {
-	s := a.vetted(observation, history)
+	s := a.newSnapshot(observation, history)
 	for _, reading := range parent.Readings {
-		if slices.Contains(inherited, reading.Sensor) {
+		if slices.Contains(inheritedSensors, reading.Sensor) {
 			s.Readings = append(s.Readings, reading)
 		}
 	}
-	derive(&s)
+	addDerivedValues(&s)
 	a.JudgeInstance(&s, history, parent, s.Time)
 	return s
 }
 
 // JudgeInstance is Judge for a MIG instance.
 func (a *Assessor) JudgeInstance(s *device.Snapshot, history *History, parent *device.Snapshot, now time.Time) {
-	s.Fault, s.Availability, s.FailedReads, s.RejectedReadings = parent.Fault, parent.Availability, parent.FailedReads, history.rejected
-	if a.score(s, history, now); s.Fault.Reason != device.ReasonNone {
+	s.Fault = parent.Fault
+	s.Availability = parent.Availability
+	s.FailedReads = parent.FailedReads
+	s.RejectedReadings = history.rejectedReadings
+	a.score(s, history, now)
+	if s.Fault.Reason != device.ReasonNone {
 		s.Message = parent.Message
 	}
 }

@@ -1,0 +1,81 @@
+package health
+
+import "github.com/devicehealthreceiver/devicehealthreceiver/device"
+
+// migSettlingReads is the number of reads after a change of MIG mode during which links can still go up or down because of it.
+const migSettlingReads = 3
+
+// nvlinkTracker distinguishes NVLinks that MIG mode has disabled from NVLinks that have failed.
+// The driver does not report the remote end of a link that is down, so the time at which the link went down decides.
+type nvlinkTracker struct {
+	// previouslyLost is LinksLost before the last read, and before the read before that. A link
+	// can be reported down one read before the GPU at its remote end is reported in MIG mode.
+	previouslyLost    [2]float64
+	settlingReadsLeft int
+	// peerInMIG is true if any other GPU was in MIG mode after the last change of mode.
+	peerInMIG bool
+}
+
+// countLinks updates the counts of NVLinks from a successful read.
+func (h *History) countLinks(readings device.Readings) {
+	state, tracker := &h.state, &h.nvlinks
+	tracker.previouslyLost = [2]float64{state.LinksLost, tracker.previouslyLost[0]}
+	up, known := readings.Value(device.NVLinksUp)
+	if !known {
+		return
+	}
+	expected := max(state.LinksUp, up)
+	down := expected - up
+	disabled := min(state.LinksOff, down)
+	if tracker.settlingReadsLeft > 0 {
+		tracker.settlingReadsLeft--
+		if tracker.settlingReadsLeft > 0 || tracker.peerInMIG {
+			disabled = max(0, down-state.LinksLost)
+		} else {
+			disabled = 0
+		}
+	}
+	lost := down - disabled
+	if expected != state.LinksUp || disabled != state.LinksOff || lost != state.LinksLost {
+		state.LinksUp = expected
+		state.LinksOff = disabled
+		state.LinksLost = lost
+		h.stateChanged = true
+	}
+}
+
+// NoteMIG records a GPU's MIG mode. It reports whether the mode has changed in a way that can enable or disable NVLinks.
+func (h *History) NoteMIG(enabled bool) bool {
+	if enabled == h.state.MIG {
+		return false
+	}
+	h.state.MIG = enabled
+	h.stateChanged = true
+	return h.state.LinksUp > 0 || !enabled
+}
+
+// InMIG reports whether the GPU was in MIG mode when it was last read.
+func (h *History) InMIG() bool { return h.state.MIG }
+
+// ExcuseLinks records that a GPU of this host has entered or left MIG mode.
+// NVLinks that go down shortly before or after the change count as disabled, not as failed.
+func (h *History) ExcuseLinks(peerInMIG bool) {
+	state, tracker := &h.state, &h.nvlinks
+	tracker.settlingReadsLeft = migSettlingReads
+	tracker.peerInMIG = peerInMIG
+	if recentlyLost := state.LinksLost - tracker.previouslyLost[1]; recentlyLost > 0 {
+		state.LinksOff += recentlyLost
+		state.LinksLost -= recentlyLost
+		h.stateChanged = true
+	}
+	for i, condition := range conditions {
+		if condition.reason == device.ReasonNVLinkDown && state.LinksLost == 0 {
+			h.streaks[i] = 0
+		}
+	}
+}
+
+// linkDown ignores links that were never up, such as the links of a card with no NVLink bridge.
+func linkDown(_ *device.Snapshot, state *PersistentState) (present, known bool) {
+	return state.LinksLost > 0, true
+}
