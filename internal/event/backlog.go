@@ -9,20 +9,21 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// backlog is the events that the consumer has yet to take, oldest first.
+// backlog holds the events that the consumer has not accepted yet, oldest first.
 type backlog struct {
 	capacity int
 	events   []*Event
-	// offered counts the events at the front that the consumer may have seen.
-	// They must not change, since a repeat carries the same id.
+	// offered counts the events at the front that the consumer may have received.
+	// They must not change, because they are sent again with the same id.
 	offered int
-	// foldable finds the error, not yet offered, that a like one is counted on.
-	foldable map[errorKey]*Event
+	// mergeTargets holds the error events that have not been offered. A new error with the same key is added to such an event's count.
+	mergeTargets map[errorKey]*Event
 
 	sequence uint64
 	dropped  uint64
 }
 
+// errorKey holds the fields that must be equal for two errors to be merged into one event.
 type errorKey struct {
 	device, code, class string
 	replayed, notice    bool
@@ -37,35 +38,41 @@ func keyOf(e *Event) errorKey {
 func (b *backlog) add(e *Event, now time.Time) {
 	e.Count = max(e.Count, 1)
 	if e.Error != nil {
-		if like := b.foldable[keyOf(e)]; like != nil {
-			if like.Count += e.Count; like.Error.PID != e.Error.PID {
-				// A copy, since the store may be writing the original.
-				several := *like.Error
-				several.PID, several.Executable, like.Error = 0, "", &several
+		if target := b.mergeTargets[keyOf(e)]; target != nil {
+			target.Count += e.Count
+			if target.Error.PID != e.Error.PID {
+				// The errors come from different processes. Change a copy, because the state store may be reading the original.
+				withoutProcess := *target.Error
+				withoutProcess.PID = 0
+				withoutProcess.Executable = ""
+				target.Error = &withoutProcess
 			}
 			return
 		}
-		if b.foldable == nil {
-			b.foldable = map[errorKey]*Event{}
+		if b.mergeTargets == nil {
+			b.mergeTargets = map[errorKey]*Event{}
 		}
-		b.foldable[keyOf(e)] = e
+		b.mergeTargets[keyOf(e)] = e
 	}
 	b.sequence++
-	if e.Sequence, e.Observed = b.sequence, now; e.UID == "" {
+	e.Sequence = b.sequence
+	e.Observed = now
+	if e.UID == "" {
 		e.UID = uuid.NewString()
 	}
-	if b.events = append(b.events, e); len(b.events) > b.capacity {
+	b.events = append(b.events, e)
+	if len(b.events) > b.capacity {
 		b.dropOne()
 	}
 }
 
-// dropOne drops the oldest of the least important: errors, whose verdicts are
-// events of their own, go first, and permanent failures last.
+// dropOne drops the oldest event of the least important kind. Errors are dropped first, because
+// the verdicts that they cause are separate events. Permanent failures are dropped last.
 func (b *backlog) dropOne() {
 	waiting := b.events[b.offered:]
 	index := slices.IndexFunc(waiting, func(e *Event) bool { return e.Error != nil })
 	if index >= 0 {
-		delete(b.foldable, keyOf(waiting[index]))
+		delete(b.mergeTargets, keyOf(waiting[index]))
 	} else {
 		index = max(0, slices.IndexFunc(waiting, func(e *Event) bool { return !e.permanentFailure() }))
 	}
@@ -73,22 +80,23 @@ func (b *backlog) dropOne() {
 	b.events = slices.Delete(b.events, b.offered+index, b.offered+index+1)
 }
 
-// offer returns the oldest events, which stay until they are removed.
-func (b *backlog) offer(most int) []*Event {
-	for ; b.offered < min(most, len(b.events)); b.offered++ {
+// offer returns the oldest events, which stay in the backlog until removeOffered is called.
+func (b *backlog) offer(limit int) []*Event {
+	for ; b.offered < min(limit, len(b.events)); b.offered++ {
 		if e := b.events[b.offered]; e.Error != nil {
-			delete(b.foldable, keyOf(e))
+			delete(b.mergeTargets, keyOf(e))
 		}
 	}
 	return slices.Clone(b.events[:b.offered])
 }
 
-// removeOffered forgets the events last offered, and counts them if they were refused.
-func (b *backlog) removeOffered(refused bool) {
-	if refused {
+// removeOffered removes the offered events. If the consumer rejected them, they count as dropped.
+func (b *backlog) removeOffered(rejected bool) {
+	if rejected {
 		for _, e := range b.events[:b.offered] {
 			b.dropped += uint64(e.Count)
 		}
 	}
-	b.events, b.offered = slices.Delete(b.events, 0, b.offered), 0
+	b.events = slices.Delete(b.events, 0, b.offered)
+	b.offered = 0
 }

@@ -1,4 +1,4 @@
-// Package event delivers events to the logs pipeline: at once, in order, and without blocking the code that reports them.
+// Package event delivers events to the logs pipeline: immediately, in order, and without blocking the code that reports them.
 package event
 
 import (
@@ -15,28 +15,28 @@ type Event struct {
 	Watchdog *watchdog.Event     `json:"watchdog,omitempty"`
 	State    *device.StateChange `json:"state,omitempty"`
 	Error    *device.Error       `json:"error,omitempty"`
-
-	Anomaly *device.Anomaly `json:"anomaly,omitempty"`
+	Anomaly  *device.Anomaly     `json:"anomaly,omitempty"`
 
 	// DeviceLabel names the device in the sentence, as in "GPU 3". It is empty if no backend reports the device.
 	DeviceLabel string `json:"device_label,omitempty"`
 
-	// The queue fills in those of the following that are not set. Count is how many equal errors the event represents.
+	// The queue sets Sequence and Observed, and sets UID and Count if they are empty.
+	// Count is how many equal errors the event represents.
 	UID      string    `json:"uid"`
 	Sequence uint64    `json:"sequence"`
 	Observed time.Time `json:"observed"`
 	Count    int       `json:"count"`
 }
 
-// Valid reports whether the event has exactly one kind, which a stored event may not.
+// Valid reports whether the event has exactly one kind. An event that was read from storage may be invalid.
 func (e *Event) Valid() bool {
-	held := 0
-	for _, holds := range []bool{e.Watchdog != nil, e.State != nil, e.Error != nil, e.Anomaly != nil} {
-		if holds {
-			held++
+	kinds := 0
+	for _, isSet := range []bool{e.Watchdog != nil, e.State != nil, e.Error != nil, e.Anomaly != nil} {
+		if isSet {
+			kinds++
 		}
 	}
-	return held == 1
+	return kinds == 1
 }
 
 // Time returns when the event happened.

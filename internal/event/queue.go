@@ -12,18 +12,18 @@ import (
 const (
 	capacity  = 10_000
 	batchSize = 256
-	// sendGap follows each batch, so that the repeats in a storm have time to fold.
-	sendGap = 20 * time.Millisecond
-	// The waits after a refusal.
-	firstRetry = 50 * time.Millisecond
-	lastRetry  = 5 * time.Second
+	// batchInterval is the wait after each batch. During a burst of errors, it gives equal errors time to be merged.
+	batchInterval = 20 * time.Millisecond
+	// The delay before a rejected batch is sent again doubles from minRetryDelay to maxRetryDelay.
+	minRetryDelay = 50 * time.Millisecond
+	maxRetryDelay = 5 * time.Second
 )
 
-// Queue hands events to a consumer until it accepts them or refuses them for good.
+// Queue sends events to a consumer, and retries until the consumer accepts them or returns a permanent error.
 type Queue struct {
-	send    func(context.Context, []*Event) error
-	settled func()
-	logger  *zap.Logger
+	send           func(context.Context, []*Event) error
+	onBatchRemoved func()
+	logger         *zap.Logger
 
 	mu      sync.Mutex
 	backlog backlog
@@ -32,14 +32,14 @@ type Queue struct {
 	cancel                context.CancelFunc
 }
 
-// Pending is what a queue has yet to deliver, for another to carry on from.
+// Pending holds a queue's undelivered events, so that a new queue can deliver them.
 type Pending struct {
-	// Sequence is the last that was given out.
+	// Sequence is the last sequence number that was assigned.
 	Sequence uint64  `json:"sequence"`
 	Events   []Event `json:"events,omitempty"`
 }
 
-// NewQueue returns a queue that holds some events, and delivers none until it is started.
+// NewQueue returns a queue that holds the pending events. It delivers nothing until Start is called.
 func NewQueue(pending Pending, logger *zap.Logger) *Queue {
 	q := &Queue{
 		logger: logger, backlog: backlog{capacity: capacity, sequence: pending.Sequence},
@@ -51,15 +51,16 @@ func NewQueue(pending Pending, logger *zap.Logger) *Queue {
 	return q
 }
 
-// Start begins to deliver. It calls settled after each batch has left the queue.
-func (q *Queue) Start(send func(context.Context, []*Event) error, settled func()) {
+// Start begins to deliver. It calls onBatchRemoved after each batch has left the queue.
+func (q *Queue) Start(send func(context.Context, []*Event) error, onBatchRemoved func()) {
 	var ctx context.Context
 	ctx, q.cancel = context.WithCancel(context.Background())
-	q.send, q.settled = send, settled
+	q.send = send
+	q.onBatchRemoved = onBatchRemoved
 	go q.run(ctx)
 }
 
-// Pending returns a copy of what has yet to be delivered.
+// Pending returns a copy of the undelivered events.
 func (q *Queue) Pending() Pending {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -70,7 +71,7 @@ func (q *Queue) Pending() Pending {
 	return pending
 }
 
-// Push takes over an event. It never blocks.
+// Push adds an event and takes ownership of it. It never blocks.
 func (q *Queue) Push(event *Event) {
 	q.mu.Lock()
 	q.backlog.add(event, time.Now())
@@ -81,14 +82,14 @@ func (q *Queue) Push(event *Event) {
 	}
 }
 
-// Dropped counts the events that the consumer refused for good or that did not fit.
+// Dropped counts the events that the consumer rejected permanently or that did not fit in the queue.
 func (q *Queue) Dropped() uint64 {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.backlog.dropped
 }
 
-// Close delivers what it can before the context ends.
+// Close delivers the remaining events until the context ends, and then stops the queue.
 func (q *Queue) Close(ctx context.Context) {
 	if q.cancel == nil {
 		return
@@ -103,7 +104,7 @@ func (q *Queue) Close(ctx context.Context) {
 
 func (q *Queue) run(ctx context.Context) {
 	defer close(q.done)
-	var retry time.Duration
+	var retryDelay time.Duration
 	for closing := false; ctx.Err() == nil; {
 		q.mu.Lock()
 		batch := q.backlog.offer(batchSize)
@@ -120,9 +121,9 @@ func (q *Queue) run(ctx context.Context) {
 			continue
 		}
 
-		retry = q.settle(q.send(ctx, batch), retry)
+		retryDelay = q.handleSendResult(q.send(ctx, batch), retryDelay)
 		select {
-		case <-time.After(max(retry, sendGap)):
+		case <-time.After(max(retryDelay, batchInterval)):
 		case <-q.closingUnless(closing):
 			closing = true
 		case <-ctx.Done():
@@ -130,26 +131,26 @@ func (q *Queue) run(ctx context.Context) {
 	}
 }
 
-// closingUnless lets Close cut one wait short, and not all that follow.
-func (q *Queue) closingUnless(seen bool) <-chan struct{} {
-	if seen {
+// closingUnless returns the closing channel, or nil if it was already received from. Close thus interrupts only one wait.
+func (q *Queue) closingUnless(alreadyClosing bool) <-chan struct{} {
+	if alreadyClosing {
 		return nil
 	}
 	return q.closing
 }
 
-// settle takes the consumer's answer, and returns how long to wait before offering the batch again.
-func (q *Queue) settle(err error, waited time.Duration) time.Duration {
+// handleSendResult returns the delay before the batch is sent again, or 0 if the batch has left the queue.
+func (q *Queue) handleSendResult(err error, previousDelay time.Duration) time.Duration {
 	if err != nil && !consumererror.IsPermanent(err) {
-		if waited == 0 {
-			q.logger.Warn("The logs pipeline refuses events; they are kept and offered again", zap.Error(err))
+		if previousDelay == 0 {
+			q.logger.Warn("The logs pipeline rejected events; they are kept and will be sent again", zap.Error(err))
 		}
-		return min(max(2*waited, firstRetry), lastRetry)
+		return min(max(2*previousDelay, minRetryDelay), maxRetryDelay)
 	}
 	if err != nil {
-		q.logger.Error("The logs pipeline refused events for good; they are dropped", zap.Error(err))
+		q.logger.Error("The logs pipeline rejected events permanently; they are dropped", zap.Error(err))
 	}
-	defer q.settled()
+	defer q.onBatchRemoved()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.backlog.removeOffered(err != nil)

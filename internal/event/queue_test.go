@@ -18,25 +18,27 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-func xid(code string) *Event { return &Event{Error: &device.Error{DeviceID: "GPU-0", Code: code}} }
+func xidEvent(code string) *Event { return &Event{Error: &device.Error{DeviceID: "GPU-0", Code: code}} }
 
-func ofKind(kind watchdog.EventKind) *Event { return &Event{Watchdog: &watchdog.Event{Kind: kind}} }
+func watchdogEvent(kind watchdog.EventKind) *Event {
+	return &Event{Watchdog: &watchdog.Event{Kind: kind}}
+}
 
-// pipeline is a consumer that answers as it is told to.
+// pipeline is a queue with a fake consumer, which returns result for every batch.
 type pipeline struct {
 	*Queue
 	log *observer.ObservedLogs
 
 	mu                sync.Mutex
-	answer            error
+	result            error
 	offered, accepted []Event
 }
 
-func withPipeline(t *testing.T, answer error, test func(*testing.T, *pipeline)) {
+func withPipeline(t *testing.T, result error, test func(*testing.T, *pipeline)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		core, log := observer.New(zap.WarnLevel)
-		p := &pipeline{answer: answer, log: log}
+		p := &pipeline{result: result, log: log}
 		p.Queue = NewQueue(Pending{}, zap.New(core))
 		p.Start(p.consume, func() {})
 		test(t, p)
@@ -47,17 +49,18 @@ func (p *pipeline) consume(_ context.Context, events []*Event) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, e := range events {
-		if p.offered = append(p.offered, *e); p.answer == nil {
+		p.offered = append(p.offered, *e)
+		if p.result == nil {
 			p.accepted = append(p.accepted, *e)
 		}
 	}
-	return p.answer
+	return p.result
 }
 
 func (p *pipeline) accept() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.answer = nil
+	p.result = nil
 }
 
 func (p *pipeline) close() {
@@ -67,22 +70,22 @@ func (p *pipeline) close() {
 	synctest.Wait()
 }
 
-func TestEventLeavesAtOnce(t *testing.T) {
+func TestEventIsSentImmediately(t *testing.T) {
 	withPipeline(t, nil, func(t *testing.T, p *pipeline) {
-		p.Push(xid("79"))
+		p.Push(xidEvent("79"))
 		synctest.Wait()
 		assert.Len(t, p.accepted, 1)
 		p.close()
 	})
 }
 
-func TestRefusedEventsAreOfferedAgainInOrderAndUnchanged(t *testing.T) {
+func TestRejectedEventsAreSentAgainInOrderAndUnchanged(t *testing.T) {
 	withPipeline(t, errors.New("busy"), func(t *testing.T, p *pipeline) {
-		p.Push(xid("45"))
+		p.Push(xidEvent("45"))
 		synctest.Wait()
-		p.Push(ofKind(watchdog.EventFault))
+		p.Push(watchdogEvent(watchdog.EventFault))
 		for range 3 {
-			p.Push(xid("45"))
+			p.Push(xidEvent("45"))
 		}
 		time.Sleep(time.Hour)
 		p.accept()
@@ -96,15 +99,15 @@ func TestRefusedEventsAreOfferedAgainInOrderAndUnchanged(t *testing.T) {
 		for _, e := range p.offered {
 			assert.Equal(t, p.accepted[e.Sequence-1], e)
 		}
-		assert.Less(t, len(p.offered), 3*750, "it backs off")
+		assert.Less(t, len(p.offered), 3*750, "the retries must back off")
 		assert.Equal(t, 1, p.log.Len())
 		assert.Zero(t, p.Dropped())
 	})
 }
 
-func TestEventsRefusedForGoodAreCounted(t *testing.T) {
+func TestPermanentlyRejectedEventsAreCountedAsDropped(t *testing.T) {
 	withPipeline(t, consumererror.NewPermanent(errors.New("never")), func(t *testing.T, p *pipeline) {
-		p.Push(xid("13"))
+		p.Push(xidEvent("13"))
 		time.Sleep(time.Minute)
 		p.close()
 		assert.Len(t, p.offered, 1)
@@ -112,16 +115,16 @@ func TestEventsRefusedForGoodAreCounted(t *testing.T) {
 	})
 }
 
-func TestAnotherQueueCarriesOnWithWhatWasNotDelivered(t *testing.T) {
+func TestNewQueueDeliversPendingEvents(t *testing.T) {
 	withPipeline(t, errors.New("busy"), func(t *testing.T, p *pipeline) {
-		p.Push(xid("13"))
+		p.Push(xidEvent("13"))
 		p.close()
 
 		next := &pipeline{Queue: NewQueue(p.Pending(), zap.NewNop())}
-		next.Push(xid("13"))
+		next.Push(xidEvent("13"))
 		next.Start(next.consume, func() {})
 		next.close()
-		require.Len(t, next.accepted, 2, "what may have been seen takes no more repeats")
+		require.Len(t, next.accepted, 2, "a new error must not be merged into an event that the consumer may have received")
 		assert.Equal(t, p.offered[0], next.accepted[0])
 		assert.EqualValues(t, 2, next.accepted[1].Sequence)
 	})
@@ -138,12 +141,12 @@ func TestFullBacklogDropsPermanentFailuresLast(t *testing.T) {
 		}
 		return sequences
 	}
-	permanent := func() *Event { return ofKind(watchdog.EventPermanentFailure) }
-	assert.Equal(t, []uint64{1, 2, 3}, add(permanent(), ofKind(watchdog.EventFault), xid("45"), xid("45")))
+	permanent := func() *Event { return watchdogEvent(watchdog.EventPermanentFailure) }
+	assert.Equal(t, []uint64{1, 2, 3}, add(permanent(), watchdogEvent(watchdog.EventFault), xidEvent("45"), xidEvent("45")))
 	assert.Equal(t, []uint64{1, 2, 4}, add(permanent()))
-	assert.EqualValues(t, 2, b.dropped, "a folded event is all that it stands for")
-	assert.Equal(t, []uint64{1, 2, 4}, add(xid("45")))
-	assert.Equal(t, []uint64{1, 4, 6}, add(permanent(), ofKind(watchdog.EventRecovery)))
+	assert.EqualValues(t, 2, b.dropped, "a dropped event must count all the errors that were merged into it")
+	assert.Equal(t, []uint64{1, 2, 4}, add(xidEvent("45")))
+	assert.Equal(t, []uint64{1, 4, 6}, add(permanent(), watchdogEvent(watchdog.EventRecovery)))
 	b.offer(1)
-	assert.Equal(t, []uint64{1, 6, 8}, add(permanent()), "what the consumer may have seen stays")
+	assert.Equal(t, []uint64{1, 6, 8}, add(permanent()), "an event that the consumer may have received must not be dropped")
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// Sentence describes the event to people, in one line.
+// Sentence returns a human-readable description of the event, in one line.
 func (e *Event) Sentence() string {
 	var text string
 	switch {
