@@ -90,7 +90,8 @@ func (h *History) updateState(readings device.Readings) {
 		if state.Marks == nil {
 			state.Marks = map[device.Sensor]float64{}
 		}
-		// Energy increases with every read, and an older value still detects a reset, so a change of energy is not stored.
+		// Energy increases with every read, and an older value still detects a reset,
+		// so a change of energy alone does not require storing the state.
 		h.stateChanged = h.stateChanged || sensor != device.Energy
 		state.Marks[sensor] = value
 	}
