@@ -18,7 +18,7 @@ import (
 
 // BenchmarkCollection measures one collection, from the driver calls to the
 // encoded OTLP request. Its ns/op is the CPU time of the receiver and its probe.
-// It is paced, because PCIe traffic is read no more often than every 100 ms.
+// It waits between collections, because PCIe traffic is read no more often than every 100 ms.
 func BenchmarkCollection(b *testing.B) {
 	for _, c := range []struct {
 		name                       string
@@ -33,7 +33,8 @@ func BenchmarkCollection(b *testing.B) {
 		{"2000Processes", 80, 0, 2000},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			scenario, settings := nvmltest.H100s(c.gpus), []string{cudaOnly, "collection_interval: 110ms"}
+			scenario := nvmltest.H100s(c.gpus)
+			settings := []string{cudaOnly, "collection_interval: 110ms"}
 			if c.gpus == 0 {
 				settings[0] = "backends: {cpu: }"
 			}
@@ -42,7 +43,8 @@ func BenchmarkCollection(b *testing.B) {
 			}
 			if c.processes > 0 {
 				lines, root := nvmltest.ContainerProcesses(b, c.gpus, c.processes)
-				scenario, settings = append(scenario, lines...), append(settings, "root_path: "+root, "workloads: {max_processes: 2000}", "collection_interval: 300ms")
+				scenario = append(scenario, lines...)
+				settings = append(settings, "root_path: "+root, "workloads: {max_processes: 2000}", "collection_interval: 300ms")
 			}
 			nvmltest.New(b, scenario)
 			type request struct{ points, bytes int }

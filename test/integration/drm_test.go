@@ -26,7 +26,7 @@ const (
 	amdHwmon              = "hwmon/hwmon2/"
 )
 
-// radeonFiles is an idle, cool card of amdgpu's, by its files under the PCI device.
+// radeonFiles holds the files in the PCI device directory of an idle, cool amdgpu card.
 var radeonFiles = map[string]string{
 	"gpu_busy_percent": "3", "mem_info_vram_used": "1000", "mem_info_vram_total": "16000",
 	"current_link_width": "16", "power/runtime_status": "active",
@@ -35,20 +35,22 @@ var radeonFiles = map[string]string{
 	amdHwmon + "power1_average": "30000000",
 }
 
-// sysfs is a host's /sys, with the links that the kernel makes.
+// sysfs is a fake /sys, with the symbolic links that the kernel creates.
 type sysfs struct {
 	t    *testing.T
 	root string
 }
 
-func newSysfs(t *testing.T) *sysfs {
-	s := &sysfs{t, t.TempDir()}
+func newSysfs(t *testing.T) *sysfs { return newSysfsIn(t, t.TempDir()) }
+
+func newSysfsIn(t *testing.T, root string) *sysfs {
+	s := &sysfs{t, root}
 	require.NoError(t, os.MkdirAll(s.path("class/drm"), 0o750))
-	require.NoError(t, os.Mkdir(filepath.Join(s.root, "proc"), 0o750))
+	require.NoError(t, os.MkdirAll(filepath.Join(s.root, "proc"), 0o750))
 	return s
 }
 
-// simulated runs a test on a clock that moves only while everything waits.
+// simulated runs a test with a fake /sys, on the fake clock of [synctest].
 func simulated(t *testing.T, test func(*testing.T, *sysfs)) {
 	synctest.Test(t, func(t *testing.T) { test(t, newSysfs(t)) })
 }
@@ -63,7 +65,7 @@ func (s *sysfs) write(address string, files map[string]string) {
 	telemetrytest.Tree(s.t, s.file(address, ""), files)
 }
 
-func (s *sysfs) plug(number int, address, driver string, files map[string]string) {
+func (s *sysfs) addCard(number int, address, driver string, files map[string]string) {
 	s.write(address, files)
 	s.write(address, map[string]string{"uevent": "DRIVER=" + driver + "\nPCI_ID=1002:744C\nPCI_SLOT_NAME=" + address + "\n"})
 	s.bind(number, address)
@@ -81,7 +83,7 @@ func (s *sysfs) unbind(number int) {
 	require.NoError(s.t, os.Remove(s.path("class/drm", fmt.Sprint("card", number))))
 }
 
-// block makes reads of a file of the first card wait until the returned function gives it its content again.
+// block makes reads of a file of the first card hang until the returned function restores the file.
 func (s *sysfs) block(name string) (release func()) {
 	path := s.file(firstCard, name)
 	require.NoError(s.t, os.Link(path, path+".kept"))
@@ -97,15 +99,15 @@ func (s *sysfs) block(name string) (release func()) {
 	return release
 }
 
-func (s *sysfs) start(layers ...string) *running {
+func (s *sysfs) start(layers ...string) *testReceiver {
 	return start(s.t, append([]string{"{backends: {drm: }, collection_interval: 1s, initial_delay: 10ms, root_path: " + s.root + "}"}, layers...)...)
 }
 
 func TestDRMScoreAndKernelErrors(t *testing.T) {
 	simulated(t, func(t *testing.T, s *sysfs) {
-		s.plug(0, firstCard, "amdgpu", radeonFiles)
-		s.plug(1, secondCard, "amdgpu", radeonFiles)
-		// Version 1.3, with the edge temperature for the reason.
+		s.addCard(0, firstCard, "amdgpu", radeonFiles)
+		s.addCard(1, secondCard, "amdgpu", radeonFiles)
+		// A gpu_metrics table of version 1.3 that reports throttling because of the edge temperature.
 		table := append([]byte{120, 0, 1, 3}, make([]byte, 116)...)
 		table[116] = 1 << 3
 		s.write(firstCard, map[string]string{
@@ -116,7 +118,7 @@ func TestDRMScoreAndKernelErrors(t *testing.T) {
 		defer kmsg.Close()
 		r := s.start("kernel_log: {enabled: true, path: " + kmsg.Name() + "}")
 		sequence := 0
-		after := func(message string) telemetrytest.Device {
+		logKernelMessage := func(message string) telemetrytest.Device {
 			sequence++
 			fmt.Fprintf(kmsg, "3,%d,2000000,-;amdgpu %s: amdgpu: %s\n", sequence, firstCard, message)
 			r.AwaitEvents("device.error", sequence)
@@ -126,19 +128,19 @@ func TestDRMScoreAndKernelErrors(t *testing.T) {
 
 		// 0.3 x 0.7 + 0.3 x 1 + 0.2 x 0.9 + 0.1 x 0.5 + 0.1 x 0.5
 		assertValues(t, r.Next(firstCard, 2), map[string]float64{score: 0.79, errorsFactor: 1, "hw.status{ok,gpu}": 1})
-		assertValues(t, after("1 new correctable hardware errors detected in umc block"), map[string]float64{score: 0.7, errorsFactor: 0.7, "hw.status{ok,gpu}": 1})
-		assertValues(t, after("ring gfx_0.0.0 timeout, signaled seq=1, emitted seq=3"), map[string]float64{score: 0.52, errorsFactor: 0.1, "hw.status{ok,gpu}": 1})
-		d := after("1 new uncorrectable hardware errors detected in umc block")
+		assertValues(t, logKernelMessage("1 new correctable hardware errors detected in umc block"), map[string]float64{score: 0.7, errorsFactor: 0.7, "hw.status{ok,gpu}": 1})
+		assertValues(t, logKernelMessage("ring gfx_0.0.0 timeout, signaled seq=1, emitted seq=3"), map[string]float64{score: 0.52, errorsFactor: 0.1, "hw.status{ok,gpu}": 1})
+		d := logKernelMessage("1 new uncorrectable hardware errors detected in umc block")
 		assertValues(t, d, map[string]float64{score: 0.3, "hw.status{failed,gpu}": 1, "hw.errors{driver,gpu}": 3})
 		assert.Equal(t, "reset_device,device_error", d.Verdict())
 		assertValues(t, r.Next(secondCard, 1), map[string]float64{score: 1, errorsFactor: 1})
-		assertValues(t, after("GPU reset(1) succeeded!"), map[string]float64{score: 0.79, "hw.status{ok,gpu}": 1})
+		assertValues(t, logKernelMessage("GPU reset(1) succeeded!"), map[string]float64{score: 0.79, "hw.status{ok,gpu}": 1})
 	})
 }
 
 func TestDRMEachTemperatureHasItsOwnLimit(t *testing.T) {
 	simulated(t, func(t *testing.T, s *sysfs) {
-		s.plug(0, firstCard, "amdgpu", radeonFiles)
+		s.addCard(0, firstCard, "amdgpu", radeonFiles)
 		s.write(firstCard, map[string]string{amdHwmon + "temp1_input": "90000", amdHwmon + "temp2_input": "109000"})
 		r := s.start()
 		assertValues(t, r.Next(firstCard, 5), map[string]float64{
@@ -149,9 +151,9 @@ func TestDRMEachTemperatureHasItsOwnLimit(t *testing.T) {
 	})
 }
 
-func TestDRMNonsenseIsCountedAndARefusalIsNoFault(t *testing.T) {
+func TestDRMImplausibleValuesAreCountedAndReadErrorsAreNotFaults(t *testing.T) {
 	simulated(t, func(t *testing.T, s *sysfs) {
-		s.plug(0, firstCard, "amdgpu", radeonFiles)
+		s.addCard(0, firstCard, "amdgpu", radeonFiles)
 		s.write(firstCard, map[string]string{
 			"gpu_busy_percent": "4294967295", "mem_info_vram_used": "18446744073709551615", amdHwmon + "temp1_input": "511000", amdHwmon + "power1_average": "many",
 		})
@@ -172,32 +174,32 @@ func TestDRMNonsenseIsCountedAndARefusalIsNoFault(t *testing.T) {
 	})
 }
 
-func TestDRMCountersNeverFakeAReset(t *testing.T) {
+func TestDRMUnreadableOrInvalidCounterIsNotTakenForAReset(t *testing.T) {
 	simulated(t, func(t *testing.T, s *sysfs) {
-		s.plug(0, firstCard, "amdgpu", radeonFiles)
+		s.addCard(0, firstCard, "amdgpu", radeonFiles)
 		s.write(firstCard, map[string]string{"ras/umc_err_count": "ue: 2\nce: 5\nde: 0\n", "ras/gfx_err_count": "ue: 0\nce: 1\n"})
 		r := s.start()
-		after := func(umc, state string, uncorrected float64) {
+		writeCounterAndCheck := func(umc, state string, uncorrected float64) {
 			t.Helper()
 			s.write(firstCard, map[string]string{"ras/umc_err_count": umc})
 			d := r.Next(firstCard, 2)
 			assert.Equal(t, state, d.State())
 			assertValues(t, d, map[string]float64{"hw.errors{uncorrected,gpu}": uncorrected, "hw.errors{corrected,gpu}": 6})
 		}
-		after("ue: 2\nce: 5\n", "ok", 2)
-		after("Query currently inaccessible\n", "ok", 2)
-		after("ue: 1048562\nce: 5\n", "ok", 2)
+		writeCounterAndCheck("ue: 2\nce: 5\n", "ok", 2)
+		writeCounterAndCheck("Query currently inaccessible\n", "ok", 2)
+		writeCounterAndCheck("ue: 1048562\nce: 5\n", "ok", 2)
 		assert.Empty(t, r.Events(""))
-		after("ue: 1048563\nce: 5\n", "failed", 3)
-		after("Query currently inaccessible\n", "failed", 3)
-		after("ue: 0\nce: 5\n", "ok", 0)
+		writeCounterAndCheck("ue: 1048563\nce: 5\n", "failed", 3)
+		writeCounterAndCheck("Query currently inaccessible\n", "failed", 3)
+		writeCounterAndCheck("ue: 0\nce: 5\n", "ok", 0)
 	})
 }
 
-func TestDRMArcIsNotNarrowUnderLoad(t *testing.T) {
+func TestDRMArcHasNoPCIeWidthFaultUnderLoad(t *testing.T) {
 	simulated(t, func(t *testing.T, s *sysfs) {
 		const idle, energy = "tile0/gt0/gtidle/idle_residency_ms", "hwmon/hwmon1/energy1_input"
-		s.plug(0, firstCard, "xe", map[string]string{
+		s.addCard(0, firstCard, "xe", map[string]string{
 			"current_link_width": "1", "current_link_speed": "2.5 GT/s PCIe", "hwmon/hwmon1/name": "xe", idle: "1000", energy: "1000000",
 		})
 		r := s.start("initial_delay: 1s")
@@ -211,11 +213,11 @@ func TestDRMArcIsNotNarrowUnderLoad(t *testing.T) {
 	})
 }
 
-func TestDRMBlockedReadCostsOnlyItsCard(t *testing.T) {
+func TestDRMBlockedReadAffectsOnlyItsCard(t *testing.T) {
 	s := newSysfs(t)
-	s.plug(0, firstCard, "amdgpu", radeonFiles)
-	s.plug(1, secondCard, "amdgpu", radeonFiles)
-	r := s.start("{collection_interval: 20ms, timeout: 1s, health: {silent_after: 2500ms}}")
+	s.addCard(0, firstCard, "amdgpu", radeonFiles)
+	s.addCard(1, secondCard, "amdgpu", radeonFiles)
+	r := s.start(hangTimeout, "{collection_interval: 20ms, health: {silent_after: 6s}}")
 	r.AwaitState(firstCard, "ok")
 
 	release := s.block(amdHwmon + "temp1_input")
@@ -226,28 +228,28 @@ func TestDRMBlockedReadCostsOnlyItsCard(t *testing.T) {
 	assert.Equal(t, "ok", r.Next(secondCard, 10).State())
 	var stacks bytes.Buffer
 	require.NoError(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
-	assert.LessOrEqual(t, strings.Count(stacks.String(), "drm.(*reader).read("), 2, "a card has one read at a time")
+	assert.LessOrEqual(t, strings.Count(stacks.String(), "drm.(*reader).read("), 2, "each card must have at most one read in progress")
 
 	release()
 	assertValues(t, r.AwaitState(firstCard, "ok"), map[string]float64{"hw.temperature{core}": 45, "device_health.consecutive_failures": 0})
 	r.AwaitEvents("device.state", 3)
-	assert.Equal(t, []string{firstCard + " degraded unresponsive", firstCard + " failed silent", firstCard + " ok none"}, r.changes())
+	assert.Equal(t, []string{firstCard + " degraded unresponsive", firstCard + " failed silent", firstCard + " ok none"}, r.stateChanges())
 }
 
 func TestDRMDeadlineDoesNotWaitForTheNextCollection(t *testing.T) {
 	s := newSysfs(t)
-	s.plug(0, firstCard, "amdgpu", radeonFiles)
+	s.addCard(0, firstCard, "amdgpu", radeonFiles)
 	s.block("gpu_busy_percent")
-	r := s.start("{collection_interval: 1h, timeout: 100ms}")
+	r := s.start(hangTimeout, "collection_interval: 1h")
 	assert.Equal(t, "unresponsive", r.AwaitEvents("device.state", 1)[0].Attributes["device_health.reason"])
 }
 
-func TestDRMCardThatWillNotSayWhatItIs(t *testing.T) {
+func TestDRMCardThatHangsBeforeItIsIdentified(t *testing.T) {
 	s := newSysfs(t)
-	s.plug(0, firstCard, "amdgpu", radeonFiles)
-	s.plug(1, secondCard, "amdgpu", radeonFiles)
+	s.addCard(0, firstCard, "amdgpu", radeonFiles)
+	s.addCard(1, secondCard, "amdgpu", radeonFiles)
 	release := s.block("uevent")
-	r := s.start("{collection_interval: 20ms, timeout: 300ms}")
+	r := s.start(hangTimeout, "collection_interval: 20ms")
 	r.AwaitValue(telemetrytest.Host, drmUp, 0)
 	r.AwaitState(secondCard, "ok")
 	assert.Contains(t, r.warnings()[0], "card0 cannot be identified")
@@ -256,11 +258,11 @@ func TestDRMCardThatWillNotSayWhatItIs(t *testing.T) {
 	r.AwaitValue(telemetrytest.Host, drmUp, 1)
 }
 
-func TestDRMSuspendedCardIsLeftAsleep(t *testing.T) {
+func TestDRMSuspendedCardIsNotWoken(t *testing.T) {
 	s := newSysfs(t)
-	s.plug(0, firstCard, "amdgpu", radeonFiles)
+	s.addCard(0, firstCard, "amdgpu", radeonFiles)
 	s.write(firstCard, map[string]string{"power/runtime_status": "suspended\n"})
-	// Reading any of these would make it unresponsive.
+	// Reading any of these files would make the card unresponsive.
 	var releases []func()
 	for name := range radeonFiles {
 		if name != "power/runtime_status" && name != amdHwmon+"name" {
@@ -278,37 +280,45 @@ func TestDRMSuspendedCardIsLeftAsleep(t *testing.T) {
 	r.AwaitState(firstCard, "ok")
 }
 
-func TestDRMIdleCardIsGivenTheTimeToFallAsleep(t *testing.T) {
+// longestGap returns the longest time between two reports. Use it only on a fake clock.
+func longestGap(history []telemetrytest.Device) (gap time.Duration) {
+	for i := 1; i < len(history); i++ {
+		gap = max(gap, history[i].Time.Sub(history[i-1].Time))
+	}
+	return gap
+}
+
+func TestDRMIdleCardIsLeftUnreadLongEnoughToSuspend(t *testing.T) {
 	for name, test := range map[string]struct {
 		files map[string]string
 		gap   time.Duration
 	}{
-		"idle":                 {gap: 6 * time.Second},
-		"busy":                 {map[string]string{"gpu_busy_percent": "40"}, time.Second},
-		"not allowed to":       {map[string]string{"power/control": "on\n"}, time.Second},
-		"too long to wait for": {map[string]string{"power/autosuspend_delay_ms": "30000\n"}, time.Second},
+		"idle":                          {gap: 6 * time.Second},
+		"busy":                          {map[string]string{"gpu_busy_percent": "40"}, time.Second},
+		"autosuspend is disabled":       {map[string]string{"power/control": "on\n"}, time.Second},
+		"autosuspend delay is too long": {map[string]string{"power/autosuspend_delay_ms": "30000\n"}, time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulated(t, func(t *testing.T, s *sysfs) {
-				s.plug(0, firstCard, "amdgpu", radeonFiles)
+				s.addCard(0, firstCard, "amdgpu", radeonFiles)
 				s.write(firstCard, map[string]string{"power/control": "auto\n", "power/autosuspend_delay_ms": "5000\n"})
 				s.write(firstCard, test.files)
 				r := s.start()
 				time.Sleep(100 * time.Second)
 				assert.Equal(t, test.gap, longestGap(r.History(firstCard)))
-				assert.GreaterOrEqual(t, len(r.History(firstCard)), 95, "one that stays awake is read as before")
+				assert.GreaterOrEqual(t, len(r.History(firstCard)), 95, "a card that does not suspend must be read at the normal interval")
 				assert.Empty(t, r.Events(""))
 			})
 		})
 	}
 }
 
-func TestDRMCardsComeAndGo(t *testing.T) {
+func TestDRMCardsAreAddedRenumberedAndRemoved(t *testing.T) {
 	simulated(t, func(t *testing.T, s *sysfs) {
-		s.plug(0, firstCard, "amdgpu", radeonFiles)
+		s.addCard(0, firstCard, "amdgpu", radeonFiles)
 		r := s.start()
 		r.AwaitState(firstCard, "ok")
-		s.plug(1, secondCard, "amdgpu", radeonFiles)
+		s.addCard(1, secondCard, "amdgpu", radeonFiles)
 		s.write(secondCard, map[string]string{amdHwmon + "temp1_input": "60000"})
 		r.AwaitState(secondCard, "ok")
 
@@ -318,16 +328,16 @@ func TestDRMCardsComeAndGo(t *testing.T) {
 		s.bind(0, secondCard)
 		assertValues(t, r.Next(firstCard, 1), map[string]float64{"hw.temperature{core}": 45})
 		assertValues(t, r.Next(secondCard, 1), map[string]float64{"hw.temperature{core}": 60})
-		assert.Empty(t, r.Events(""), "new numbers are the same cards")
+		assert.Empty(t, r.Events(""), "renumbering the cards must not cause events")
 
 		s.unbind(1)
 		require.NoError(t, os.Symlink("../../drivers/vfio-pci", s.file(firstCard, "driver")))
-		assert.Equal(t, "none,driver_absent", r.AwaitState(firstCard, "unknown").Verdict(), "a guest has it")
+		assert.Equal(t, "none,driver_absent", r.AwaitState(firstCard, "unknown").Verdict(), "the card is passed through to a virtual machine")
 		require.NoError(t, os.RemoveAll(s.file(firstCard, "")))
 		r.AwaitState(firstCard, "failed")
 		d := r.Next(firstCard, 3)
 		assert.Equal(t, []string{"offline", "inspect,vanished"}, []string{d.Status(), d.Verdict()})
-		s.plug(2, firstCard, "amdgpu", radeonFiles)
+		s.addCard(2, firstCard, "amdgpu", radeonFiles)
 		r.AwaitState(firstCard, "ok")
 
 		require.NoError(t, os.Rename(s.path(), s.path()+".unmounted"))
@@ -337,10 +347,10 @@ func TestDRMCardsComeAndGo(t *testing.T) {
 	})
 }
 
-func TestDRMHostWithOnlyOtherCards(t *testing.T) {
+func TestDRMWarnsIfNoCardHasASupportedDriver(t *testing.T) {
 	simulated(t, func(t *testing.T, s *sysfs) {
 		for i, driver := range []string{"nvidia", "vfio-pci", "ast", "simple-framebuffer"} {
-			s.plug(i, fmt.Sprintf("0000:0%d:00.0", i), driver, radeonFiles)
+			s.addCard(i, fmt.Sprintf("0000:0%d:00.0", i), driver, radeonFiles)
 		}
 		telemetrytest.Tree(t, s.path("class/drm"), map[string]string{
 			"card9-DP-1/device/uevent": "DRIVER=amdgpu\nPCI_SLOT_NAME=" + secondCard, "renderD128/device/uevent": "DRIVER=amdgpu\nPCI_SLOT_NAME=" + secondCard,

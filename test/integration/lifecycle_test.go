@@ -18,11 +18,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-func TestShutdownUndoesAStartThatFailedAtItsLastStep(t *testing.T) {
+func TestShutdownStopsTheProbeAfterAFailedStart(t *testing.T) {
 	nvmltest.New(t, nvmltest.H100s(1))
 	file := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(file, nil, 0o600))
-	config, err := load(t, quick, cudaOnly, "api: {transport: unix, endpoint: "+file+"/api.sock}")
+	config, err := loadConfig(t, baseConfig, cudaOnly, "api: {transport: unix, endpoint: "+file+"/api.sock}")
 	require.NoError(t, err)
 	recorder := telemetrytest.NewRecorder(t)
 	r, err := devicehealthreceiver.NewFactory().CreateMetrics(t.Context(), receivertest.NewNopSettings(metadata.Type), config, recorder)

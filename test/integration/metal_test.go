@@ -12,11 +12,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-// What the backend does on a Mac is tested in its own package, with stand-in commands.
+// The backend's behavior on a Mac is tested in its own package, with stand-in commands.
 
 const metalUp = "device_health.backend.up{metal}"
 
-func TestMetalNamedOnAnotherSystemSaysSo(t *testing.T) {
+func TestMetalWarnsIfConfiguredOnAnotherOS(t *testing.T) {
 	r := start(t, "backends: {metal: }")
 	r.AwaitValue(telemetrytest.Host, metalUp, 0)
 	r.Next(telemetrytest.Host, 3)
@@ -24,7 +24,7 @@ func TestMetalNamedOnAnotherSystemSaysSo(t *testing.T) {
 	assert.Contains(t, r.warnings()[0], "Metal is on macOS only: take metal out of backends")
 }
 
-func TestMetalIsSilentOnAnotherSystemUnlessNamed(t *testing.T) {
+func TestMetalLogsNothingOnAnotherOSByDefault(t *testing.T) {
 	r := start(t)
 	assert.NotContains(t, r.Next(telemetrytest.Host, 3).Values, metalUp)
 	assert.Zero(t, r.log.Filter(func(entry observer.LoggedEntry) bool { return entry.ContextMap()["backend"] == "metal" }).Len())

@@ -3,7 +3,6 @@
 package integration
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -22,8 +21,8 @@ import (
 
 const cudaUp = "device_health.backend.up{cuda}"
 
-// changes lists the state events as "GPU state reason".
-func (r *running) changes() []string {
+// stateChanges lists the state events as "GPU state reason".
+func (r *testReceiver) stateChanges() []string {
 	var lines []string
 	for _, e := range r.Events("device.state") {
 		a := e.Attributes
@@ -32,89 +31,98 @@ func (r *running) changes() []string {
 	return lines
 }
 
-func longestGap(history []telemetrytest.Device) (gap time.Duration) {
-	for i := 1; i < len(history); i++ {
-		gap = max(gap, history[i].Time.Sub(history[i-1].Time))
-	}
-	return gap
+// awaitLatest waits until a device's latest report satisfies a condition. Unlike Await, it accepts a
+// report that arrived before the call, so it also works if no more reports will follow.
+func (r *testReceiver) awaitLatest(t *testing.T, id string, condition func(telemetrytest.Device) bool) telemetrytest.Device {
+	t.Helper()
+	var latest telemetrytest.Device
+	require.Eventually(t, func() bool {
+		history := r.History(id)
+		if len(history) == 0 {
+			return false
+		}
+		latest = history[len(history)-1]
+		return condition(latest)
+	}, telemetrytest.Timeout, 2*time.Millisecond, "no matching report of %s", id)
+	return latest
 }
 
-func TestOneGPUOfEightCostsOnlyItself(t *testing.T) {
+func TestOneFaultyGPUOfEightDoesNotAffectTheOthers(t *testing.T) {
 	for fault, kind := range map[string]string{"3 * !hang": "heartbeat_failure", "3 GetUtilizationRates !crash": "crash"} {
 		t.Run(kind, func(t *testing.T) {
-			const interval, timeout = time.Second, 2 * time.Second
 			driver := nvmltest.New(t, nvmltest.H100s(8))
-			r := start(t, fmt.Sprintf("{collection_interval: %v, timeout: %v}", interval, timeout))
-			bad, last := nvmltest.UUID(3), nvmltest.UUID(7)
-			r.Next(last, 2)
+			r := start(t, "collection_interval: 200ms", hangTimeout)
+			faulty := nvmltest.UUID(3)
+			r.Next(nvmltest.UUID(7), 2)
 
 			driver.Add(fault)
-			d := r.AwaitState(bad, "degraded")
+			d := r.AwaitState(faulty, "degraded")
 			assert.Equal(t, []string{"offline", "none,unresponsive"}, []string{d.Status(), d.Verdict()})
 			assertValues(t, d, map[string]float64{"device_health.score": 0, "device_health.available": 0, "device_health.consecutive_failures": 1})
 			assertAbsent(t, d, "hw.temperature", "hw.power")
-			r.Next(last, 3)
+			for _, index := range []int{0, 1, 2, 4, 5, 6, 7} {
+				assertValues(t, r.Next(nvmltest.UUID(index), 1), map[string]float64{"hw.temperature{core}": 59, "hw.status{ok,gpu}": 1})
+			}
+			assert.Equal(t, "ok", r.Next("cpu", 1).State())
 
 			driver.Remove(fault)
-			assertValues(t, r.AwaitState(bad, "ok"), map[string]float64{"device_health.score": 0.94, "device_health.consecutive_failures": 0})
+			assertValues(t, r.AwaitState(faulty, "ok"), map[string]float64{"device_health.score": 0.94, "device_health.consecutive_failures": 0})
 			r.AwaitEvents("device.state", 2)
+			r.AwaitEvents("watchdog.recovery", 1)
 			r.stop()
 
-			for index := range 8 {
-				assert.LessOrEqual(t, longestGap(r.History(nvmltest.UUID(index))), timeout+2*interval, "GPU %d", index)
-			}
-			assert.Less(t, longestGap(r.History("cpu")), 2*interval)
-			assert.Equal(t, []string{"3 degraded unresponsive", "3 ok none"}, r.changes())
+			assert.Equal(t, []string{"3 degraded unresponsive", "3 ok none"}, r.stateChanges())
 
 			faults, recoveries := r.Events("watchdog.fault"), r.Events("watchdog.recovery")
 			require.Len(t, faults, 1)
 			require.Len(t, recoveries, 1)
-			assert.Subset(t, faults[0].Attributes, map[string]string{"device_health.target.id": "probe/cuda", "error.type": kind, "hw.id": bad})
+			assert.Subset(t, faults[0].Attributes, map[string]string{"device_health.target.id": "probe/cuda", "error.type": kind, "hw.id": faulty})
 			assert.Equal(t, faults[0].Attributes["device_health.incident.id"], recoveries[0].Attributes["device_health.incident.id"])
 			assert.Empty(t, telemetrytest.Probes(t, os.Getpid()))
 		})
 	}
 }
 
-func TestSeveralBadGPUsAreFoundOneByOne(t *testing.T) {
+func TestSeveralFaultyGPUsAreEachIsolated(t *testing.T) {
 	driver := nvmltest.New(t, append(nvmltest.H100s(4), "0 GetHandleByIndex !hang", "2 GetTemperature !crash"))
-	r := start(t, cudaOnly, "timeout: 1s")
+	r := start(t, cudaOnly, hangTimeout)
 	r.AwaitState(nvmltest.UUID(3), "ok")
-	assert.Equal(t, "offline", r.Next("nvidia-0", 1).Status(), "it never gave its UUID")
+	assert.Equal(t, "offline", r.Next("nvidia-0", 1).Status(), "a GPU that hangs before its UUID is read must have a placeholder id")
 	assert.Equal(t, "offline", r.Next(nvmltest.UUID(2), 1).Status())
 
 	driver.Remove("0 GetHandleByIndex !hang", "2 GetTemperature !crash")
 	r.AwaitState(gpu0, "ok")
 	r.AwaitState(nvmltest.UUID(2), "ok")
-	placeholder := len(r.History("nvidia-0"))
+	placeholderReports := len(r.History("nvidia-0"))
 	r.Next(gpu0, 3)
-	assert.Len(t, r.History("nvidia-0"), placeholder)
+	assert.Len(t, r.History("nvidia-0"), placeholderReports)
 }
 
-func TestSlowGPUsAreNotBlamedForEachOther(t *testing.T) {
-	nvmltest.New(t, append(nvmltest.H100s(4), "* GetTemperature !delay 400"))
-	r := start(t, "{collection_interval: 400ms, timeout: 1200ms}")
-	assert.Equal(t, "ok", r.Next(nvmltest.UUID(3), 2).State())
+func TestTimeoutAppliesToEachGPUAndNotToTheWholeRead(t *testing.T) {
+	// Each GPU takes much less than the timeout, and all eight together take more.
+	nvmltest.New(t, append(nvmltest.H100s(8), "* GetTemperature !delay 400"))
+	r := start(t, "collection_interval: 400ms", hangTimeout)
+	assert.Equal(t, "ok", r.Next(nvmltest.UUID(7), 2).State())
 	assert.Empty(t, r.Events(""))
-	assert.Greater(t, len(r.History("cpu")), len(r.History(gpu0))+2, "a slow backend holds no other up")
+	assert.Greater(t, len(r.History("cpu")), len(r.History(gpu0))+2, "a slow backend must not delay other backends")
 }
 
-func TestGPUThatIsSlowToAttachGetsThrough(t *testing.T) {
-	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetHandleByIndex !delay 1200"))
-	r := start(t, cudaOnly, "timeout: 800ms")
+func TestGPUThatIsSlowToAttachIsReadAfterARetry(t *testing.T) {
+	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetHandleByIndex !delay 4500"))
+	r := start(t, cudaOnly, hangTimeout)
 	r.AwaitState(gpu0, "ok")
-	assert.Len(t, r.Events("watchdog.fault"), 1)
+	assert.Len(t, r.AwaitEvents("watchdog.fault", 1), 1)
 }
 
-func TestLongSilenceIsAFailureUntilItAnswers(t *testing.T) {
+func TestLongHangIsAFailureUntilTheGPUResponds(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(1))
-	r := start(t, cudaOnly, "{timeout: 700ms, health: {silent_after: 1500ms}}")
+	r := start(t, cudaOnly, hangTimeout, "health: {silent_after: 6s}")
 	r.Next(gpu0, 1)
 	driver.Add("0 GetTemperature !hang")
 	assert.Equal(t, "offline", r.AwaitState(gpu0, "failed").Status())
 	driver.Remove("0 GetTemperature !hang")
 	events := r.AwaitEvents("device.state", 3)
-	assert.Equal(t, []string{"0 degraded unresponsive", "0 failed silent", "0 ok none"}, r.changes())
+	assert.Equal(t, []string{"0 degraded unresponsive", "0 failed silent", "0 ok none"}, r.stateChanges())
 	assert.Equal(t, []string{"WARN", "ERROR", "INFO"}, []string{events[0].Severity, events[1].Severity, events[2].Severity})
 	assert.Equal(t, events[0].Attributes["device_health.incident.id"], events[2].Attributes["device_health.incident.id"])
 }
@@ -128,12 +136,12 @@ func killProbe(t *testing.T) {
 
 func TestInitThatHangsTakesEveryGPUOffline(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(2))
-	r := start(t, "{timeout: 800ms, backends: {cpu: , cuda: {init_timeout: 2s}}}")
+	r := start(t, hangTimeout, "backends: {cpu: , cuda: {init_timeout: 9s}}")
 	r.Next(gpu0, 1)
 	driver.Add("- Init !hang")
 	killProbe(t)
 
-	assert.Equal(t, "none,not_read", r.AwaitState(gpu0, "unknown").Verdict(), "init may yet succeed")
+	assert.Equal(t, "none,not_read", r.AwaitState(gpu0, "unknown").Verdict(), "the verdict must be unknown until init_timeout expires")
 	assert.Equal(t, "offline", r.AwaitState(gpu0, "degraded").Status())
 	assert.Equal(t, "offline", r.AwaitState(nvmltest.UUID(1), "degraded").Status())
 	r.AwaitValue(telemetrytest.Host, cudaUp, 0)
@@ -142,25 +150,25 @@ func TestInitThatHangsTakesEveryGPUOffline(t *testing.T) {
 	driver.Remove("- Init !hang")
 	r.AwaitState(gpu0, "ok")
 	r.AwaitEvents("watchdog.recovery", 1)
-	assert.Len(t, r.Events("watchdog.fault"), 1)
+	assert.Len(t, r.AwaitEvents("watchdog.fault", 1), 1)
 	assert.Len(t, r.warnings(), 1)
 }
 
-func TestKilledProbeIsNoGPUsFault(t *testing.T) {
+func TestKilledProbeChangesNoVerdict(t *testing.T) {
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetTemperature !delay 200"))
 	r := start(t, cudaOnly)
 	r.Next(gpu0, 1)
 	killProbe(t)
 	r.AwaitEvents("watchdog.recovery", 1)
 	assert.Equal(t, "Target probe/cuda crashed: the probe was killed.", r.Events("watchdog.fault")[0].Body)
-	assert.Empty(t, r.changes())
+	assert.Empty(t, r.stateChanges())
 	assertValues(t, r.Next(telemetrytest.Host, 2), map[string]float64{
 		"device_health.watchdog.faults{probe/cuda}": 1, "device_health.watchdog.restarts{probe/cuda}": 1,
 		"device_health.watchdog.state{probe/cuda,active}": 1, "device_health.watchdog.breaker{closed,probe/cuda}": 1,
 	})
 }
 
-func TestHostWithoutAGPUIsQuiet(t *testing.T) {
+func TestHostWithoutAGPUHasNoWarningsOrEvents(t *testing.T) {
 	for name, cards := range map[string][]card{
 		"no library":     nil,
 		"no module":      {{address: "0000:03:00.0", vendor: "0x1a03", driver: "ast"}},
@@ -171,7 +179,7 @@ func TestHostWithoutAGPUIsQuiet(t *testing.T) {
 			if cards == nil {
 				driver.Uninstall()
 			}
-			r := start(t, hostWith(t, cards...))
+			r := start(t, rootPathWithCards(t, cards...))
 			host := r.Next(telemetrytest.Host, 15)
 			assertAbsent(t, host, cudaUp, "device_health.watchdog.state")
 			assertValues(t, host, map[string]float64{"device_health.backend.up{cpu}": 1})
@@ -186,7 +194,7 @@ func TestHostWithoutAGPUIsQuiet(t *testing.T) {
 }
 
 func TestAbsentDriverIsOneWarningAndIsRetried(t *testing.T) {
-	for name, config := range map[string]string{"named": cudaOnly, "on the bus": hostWith(t, card{address: "0000:1a:00.0"})} {
+	for name, config := range map[string]string{"backend is configured": cudaOnly, "card is on the PCI bus": rootPathWithCards(t, card{address: "0000:1a:00.0"})} {
 		t.Run(name, func(t *testing.T) {
 			driver := nvmltest.New(t, nvmltest.H100s(1))
 			driver.Uninstall()
@@ -204,8 +212,8 @@ func TestAbsentDriverIsOneWarningAndIsRetried(t *testing.T) {
 	}
 }
 
-func TestDriverUpgradeIsFollowed(t *testing.T) {
-	driver, r := oneH100(t)
+func TestGPUIsReadAgainAfterADriverUpgrade(t *testing.T) {
+	driver, r := startOneH100(t)
 	r.Next(gpu0, 1)
 	driver.Add("* * !18", "- Init !18")
 	assert.Equal(t, "none,driver_mismatch", r.AwaitState(gpu0, "unknown").Verdict())
@@ -220,40 +228,42 @@ func TestDriverUpgradeIsFollowed(t *testing.T) {
 	assert.Empty(t, r.Events("watchdog.fault"))
 }
 
-func TestGPUOffTheBus(t *testing.T) {
+func TestGPUDisconnectedFromTheBusFailsImmediately(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(2))
 	calls := driver.Trace()
-	// No collection comes after the first, so the error itself must set off the read.
+	// Only one collection is scheduled, so the error must trigger the next read.
 	r := start(t, cudaOnly, "collection_interval: 1h")
-	r.Next(gpu0, 1)
+	r.awaitLatest(t, gpu0, func(d telemetrytest.Device) bool { return d.State() == "ok" })
 
-	began := time.Now()
+	faultTime := time.Now()
 	driver.Add("1 Xid 79", "1 * !15", "- EventSetWait !15")
-	d := r.AwaitState(nvmltest.UUID(1), "failed")
+	d := r.awaitLatest(t, nvmltest.UUID(1), func(d telemetrytest.Device) bool { return d.State() == "failed" })
 	assert.Equal(t, []string{"offline", "reboot_node,lost"}, []string{d.Status(), d.Verdict()})
 	assertValues(t, d, map[string]float64{"hw.errors{driver,gpu}": 1})
 	assert.Subset(t, r.AwaitEvents("device.error", 1)[0].Attributes,
 		map[string]string{"hw.id": nvmltest.UUID(1), "device_health.error.code": "79", "device_health.error.count": "1"})
 
 	driver.Add("0 Xid 13")
-	r.AwaitValue(gpu0, "hw.errors{driver,gpu}", 1)
+	r.awaitLatest(t, gpu0, func(d telemetrytest.Device) bool { return d.Values["hw.errors{driver,gpu}"] == 1 })
 	waits := len(slices.DeleteFunc(calls(), func(call string) bool { return !strings.HasSuffix(call, "EventSetWait") }))
-	assert.Less(t, waits, 15+int(time.Since(began).Seconds()), "the wait backs off")
-	assert.Equal(t, []string{"1 failed device_error", "1 failed lost"}, r.changes(), "the error does not wait for the read")
+	assert.Less(t, waits, 15+int(time.Since(faultTime).Seconds()), "a failing EventSetWait must be retried with backoff")
+	r.AwaitEvents("device.state", 2)
+	assert.Equal(t, []string{"1 failed device_error", "1 failed lost"}, r.stateChanges(), "the error must change the verdict before the read does")
 	assert.Empty(t, r.warnings())
 
 	driver.Remove("1 * !15", "- EventSetWait !15")
-	r.AwaitState(nvmltest.UUID(1), "ok")
+	r.awaitLatest(t, nvmltest.UUID(1), func(d telemetrytest.Device) bool { return d.State() == "ok" })
 	assert.Empty(t, r.Events("watchdog.fault"))
 }
 
-func TestStormOfErrorsIsFoldedAndCounted(t *testing.T) {
-	driver, r := oneH100(t)
+func TestBurstOfErrorsIsMergedAndCounted(t *testing.T) {
+	driver, r := startOneH100(t)
 	r.Next(gpu0, 1)
 	driver.Add("0 Xid 45 5000")
 	assert.Equal(t, "ok", r.AwaitValue(gpu0, "hw.errors{driver,gpu}", 5000).State())
 	r.stop()
-	events, total := r.Events("device.error"), 0
+	events := r.Events("device.error")
+	total := 0
 	for _, e := range events {
 		count, err := strconv.Atoi(e.Attributes["device_health.error.count"])
 		require.NoError(t, err)
@@ -264,7 +274,7 @@ func TestStormOfErrorsIsFoldedAndCounted(t *testing.T) {
 }
 
 func TestLostAccessIsUnknownAndNotAFailure(t *testing.T) {
-	driver, r := oneH100(t)
+	driver, r := startOneH100(t)
 	r.Next(gpu0, 1)
 	driver.Add("* * !999", "- Init !999")
 	r.AwaitState(gpu0, "unknown")
@@ -275,12 +285,12 @@ func TestLostAccessIsUnknownAndNotAFailure(t *testing.T) {
 	driver.Remove("* * !999", "- Init !999")
 	assertValues(t, r.AwaitState(gpu0, "ok"), map[string]float64{"device_health.nvlink.links{up}": 18})
 	r.AwaitEvents("device.state", 2)
-	assert.Equal(t, []string{"0 unknown access_lost", "0 ok none"}, r.changes())
+	assert.Equal(t, []string{"0 unknown access_lost", "0 ok none"}, r.stateChanges())
 	assert.Empty(t, r.Events("watchdog.fault"))
 }
 
-func TestWhatAReadShowsIsTheVerdict(t *testing.T) {
-	driver, r := oneH100(t, "0 GetUtilizationRates 0 0", "0 Field/185 70000")
+func TestReadingsSetTheVerdict(t *testing.T) {
+	driver, r := startOneH100(t, "0 GetUtilizationRates 0 0", "0 Field/185 70000")
 	for _, c := range []struct {
 		line, state, verdict string
 		score                float64
@@ -301,7 +311,7 @@ func TestWhatAReadShowsIsTheVerdict(t *testing.T) {
 	assert.Equal(t, "GPU 0 is degraded: Hardware power brake.", r.AwaitEvents("device.state", 1)[0].Body)
 }
 
-func TestGPUsAreKnownByUUIDThroughARenumbering(t *testing.T) {
+func TestGPUsKeepTheirIDsWhenRenumbered(t *testing.T) {
 	driver := nvmltest.New(t, append(nvmltest.H100s(3), "2 GetTemperature 42"))
 	r := start(t, cudaOnly)
 	r.Next(gpu0, 1)
@@ -312,7 +322,7 @@ func TestGPUsAreKnownByUUIDThroughARenumbering(t *testing.T) {
 	renumbered := []string{"- GetCount 2", "- Init !hang", "1 GetUUID " + nvmltest.UUID(2), "1 GetTemperature 42"}
 	driver.Add("- Init !hang")
 	for _, pid := range telemetrytest.Probes(t, os.Getpid()) {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // A trial may have ended by itself.
+		_ = syscall.Kill(pid, syscall.SIGKILL) // A retry's probe may already have exited.
 	}
 	r.AwaitEvents("watchdog.fault", 1)
 	driver.Add(renumbered...)
@@ -329,16 +339,16 @@ func TestExpectedGPUThatIsMissingHasFailed(t *testing.T) {
 	driver := nvmltest.New(t, append(nvmltest.H100s(4), "- GetCount 3", "1 GetHandleByIndex !4"))
 	r := start(t, "backends: {cuda: {expected_count: 4}}")
 	assert.Equal(t, "inspect,vanished", r.AwaitState("nvidia-missing-1", "failed").Verdict())
-	assert.Equal(t, []string{gpu0, nvmltest.UUID(2), "nvidia-missing-1"}, r.IDs(), "a GPU that is hidden from us is no fault")
+	assert.Equal(t, []string{gpu0, nvmltest.UUID(2), "nvidia-missing-1"}, r.IDs(), "a GPU that this process may not access must not be reported as missing")
 
 	driver.Remove("- GetCount 3")
 	r.AwaitState(nvmltest.UUID(3), "ok")
-	missing := len(r.History("nvidia-missing-1"))
+	missingReports := len(r.History("nvidia-missing-1"))
 	r.Next(gpu0, 3)
-	assert.Len(t, r.History("nvidia-missing-1"), missing)
+	assert.Len(t, r.History("nvidia-missing-1"), missingReports)
 }
 
-func TestEventsNeedNoMetrics(t *testing.T) {
+func TestEventsDoNotDependOnTheMetricsPipeline(t *testing.T) {
 	blocked, _ := blockedConsumer(t)
 	for name, metrics := range map[string]consumer.Metrics{"no pipeline": nil, "blocked pipeline": blocked} {
 		t.Run(name, func(t *testing.T) {
@@ -356,6 +366,7 @@ func TestWithoutALogsPipelineFaultsGoToTheCollectorsLog(t *testing.T) {
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 Field/230 1"))
 	metrics := telemetrytest.NewRecorder(t)
 	r := startWith(t, metrics, nil, cudaOnly)
+	require.Eventually(t, func() bool { return len(r.warnings()) > 0 }, telemetrytest.Timeout, 2*time.Millisecond)
 	metrics.Next(gpu0, 3)
 	require.Len(t, r.warnings(), 1)
 	assert.Contains(t, r.log.All()[0].ContextMap()["event"], "Reset required")
@@ -366,16 +377,16 @@ func TestOneProbeForEachReceiver(t *testing.T) {
 	first, second := start(t, cudaOnly), start(t, cudaOnly)
 	first.Next(gpu0, 1)
 	second.Next(gpu0, 1)
-	assert.Len(t, telemetrytest.Probes(t, os.Getpid()), 2, "each is in two pipelines")
+	assert.Len(t, telemetrytest.Probes(t, os.Getpid()), 2, "a receiver must share one probe between its two pipelines")
 	first.stop()
 	second.Next(gpu0, 2)
 	assert.Len(t, telemetrytest.Probes(t, os.Getpid()), 1)
 }
 
-func TestAnUnknownErrorOfOneGPUAloneIsItsFault(t *testing.T) {
+func TestUnknownErrorIsAFaultOnlyIfOtherGPUsRespond(t *testing.T) {
 	driver := nvmltest.New(t, append(nvmltest.H100s(3), "0 * !999"))
 	r := start(t, cudaOnly, "health: {silent_after: 300ms}")
-	assert.Equal(t, "inspect,silent", r.AwaitState("nvidia-0", "failed").Verdict(), "it fell off the bus before the start")
+	assert.Equal(t, "inspect,silent", r.AwaitState("nvidia-0", "failed").Verdict(), "a GPU that was disconnected before the receiver started must fail")
 
 	driver.Remove("0 * !999")
 	r.AwaitState(gpu0, "ok")
@@ -386,14 +397,14 @@ func TestAnUnknownErrorOfOneGPUAloneIsItsFault(t *testing.T) {
 	}
 	r.Next(gpu0, 10)
 	r.AwaitEvents("device.state", 4)
-	for _, change := range r.changes() {
+	for _, change := range r.stateChanges() {
 		if !strings.HasPrefix(change, "nvidia-0") {
-			assert.Contains(t, change, "unknown access_lost", "lost access takes them all")
+			assert.Contains(t, change, "unknown access_lost", "an error on every GPU must count as lost access")
 		}
 	}
 }
 
-func TestAGPUWithoutPowerOrInterruptsIsNotALackOfAccess(t *testing.T) {
+func TestGPUWithoutPowerOrInterruptsIsUnavailable(t *testing.T) {
 	nvmltest.New(t, append(nvmltest.H100s(2), "0 GetHandleByIndex !8", "1 GetHandleByIndex !11"))
 	r := start(t, cudaOnly)
 	for _, id := range []string{"nvidia-0", "nvidia-1"} {

@@ -24,8 +24,8 @@ type card struct {
 	hidden bool
 }
 
-// hostWith is a root with only these cards, so that the machine's own do not count.
-func hostWith(t *testing.T, cards ...card) string {
+// rootPathWithCards returns a root_path setting for a host with only these cards, so that the machine's real cards are ignored.
+func rootPathWithCards(t *testing.T, cards ...card) string {
 	t.Helper()
 	root := t.TempDir()
 	for minor, c := range cards {
@@ -49,7 +49,7 @@ func hostWith(t *testing.T, cards ...card) string {
 	return "root_path: " + root
 }
 
-func TestFourthCardThatTheDriverDoesNotList(t *testing.T) {
+func TestCardOnTheBusThatTheDriverDoesNotList(t *testing.T) {
 	const fourth = "0000:1d:00.0"
 	for name, c := range map[string]struct {
 		card
@@ -68,41 +68,42 @@ func TestFourthCardThatTheDriverDoesNotList(t *testing.T) {
 			for bus := 0x1a; bus <= 0x1c; bus++ {
 				cards = append(cards, card{address: fmt.Sprintf("0000:%x:00.0", bus), driver: "nvidia"})
 			}
-			r := start(t, cudaOnly, hostWith(t, cards...))
+			r := start(t, cudaOnly, rootPathWithCards(t, cards...))
 			assert.Equal(t, "ok", r.Next(gpu0, 6).State())
 			if !c.fault {
-				assert.Empty(t, r.changes())
+				assert.Empty(t, r.stateChanges())
 				assert.NotContains(t, r.IDs(), fourth)
 				return
 			}
 			r.AwaitState(fourth, "failed")
-			assert.Equal(t, []string{fourth + " failed vanished"}, r.changes())
+			r.AwaitEvents("device.state", 1)
+			assert.Equal(t, []string{fourth + " failed vanished"}, r.stateChanges())
 		})
 	}
 }
 
-func TestSleepingCardIsNotWoken(t *testing.T) {
+func TestSuspendedCardIsNotWoken(t *testing.T) {
 	const power = "sys/bus/pci/devices/0000:1a:00.0/power/"
 	calls := nvmltest.New(t, nvmltest.H100s(1)).Trace()
-	host := hostWith(t, card{address: "0000:1a:00.0", driver: "nvidia"})
-	set := func(status string) {
+	host := rootPathWithCards(t, card{address: "0000:1a:00.0", driver: "nvidia"})
+	setPowerStatus := func(status string) {
 		telemetrytest.Tree(t, strings.TrimPrefix(host, "root_path: "), map[string]string{power + "control": "auto", power + "runtime_status": status})
 	}
 	reads := func() int { return strings.Count(strings.Join(calls(), " "), "GetTemperature") }
 
-	set("suspended")
+	setPowerStatus("suspended")
 	r := start(t, cudaOnly, host)
 	r.Next(telemetrytest.Host, 5)
 	assert.Empty(t, calls())
-	set("active")
+	setPowerStatus("active")
 	r.AwaitState(gpu0, "ok")
 
-	set("suspended")
+	setPowerStatus("suspended")
 	assert.Equal(t, "none,suspended", r.AwaitState(gpu0, "unknown").Verdict())
 	before := reads()
 	assertValues(t, r.Next(gpu0, 5), map[string]float64{"device_health.consecutive_failures": 0})
 	assert.Equal(t, before, reads())
-	set("active")
+	setPowerStatus("active")
 	r.AwaitState(gpu0, "ok")
 	assert.Greater(t, reads(), before)
 	assert.Empty(t, r.warnings())

@@ -13,7 +13,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-func TestWithoutCgoTheHelperIsTheProbe(t *testing.T) {
+func TestWithoutCgoNVMLIsReadByTheDevicehealthExecutable(t *testing.T) {
 	nvmltest.New(t, nvmltest.H100s(1))
 	t.Setenv("PATH", t.TempDir())
 	r := start(t, cudaOnly)
@@ -21,9 +21,9 @@ func TestWithoutCgoTheHelperIsTheProbe(t *testing.T) {
 	require.Len(t, r.warnings(), 1)
 	assert.Contains(t, r.warnings()[0], "put the devicehealth executable beside it or on PATH")
 
-	built, err := filepath.Abs("../../bin")
+	binDir, err := filepath.Abs("../../bin")
 	require.NoError(t, err)
-	require.FileExists(t, filepath.Join(built, "devicehealth"), "run make build first")
-	t.Setenv("PATH", built)
+	require.FileExists(t, filepath.Join(binDir, "devicehealth"), "run make build first")
+	t.Setenv("PATH", binDir)
 	r.AwaitValue(gpu0, "device_health.score", 0.94)
 }

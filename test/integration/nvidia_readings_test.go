@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -27,8 +28,8 @@ const cudaOnly = "backends: {cuda: }"
 
 var gpu0 = nvmltest.UUID(0)
 
-// oneH100 starts a receiver on one H100, changed by some lines.
-func oneH100(t *testing.T, lines ...string) (*nvmltest.TestDriver, *running) {
+// startOneH100 starts a receiver on one stand-in H100, with additional scenario lines.
+func startOneH100(t *testing.T, lines ...string) (*nvmltest.TestDriver, *testReceiver) {
 	t.Helper()
 	driver := nvmltest.New(t, append(nvmltest.H100s(1), lines...))
 	return driver, start(t, cudaOnly)
@@ -37,7 +38,10 @@ func oneH100(t *testing.T, lines ...string) (*nvmltest.TestDriver, *running) {
 func assertValues(t *testing.T, d telemetrytest.Device, want map[string]float64) {
 	t.Helper()
 	got := maps.Clone(d.Values)
-	maps.DeleteFunc(got, func(series string, _ float64) bool { _, ok := want[series]; return !ok })
+	maps.DeleteFunc(got, func(series string, _ float64) bool {
+		_, ok := want[series]
+		return !ok
+	})
 	assert.Equal(t, want, got)
 }
 
@@ -75,11 +79,11 @@ func TestH100Golden(t *testing.T) {
 	}
 	want, err := os.ReadFile(golden)
 	require.NoError(t, err)
-	assert.Equal(t, string(want), strings.Join(lines, ""), "go test -run Golden . -update rewrites it")
+	assert.Equal(t, string(want), strings.Join(lines, ""), "to rewrite the golden file, run go test ./test/integration -run Golden -update")
 }
 
-func TestBusyIsNotBroken(t *testing.T) {
-	driver, r := oneH100(t)
+func TestBusyGPUHasALowerScoreButNoFault(t *testing.T) {
+	driver, r := startOneH100(t)
 	d := r.Next(gpu0, 1)
 	assertValues(t, d, map[string]float64{"device_health.score": 0.94})
 	assert.Equal(t, "healthy", d.Status())
@@ -89,17 +93,21 @@ func TestBusyIsNotBroken(t *testing.T) {
 	assertValues(t, d, map[string]float64{"device_health.score": 0.75, "device_health.throttling{power}": 1})
 	assert.Equal(t, []string{"warning", "ok"}, []string{d.Status(), d.State()})
 
-	// A server that holds its memory at the power cap, with the driver trimming the clocks for heat.
+	// An inference server: memory is almost full, power is at the cap, and the driver lowers the clocks because of heat.
 	driver.Add("0 GetMemoryInfo_v2 1000 950 50 0", "0 Field/185 700000", "0 GetCurrentClocksEventReasons 24")
 	assert.Equal(t, "ok", r.Next(gpu0, 10).State())
 	assert.Empty(t, r.Events(""))
 }
 
-func TestPCIeTrafficIsTheRateOverTheTime(t *testing.T) {
-	_, r := oneH100(t)
+func TestPCIeTrafficIsTheRateMultipliedByTheTime(t *testing.T) {
+	_, r := startOneH100(t)
 	const transmitted = "hw.gpu.io{transmit}"
-	d := r.Await(gpu0, func(d telemetrytest.Device) bool { return d.Values[transmitted] > 100<<20 })
-	assert.InEpsilon(t, 100<<20, d.Values[transmitted]/d.Time.Sub(d.Starts[transmitted]).Seconds(), 0.25)
+	const bytesPerSecond = 100 << 20
+	// A report's timestamp can be late on a busy machine. The resulting error in the rate shrinks over time.
+	d := r.Await(gpu0, func(d telemetrytest.Device) bool {
+		rate := d.Values[transmitted] / d.Time.Sub(d.Starts[transmitted]).Seconds()
+		return d.Values[transmitted] > bytesPerSecond && math.Abs(rate/bytesPerSecond-1) <= 0.25
+	})
 	assert.InEpsilon(t, 3*d.Values[transmitted], d.Values["hw.gpu.io{receive}"], 1e-6)
 }
 
@@ -109,7 +117,7 @@ func TestCallsPerCollection(t *testing.T) {
 	r.Next(gpu0, 5)
 	r.stop()
 
-	// The last whole read lies between the last two batches of fields.
+	// The last complete read is between the last two calls of GetFieldValues.
 	trace := strings.Split(strings.Join(calls(), "\n"), "0 GetFieldValues\n")
 	read := slices.DeleteFunc(strings.Split(strings.TrimSpace(trace[len(trace)-2]), "\n"), func(call string) bool {
 		return strings.Contains(call, "Field/") || strings.Contains(call, "EventSetWait") || strings.Contains(call, "Gpm")
@@ -118,13 +126,13 @@ func TestCallsPerCollection(t *testing.T) {
 		"0 GetTemperature/0", "0 GetMarginTemperature", "0 GetUtilizationRates", "0 GetEncoderUtilization", "0 GetDecoderUtilization",
 		"0 GetClockInfo/0", "0 GetClockInfo/2", "0 GetCurrPcieLinkGeneration", "0 GetCurrPcieLinkWidth",
 		"0 GetCurrentClocksEventReasons", "0 GetMemoryInfo_v2", "0 GetComputeRunningProcesses", "0 GetGraphicsRunningProcesses", "0 GetMigMode",
-	}, read, "these, the batch and two calls of GPM")
+	}, read, "a read must make only these calls, besides GetFieldValues and two GPM calls")
 
 	all := strings.Join(calls(), "\n") + "\n"
 	for _, once := range []string{"GetName", "GetMaxPcieLinkWidth", "Field/194", "GetFanSpeed", "Field/29", "Field/226"} {
 		assert.Equal(t, 1, strings.Count(all, "0 "+once+"\n"), "%s is constant, unsupported or redundant", once)
 	}
-	assert.NotContains(t, all, "GetPcieThroughput", "it sleeps")
+	assert.NotContains(t, all, "GetPcieThroughput", "this call is slow, because it sleeps")
 }
 
 func TestOlderDriverWithMissingSymbolsAndNoFields(t *testing.T) {
@@ -148,18 +156,18 @@ func TestOlderDriverWithMissingSymbolsAndNoFields(t *testing.T) {
 		"device_health.nvlink.links{up}": 2, "device_health.nvlink.links{down}": 1, "device_health.nvlink.errors{replay}": 12,
 	})
 	assertAbsent(t, d, "device_health.temperature.margin", "hw.gpu.io", "hw.gpu.utilization{decoder}", "hw.errors{driver")
-	assert.Empty(t, r.Events(""), "nothing crashed")
+	assert.Empty(t, r.Events(""), "the missing symbols must not crash the probe")
 
 	driver.Add("0 * !15")
 	assert.Equal(t, "reboot_node,lost", r.AwaitState(gpu0, "failed").Verdict())
-	assert.Empty(t, r.Events("watchdog.fault"), "nor did wording the error")
+	assert.Empty(t, r.Events("watchdog.fault"), "formatting an error without nvmlErrorString must not crash the probe")
 }
 
 func TestSlowdownTimesFollowTheDriversNumbering(t *testing.T) {
 	const brake = "device_health.throttling.time{power_brake}"
 	for version, want := range map[string]float64{"570.148.08": 0, "575.51.03": 253, "580.76.05": 253, "580.82.07": 271, "580.105.08": 271, "590.48.01": 271} {
 		t.Run(version, func(t *testing.T) {
-			_, r := oneH100(t, "- GetDriverVersion "+version, "* Field/253 253000000000", "* Field/271 271000000000")
+			_, r := startOneH100(t, "- GetDriverVersion "+version, "* Field/253 253000000000", "* Field/271 271000000000")
 			got, present := r.Next(gpu0, 1).Values[brake]
 			assert.Equal(t, want > 0, present)
 			assert.InDelta(t, want, got, 0)
@@ -167,8 +175,8 @@ func TestSlowdownTimesFollowTheDriversNumbering(t *testing.T) {
 	}
 }
 
-func TestMarkersAreLeftOutAndCounted(t *testing.T) {
-	_, r := oneH100(t,
+func TestSentinelValuesAreOmittedAndCounted(t *testing.T) {
+	_, r := startOneH100(t,
 		"0 GetUtilizationRates 4294967295 11", "0 GetTemperature 2112", "0 GetMemoryInfo_v2 85899345920 18446744073709551615 5 0",
 		"0 Field/185 18446744073709551000", "0 Field/94 4294967295", "0 GetCurrentClocksEventReasons ffffffffffffffff", "0 GpmQueryDeviceSupport 0")
 	r.Next(gpu0, 2)
@@ -182,8 +190,8 @@ func TestMarkersAreLeftOutAndCounted(t *testing.T) {
 	}
 }
 
-func TestMemoryFallsBackOnTheFirstVersion(t *testing.T) {
-	driver, r := oneH100(t)
+func TestMemoryFallsBackToVersion1OfTheCall(t *testing.T) {
+	driver, r := startOneH100(t)
 	assertValues(t, r.Next(gpu0, 1), map[string]float64{"hw.gpu.memory.usage": 20615843020})
 	driver.Add("0 GetMemoryInfo_v2 !999")
 	assert.Equal(t, "ok", r.AwaitValue(gpu0, "hw.gpu.memory.usage", 21152713932).State())
@@ -191,7 +199,7 @@ func TestMemoryFallsBackOnTheFirstVersion(t *testing.T) {
 	r.AwaitValue(gpu0, "hw.gpu.memory.usage", 20615843020)
 }
 
-func TestWhatAGPULacksIsAbsentAndDropsOutOfTheScore(t *testing.T) {
+func TestUnsupportedReadingsAreOmittedFromMetricsAndScore(t *testing.T) {
 	for name, c := range map[string]struct {
 		lines  []string
 		absent []string
@@ -202,7 +210,7 @@ func TestWhatAGPULacksIsAbsentAndDropsOutOfTheScore(t *testing.T) {
 		"vGPU guest":     {[]string{"0 GetTemperature !3", "0 Field/82 0"}, []string{"hw.temperature", "device_health.score.factor{temperature}"}, 0.914},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, r := oneH100(t, c.lines...)
+			_, r := startOneH100(t, c.lines...)
 			d := r.Next(gpu0, 2)
 			assertAbsent(t, d, append(c.absent, "device_health.rejected_readings")...)
 			assertValues(t, d, map[string]float64{"device_health.score": c.score, "hw.status{ok,gpu}": 1})
@@ -210,7 +218,7 @@ func TestWhatAGPULacksIsAbsentAndDropsOutOfTheScore(t *testing.T) {
 	}
 }
 
-func TestGPUWithNoSensorsStaysAndIsUnknown(t *testing.T) {
+func TestGPUWithNoSensorsIsReportedAsUnknown(t *testing.T) {
 	nvmltest.New(t, nvmltest.GPUs(1))
 	d := start(t, cudaOnly).Next(gpu0, 3)
 	assert.Equal(t, []string{"unknown", "unknown", "none,no_sensors"}, []string{d.Status(), d.State(), d.Verdict()})
@@ -218,8 +226,8 @@ func TestGPUWithNoSensorsStaysAndIsUnknown(t *testing.T) {
 	assertAbsent(t, d, "device_health.score", "hw.temperature", "hw.gpu")
 }
 
-func TestMarginsAreNeverTakenForTemperatures(t *testing.T) {
-	driver, r := oneH100(t, "* GetTemperatureThreshold 45")
+func TestMarginsAreNotReportedAsTemperatureLimits(t *testing.T) {
+	driver, r := startOneH100(t, "* GetTemperatureThreshold 45")
 	d := r.Next(gpu0, 4)
 	assertAbsent(t, d, "hw.temperature.limit")
 	assertValues(t, d, map[string]float64{"device_health.temperature.margin.limit{high.degraded}": -2, "hw.status{ok,gpu}": 1})
@@ -228,11 +236,11 @@ func TestMarginsAreNeverTakenForTemperatures(t *testing.T) {
 	assert.Equal(t, "inspect,overheating", r.AwaitState(gpu0, "degraded").Verdict())
 }
 
-func TestCounterThatFallsGetsANewStart(t *testing.T) {
-	driver, r := oneH100(t)
+func TestCounterThatDecreasesGetsANewStartTime(t *testing.T) {
+	driver, r := startOneH100(t)
 	const energy, replays = "hw.energy{gpu}", "device_health.pcie.replays"
 	before := r.Next(gpu0, 1)
-	assert.True(t, before.Starts[energy].Before(before.Time.Add(-time.Second)), "it began with the host, not with us")
+	assert.True(t, before.Starts[energy].Before(before.Time.Add(-time.Second)), "the start time must be the host's boot time, not the receiver's start time")
 
 	driver.Add("0 Field/83 1000")
 	after := r.AwaitValue(gpu0, energy, 1)
@@ -241,7 +249,7 @@ func TestCounterThatFallsGetsANewStart(t *testing.T) {
 	assert.Equal(t, after.Starts[energy], r.Next(gpu0, 2).Starts[energy])
 }
 
-func TestLinkThatGoesDownKeepsItsShareOfTheSums(t *testing.T) {
+func TestLinkThatGoesDownStaysInTheTrafficTotals(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(1))
 	r := start(t, cudaOnly, `metrics: {device_health.nvlink.link.up: {enabled: true}, device_health.nvlink.link.io: {enabled: true},
 		device_health.nvlink.link.errors: {enabled: true}}`)
@@ -257,16 +265,16 @@ func TestLinkThatGoesDownKeepsItsShareOfTheSums(t *testing.T) {
 	assertAbsent(t, d, "device_health.nvlink.link.io{4,transmit}")
 }
 
-func TestLinksThatAreNotThereAreNotDown(t *testing.T) {
-	_, r := oneH100(t, "* GetNvLinkState 0")
+func TestNonexistentLinksAreNotCountedAsDown(t *testing.T) {
+	_, r := startOneH100(t, "* GetNvLinkState 0")
 	assertValues(t, r.Next(gpu0, 1), map[string]float64{"device_health.nvlink.links{up}": 18, "device_health.nvlink.links{down}": 0})
 	r.stop()
 
-	_, r = oneH100(t, "* GetNvLinkState 0", "* Field/165 !3", "* Field/91 0")
+	_, r = startOneH100(t, "* GetNvLinkState 0", "* Field/165 !3", "* Field/91 0")
 	assertAbsent(t, r.Next(gpu0, 1), "device_health.nvlink")
 }
 
-func TestErrorDoesNotHideTheLinksForGood(t *testing.T) {
+func TestLinksAreReportedAfterATemporaryError(t *testing.T) {
 	driver := nvmltest.New(t, append(nvmltest.H100s(1), "* Field/165 !999"))
 	r := start(t, cudaOnly, "collection_interval: 500ms")
 	assertAbsent(t, r.Next(gpu0, 1), "device_health.nvlink")
@@ -274,8 +282,8 @@ func TestErrorDoesNotHideTheLinksForGood(t *testing.T) {
 	r.AwaitValue(gpu0, "device_health.nvlink.links{up}", 18)
 }
 
-func TestECCFieldsThatTheDriverLeavesUntypedGiveWayToTheCall(t *testing.T) {
-	_, r := oneH100(t, "0 Field/3 ?7", "0 Field/4 ?0", "0 GetTotalEccErrors/0/0 7")
+func TestUntypedECCFieldsFallBackToGetTotalEccErrors(t *testing.T) {
+	_, r := startOneH100(t, "0 Field/3 ?7", "0 Field/4 ?0", "0 GetTotalEccErrors/0/0 7")
 	d := r.Next(gpu0, 2)
 	assertValues(t, d, map[string]float64{"hw.errors{corrected,gpu}": 7})
 	assertAbsent(t, d, "hw.errors{uncorrected")
@@ -283,9 +291,9 @@ func TestECCFieldsThatTheDriverLeavesUntypedGiveWayToTheCall(t *testing.T) {
 
 func TestProfilingDoesNotAverageOverAnOutage(t *testing.T) {
 	const activity = "device_health.gpu.activity{sm}"
-	driver, r := oneH100(t)
+	driver, r := startOneH100(t)
 	r.AwaitValue(gpu0, activity, 0.95)
-	// No other probe can start, so the one that sampled before goes on.
+	// No other probe can start, so the probe that took the earlier sample keeps running.
 	driver.Add("0 * !16", "- Init !999")
 	r.AwaitState(gpu0, "failed")
 	failed := r.Next(gpu0, 4).Time
@@ -293,6 +301,6 @@ func TestProfilingDoesNotAverageOverAnOutage(t *testing.T) {
 	r.AwaitValue(gpu0, activity, 0.95)
 
 	history := r.History(gpu0)
-	back := slices.IndexFunc(history, func(d telemetrytest.Device) bool { return d.Time.After(failed) && d.State() == "ok" })
-	assertAbsent(t, history[back], activity, "hw.gpu.io")
+	recovered := slices.IndexFunc(history, func(d telemetrytest.Device) bool { return d.Time.After(failed) && d.State() == "ok" })
+	assertAbsent(t, history[recovered], activity, "hw.gpu.io")
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-func TestWithoutCgoTheCollectorStaysStatic(t *testing.T) {
+func TestWithoutCgoTheCollectorIsStaticallyLinked(t *testing.T) {
 	self, err := elf.Open("/proc/self/exe")
 	require.NoError(t, err)
 	defer self.Close()
@@ -23,7 +23,7 @@ func TestWithoutCgoTheCollectorStaysStatic(t *testing.T) {
 	assert.Empty(t, libraries)
 }
 
-func TestWithoutCgoTheHelperAsksOpenCL(t *testing.T) {
+func TestWithoutCgoOpenCLIsReadByTheDevicehealthExecutable(t *testing.T) {
 	opencltest.New(t, opencltest.With(opencltest.CPU("Xeon")))
 	t.Setenv("PATH", t.TempDir())
 	r := start(t, "backends: {opencl: {interval: 100ms, wake_devices: true}}")
@@ -31,9 +31,9 @@ func TestWithoutCgoTheHelperAsksOpenCL(t *testing.T) {
 	require.Len(t, r.warnings(), 1)
 	assert.Contains(t, r.warnings()[0], "cannot load OpenCL: put the devicehealth executable beside it or on PATH")
 
-	built, err := filepath.Abs("../../bin")
+	binDir, err := filepath.Abs("../../bin")
 	require.NoError(t, err)
-	require.FileExists(t, filepath.Join(built, "devicehealth"), "run make build first")
-	t.Setenv("PATH", built)
+	require.FileExists(t, filepath.Join(binDir, "devicehealth"), "run make build first")
+	t.Setenv("PATH", binDir)
 	r.AwaitValue("cpu", "device_health.score", 1)
 }

@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	// openCLOnce probes once in a test's time, and openCLOften again and again. Neither minds the machine's own GPUs.
+	// openCLOnce runs the probe once during a test, and openCLOften runs it repeatedly.
+	// Both set wake_devices, so that the power state of the machine's real GPUs does not matter.
 	openCLOnce  = "backends: {opencl: {wake_devices: true}}"
 	openCLOften = "backends: {opencl: {wake_devices: true, interval: 100ms}}"
 	openCLUp    = "device_health.backend.up{opencl}"
@@ -43,7 +44,7 @@ func openCLSeries(d telemetrytest.Device) map[string]float64 {
 
 func TestOpenCLAgreesWithClinfoOnPoCL(t *testing.T) {
 	const icd = "/etc/OpenCL/vendors/pocl.icd"
-	// Only PoCL is loaded, and its memory does not follow what the host has free.
+	// Only PoCL is loaded, and its memory size is fixed so that it does not depend on the host's free memory.
 	t.Setenv("OCL_ICD_VENDORS", icd)
 	t.Setenv("POCL_MEMORY_LIMIT", "1")
 	t.Setenv("POCL_CACHE_DIR", t.TempDir())
@@ -52,20 +53,21 @@ func TestOpenCLAgreesWithClinfoOnPoCL(t *testing.T) {
 		require.NotEqual(t, "true", os.Getenv("CI"), "install clinfo and pocl-opencl-icd: %v", err)
 		t.Skip("needs clinfo and pocl-opencl-icd")
 	}
-	said := map[string]string{}
+	clinfo := map[string]string{}
 	for _, match := range regexp.MustCompile(`(?m)^\[POCL/0\] +CL_(\w+) +(.*)$`).FindAllStringSubmatch(string(output), -1) {
-		said[strings.TrimPrefix(match[1], "DEVICE_")] = strings.Join(strings.Fields(match[2]), " ")
+		clinfo[strings.TrimPrefix(match[1], "DEVICE_")] = strings.Join(strings.Fields(match[2]), " ")
 	}
 	number := func(name string) float64 {
-		value, err := strconv.ParseFloat(strings.NewReplacer("CL_TRUE", "1", "CL_FALSE", "0").Replace(said[name]), 64)
+		value, err := strconv.ParseFloat(strings.NewReplacer("CL_TRUE", "1", "CL_FALSE", "0").Replace(clinfo[name]), 64)
 		require.NoError(t, err, name)
 		return value
 	}
 
 	r := start(t, openCLOnce)
 	d := r.AwaitValue("cpu", "device_health.score", 1)
-	got, clock := openCLSeries(d), number("MAX_CLOCK_FREQUENCY")*1e6
-	// Where there is no cpufreq, PoCL gives the clock of the moment.
+	got := openCLSeries(d)
+	clock := number("MAX_CLOCK_FREQUENCY") * 1e6
+	// Without cpufreq, PoCL reports the current clock as the maximum.
 	assert.InEpsilon(t, clock, got["device_health.opencl.clock.limit"], clockTolerance(t))
 	clock = got["device_health.opencl.clock.limit"]
 	assert.Equal(t, map[string]float64{
@@ -78,17 +80,17 @@ func TestOpenCLAgreesWithClinfoOnPoCL(t *testing.T) {
 		"device_health.opencl.compute_units":                    number("MAX_COMPUTE_UNITS"),
 		openCLFLOPS:                                             number("MAX_COMPUTE_UNITS") * clock * number("NATIVE_VECTOR_WIDTH_FLOAT") * 2,
 	}, got)
-	assert.Contains(t, d.Values, fmt.Sprintf("device_health.info{opencl,%s,%s,%s}", said["DRIVER_VERSION"], said["NAME"], said["VENDOR"]))
+	assert.Contains(t, d.Values, fmt.Sprintf("device_health.info{opencl,%s,%s,%s}", clinfo["DRIVER_VERSION"], clinfo["NAME"], clinfo["VENDOR"]))
 	assert.Equal(t, []string{"cpu"}, r.IDs())
 	assert.Empty(t, r.warnings())
 
 	mapped, err := os.ReadFile("/proc/self/maps")
 	require.NoError(t, err)
-	assert.NotRegexp(t, `(?i)libOpenCL|libpocl|libLLVM`, string(mapped), "the collector itself loads nothing")
-	assert.Empty(t, telemetrytest.Probes(t, os.Getpid()), "and no probe stays")
+	assert.NotRegexp(t, `(?i)libOpenCL|libpocl|libLLVM`, string(mapped), "the collector's own process must not load OpenCL")
+	assert.Empty(t, telemetrytest.Probes(t, os.Getpid()), "the probe must have exited")
 }
 
-// clockTolerance is none, unless the processors' clock is seen to move.
+// clockTolerance returns 0, unless the CPU's clock varies.
 func clockTolerance(t *testing.T) float64 {
 	t.Helper()
 	clocks := map[string]bool{}
@@ -105,7 +107,7 @@ func clockTolerance(t *testing.T) float64 {
 	return 0
 }
 
-func TestOpenCLGivesOneAnswerAtEveryCollection(t *testing.T) {
+func TestOpenCLRepeatsOneProbeResultAtEveryCollection(t *testing.T) {
 	library := cl.New(t, cl.With(openCLRadeon))
 	r := start(t, openCLOnce)
 	r.Next(openCLCard, 5)
@@ -138,7 +140,7 @@ func TestOpenCLScores(t *testing.T) {
 		cl.GPU("", "no compiler").Int(cl.Compiler, 0),
 		small(cl.GPU("", "both")).Int(cl.Compiler, 0),
 		cl.GPU("", "unavailable").Int(cl.Available, 0),
-		cl.Device{}.Text(cl.Name, "mute"),
+		cl.Device{}.Text(cl.Name, "no properties"),
 	))
 	r := start(t, openCLOnce)
 	for id, want := range map[string]string{
@@ -151,13 +153,13 @@ func TestOpenCLScores(t *testing.T) {
 	assert.Equal(t, "inspect,unavailable", unavailable.Verdict())
 	assertValues(t, unavailable, map[string]float64{"device_health.opencl.available": 0, "device_health.available": 0, openCLMemory: 8 << 30})
 
-	mute := r.Next("opencl-mute", 1)
-	assert.Equal(t, "unknown", mute.Status(), "N3")
-	assert.NotContains(t, mute.Values, "device_health.score")
-	assert.Empty(t, openCLSeries(mute))
+	noProperties := r.Next("opencl-no-properties", 1)
+	assert.Equal(t, "unknown", noProperties.Status(), "a device with no readings must not be reported as healthy")
+	assert.NotContains(t, noProperties.Values, "device_health.score")
+	assert.Empty(t, openCLSeries(noProperties))
 }
 
-func TestOpenCLMarkersAreLeftOutAndCounted(t *testing.T) { // N1
+func TestOpenCLSentinelValuesAreOmittedAndCounted(t *testing.T) {
 	cl.New(t, cl.With(openCLRadeon.Long(cl.GlobalMemory, math.MaxUint64).Int(cl.ClockMHz, math.MaxUint32).Int(cl.ComputeUnits, 1)))
 	r := start(t, openCLOnce)
 	r.Next(openCLCard, 1)
@@ -169,7 +171,7 @@ func TestOpenCLMarkersAreLeftOutAndCounted(t *testing.T) { // N1
 	assertValues(t, d, map[string]float64{"device_health.opencl.compute_units": 1, "device_health.score": 1})
 }
 
-func TestOpenCLIdentitySurvivesReenumeration(t *testing.T) { // N7
+func TestOpenCLIdentitySurvivesReenumeration(t *testing.T) {
 	const first, second = "GPU-11111111-2222-3333-4444-555555555555", "GPU-aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee"
 	a, b := cl.NVIDIA("H100", first).At("0000:1a:00.0"), cl.NVIDIA("H100", second).At("0000:1b:00.0").Long(cl.GlobalMemory, 4<<30)
 	other := cl.Platform{Name: "Other", Devices: []cl.Device{cl.GPU("Mesa", "NV180").At("0000:1a:00.0").Int(cl.Compiler, 0), cl.CPU("Xeon")}}
@@ -180,20 +182,20 @@ func TestOpenCLIdentitySurvivesReenumeration(t *testing.T) { // N7
 	assertValues(t, r.AwaitValue(first, "device_health.opencl.clock.limit", 1e9), map[string]float64{openCLMemory: 8 << 30})
 	assertValues(t, r.Next(second, 1), map[string]float64{openCLMemory: 4 << 30})
 	assert.Equal(t, []string{first, second, "cpu"}, r.IDs())
-	assert.NotContains(t, r.Next("cpu", 1).Values, "system.memory.limit", "OpenCL's share is not the host's memory")
+	assert.NotContains(t, r.Next("cpu", 1).Values, "system.memory.limit", "OpenCL's memory size must not be reported as the host's memory")
 }
 
-func TestOpenCLLosesOnlyTheRunThatFails(t *testing.T) { // D7
-	for mishap, problem := range map[cl.Failure]string{
-		cl.Hang:          "OpenCL did not answer in 1s, while listing the platforms",
+func TestOpenCLRecoversAfterAFailedProbe(t *testing.T) {
+	for failure, problem := range map[cl.Failure]string{
+		cl.Hang:          "OpenCL did not answer in 5s, while listing the platforms",
 		cl.Crash:         "the probe ended while listing the platforms (",
 		cl.ErrorCode(-6): "clGetPlatformIDs failed with error -6",
 	} {
 		t.Run(problem, func(t *testing.T) {
 			library := cl.New(t, cl.With(openCLRadeon))
-			r := start(t, openCLOften, "backends: {opencl: {init_timeout: 1s}, cpu: }")
+			r := start(t, openCLOften, "backends: {opencl: {init_timeout: 5s}, cpu: }")
 			r.AwaitState(openCLCard, "ok")
-			library.Fail(mishap)
+			library.Fail(failure)
 			lost := r.AwaitState(openCLCard, "unknown")
 			assert.Empty(t, openCLSeries(lost))
 			assert.NotContains(t, lost.Values, "device_health.score")
@@ -208,7 +210,7 @@ func TestOpenCLLosesOnlyTheRunThatFails(t *testing.T) { // D7
 	}
 }
 
-func TestOpenCLHangDoesNotHoldUpShutdown(t *testing.T) {
+func TestOpenCLHangDoesNotDelayShutdown(t *testing.T) {
 	library := cl.New(t)
 	library.Fail(cl.Hang)
 	r := start(t, openCLOnce, "backends: {opencl: {init_timeout: 1h}}")
@@ -219,7 +221,7 @@ func TestOpenCLHangDoesNotHoldUpShutdown(t *testing.T) {
 	assert.Empty(t, r.warnings())
 }
 
-func TestOpenCLPlatformThatFailsLeavesTheOthers(t *testing.T) {
+func TestOpenCLPlatformFailureDoesNotAffectOtherPlatforms(t *testing.T) {
 	other := cl.Platform{Name: "Other", Devices: []cl.Device{cl.CPU("Xeon")}}
 	library := cl.New(t, cl.With(openCLRadeon), other)
 	r := start(t, openCLOften)
@@ -236,36 +238,36 @@ func TestOpenCLPlatformThatFailsLeavesTheOthers(t *testing.T) {
 	r.AwaitValue(telemetrytest.Host, openCLUp, 1)
 }
 
-func TestOpenCLSaysWhatIsMissingAndPicksItUp(t *testing.T) {
-	for mend, spoil := range map[string]func(*cl.Library){
+func TestOpenCLWarnsAboutAMissingComponentAndDetectsItsInstallation(t *testing.T) {
+	for advice, removeComponent := range map[string]func(*cl.Library){
 		"install it (ocl-icd-libopencl1": (*cl.Library).Uninstall,
 		"install a vendor's driver":      func(l *cl.Library) { l.Set() },
 		"that it may open the GPUs":      func(l *cl.Library) { l.Set(cl.With()) },
 	} {
-		t.Run(mend, func(t *testing.T) {
+		t.Run(advice, func(t *testing.T) {
 			library := cl.New(t)
-			spoil(library)
+			removeComponent(library)
 			r := start(t, openCLOften)
 			r.AwaitValue(telemetrytest.Host, openCLUp, 0)
 			library.Set(cl.With(openCLRadeon))
 			library.Install()
 			r.AwaitState(openCLCard, "ok")
 			require.Len(t, r.warnings(), 1)
-			assert.Contains(t, r.warnings()[0], mend)
+			assert.Contains(t, r.warnings()[0], advice)
 		})
 	}
 }
 
-func TestOpenCLLeavesASleepingCardAsleep(t *testing.T) { // D6
+func TestOpenCLDoesNotWakeASuspendedCard(t *testing.T) {
 	root := t.TempDir()
-	power := func(driver, address, status string) {
+	setPowerStatus := func(driver, address, status string) {
 		dir := filepath.Join(root, "sys/bus/pci/drivers", driver, address, "power")
 		require.NoError(t, os.MkdirAll(dir, 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "runtime_status"), []byte(status+"\n"), 0o600))
 	}
 	require.NoError(t, os.Mkdir(filepath.Join(root, "proc"), 0o700))
-	power("amdgpu", openCLCard, "suspended")
-	power("vfio-pci", "0000:04:00.0", "suspended")
+	setPowerStatus("amdgpu", openCLCard, "suspended")
+	setPowerStatus("vfio-pci", "0000:04:00.0", "suspended")
 	library := cl.New(t, cl.With(openCLRadeon))
 
 	r := start(t, "backends: {opencl: {interval: 100ms}}", "root_path: "+root)
@@ -273,18 +275,18 @@ func TestOpenCLLeavesASleepingCardAsleep(t *testing.T) { // D6
 	r.Next(telemetrytest.Host, 4)
 	assert.Empty(t, library.Loads())
 	assert.Equal(t, 1, r.log.FilterMessageSnippet("wake_devices").Len())
-	power("amdgpu", openCLCard, "active")
+	setPowerStatus("amdgpu", openCLCard, "active")
 	r.AwaitState(openCLCard, "ok")
-	power("amdgpu", openCLCard, "suspended")
+	setPowerStatus("amdgpu", openCLCard, "suspended")
 	r.AwaitValue(openCLCard, "device_health.verdict{none,suspended}", 1)
 	assert.Empty(t, r.warnings())
 
 	start(t, openCLOnce, "root_path: "+root).AwaitState(openCLCard, "ok")
 }
 
-func TestOpenCLConfigurationMistakes(t *testing.T) {
+func TestOpenCLRejectsDurationsWithoutAUnit(t *testing.T) {
 	for _, key := range []string{"interval", "init_timeout"} {
-		_, err := load(t, "backends: {opencl: {"+key+": 60}}")
+		_, err := loadConfig(t, "backends: {opencl: {"+key+": 60}}")
 		require.ErrorContains(t, err, key+" is 60ns: give a duration")
 	}
 }

@@ -32,7 +32,7 @@ func TestThisHostAndThisProcessAreReported(t *testing.T) {
 	assert.Empty(t, r.Events(""))
 }
 
-func TestNoBackendsLeavesTheWatchdog(t *testing.T) {
+func TestWatchdogMetricsAreReportedWithNoBackends(t *testing.T) {
 	r := start(t, "backends: {}")
 	assert.Contains(t, r.Next(telemetrytest.Host, 3).Values, "device_health.watchdog.all.watched")
 	assert.Empty(t, r.IDs())
@@ -46,7 +46,7 @@ func TestMetricsCanBeTurnedOff(t *testing.T) {
 	assert.Empty(t, host.Resource)
 }
 
-// blockedConsumer takes one batch, says so, and holds it for as long as it is let.
+// blockedConsumer returns a consumer that blocks until its context ends, and a channel that is closed at its first call.
 func blockedConsumer(t *testing.T) (consumer.Metrics, <-chan struct{}) {
 	entered := make(chan struct{})
 	enter := sync.OnceFunc(func() { close(entered) })

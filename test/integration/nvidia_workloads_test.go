@@ -22,19 +22,19 @@ const podUID = "1f0c6a52-7b3e-4d19-9a40-52c8e7d3b6f1"
 
 var (
 	containerID = strings.Repeat("c0ffee12", 8)
-	inPod       = "0::/kubepods/pod" + podUID + "/" + containerID
-	inJob       = "0::/system.slice/slurmstepd.scope/job_8812/step_0/user/task_0"
+	podCgroup   = "0::/kubepods/pod" + podUID + "/" + containerID
+	slurmCgroup = "0::/system.slice/slurmstepd.scope/job_8812/step_0/user/task_0"
 )
 
-func kubeletOf(tb testing.TB, root string) *telemetrytest.Kubelet {
+func startKubelet(tb testing.TB, root string) *telemetrytest.Kubelet {
 	return telemetrytest.NewKubelet(tb, filepath.Join(root, "var/lib/kubelet/pod-resources/kubelet.sock"))
 }
 
-func memoryOn(id string) string { return "device_health.process.gpu.memory.usage{" + id + "}" }
-func shareOf(id string) string  { return "device_health.process.gpu.utilization{" + id + "}" }
+func memoryOn(id string) string      { return "device_health.process.gpu.memory.usage{" + id + "}" }
+func utilizationOn(id string) string { return "device_health.process.gpu.utilization{" + id + "}" }
 
 func TestEachProcessHasOneResourceWithItsOwner(t *testing.T) {
-	root := telemetrytest.HostRunning(t, map[int]string{100: inPod, 200: inJob})
+	root := telemetrytest.HostRunning(t, map[int]string{100: podCgroup, 200: slurmCgroup})
 	require.NoError(t, os.Symlink("/usr/bin/python3.12 (deleted)", root+"/proc/200/exe"))
 	driver := nvmltest.New(t, append(nvmltest.H100s(2),
 		"0 GetComputeRunningProcesses 100:3000 200:1000", "0 GetGraphicsRunningProcesses 100:3000", "0 GetProcessUtilization 100:70 100:50",
@@ -42,8 +42,8 @@ func TestEachProcessHasOneResourceWithItsOwner(t *testing.T) {
 	r := start(t, cudaOnly, "root_path: "+root)
 
 	pod, job := r.Next("process-100", 1), r.Next("process-200", 1)
-	assert.Equal(t, map[string]float64{memoryOn(gpu0): 3000, shareOf(gpu0): 0.6, memoryOn(nvmltest.UUID(1)): 500}, pod.Values)
-	assert.Equal(t, map[string]float64{memoryOn(gpu0): 1000, shareOf(gpu0): 0}, job.Values)
+	assert.Equal(t, map[string]float64{memoryOn(gpu0): 3000, utilizationOn(gpu0): 0.6, memoryOn(nvmltest.UUID(1)): 500}, pod.Values)
+	assert.Equal(t, map[string]float64{memoryOn(gpu0): 1000, utilizationOn(gpu0): 0}, job.Values)
 	delete(pod.Resource, "process.creation.time")
 	delete(job.Resource, "process.creation.time")
 	assert.Equal(t, map[string]string{
@@ -57,25 +57,25 @@ func TestEachProcessHasOneResourceWithItsOwner(t *testing.T) {
 	assert.Equal(t, 1, r.LastBatch().ResourceMetrics().Len())
 }
 
-func TestAPidThatIsUsedAgainHasItsNewOwner(t *testing.T) {
-	root := telemetrytest.HostRunning(t, map[int]string{100: inPod})
+func TestReusedPIDHasItsNewOwner(t *testing.T) {
+	root := telemetrytest.HostRunning(t, map[int]string{100: podCgroup})
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetComputeRunningProcesses 100:1"))
 	r := start(t, cudaOnly, "root_path: "+root)
 	r.Next("process-100", 2)
 
 	stat, err := os.ReadFile(root + "/proc/100/stat")
 	require.NoError(t, err)
-	telemetrytest.Tree(t, root, map[string]string{"proc/100/cgroup": inJob, "proc/100/later": strings.Replace(string(stat), " 500 ", " 900 ", 1)})
+	telemetrytest.Tree(t, root, map[string]string{"proc/100/cgroup": slurmCgroup, "proc/100/later": strings.Replace(string(stat), " 500 ", " 900 ", 1)})
 	require.NoError(t, os.Rename(root+"/proc/100/later", root+"/proc/100/stat"))
 	d := r.Await("process-100", func(d telemetrytest.Device) bool { return d.Resource["slurm.job.id"] == "8812" })
 	assert.NotContains(t, d.Resource, "container.id")
 }
 
-func TestAProcessThatTwoBackendsReportIsOneResource(t *testing.T) {
+func TestProcessThatTwoBackendsReportIsOneResource(t *testing.T) {
 	nvmltest.New(t, append(nvmltest.H100s(1), fmt.Sprintf("0 GetComputeRunningProcesses %d:4096", os.Getpid())))
-	// Outside the host's pid namespace, only a process that has the device open is believed.
+	// Outside the host's pid namespace, a pid is accepted only if its process has the device open.
 	if comm, _ := os.ReadFile("/proc/2/comm"); string(comm) != "kthreadd\n" {
-		t.Skip("this is a container")
+		t.Skip("needs the host's pid namespace")
 	}
 	r := start(t, "backends: {cuda: , cpu: }", "collection_interval: 300ms")
 	r.Await(fmt.Sprint("process-", os.Getpid()), func(d telemetrytest.Device) bool {
@@ -85,8 +85,8 @@ func TestAProcessThatTwoBackendsReportIsOneResource(t *testing.T) {
 	assert.Equal(t, 2, r.LastBatch().ResourceMetrics().Len())
 }
 
-func TestPidsThatAreNonsenseAreCountedAndNotNamed(t *testing.T) {
-	root := telemetrytest.HostRunning(t, map[int]string{100: inPod})
+func TestInvalidPIDsAreOmittedAndCounted(t *testing.T) {
+	root := telemetrytest.HostRunning(t, map[int]string{100: podCgroup})
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetComputeRunningProcesses 4294967295:10 4294967295:20 0:30 999:40 100:18446744073709551615", "0 GetProcessUtilization 100:4294967295"))
 	r := start(t, cudaOnly, "root_path: "+root)
 	d := r.Next(gpu0, 1)
@@ -95,7 +95,7 @@ func TestPidsThatAreNonsenseAreCountedAndNotNamed(t *testing.T) {
 	assert.Equal(t, []string{gpu0}, r.IDs())
 }
 
-func TestPidsOfAnotherNamespaceAreNotTakenForOurOwn(t *testing.T) {
+func TestPIDsFromAnotherNamespaceAreNotMatchedToLocalProcesses(t *testing.T) {
 	root := telemetrytest.HostRunning(t, map[int]string{1: "0::/", 2: "0::/", 100: "0::/", 200: "0::/"})
 	require.NoError(t, os.Mkdir(root+"/proc/200/fd", 0o700))
 	require.NoError(t, os.Symlink("/dev/nvidiactl", root+"/proc/200/fd/5"))
@@ -105,19 +105,19 @@ func TestPidsOfAnotherNamespaceAreNotTakenForOurOwn(t *testing.T) {
 	assert.Equal(t, []string{gpu0, "process-200"}, r.IDs())
 }
 
-func TestSharesAddUpToNoMoreThanTheDevice(t *testing.T) {
-	root := telemetrytest.HostRunning(t, map[int]string{100: inPod, 200: inPod, 300: inPod})
-	const whole = "85899345920"
+func TestProcessUsageAddsUpToNoMoreThanTheDeviceTotal(t *testing.T) {
+	root := telemetrytest.HostRunning(t, map[int]string{100: podCgroup, 200: podCgroup, 300: podCgroup})
+	const allMemory = "85899345920"
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetUtilizationRates 90 5", "0 GetProcessUtilization 100:90 200:90 300:90",
-		"0 GetComputeRunningProcesses 100:"+whole+" 200:"+whole+" 300:"+whole))
+		"0 GetComputeRunningProcesses 100:"+allMemory+" 200:"+allMemory+" 300:"+allMemory))
 	r := start(t, cudaOnly, "root_path: "+root)
 	for _, id := range []string{"process-100", "process-200", "process-300"} {
-		assert.InDeltaMapValues(t, map[string]float64{shareOf(gpu0): 0.3}, r.Next(id, 1).Values, 1e-9)
+		assert.InDeltaMapValues(t, map[string]float64{utilizationOn(gpu0): 0.3}, r.Next(id, 1).Values, 1e-9)
 	}
 }
 
-func TestProcessesPastTheLimitAreCounted(t *testing.T) {
-	root := telemetrytest.HostRunning(t, map[int]string{100: inJob, 200: inJob, 300: inJob, 400: inJob})
+func TestProcessesOverTheLimitAreOmittedAndCounted(t *testing.T) {
+	root := telemetrytest.HostRunning(t, map[int]string{100: slurmCgroup, 200: slurmCgroup, 300: slurmCgroup, 400: slurmCgroup})
 	driver := nvmltest.New(t, append(nvmltest.H100s(2), "0 GetComputeRunningProcesses 100:1 200:9 300:2", "1 GetComputeRunningProcesses 400:8"))
 	r := start(t, cudaOnly, "root_path: "+root, "workloads: {max_processes: 2}")
 	assertValues(t, r.Next(gpu0, 2), map[string]float64{"device_health.processes.omitted{limit}": 2})
@@ -138,7 +138,7 @@ func allocationsOf(d telemetrytest.Device) (containers []string) {
 	return containers
 }
 
-func TestTheKubeletSaysWhoHasEachGPUIdleOrNot(t *testing.T) {
+func TestKubeletAllocationsAreReportedForIdleGPUs(t *testing.T) {
 	root := telemetrytest.HostRunning(t, nil)
 	// /dev/nvidia0 is the GPU at index 2.
 	nvmltest.New(t, slices.Concat(nvmltest.H100s(4), nvmltest.MIG(3, 2), []string{"0 GetMinorNumber 2", "2 GetMinorNumber 0"}))
@@ -149,10 +149,10 @@ func TestTheKubeletSaysWhoHasEachGPUIdleOrNot(t *testing.T) {
 		"ml/trainer/main": {strings.ToLower(gpu0)}, "ml/gke/main": {"nvidia0"}, "ml/part/main": {nvmltest.MIGUUID(3, 1)},
 		"web/a/main": {nvmltest.UUID(1) + "::0", nvmltest.UUID(1) + "::1"}, "web/b/main": {nvmltest.UUID(1) + "::2"}, "net/nic/main": {"3"},
 	}
-	kubelet := kubeletOf(t, root)
+	kubelet := startKubelet(t, root)
 	kubelet.Allocate(allocated)
-	has := func(d telemetrytest.Device) bool { return len(allocationsOf(d)) > 0 }
-	r.Await(gpu0, has)
+	isAllocated := func(d telemetrytest.Device) bool { return len(allocationsOf(d)) > 0 }
+	r.Await(gpu0, isAllocated)
 	for id, want := range map[string][]string{
 		gpu0: {"main,ml,trainer"}, nvmltest.UUID(1): {"main,web,a", "main,web,b"}, nvmltest.UUID(2): {"main,ml,gke"},
 		nvmltest.UUID(3): nil, nvmltest.MIGUUID(3, 0): nil, nvmltest.MIGUUID(3, 1): {"main,ml,part"},
@@ -167,13 +167,13 @@ func TestTheKubeletSaysWhoHasEachGPUIdleOrNot(t *testing.T) {
 	assert.Equal(t, "ok", d.State())
 	assert.Len(t, r.warnings(), 1)
 
-	kubeletOf(t, root).Allocate(allocated)
-	r.Await(gpu0, has)
+	startKubelet(t, root).Allocate(allocated)
+	r.Await(gpu0, isAllocated)
 }
 
-func TestErrorsSayWhoseWorkTheyHit(t *testing.T) {
-	root := telemetrytest.HostRunning(t, map[int]string{100: inPod, 200: inJob, 300: "0::/"})
-	kubeletOf(t, root).Allocate(map[string][]string{"ml/trainer/main": {gpu0}, "ml/part/main": {nvmltest.MIGUUID(1, 1)}, "ml/other/main": {nvmltest.MIGUUID(1, 0)}})
+func TestErrorEventsIdentifyTheAffectedWorkload(t *testing.T) {
+	root := telemetrytest.HostRunning(t, map[int]string{100: podCgroup, 200: slurmCgroup, 300: "0::/"})
+	startKubelet(t, root).Allocate(map[string][]string{"ml/trainer/main": {gpu0}, "ml/part/main": {nvmltest.MIGUUID(1, 1)}, "ml/other/main": {nvmltest.MIGUUID(1, 0)}})
 	driver := nvmltest.New(t, slices.Concat(nvmltest.H100s(2), nvmltest.MIG(1, 2), []string{
 		"0 GetComputeRunningProcesses 100:1", "1 GetComputeRunningProcesses 200:1 300:1",
 		fmt.Sprint(nvmltest.Instance(1, 0), " GetComputeRunningProcesses 300:1"), fmt.Sprint(nvmltest.Instance(1, 1), " GetComputeRunningProcesses 200:1"),
@@ -194,7 +194,7 @@ func TestErrorsSayWhoseWorkTheyHit(t *testing.T) {
 	}, owner(1))
 
 	driver.Add("1 Xid 13")
-	assert.Equal(t, map[string]string{"hw.id": nvmltest.UUID(1)}, owner(2), "with two tenants and no pid it is nobody's")
+	assert.Equal(t, map[string]string{"hw.id": nvmltest.UUID(1)}, owner(2), "with two workloads and no pid, the error must have no owner")
 
 	require.NoError(t, os.WriteFile(kmsg, []byte("4,1,999999999999,-;NVRM: Xid (PCI:0000:1b:00 GPU-I:02): 31, pid=200, name=train, Ch 1\n"), 0o600))
 	assert.Equal(t, map[string]string{
@@ -207,12 +207,12 @@ func TestErrorsSayWhoseWorkTheyHit(t *testing.T) {
 	_, err = log.WriteString("4,2,999999999999,-;NVRM: Xid (PCI:0000:1b:00 GPU-I:01): 43, Ch 1\n")
 	require.NoError(t, err)
 	require.NoError(t, log.Close())
-	assert.Equal(t, "other", owner(4)["k8s.pod.name"], "the instance says whose it is")
+	assert.Equal(t, "other", owner(4)["k8s.pod.name"], "the MIG instance in the log line must identify the pod")
 }
 
-func TestAnErrorOfNoKnownInstanceIsNotLaidToTheOnlyOneGivenOut(t *testing.T) {
+func TestErrorWithNoInstanceIsNotAttributedToTheOnlyAllocatedInstance(t *testing.T) {
 	root := telemetrytest.HostRunning(t, nil)
-	kubeletOf(t, root).Allocate(map[string][]string{"ml/part/main": {mig0}})
+	startKubelet(t, root).Allocate(map[string][]string{"ml/part/main": {mig0}})
 	driver := nvmltest.New(t, append(nvmltest.H100s(1), nvmltest.MIG(0, 2)...))
 	r := start(t, cudaOnly, "root_path: "+root)
 	r.Await(mig0, func(d telemetrytest.Device) bool { return len(allocationsOf(d)) > 0 })
@@ -220,16 +220,16 @@ func TestAnErrorOfNoKnownInstanceIsNotLaidToTheOnlyOneGivenOut(t *testing.T) {
 	assert.NotContains(t, r.AwaitEvents("device.error", 1)[0].Attributes, "k8s.pod.name")
 }
 
-func TestAnXidOfAnInstanceNamesItsTenantAlone(t *testing.T) {
-	root := telemetrytest.HostRunning(t, map[int]string{100: inPod, 200: inJob})
-	kubeletOf(t, root).Allocate(map[string][]string{"ml/first/main": {mig0}, "ml/second/main": {mig1}})
+func TestXidOnAnInstanceIdentifiesOnlyThatInstancesWorkload(t *testing.T) {
+	root := telemetrytest.HostRunning(t, map[int]string{100: podCgroup, 200: slurmCgroup})
+	startKubelet(t, root).Allocate(map[string][]string{"ml/first/main": {mig0}, "ml/second/main": {mig1}})
 	driver := nvmltest.New(t, slices.Concat(nvmltest.H100s(1), nvmltest.MIG(0, 3), []string{
 		"0 GetComputeRunningProcesses 100:1 200:1",
 		fmt.Sprint(nvmltest.Instance(0, 0), " GetComputeRunningProcesses 200:1"), fmt.Sprint(nvmltest.Instance(0, 1), " GetComputeRunningProcesses 100:1"),
 	}))
 	r := start(t, cudaOnly, "root_path: "+root)
 	r.Await(mig0, func(d telemetrytest.Device) bool { return len(allocationsOf(d)) > 0 })
-	// The third instance is nobody's, and there is no fourth.
+	// The third instance has no workload, and the fourth does not exist.
 	for slot, want := range [][]string{{gpu0, "first", "", "8812"}, {gpu0, "second", containerID, ""}, {gpu0, "", "", ""}, {gpu0, "", "", ""}} {
 		driver.Add(fmt.Sprint(nvmltest.Instance(0, slot), " Xid 31"))
 		got := r.AwaitEvents("device.error", slot+1)[slot].Attributes
@@ -237,19 +237,19 @@ func TestAnXidOfAnInstanceNamesItsTenantAlone(t *testing.T) {
 	}
 }
 
-func TestDriversWithLongerProcessEntriesAreNotAskedForThem(t *testing.T) {
-	for version, asked := range map[string]bool{"530.41.03": true, "535.43.02": false, "535.86.10": false, "535.98": true, "535.104.05": true} {
+func TestProcessesAreNotListedOnDriversWithLongerProcessEntries(t *testing.T) {
+	for version, wantCall := range map[string]bool{"530.41.03": true, "535.43.02": false, "535.86.10": false, "535.98": true, "535.104.05": true} {
 		t.Run(version, func(t *testing.T) {
 			calls := nvmltest.New(t, append(nvmltest.H100s(1), "- GetDriverVersion "+version)).Trace()
 			start(t, cudaOnly).Next(gpu0, 1)
-			assert.Equal(t, asked, slices.Contains(calls(), "0 GetComputeRunningProcesses"))
+			assert.Equal(t, wantCall, slices.Contains(calls(), "0 GetComputeRunningProcesses"))
 		})
 	}
 }
 
-func TestSamplesThatOutgrowTheirCountDoNotEndTheProbe(t *testing.T) {
+func TestMoreSamplesThanTheDriverAnnouncedDoNotCrashTheProbe(t *testing.T) {
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetComputeRunningProcesses 100:3000", "0 GetProcessUtilization 100:70 +100:50"))
-	r := start(t, cudaOnly, "root_path: "+telemetrytest.HostRunning(t, map[int]string{100: inPod}))
+	r := start(t, cudaOnly, "root_path: "+telemetrytest.HostRunning(t, map[int]string{100: podCgroup}))
 	require.Equal(t, "ok", r.Next(gpu0, 1).State())
 	assert.Equal(t, map[string]float64{memoryOn(gpu0): 3000}, r.Next("process-100", 1).Values)
 	assert.Empty(t, r.Events(""))

@@ -18,24 +18,27 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-// quick makes a test short, and keeps the machine's own errors out of it. The timeout stays long enough for a busy machine.
-const quick = "{collection_interval: 50ms, initial_delay: 0s, timeout: 5s, host_name: node-1, kernel_log: {enabled: false}}"
+// baseConfig collects often, so that tests are short, and ignores the machine's real kernel log. Its timeout is long enough for a busy machine.
+const baseConfig = "{collection_interval: 50ms, initial_delay: 0s, timeout: 5s, host_name: node-1, kernel_log: {enabled: false}}"
 
-// load returns the receiver's configuration with some layers of YAML applied.
-func load(tb testing.TB, layers ...string) (component.Config, error) {
+// hangTimeout is for tests that wait for a timeout to expire. A healthy read on a busy machine must take much less than this.
+const hangTimeout = "timeout: 3s"
+
+// loadConfig returns the receiver's configuration with some layers of YAML applied.
+func loadConfig(tb testing.TB, layers ...string) (component.Config, error) {
 	tb.Helper()
 	config := devicehealthreceiver.NewFactory().CreateDefaultConfig()
 	return config, telemetrytest.LoadConfig(tb, config, layers...)
 }
 
-// running is a started receiver, and what has come out of it.
-type running struct {
+// testReceiver is a started receiver, with its recorded metrics, events and log.
+type testReceiver struct {
 	*telemetrytest.Recorder
 	log  *observer.ObservedLogs
 	stop func()
 }
 
-func start(tb testing.TB, layers ...string) *running {
+func start(tb testing.TB, layers ...string) *testReceiver {
 	tb.Helper()
 	recorder := telemetrytest.NewRecorder(tb)
 	r := startWith(tb, recorder, recorder, layers...)
@@ -44,12 +47,14 @@ func start(tb testing.TB, layers ...string) *running {
 }
 
 // startWith starts a receiver in the pipelines whose consumers are not nil.
-func startWith(tb testing.TB, metrics consumer.Metrics, logs consumer.Logs, layers ...string) *running {
+func startWith(tb testing.TB, metrics consumer.Metrics, logs consumer.Logs, layers ...string) *testReceiver {
 	tb.Helper()
-	config, err := load(tb, append([]string{quick}, layers...)...)
+	config, err := loadConfig(tb, append([]string{baseConfig}, layers...)...)
 	require.NoError(tb, err)
 	core, log := observer.New(zap.InfoLevel)
-	settings, factory, ctx := receivertest.NewNopSettings(metadata.Type), devicehealthreceiver.NewFactory(), context.Background()
+	ctx := context.Background()
+	factory := devicehealthreceiver.NewFactory()
+	settings := receivertest.NewNopSettings(metadata.Type)
 	settings.Logger = zap.New(core)
 
 	var components []component.Component
@@ -72,11 +77,11 @@ func startWith(tb testing.TB, metrics consumer.Metrics, logs consumer.Logs, laye
 	for _, c := range components {
 		require.NoError(tb, c.Start(ctx, componenttest.NewNopHost()))
 	}
-	return &running{log: log, stop: stop}
+	return &testReceiver{log: log, stop: stop}
 }
 
-// warnings returns what the receiver has logged at warning level or above, with each one's problem.
-func (r *running) warnings() []string {
+// warnings returns the receiver's log messages at warning level or above, each followed by its "problem" field.
+func (r *testReceiver) warnings() []string {
 	var lines []string
 	for _, entry := range r.log.All() {
 		if entry.Level >= zap.WarnLevel {

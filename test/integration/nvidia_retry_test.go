@@ -14,8 +14,8 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
-// A trial that left a call out would pass, and the GPU would kill the others' probe again and again.
-func TestATrialMakesEveryCallThatCanKillTheProbe(t *testing.T) {
+// If the retry of a quarantined GPU skipped a call, the retry would succeed, and the GPU would crash the shared probe repeatedly.
+func TestRetryMakesEveryCallThatCanCrashTheProbe(t *testing.T) {
 	for _, call := range []string{"GetComputeRunningProcesses", "GpmMetricsGet", "RegisterEvents"} {
 		t.Run(call, func(t *testing.T) {
 			fault := "1 " + call + " !crash"
@@ -23,10 +23,10 @@ func TestATrialMakesEveryCallThatCanKillTheProbe(t *testing.T) {
 			calls := driver.Trace()
 			r := start(t, cudaOnly)
 			require.Eventually(t, func() bool {
-				return len(slices.DeleteFunc(calls(), func(made string) bool { return made != "1 "+call })) > 3
+				return len(slices.DeleteFunc(calls(), func(traced string) bool { return traced != "1 "+call })) > 3
 			}, telemetrytest.Timeout, 10*time.Millisecond)
 			r.Next(gpu0, 1)
-			assert.Len(t, r.Events("watchdog.fault"), 1)
+			assert.Len(t, r.AwaitEvents("watchdog.fault", 1), 1)
 
 			driver.Remove(fault)
 			r.AwaitState(nvmltest.UUID(1), "ok")
@@ -34,8 +34,8 @@ func TestATrialMakesEveryCallThatCanKillTheProbe(t *testing.T) {
 	}
 }
 
-func TestACrashIsToldByItsSignalAndNotItsRegisters(t *testing.T) {
-	driver, r := oneH100(t)
+func TestCrashEventHasTheSignalAndNoRegisterDump(t *testing.T) {
+	driver, r := startOneH100(t)
 	r.Next(gpu0, 1)
 	driver.Add("0 GetTemperature !crash")
 	body := r.AwaitEvents("watchdog.fault", 1)[0].Body
