@@ -52,7 +52,7 @@ func (a *Assessor) Assess(observation *Observation, history *History) device.Sna
 		history.recordFailedRead(history.outage.Reason)
 	}
 	history.state.markLatchesRead()
-	a.Judge(&s, history, s.Time)
+	a.UpdateVerdict(&s, history, s.Time)
 	if a.config.Baselines.Enabled && s.Kind == device.KindGPU {
 		history.anomalies.observe(&a.config.Baselines, &s, &history.findings)
 	}
@@ -74,9 +74,9 @@ func (a *Assessor) newSnapshot(observation *Observation, history *History) devic
 	return s
 }
 
-// Judge sets a snapshot's verdict and score from its readings and the history.
+// UpdateVerdict sets a snapshot's verdict and score from its readings and the history.
 // It can be called again when the history changes between reads.
-func (a *Assessor) Judge(s *device.Snapshot, history *History, now time.Time) {
+func (a *Assessor) UpdateVerdict(s *device.Snapshot, history *History, now time.Time) {
 	fault := history.verdict(now)
 	switch outage := history.outage.Reason; {
 	case outage == device.ReasonNone:
@@ -103,7 +103,7 @@ func (a *Assessor) Judge(s *device.Snapshot, history *History, now time.Time) {
 
 // score sets the score, the status and the message of a snapshot that already has its verdict.
 func (a *Assessor) score(s *device.Snapshot, history *History, now time.Time) {
-	result := a.formulas[s.Backend].apply(&Evidence{Readings: s.Readings, recent: history.recentErrors(now)})
+	result := a.formulas[s.Backend].apply(&ScoreInput{Readings: s.Readings, recent: history.recentErrors(now)})
 	s.Score = 0
 	s.Factors = nil
 	s.Status = device.StatusUnknown

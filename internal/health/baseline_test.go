@@ -66,7 +66,7 @@ func (n *simulatedNode) run(job workload, gpus int, duration time.Duration) {
 			}
 			siblings = append(siblings, Sibling{Snapshot: &s, History: &gpu.history})
 		}
-		n.gpus[0].Compare(siblings)
+		n.gpus[0].CompareSiblings(siblings)
 		for i, gpu := range n.gpus {
 			for _, anomaly := range gpu.history.TakeFindings().Anomalies {
 				n.anomalies[i] = append(n.anomalies[i], anomaly.Deviation)

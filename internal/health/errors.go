@@ -25,8 +25,8 @@ type errorCounts struct {
 	corrected, uncorrected, application int
 }
 
-// Occurrence is an error and the number of times that it occurred.
-type Occurrence struct {
+// CountedError is an error and the number of times that it occurred.
+type CountedError struct {
 	device.Error
 	Count int
 	// Fatal and Injected come from the kernel log. An injected error is a test.
@@ -35,7 +35,7 @@ type Occurrence struct {
 
 // Findings holds the errors and anomalies that were detected in reads.
 type Findings struct {
-	Errors    []Occurrence
+	Errors    []CountedError
 	Anomalies []device.Anomaly
 }
 
@@ -46,8 +46,8 @@ func (h *History) TakeFindings() Findings {
 	return findings
 }
 
-// Record fills in an error's class, and adds the error to its device's history. The history may be nil.
-func (a *Assessor) Record(o *Occurrence, history *History) {
+// RecordError fills in an error's class, and adds the error to its device's history. The history may be nil.
+func (a *Assessor) RecordError(o *CountedError, history *History) {
 	class := a.classes.Lookup(o.Code, o.Fatal)
 	o.Class = class.Name
 	o.Meaning = class.Meaning
@@ -115,7 +115,7 @@ func (h *History) latch(latch Latch) {
 }
 
 // countError adds an error to the current bucket, and latches a failure if there are too many uncorrected errors.
-func (h *History) countError(o *Occurrence, kind errorclass.Kind) {
+func (h *History) countError(o *CountedError, kind errorclass.Kind) {
 	if kind == errorclass.KindInformational {
 		return
 	}
@@ -166,7 +166,7 @@ func (h *History) errorVerdict(now time.Time) device.Fault {
 
 // errorCounters maps each of a device's error counters to an error code. Only an increase is an
 // error, because the value at the first read may be years old.
-// Record requires that the counter of corrected errors is first.
+// RecordError requires that the counter of corrected errors is first.
 var errorCounters = [...]struct {
 	sensor device.Sensor
 	code   string
@@ -187,8 +187,8 @@ func (a *Assessor) recordCounterIncreases(s *device.Snapshot, history *History) 
 			continue
 		}
 		if before := history.lastErrorCounters[i]; before != nil && value > *before {
-			o := Occurrence{Error: device.Error{DeviceID: s.ID, Time: s.Time, Code: counter.code, Source: device.SourceCounter}, Count: int(value - *before)}
-			a.Record(&o, history)
+			o := CountedError{Error: device.Error{DeviceID: s.ID, Time: s.Time, Code: counter.code, Source: device.SourceCounter}, Count: int(value - *before)}
+			a.RecordError(&o, history)
 			history.findings.Errors = append(history.findings.Errors, o)
 		}
 		history.lastErrorCounters[i] = &value

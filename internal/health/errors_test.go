@@ -63,7 +63,7 @@ func TestLinkNarrowerThanItsSiblingsIsAFaultUntilTheSlotIsAccepted(t *testing.T)
 				s := gpu.read(values{device.PCIeWidth: float64(8 + 8*min(i, 1)), device.PCIeMaxWidth: 16, device.ComputeUtilization: 1})
 				siblings = append(siblings, Sibling{Snapshot: &s, History: &gpu.history})
 			}
-			gpus[0].Compare(siblings)
+			gpus[0].CompareSiblings(siblings)
 			reason = siblings[0].Snapshot.Fault.Reason
 		}
 		return reason

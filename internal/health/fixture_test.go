@@ -46,11 +46,11 @@ func (d *testDevice) failRead(reason device.Reason) device.Snapshot {
 }
 
 func (d *testDevice) recordError(code string, count int) {
-	d.Record(&Occurrence{Error: device.Error{Time: d.now, Code: code, Source: device.SourceKernelLog}, Count: count}, &d.history)
+	d.RecordError(&CountedError{Error: device.Error{Time: d.now, Code: code, Source: device.SourceKernelLog}, Count: count}, &d.history)
 }
 
 func (d *testDevice) replayError(code string) {
-	d.Record(&Occurrence{Error: device.Error{Time: booted, Code: code, Source: device.SourceKernelLog, Replayed: true}, Count: 1}, &d.history)
+	d.RecordError(&CountedError{Error: device.Error{Time: booted, Code: code, Source: device.SourceKernelLog, Replayed: true}, Count: 1}, &d.history)
 }
 
 func newCPU() *testDevice {

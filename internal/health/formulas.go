@@ -6,19 +6,19 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// Evidence is the input of a score's formula.
-type Evidence struct {
+// ScoreInput is the input of a score's formula.
+type ScoreInput struct {
 	device.Readings
 	// recent counts the errors of the last 10 minutes.
 	recent errorCounts
 }
 
 // RecentUncorrectedErrors counts the uncorrected errors of the last 10 minutes.
-func (e *Evidence) RecentUncorrectedErrors() float64 { return float64(e.recent.uncorrected) }
+func (e *ScoreInput) RecentUncorrectedErrors() float64 { return float64(e.recent.uncorrected) }
 
 // GPUFormula is the weighted mean of the usual factors, for a GPU whose driver gives the usual sensors.
 func GPUFormula(steps *StepTables, weights *FactorWeights) Formula {
-	power := func(e *Evidence) (float64, bool) { return powerPercent(e.Readings) }
+	power := func(e *ScoreInput) (float64, bool) { return powerPercent(e.Readings) }
 	return Formula{Factors: []Factor{
 		{device.FactorTemperature, Reading(device.Temperature, 1), steps.Temperature.Value, weights.Temperature, CauseWith("temperature ", " C")},
 		{device.FactorThrottling, throttlingActive, steps.Throttling.Value, weights.Throttling, Cause("throttling")},
@@ -48,15 +48,15 @@ func CauseWith(before, after string) func(float64) string {
 func Cause(text string) func(float64) string { return func(float64) string { return text } }
 
 // Reading returns a [Factor.Measure] that is a sensor's value multiplied by a scale.
-func Reading(sensor device.Sensor, scale float64) func(*Evidence) (float64, bool) {
-	return func(e *Evidence) (float64, bool) {
+func Reading(sensor device.Sensor, scale float64) func(*ScoreInput) (float64, bool) {
+	return func(e *ScoreInput) (float64, bool) {
 		value, ok := e.Value(sensor)
 		return value * scale, ok
 	}
 }
 
 // throttlingActive ignores the software power cap, which is normal at full load and is covered by the power factor.
-func throttlingActive(e *Evidence) (float64, bool) {
+func throttlingActive(e *ScoreInput) (float64, bool) {
 	hardware, hasHardware := e.Value(device.HardwareSlowdown)
 	thermal, hasThermal := e.Value(device.ThermalThrottling)
 	brake, _ := e.Value(device.PowerBrake)
@@ -71,7 +71,7 @@ func powerPercent(r device.Readings) (float64, bool) {
 
 // errorSeverity is unknown if the device has no source of errors. It is also unknown if the device
 // has no readings at all, because a kernel log with no errors does not prove that such a device works.
-func errorSeverity(e *Evidence) (float64, bool) {
+func errorSeverity(e *ScoreInput) (float64, bool) {
 	_, hasDriverErrors := e.Value(device.DriverErrors)
 	_, hasErrorCounter := e.Value(device.UncorrectedErrors)
 	known := hasErrorCounter || (hasDriverErrors && hasSensors(e.Readings))

@@ -25,7 +25,7 @@ func TestRecoveryCause(t *testing.T) {
 		return func(gpu *testDevice) device.Snapshot {
 			change(&gpu.history)
 			s := device.Snapshot{Identity: gpu.identity, Readings: device.Readings{{Sensor: device.Energy, Value: 1000}}}
-			gpu.Judge(&s, &gpu.history, gpu.now)
+			gpu.UpdateVerdict(&s, &gpu.history, gpu.now)
 			return s
 		}
 	}

@@ -49,7 +49,7 @@ func (a *Assessor) faultMessage(s *device.Snapshot, outage Outage) string {
 	return text
 }
 
-// ErrorText returns an error's name and meaning, as in "Xid 48 (uncorrectable memory error)".
+// ErrorText returns an error's name and meaning, as in "Xid 48 (Uncorrectable memory error)".
 func ErrorText(code, meaning string) string {
 	name := "Error " + code
 	if _, err := strconv.Atoi(code); err == nil {

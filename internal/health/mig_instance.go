@@ -22,12 +22,12 @@ func (a *Assessor) AssessInstance(observation *Observation, history *History, pa
 		}
 	}
 	addDerivedValues(&s)
-	a.JudgeInstance(&s, history, parent, s.Time)
+	a.UpdateInstanceVerdict(&s, history, parent, s.Time)
 	return s
 }
 
-// JudgeInstance is Judge for a MIG instance.
-func (a *Assessor) JudgeInstance(s *device.Snapshot, history *History, parent *device.Snapshot, now time.Time) {
+// UpdateInstanceVerdict is UpdateVerdict for a MIG instance.
+func (a *Assessor) UpdateInstanceVerdict(s *device.Snapshot, history *History, parent *device.Snapshot, now time.Time) {
 	s.Fault = parent.Fault
 	s.Availability = parent.Availability
 	s.FailedReads = parent.FailedReads

@@ -26,7 +26,7 @@ func (h *History) countLinks(readings device.Readings) {
 	}
 	expected := max(state.LinksUp, up)
 	down := expected - up
-	disabled := min(state.LinksOff, down)
+	disabled := min(state.LinksDisabled, down)
 	if tracker.settlingReadsLeft > 0 {
 		tracker.settlingReadsLeft--
 		if tracker.settlingReadsLeft > 0 || tracker.peerInMIG {
@@ -36,16 +36,16 @@ func (h *History) countLinks(readings device.Readings) {
 		}
 	}
 	lost := down - disabled
-	if expected != state.LinksUp || disabled != state.LinksOff || lost != state.LinksLost {
+	if expected != state.LinksUp || disabled != state.LinksDisabled || lost != state.LinksLost {
 		state.LinksUp = expected
-		state.LinksOff = disabled
+		state.LinksDisabled = disabled
 		state.LinksLost = lost
 		h.stateChanged = true
 	}
 }
 
-// NoteMIG records a GPU's MIG mode. It reports whether the mode has changed in a way that can enable or disable NVLinks.
-func (h *History) NoteMIG(enabled bool) bool {
+// SetMIGMode records a GPU's MIG mode. It reports whether the mode has changed in a way that can enable or disable NVLinks.
+func (h *History) SetMIGMode(enabled bool) bool {
 	if enabled == h.state.MIG {
 		return false
 	}
@@ -57,14 +57,14 @@ func (h *History) NoteMIG(enabled bool) bool {
 // InMIG reports whether the GPU was in MIG mode when it was last read.
 func (h *History) InMIG() bool { return h.state.MIG }
 
-// ExcuseLinks records that a GPU of this host has entered or left MIG mode.
+// ExpectLinkChanges records that a GPU of this host has entered or left MIG mode.
 // NVLinks that go down shortly before or after the change count as disabled, not as failed.
-func (h *History) ExcuseLinks(peerInMIG bool) {
+func (h *History) ExpectLinkChanges(peerInMIG bool) {
 	state, tracker := &h.state, &h.nvlinks
 	tracker.settlingReadsLeft = migSettlingReads
 	tracker.peerInMIG = peerInMIG
 	if recentlyLost := state.LinksLost - tracker.previouslyLost[1]; recentlyLost > 0 {
-		state.LinksOff += recentlyLost
+		state.LinksDisabled += recentlyLost
 		state.LinksLost -= recentlyLost
 		h.stateChanged = true
 	}

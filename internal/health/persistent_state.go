@@ -14,17 +14,17 @@ type PersistentState struct {
 	Latches []Latch `json:"latches,omitempty"`
 	// Offline is an outage that counts as a failure. A milder outage does not replace it, and only a successful read ends it.
 	Offline device.Reason `json:"offline,omitempty"`
-	// Marks holds the last readings of the sensors whose decrease shows a reset.
-	Marks map[device.Sensor]float64 `json:"marks,omitempty"`
+	// ResetIndicators holds the last readings of the sensors whose decrease shows a reset.
+	ResetIndicators map[device.Sensor]float64 `json:"marks,omitempty"`
 	// LinksUp and Width are the numbers of NVLinks and PCIe lanes that the device should have.
 	LinksUp float64 `json:"links_up,omitempty"`
 	Width   float64 `json:"width,omitempty"`
-	// Of the links that are down, LinksOff were disabled by a change of MIG mode and LinksLost have failed.
-	LinksOff  float64 `json:"links_off,omitempty"`
-	LinksLost float64 `json:"links_lost,omitempty"`
-	MIG       bool    `json:"mig,omitempty"`
-	// OwnSlot is true if an operator has accepted that the device's PCIe link may be narrower than the links of its siblings.
-	OwnSlot bool `json:"own_slot,omitempty"`
+	// Of the links that are down, LinksDisabled were disabled by a change of MIG mode and LinksLost have failed.
+	LinksDisabled float64 `json:"links_off,omitempty"`
+	LinksLost     float64 `json:"links_lost,omitempty"`
+	MIG           bool    `json:"mig,omitempty"`
+	// SlotAccepted is true if an operator has accepted that the device's PCIe link may be narrower than the links of its siblings.
+	SlotAccepted bool `json:"own_slot,omitempty"`
 }
 
 // Latch is a verdict that an error caused, and that stays after the error.
@@ -55,7 +55,7 @@ func Restore(state PersistentState) History {
 func (state *PersistentState) clone() PersistentState {
 	clone := *state
 	clone.Latches = slices.Clone(state.Latches)
-	clone.Marks = maps.Clone(state.Marks)
+	clone.ResetIndicators = maps.Clone(state.ResetIndicators)
 	return clone
 }
 
@@ -78,7 +78,7 @@ func (h *History) updateState(readings device.Readings) {
 
 	for _, sensor := range resetIndicators {
 		value, ok := readings.Value(sensor)
-		previous, hasPrevious := state.Marks[sensor]
+		previous, hasPrevious := state.ResetIndicators[sensor]
 		if !ok || (hasPrevious && value == previous) {
 			continue
 		}
@@ -87,13 +87,13 @@ func (h *History) updateState(readings device.Readings) {
 		} else {
 			reset = reset || value < previous
 		}
-		if state.Marks == nil {
-			state.Marks = map[device.Sensor]float64{}
+		if state.ResetIndicators == nil {
+			state.ResetIndicators = map[device.Sensor]float64{}
 		}
 		// Energy increases with every read, and an older value still detects a reset,
 		// so a change of energy alone does not require storing the state.
 		h.stateChanged = h.stateChanged || sensor != device.Energy
-		state.Marks[sensor] = value
+		state.ResetIndicators[sensor] = value
 	}
 	if reset {
 		h.recoveryCause = causeReset
@@ -129,7 +129,7 @@ func (h *History) Reset() {
 func (h *History) Clear() {
 	h.Reset()
 	h.recoveryCause = causeCleared
-	h.state = PersistentState{Marks: h.state.Marks, MIG: h.state.MIG, OwnSlot: true}
+	h.state = PersistentState{ResetIndicators: h.state.ResetIndicators, MIG: h.state.MIG, SlotAccepted: true}
 	clear(h.streaks[:])
 }
 

@@ -10,7 +10,7 @@ import (
 type Factor struct {
 	Name device.Factor
 	// Measure reports false if the device does not report the required readings.
-	Measure func(*Evidence) (float64, bool)
+	Measure func(*ScoreInput) (float64, bool)
 	// Value turns the measure into a value from 0 to 1.
 	Value  func(measure float64) float64
 	Weight float64
@@ -34,7 +34,7 @@ type scoreResult struct {
 }
 
 // apply leaves out the factors that cannot be read, and rescales the others' weights.
-func (f Formula) apply(e *Evidence) scoreResult {
+func (f Formula) apply(e *ScoreInput) scoreResult {
 	result := scoreResult{factors: make([]device.FactorValue, 0, len(f.Factors))}
 	var shortfall, totalWeight float64
 	for _, factor := range f.Factors {

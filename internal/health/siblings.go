@@ -58,8 +58,8 @@ func (e *extreme) add(value float64, minOrMax func(a, b float64) float64) {
 	e.value = minOrMax(e.value, value)
 }
 
-// Compare finds each GPU that differs from all other GPUs of its model, and records the difference in that GPU's history.
-func (a *Assessor) Compare(gpus []Sibling) {
+// CompareSiblings finds each GPU that differs from all other GPUs of its model, and records the difference in that GPU's history.
+func (a *Assessor) CompareSiblings(gpus []Sibling) {
 	if len(gpus) <= minSiblings {
 		return
 	}
@@ -96,7 +96,7 @@ func (a *Assessor) Compare(gpus []Sibling) {
 // unless the operator has accepted the slot or the driver reports a lower maximum width.
 func (s Sibling) raiseExpectedWidth(narrowest extreme) {
 	state := &s.History.state
-	if state.OwnSlot || narrowest.count < minSiblingsForWidth || narrowest.value <= state.Width {
+	if state.SlotAccepted || narrowest.count < minSiblingsForWidth || narrowest.value <= state.Width {
 		return
 	}
 	if maxWidth, _ := s.Snapshot.Readings.Value(device.PCIeMaxWidth); maxWidth >= narrowest.value {

@@ -31,5 +31,5 @@ func (d *anomalyDetector) endStall() {
 	d.active[device.DeviationSuspectedStall] = false
 }
 
-// DismissStall cancels a suspected stall on a GPU that has no process. A stall can be reported again after [Baselines.StallAfter].
-func (h *History) DismissStall() { h.anomalies.endStall() }
+// CancelSuspectedStall cancels a suspected stall on a GPU that has no process. A stall can be reported again after [Baselines.StallAfter].
+func (h *History) CancelSuspectedStall() { h.anomalies.endStall() }

@@ -31,7 +31,7 @@ type Config struct {
 
 // Error is a device's error in the kernel log. Its DeviceID is a PCI address, "cpu", or the name of a vendor.
 type Error struct {
-	health.Occurrence
+	health.CountedError
 	// UID is the same each time that this record is read.
 	UID string
 	// NextSequence is the sequence number after this record's.
@@ -46,8 +46,8 @@ type Sink interface {
 	HasGPU() bool
 	SetKernelLogReadable(bool)
 	RecordKernelError(*Error)
-	// NoteReset is called when the kernel has reset a device successfully.
-	NoteReset(address string)
+	// RecordReset is called when the kernel has reset a device successfully.
+	RecordReset(address string)
 }
 
 // Watcher follows the kernel log, and opens it again if that fails.
@@ -140,7 +140,7 @@ func (w *Watcher) handle(message Message) {
 		name = "cpu"
 	}
 	w.Sink.RecordKernelError(&Error{
-		Occurrence: health.Occurrence{
+		CountedError: health.CountedError{
 			Error: device.Error{
 				DeviceID: name, Time: message.Time, Code: message.Code, Source: device.SourceKernelLog, PID: message.PID, Replayed: message.Replayed,
 				GPUInstance: message.GPUInstance,
@@ -151,6 +151,6 @@ func (w *Watcher) handle(message Message) {
 		NextSequence: w.From,
 	})
 	if message.Recovered && !message.Replayed {
-		w.Sink.NoteReset(name)
+		w.Sink.RecordReset(name)
 	}
 }

@@ -100,13 +100,13 @@ func (b *trackedBackend) update(observations []health.Observation) {
 		d.assess(observation)
 		if d.snapshot.Kind == device.KindGPU && d.snapshot.Parent == "" && d.outage.Reason == device.ReasonNone {
 			answeredGPUs = append(answeredGPUs, health.Sibling{Snapshot: &d.snapshot, History: &d.history})
-			migChanged = d.history.NoteMIG(observation.MIG) || migChanged
+			migChanged = d.history.SetMIGMode(observation.MIG) || migChanged
 		}
 	}
 	if migChanged {
-		b.excuseLinks()
+		b.expectLinkChanges()
 	}
-	b.monitor.settings.Assessor.Compare(answeredGPUs)
+	b.monitor.settings.Assessor.CompareSiblings(answeredGPUs)
 	for _, d := range b.devices {
 		d.publish(state.DeviceChange{})
 	}
@@ -115,12 +115,12 @@ func (b *trackedBackend) update(observations []health.Observation) {
 	}
 }
 
-// excuseLinks is called when a GPU has entered or left MIG mode, which takes its NVLinks down at both ends.
-func (b *trackedBackend) excuseLinks() {
+// expectLinkChanges is called when a GPU has entered or left MIG mode, which takes its NVLinks down at both ends.
+func (b *trackedBackend) expectLinkChanges() {
 	for _, d := range b.devices {
 		if d.hasOwnVerdict() {
-			d.history.ExcuseLinks(slices.ContainsFunc(b.devices, func(other *trackedDevice) bool { return other != d && other.history.InMIG() }))
-			d.judgeAgain(state.DeviceChange{})
+			d.history.ExpectLinkChanges(slices.ContainsFunc(b.devices, func(other *trackedDevice) bool { return other != d && other.history.InMIG() }))
+			d.updateVerdict(state.DeviceChange{})
 		}
 	}
 }

@@ -36,16 +36,16 @@ func (m *Monitor) clearFaults(selector inventory.Selector) (id string, err error
 	d := m.find(selected[0].ID)
 	delete(m.settings.Stored, d.snapshot.ID)
 	d.history.Clear()
-	d.judgeAgain(state.DeviceChange{})
+	d.updateVerdict(state.DeviceChange{})
 	return d.snapshot.ID, nil
 }
 
-// NoteReset records that the device with an id or a PCI address has been reset.
-func (m *Monitor) NoteReset(name string) {
+// RecordReset records that the device with an id or a PCI address has been reset.
+func (m *Monitor) RecordReset(name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if d := m.find(name); d != nil {
 		d.history.Reset()
-		d.judgeAgain(state.DeviceChange{})
+		d.updateVerdict(state.DeviceChange{})
 	}
 }

@@ -82,15 +82,15 @@ func (d *trackedDevice) assess(observation *health.Observation) {
 	d.snapshot = m.settings.Assessor.Assess(observation, &d.history)
 }
 
-// judgeAgain updates the verdict when the history has changed between
+// updateVerdict is called when the history has changed between
 // reads. If the verdict changes, it asks for a read so that the metrics follow.
-func (d *trackedDevice) judgeAgain(change state.DeviceChange) {
+func (d *trackedDevice) updateVerdict(change state.DeviceChange) {
 	if m := d.backend.monitor; !d.snapshot.Time.IsZero() {
 		before, now := d.snapshot.Fault, time.Now()
-		m.settings.Assessor.Judge(&d.snapshot, &d.history, now)
+		m.settings.Assessor.UpdateVerdict(&d.snapshot, &d.history, now)
 		if d.snapshot.Fault != before {
 			for _, instance := range d.instances() {
-				m.settings.Assessor.JudgeInstance(&instance.snapshot, &instance.history, &d.snapshot, now)
+				m.settings.Assessor.UpdateInstanceVerdict(&instance.snapshot, &instance.history, &d.snapshot, now)
 			}
 			m.ReadNow(d.backend.description.Name)
 		}
@@ -105,9 +105,9 @@ func (d *trackedDevice) publish(change state.DeviceChange) {
 	}
 	m := d.backend.monitor
 	findings := d.history.TakeFindings()
-	for _, occurrence := range findings.Errors {
-		d.attribute(&occurrence.Error)
-		change.Events = append(change.Events, &event.Event{Error: &occurrence.Error, Count: occurrence.Count, DeviceLabel: d.label()})
+	for _, counted := range findings.Errors {
+		d.attribute(&counted.Error)
+		change.Events = append(change.Events, &event.Event{Error: &counted.Error, Count: counted.Count, DeviceLabel: d.label()})
 	}
 	for _, anomaly := range findings.Anomalies {
 		anomaly.Incident = rand.Text()
@@ -170,7 +170,7 @@ func (d *trackedDevice) confirmStall(ctx context.Context, e *event.Event) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(occupants[e.Anomaly.DeviceID]) == 0 {
-		d.history.DismissStall()
+		d.history.CancelSuspectedStall()
 		return
 	}
 	m.settings.Record(state.DeviceChange{Events: []*event.Event{e}})

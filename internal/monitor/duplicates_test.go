@@ -48,7 +48,7 @@ func failUnderOpenCL(stored map[string]state.Device, id string) *Monitor {
 	m := newMixedMonitor(stored)
 	m.Report(runner.Report{Backend: device.BackendCUDA, Presence: runner.Down, Problem: health.Outage{Reason: device.ReasonDriverAbsent}})
 	m.reportGPU(device.BackendOpenCL, id)
-	m.RecordKernelError(&kernellog.Error{Occurrence: health.Occurrence{Error: device.Error{DeviceID: sharedAddress, Code: "119"}, Count: 1}})
+	m.RecordKernelError(&kernellog.Error{CountedError: health.CountedError{Error: device.Error{DeviceID: sharedAddress, Code: "119"}, Count: 1}})
 	return m
 }
 

@@ -76,7 +76,7 @@ func (m *Monitor) recordUnmatched(b *burst, err device.Error) {
 	b.waiting = false
 	if b.fromDriver > b.recorded {
 		err.GPUInstance = b.instance
-		m.record(&health.Occurrence{Error: err, Count: b.fromDriver - b.recorded}, "", 0)
+		m.record(&health.CountedError{Error: err, Count: b.fromDriver - b.recorded}, "", 0)
 		b.recorded = b.fromDriver
 	}
 }
@@ -97,11 +97,11 @@ func (m *Monitor) RecordKernelError(err *kernellog.Error) {
 		err.Count = max(0, b.fromKernel-b.recorded)
 		b.recorded += err.Count
 	}
-	m.record(&err.Occurrence, err.UID, err.NextSequence)
+	m.record(&err.CountedError, err.UID, err.NextSequence)
 }
 
 // record also accepts a count of 0: the kernel's record of an error that is counted already may show that it was fatal.
-func (m *Monitor) record(o *health.Occurrence, uid string, nextSequence uint64) {
+func (m *Monitor) record(o *health.CountedError, uid string, nextSequence uint64) {
 	d := m.find(o.DeviceID)
 	if d == nil && m.settings.Runner.Filter.Excludes(o.DeviceID) {
 		return
@@ -115,7 +115,7 @@ func (m *Monitor) record(o *health.Occurrence, uid string, nextSequence uint64) 
 			history = &d.history
 		}
 	}
-	m.settings.Assessor.Record(o, history)
+	m.settings.Assessor.RecordError(o, history)
 	change := state.DeviceChange{KernelLog: nextSequence}
 	if o.Count > 0 {
 		change.Events = []*event.Event{e}
@@ -129,11 +129,11 @@ func (m *Monitor) record(o *health.Occurrence, uid string, nextSequence uint64) 
 		// An old error counts only if a new read confirms it.
 		m.ReadNow(d.backend.description.Name)
 	}
-	d.judgeAgain(change)
+	d.updateVerdict(change)
 }
 
-func (m *Monitor) keepUnclaimed(o *health.Occurrence) {
-	same := func(kept health.Occurrence) bool {
+func (m *Monitor) keepUnclaimed(o *health.CountedError) {
+	same := func(kept health.CountedError) bool {
 		return kept.DeviceID == o.DeviceID && kept.Code == o.Code && kept.Replayed == o.Replayed && kept.Fatal == o.Fatal
 	}
 	if o.State != device.StateOK && !m.allListed() && !slices.ContainsFunc(m.unclaimed, same) {
@@ -143,12 +143,12 @@ func (m *Monitor) keepUnclaimed(o *health.Occurrence) {
 
 // claimErrors gives a device the errors that came before it was listed. Their events have been sent already.
 func (m *Monitor) claimErrors(identity *device.Identity, history *health.History) {
-	m.unclaimed = slices.DeleteFunc(m.unclaimed, func(o health.Occurrence) bool {
+	m.unclaimed = slices.DeleteFunc(m.unclaimed, func(o health.CountedError) bool {
 		if !strings.EqualFold(o.DeviceID, identity.PCIAddress) {
 			return false
 		}
 		o.DeviceID = identity.ID
-		m.settings.Assessor.Record(&o, history)
+		m.settings.Assessor.RecordError(&o, history)
 		return true
 	})
 }

@@ -27,7 +27,7 @@ func TestMergedErrorsNameAnInstanceOnlyIfAllHaveIt(t *testing.T) {
 		}
 
 		m.DeviceError(xid(1))
-		m.RecordKernelError(&kernellog.Error{Occurrence: health.Occurrence{Error: xid(-1), Count: 1}})
+		m.RecordKernelError(&kernellog.Error{CountedError: health.CountedError{Error: xid(-1), Count: 1}})
 		time.Sleep(time.Second)
 		m.DeviceError(xid(1))
 		m.DeviceError(xid(2))

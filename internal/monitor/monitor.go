@@ -53,7 +53,7 @@ type Monitor struct {
 	extraReadings map[string]device.Readings
 	bursts        map[burstKey]*burst
 	// unclaimed holds one of each serious error of a device that no backend has listed yet.
-	unclaimed []health.Occurrence
+	unclaimed []health.CountedError
 	// running is the context of Run, for the work that the monitor starts itself.
 	running context.Context
 }

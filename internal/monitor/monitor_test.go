@@ -107,7 +107,7 @@ func TestErrorReachesAGPUThatIsSlowToAppear(t *testing.T) {
 		slow := &paced{id: "slow", takes: []time.Duration{22 * time.Second, time.Millisecond}, stopped: ctx.Done()}
 		m := newMonitor(func(state.DeviceChange) {}, nil, instance(device.BackendCUDA, slow))
 		time.AfterFunc(5*time.Second, func() {
-			m.RecordKernelError(&kernellog.Error{Occurrence: health.Occurrence{Error: device.Error{DeviceID: "0000:1a:00.0", Code: "119"}, Count: 1}})
+			m.RecordKernelError(&kernellog.Error{CountedError: health.CountedError{Error: device.Error{DeviceID: "0000:1a:00.0", Code: "119"}, Count: 1}})
 		})
 		m.Run(ctx)
 		assert.Equal(t, "119", m.Latest().Snapshots[0].Fault.Code)

@@ -136,7 +136,7 @@ func (b *Backend) awaitSample(ctx context.Context, progress backend.Progress, sh
 			case !running:
 				return nil, shared.crashDuringBatch()
 			case message.Attached != nil:
-				b.noteCard(g, message.Attached.Identity.PCIAddress)
+				b.rememberCard(g, message.Attached.Identity.PCIAddress)
 				progress.Identified(message.Attached.Identity, message.Attached.ReportsErrors)
 			case message.Sample == nil:
 				progress.Answered()
@@ -171,7 +171,7 @@ func (s *sharedProbe) crashDuringBatch() *backend.Failure {
 	return failure
 }
 
-func (b *Backend) noteCard(g *gpu, address string) {
+func (b *Backend) rememberCard(g *gpu, address string) {
 	card := inventory.PCIDeviceAt(b.settings.Root, address)
 	if !card.MaySleep() {
 		card = ""

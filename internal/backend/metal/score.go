@@ -19,13 +19,13 @@ func formula(c *health.Config) health.Formula {
 }
 
 // recentRestarts relies on each restart being counted as an uncorrected error.
-func recentRestarts(e *health.Evidence) (float64, bool) {
+func recentRestarts(e *health.ScoreInput) (float64, bool) {
 	_, counted := e.Value(device.Restarts)
 	return e.RecentUncorrectedErrors(), counted
 }
 
 // memoryPercent uses the host's memory for a GPU that has no memory of its own.
-func memoryPercent(e *health.Evidence) (float64, bool) {
+func memoryPercent(e *health.ScoreInput) (float64, bool) {
 	if ratio, ok := e.Value(device.MemoryUtilization); ok {
 		return 100 * ratio, true
 	}

@@ -29,7 +29,7 @@ type Devices interface {
 	Occupants(ctx context.Context) (map[string][]int32, error)
 	Pause(ctx context.Context, who runner.Pauser, duration time.Duration) error
 	Resume(ctx context.Context, who runner.Pauser) error
-	NoteReset(id string)
+	RecordReset(id string)
 }
 
 // Manager recovers the devices of one host.

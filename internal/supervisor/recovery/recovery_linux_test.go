@@ -79,7 +79,7 @@ func (d *fakeDevices) Resume(context.Context, runner.Pauser) error {
 	return nil
 }
 
-func (d *fakeDevices) NoteReset(id string) {
+func (d *fakeDevices) RecordReset(id string) {
 	d.record("reset " + id)
 	d.mu.Lock()
 	defer d.mu.Unlock()

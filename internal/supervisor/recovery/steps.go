@@ -101,7 +101,7 @@ func (m *Manager) run(ctx context.Context, id string, step step, attempt *watchd
 	}
 	attempt.Command, err = m.commands.Run(ctx, append(slices.Clone(step.command), id), m.Config.Timeout)
 	if err == nil {
-		m.Devices.NoteReset(id)
+		m.Devices.RecordReset(id)
 	}
 	return err
 }
