@@ -57,7 +57,8 @@ type Config struct {
 
 func createDefaultConfig() component.Config {
 	controller := scraperhelper.NewDefaultControllerConfig()
-	controller.CollectionInterval, controller.Timeout = 10*time.Second, 5*time.Second
+	controller.CollectionInterval = 10 * time.Second
+	controller.Timeout = 5 * time.Second
 	return &Config{
 		ControllerConfig:     controller,
 		MetricsBuilderConfig: metadata.NewDefaultMetricsBuilderConfig(),

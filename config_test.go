@@ -25,7 +25,8 @@ func TestBackendsAreExactlyThoseNamed(t *testing.T) {
 		require.NoError(t, err, yaml)
 		got := chosen{automatic: config.Backends == nil}
 		if !got.automatic {
-			got.cuda, got.cpu = config.Backends.CUDA.HasValue(), config.Backends.CPU.HasValue()
+			got.cuda = config.Backends.CUDA.HasValue()
+			got.cpu = config.Backends.CPU.HasValue()
 		}
 		assert.Equal(t, want, got, yaml)
 	}

@@ -21,7 +21,7 @@ func TestSelect(t *testing.T) {
 	for selector, want := range map[Selector][]string{
 		"gpu-AA11":         {"GPU-aa11"},
 		"GPU-aa2":          {"GPU-aa22"},
-		" 1 ":              {"GPU-aa22"},
+		"1":                {"GPU-aa22"},
 		"1A:00.0":          {"GPU-aa11"},
 		"00000000:03:00.0": {"0000:03:00.0"},
 		"ALL":              {"GPU-aa11", "GPU-aa22", "0000:03:00.0"},

@@ -68,7 +68,9 @@ func TestRunPassesDataAndExitStatusThrough(t *testing.T) {
 	var stdout, stderr bytes.Buffer
 	command := s.job(time.Hour, "", `cat; printf "%s" "$PYTHONUNBUFFERED" >&2; exit 7`)
 	command.Env = slices.DeleteFunc(command.Env, func(v string) bool { return strings.HasPrefix(v, "PYTHONUNBUFFERED=") })
-	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(data), &stdout, &stderr
+	command.Stdin = bytes.NewReader(data)
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	require.EqualError(t, command.Run(), "exit status 7")
 	assert.True(t, bytes.Equal(data, stdout.Bytes()))
 	assert.Equal(t, "1", stderr.String())
@@ -103,7 +105,8 @@ func TestRunFailsIfOutputIsLost(t *testing.T) {
 	for script, want := range map[string]string{"echo result": "exit status 125", "echo result; exit 7": "exit status 7"} {
 		var stderr bytes.Buffer
 		command := s.job(time.Hour, "", script)
-		command.Stdout, command.Stderr = full, &stderr
+		command.Stdout = full
+		command.Stderr = &stderr
 		require.EqualError(t, command.Run(), want)
 		assert.Contains(t, stderr.String(), "no space left on device")
 	}

@@ -81,10 +81,10 @@ func (b *fakeBackend) plug(id string) {
 	b.change(func() { b.cards = append(b.cards, c) })
 }
 
-// hang blocks a card's reads until the returned function is called.
-func (b *fakeBackend) hang(t *testing.T, index int) (release func()) {
+// hangFirstCard blocks its reads until the returned function is called.
+func (b *fakeBackend) hangFirstCard(t *testing.T) (release func()) {
 	blocked := make(chan struct{})
-	b.change(func() { b.cards[index].hang = blocked })
+	b.change(func() { b.cards[0].hang = blocked })
 	release = sync.OnceFunc(func() { close(blocked) })
 	t.Cleanup(release)
 	return release
@@ -129,7 +129,7 @@ func TestHungDeviceIsSilentOnTimeAndDelaysNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newFakeBackend("a", "b")
 		r := run(t, b)
-		release := b.hang(t, 0)
+		release := b.hangFirstCard(t)
 		r.SleepUntil(65 * second)
 		assert.Equal(t, 3, b.cards[0].reads, "it has one read at a time")
 		assert.WithinDuration(t, time.Now(), r.Latest("a").Time, 5*second, "it is reported at each collection")
@@ -155,7 +155,7 @@ func TestDeviceThatAnswersSlowlyIsNotUnresponsive(t *testing.T) {
 func TestDeviceThatHangsBeforeItIsIdentifiedTakesTheBackendDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newFakeBackend("a", "b")
-		release := b.hang(t, 0)
+		release := b.hangFirstCard(t)
 		r := run(t, b)
 		assert.False(t, r.LastReport().Complete)
 		r.SleepUntil(6 * second)
@@ -277,7 +277,7 @@ func TestPauseIsNotSilenceAndABlockedReadDelaysNeitherItNorShutdown(t *testing.T
 	synctest.Test(t, func(t *testing.T) {
 		b := newFakeBackend("a")
 		r := run(t, b)
-		b.hang(t, 0)
+		b.hangFirstCard(t)
 		r.SleepUntil(20 * second)
 		require.NoError(t, r.Pause(t.Context(), runner.Operator, 100*second))
 		r.SleepUntil(145 * second)
@@ -302,7 +302,7 @@ func TestSilenceIsMeasuredWhenCollectionsAreMoreFrequentThanTheClocksSteps(t *te
 	synctest.Test(t, func(t *testing.T) {
 		b := newFakeBackend("a")
 		r := run(t, b, func(s *runner.Settings) { s.Interval = 100 * time.Millisecond })
-		b.hang(t, 0)
+		b.hangFirstCard(t)
 		r.SleepUntil(35 * second)
 		assert.Equal(t, []string{"0s ok", "6s unresponsive", "31s silent"}, r.Changes("a"))
 	})

@@ -27,7 +27,7 @@ type slot struct {
 
 	// outage is why the last read gave no readings.
 	outage health.Outage
-	// silentSince is when an unresponsive device was first asked in vain, by the worker's clock.
+	// silentSince is when an unresponsive device first failed to answer, by the worker's clock.
 	silentSince time.Duration
 	// quarantined keeps the device out of the shared probe until it passes a retry.
 	quarantined bool

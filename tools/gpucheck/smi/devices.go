@@ -55,7 +55,8 @@ func (l *Log) Devices(listing Listing) (devices []Device) {
 		for _, instance := range gpu.Instances {
 			child := Device{Label: parent.Label + " MIG " + instance["index"], Index: index, GPU: gpu, Readings: instance.Readings()}
 			child.ID = cmp.Or(listing[slot{parent.ID, instance["index"]}], child.Label)
-			devices, children[placement(instance)] = append(devices, child), child
+			devices = append(devices, child)
+			children[placement(instance)] = child
 		}
 		for _, process := range gpu.Processes {
 			owner, onInstance := children[placement(process)]
