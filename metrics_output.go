@@ -15,9 +15,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// newMetricsOutput returns a scraper controller that scrapes when the monitor has a collection.
+// newMetricsOutput returns a scraper controller that scrapes when the monitor has new snapshots.
 // With its own ticker it would emit each snapshot up to an interval late.
-func (r *instance) newMetricsOutput(running context.Context) (component.Component, error) {
+func (r *instance) newMetricsOutput(untilShutdown context.Context) (component.Component, error) {
 	next, err := consumer.NewMetrics(func(ctx context.Context, metrics pmetric.Metrics) error {
 		if metrics.ResourceMetrics().Len() == 0 {
 			return nil
@@ -25,7 +25,7 @@ func (r *instance) newMetricsOutput(running context.Context) (component.Componen
 		// The controller's Shutdown waits for this call, and never cancels it.
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(running, cancel)()
+		defer context.AfterFunc(untilShutdown, cancel)()
 		return r.nextMetrics.ConsumeMetrics(ctx, metrics)
 	})
 	if err != nil {

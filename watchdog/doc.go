@@ -9,6 +9,8 @@
 //   - A heartbeat failure: the target stopped responding.
 //   - A stall: the target responds, but makes no progress while work is pending.
 //
+// An instance is one run of the watched work, such as one process.
+//
 // An episode is the time from a fault to its recovery. It begins with one fault
 // event. It ends with one recovery event when the target runs and makes progress
 // again, with or without a restart. The delay between restarts grows with each

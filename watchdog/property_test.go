@@ -65,6 +65,7 @@ func (sim *simulation) step(t *rapid.T) {
 func (sim *simulation) actions() map[string]func(*rapid.T) {
 	obs := &sim.m.observed
 	return map[string]func(*rapid.T){
+		// rapid runs the action with no name after every other action.
 		"": sim.step,
 		"wait": func(t *rapid.T) {
 			sim.now = min(sim.wakeAt, sim.now+time.Duration(rapid.IntRange(1, 90).Draw(t, "seconds"))*time.Second)
@@ -74,7 +75,7 @@ func (sim *simulation) actions() map[string]func(*rapid.T) {
 		"fail":      func(*rapid.T) { sim.m.fail(sim.now, Fault{Kind: FaultDeviceError}) },
 		"started":   func(*rapid.T) { sim.m.started(sim.now) },
 		"pending":   func(t *rapid.T) { obs.setPending(sim.now, rapid.Bool().Draw(t, "pending")) },
-		"process restarts": func(*rapid.T) {
+		"the watchdog's own process restarts": func(*rapid.T) {
 			if sim.restarting {
 				sim.attemptsInEpisode++
 			}

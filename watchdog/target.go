@@ -73,7 +73,7 @@ func (t *Target) Fail(fault Fault) {
 func (t *Target) Check() { t.update((*machine).pollNow) }
 
 // Started is like [Target.Check], for a target that had ended and is running again. Anything reported after it
-// returns belongs to the new run.
+// returns belongs to the new instance.
 func (t *Target) Started() { t.update((*machine).started) }
 
 // Trip opens the circuit breaker until [Target.Reset], for example for maintenance. Faults are still reported.

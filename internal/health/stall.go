@@ -31,5 +31,5 @@ func (d *anomalyDetector) endStall() {
 	d.active[device.DeviationSuspectedStall] = false
 }
 
-// CancelSuspectedStall cancels a suspected stall on a GPU that has no process. A stall can be reported again after [Baselines.StallAfter].
+// CancelSuspectedStall withdraws a suspected stall. Call it if the GPU has no process. A stall can be reported again after [Baselines.StallAfter].
 func (h *History) CancelSuspectedStall() { h.anomalies.endStall() }

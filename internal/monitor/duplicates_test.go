@@ -43,7 +43,7 @@ func (m *Monitor) reportGPU(name device.Backend, id string) {
 	}}})
 }
 
-// failUnderOpenCL has the GPU fail while only OpenCL reports it.
+// failUnderOpenCL makes the GPU fail while only OpenCL reports it.
 func failUnderOpenCL(stored map[string]state.Device, id string) *Monitor {
 	m := newMixedMonitor(stored)
 	m.Report(runner.Report{Backend: device.BackendCUDA, Presence: runner.Down, Problem: health.Outage{Reason: device.ReasonDriverAbsent}})

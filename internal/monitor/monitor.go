@@ -1,5 +1,5 @@
-// Package monitor keeps the latest snapshot of every device. It has each of the runner's observations
-// assessed, adds the errors from the driver and the kernel log, and sends an event for each change.
+// Package monitor keeps the latest snapshot of every device. It assesses each observation from
+// the runner, adds the errors from the driver and the kernel log, and sends an event for each change.
 package monitor
 
 import (

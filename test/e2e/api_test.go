@@ -25,7 +25,7 @@ import (
 )
 
 // clientAs returns a client that connects to the test's socket as another user.
-func (s *site) clientAs(uid uintptr) *client.Client {
+func (s *testHost) clientAs(uid uintptr) *client.Client {
 	if os.Geteuid() != 0 {
 		s.tb.Skip("only root can connect as other users")
 	}
@@ -61,7 +61,7 @@ func httpStatus(err error) int {
 
 func TestSocketPermissionsFollowThePeersUID(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	ctx := t.Context()
 	alice := s.clientAs(60001)
 	bob := s.clientAs(60002)
@@ -102,7 +102,7 @@ func TestSocketPermissionsFollowThePeersUID(t *testing.T) {
 
 func TestHeartbeatsWithoutProgressAreAStall(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.watch(fmt.Sprintf("{id: t, progress: {api: }, stall_timeout: %v, heartbeat_timeout: %v, startup_grace: 1s}", stall, stall))
 	step := uint64(0)
 	sendHeartbeatsUntil := func(events int, advance uint64) {
@@ -121,7 +121,7 @@ func TestHeartbeatsWithoutProgressAreAStall(t *testing.T) {
 
 func TestStaleSocketIsReplacedButSocketInUseIsNot(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.watch("").end(syscall.SIGKILL)
 	require.FileExists(t, s.path("api.sock"))
 	s.watch("")
@@ -157,7 +157,7 @@ func TestTCPRequiresAValidToken(t *testing.T) {
 
 func TestClientReadsSnapshotsAndPausesTheGPUs(t *testing.T) {
 	nvmltest.New(t, nvmltest.H100s(1))
-	s := newSite(t)
+	s := newTestHost(t)
 	c := s.watch("", receiverWith("{backends: {cuda: }}"))
 	s.Next(gpu0, 1)
 	snapshots, err := s.api.Devices(t.Context())

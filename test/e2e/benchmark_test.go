@@ -23,7 +23,7 @@ func BenchmarkXidToEvent(b *testing.B) {
 	}{{"nvml", false, false}, {"kernel", true, true}, {"nvml_while_the_kernel_is_silent", true, false}} {
 		b.Run(c.name, func(b *testing.B) {
 			driver := nvmltest.New(b, nvmltest.H100s(8))
-			s := newSite(b)
+			s := newTestHost(b)
 			require.NoError(b, syscall.Mkfifo(s.path("kmsg"), 0o600))
 			log := s.kernelLog()
 			s.watch("", withGPUsAndLog, receiverWith(fmt.Sprintf("{collection_interval: 1s, kernel_log: {enabled: %v}}", c.readsLog)))
@@ -48,7 +48,7 @@ func BenchmarkXidToEvent(b *testing.B) {
 func BenchmarkXidBurst(b *testing.B) {
 	const lines = 100_000
 	nvmltest.New(b, nvmltest.H100s(8))
-	s := newSite(b)
+	s := newTestHost(b)
 	require.NoError(b, syscall.Mkfifo(s.path("kmsg"), 0o600))
 	log := s.kernelLog()
 	burst := make([]string, lines)

@@ -23,7 +23,7 @@ func BenchmarkAnswers(b *testing.B) {
 		b.Run(fmt.Sprintf("%d GPUs, %d processes, %d targets", size.gpus, size.processes, size.targets), func(b *testing.B) {
 			tenants, root := nvmltest.ContainerProcesses(b, size.gpus, size.processes)
 			nvmltest.New(b, append(nvmltest.H100s(size.gpus), tenants...))
-			s := newSite(b)
+			s := newTestHost(b)
 			s.watch("", receiverWith("{collection_interval: 10s, backends: {cuda: }, workloads: {max_processes: 2000}, root_path: "+root+"}"))
 			for i := range size.targets {
 				require.NoError(b, s.api.Register(b.Context(), fmt.Sprint("job-", i), client.Registration{}))
@@ -64,7 +64,7 @@ func BenchmarkCLIRun(b *testing.B) {
 	} {
 		for _, watched := range []bool{false, true} {
 			b.Run(fmt.Sprintf("%s/watched=%v", load.name, watched), func(b *testing.B) {
-				s := newSite(b)
+				s := newTestHost(b)
 				b.SetBytes(load.size)
 				for b.Loop() {
 					command := exec.Command("sh", "-c", load.script)

@@ -33,8 +33,8 @@ const (
 	printUntilEnd = `echo $$ >$D/pid; while [ -d $D ] && [ ! -e $D/end ]; do [ -e $D/hang ] || echo step; sleep 0.05; done`
 )
 
-// job returns a `devicehealth run` command for a shell script. In the script, $D is the site's directory.
-func (s *site) job(timeout time.Duration, flags, script string) *exec.Cmd {
+// job returns a `devicehealth run` command for a shell script. In the script, $D is the test host's directory.
+func (s *testHost) job(timeout time.Duration, flags, script string) *exec.Cmd {
 	// If the tests run in the background or under nohup, these signals are ignored, and the job would inherit that.
 	for _, inherited := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
 		if signal.Ignored(inherited) {
@@ -54,14 +54,14 @@ func (p *program) awaitOutput(text string) {
 	eventually(p.tb, func() bool { return strings.Contains(p.output(), text) })
 }
 
-func (s *site) awaitLines(name string, count int) {
+func (s *testHost) awaitLines(name string, count int) {
 	s.tb.Helper()
 	eventually(s.tb, func() bool { return len(s.lines(name)) >= count })
 }
 
 func TestRunPassesDataAndExitStatusThrough(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.watch("")
 	data := make([]byte, 3<<20)
 	_, _ = rand.Read(data)
@@ -88,7 +88,7 @@ func TestRunPassesDataAndExitStatusThrough(t *testing.T) {
 
 func TestRunExplainsABadFirstLineOfAScript(t *testing.T) {
 	// Not parallel: a fork of another test could hold a script open for writing, and then the script cannot be executed.
-	s := newSite(t)
+	s := newTestHost(t)
 	require.NoError(t, os.WriteFile(s.expand("DIR/crlf"), []byte("#!/bin/sh\r\ntrue\r\n"), 0o700))
 	require.NoError(t, os.WriteFile(s.expand("DIR/bare"), []byte("true\n"), 0o700))
 	s.expectCLI("run --stall-timeout 1h DIR/crlf", 127, "its interpreter does not")
@@ -98,7 +98,7 @@ func TestRunExplainsABadFirstLineOfAScript(t *testing.T) {
 
 func TestRunFailsIfOutputIsLost(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	require.NoError(t, err)
 	defer full.Close()
@@ -123,7 +123,7 @@ func hasGroupSignalDetector(tool int) bool {
 
 func TestRunPassesEachSignalOnce(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	command := s.job(time.Hour, "", `for s in INT USR1; do trap "echo $s >>$D/signals" $s; done
 		read line; echo "$line" >$D/typed; while [ -d $D ]; do read _; done`)
 	screen, err := pty.Start(command)
@@ -159,7 +159,7 @@ func TestRunPassesEachSignalOnce(t *testing.T) {
 
 func TestRunAndItsCommandEndTogether(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	output, err := s.job(time.Hour, "", `(while [ -d $D ]; do echo noise >&2; done) & (while [ -d $D ]; do sleep 0.1; done) & echo last`).Output()
 	require.NoError(t, err)
 	assert.Equal(t, "last\n", string(output))
@@ -173,7 +173,7 @@ func TestRunAndItsCommandEndTogether(t *testing.T) {
 
 func TestRunOnlyReportsByDefault(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.touch("hang")
 	p := run(t, s.job(shortStall, "", printUntilEnd))
 	p.awaitOutput("Target job stalled: no progress for")
@@ -185,7 +185,7 @@ func TestRunOnlyReportsByDefault(t *testing.T) {
 
 func TestRunStopsItsOwnTreeAndNothingElse(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	const ignoresSIGTERM = `trap '' TERM; echo $$ >>$D/children; while [ -d $D ]; do sleep 0.1; done`
 	job := s.job(stall, "--on-stall stop --stop-timeout 100ms", `setsid sh -c "$S" & (setsid sh -c "$S" &); trap 'echo asked >$D/term' TERM; wait`)
 	// The bystander shares the tool's process group.
@@ -202,7 +202,7 @@ func TestRunStopsItsOwnTreeAndNothingElse(t *testing.T) {
 
 func TestRunDoesNotStopChildrenInheritedFromAShell(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	job := s.job(shortStall, "--on-stall stop", "sleep 600")
 	command := exec.Command("sh", append([]string{"-c", `while [ -d $D ]; do sleep 0.1; done & echo $! >$D/pid; exec "$@"`, "sh"}, job.Args...)...)
 	command.Env = job.Env
@@ -212,7 +212,7 @@ func TestRunDoesNotStopChildrenInheritedFromAShell(t *testing.T) {
 
 func TestRunRestartsAtMostMaxRestartsTimes(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	p := run(t, s.job(shortStall, "--on-stall restart --max-restarts 2", `echo banner; exec sleep 600`))
 	assert.Equal(t, 124, p.exitStatus())
 	assert.Regexp(t, "(?s)restart 1 of 2.*restart 2 of 2.*after 2 restarts", p.output())
@@ -224,7 +224,7 @@ func TestRunRestartsAtMostMaxRestartsTimes(t *testing.T) {
 
 func TestRunDoesNotRestartAfterATerminationSignal(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	p := run(t, s.job(stall, "--on-stall restart", `trap 'echo >>$D/term asked' TERM; trap 'exit 0' HUP; while [ -d $D ]; do sleep 0.05; done 2>&-`))
 	s.awaitLines("term", 1)
 	p.end(syscall.SIGHUP)
@@ -234,7 +234,7 @@ func TestRunDoesNotRestartAfterATerminationSignal(t *testing.T) {
 
 func TestRunTakesProgressFromAFile(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	p := run(t, s.job(stall, "--on-stall stop --progress-file DIR/log --progress-match ^step", `while [ -d $D ]; do echo noise; sleep 0.1; done & sh $D/worker.sh`))
 	s.awaitLines("log", 1)
 	time.Sleep(2 * stall)
@@ -249,13 +249,13 @@ func TestRunReportsNoStallWhenTheCommandIsNotAtFault(t *testing.T) {
 		timeout = stall / 2
 		wait    = 3 * stall / 2
 	)
-	for name, recipient := range map[string]func(s *site, tool int) int{
-		"the command is suspended":       func(s *site, _ int) int { return s.pid() },
-		"the process group is suspended": func(_ *site, tool int) int { return -tool },
+	for name, recipient := range map[string]func(s *testHost, tool int) int{
+		"the command is suspended":       func(s *testHost, _ int) int { return s.pid() },
+		"the process group is suspended": func(_ *testHost, tool int) int { return -tool },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t)
+			s := newTestHost(t)
 			p := run(t, s.job(timeout, "--on-stall stop", `sh -c '`+printUntilEnd+`'; true`))
 			p.awaitOutput("step")
 			require.NoError(t, syscall.Kill(recipient(s, p.Process.Pid), syscall.SIGSTOP))
@@ -280,7 +280,7 @@ func TestRunReportsNoStallWhenTheCommandIsNotAtFault(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			command := newSite(t).job(timeout, "--on-stall stop "+c.flags, c.script)
+			command := newTestHost(t).job(timeout, "--on-stall stop "+c.flags, c.script)
 			pipe, err := command.StdoutPipe()
 			require.NoError(t, err)
 			require.NoError(t, command.Start())
@@ -298,7 +298,7 @@ func TestRunReportsNoStallWhenTheCommandIsNotAtFault(t *testing.T) {
 
 func TestRunReportsToACollectorThatStartsLateAndRestarts(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	p := run(t, s.job(stall, "--on-stall restart", "rm -f $D/hang; "+printUntilEnd))
 	p.awaitOutput("Cannot report to a collector")
 	first := s.watch("")
@@ -324,7 +324,7 @@ func TestRunReportsToACollectorThatStartsLateAndRestarts(t *testing.T) {
 
 func TestRunDoesNotWaitForACollectorThatHangs(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	listener, err := net.Listen("unix", s.path("api.sock"))
 	require.NoError(t, err)
 	defer listener.Close()

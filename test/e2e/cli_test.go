@@ -21,7 +21,7 @@ import (
 const cliBinary = repository + "/bin/devicehealth"
 
 // cli returns a devicehealth command that uses only this test's socket.
-func (s *site) cli(args ...string) *exec.Cmd {
+func (s *testHost) cli(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*telemetrytest.Timeout)
 	s.tb.Cleanup(cancel)
 	command := exec.CommandContext(ctx, cliBinary, args...)
@@ -30,7 +30,7 @@ func (s *site) cli(args ...string) *exec.Cmd {
 }
 
 // expectCLI runs devicehealth, and checks its exit status and that its output matches the pattern.
-func (s *site) expectCLI(line string, status int, pattern string) {
+func (s *testHost) expectCLI(line string, status int, pattern string) {
 	s.tb.Helper()
 	command := s.cli(strings.Fields(s.expand(line))...)
 	output, _ := command.CombinedOutput()
@@ -40,7 +40,7 @@ func (s *site) expectCLI(line string, status int, pattern string) {
 
 func TestCLIShowsAndControlsACollector(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(2))
-	s := newSite(t)
+	s := newTestHost(t)
 	c := s.watch("", receiverWith("{backends: {cuda: }}"))
 	s.Next(gpu0, 1)
 	s.expectCLI("status", 0, `(?s)from the collector.*GPU-simulated-1 +1 +Simulated H100.* 0.940 +healthy +ok .*probe/cuda +- +active`)
@@ -98,7 +98,7 @@ func TestCLIReadsTheGPUsWithNoCollector(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t)
+			s := newTestHost(t)
 			driver := &nvmltest.Driver{Dir: telemetrytest.Tree(t, s.dir, map[string]string{"dev/kmsg": c.kernel})}
 			require.NoError(t, os.Symlink("/proc", s.path("proc")))
 			require.NoError(t, driver.Install(library))
@@ -114,7 +114,7 @@ func TestCLIReadsTheGPUsWithNoCollector(t *testing.T) {
 
 func TestCLIFindsTheTerminalExampleAndASecondCollectorRunsWithoutAPI(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	start := func() *program {
 		command := exec.Command(binary, "--config", repository+"/examples/terminal.yaml", "--config", "yaml:"+receiverWith("{initial_delay: 0s, collection_interval: 100ms}"))
 		command.Env = s.cli().Env

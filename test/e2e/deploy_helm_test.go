@@ -85,7 +85,7 @@ func TestChartErrorNamesTheInvalidValue(t *testing.T) {
 
 func TestChartCollectorReportsTheNodeNameAsHostName(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(1))
-	s := newSite(t)
+	s := newTestHost(t)
 	metricsAddress := freeAddress(t)
 	p := newPod(t, buildImage(t), succeed(t, helm(t, "template", `
 otlp: {endpoint: "`+s.endpoint+`"}

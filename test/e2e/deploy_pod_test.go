@@ -101,7 +101,7 @@ type pod struct {
 
 func newPod(t *testing.T, image image, manifests string) *pod {
 	t.Helper()
-	p := &pod{t: t, image: image, dir: newSite(t).dir}
+	p := &pod{t: t, image: image, dir: newTestHost(t).dir}
 	configMaps := map[string]map[string]string{}
 	decoder := yaml.NewDecoder(strings.NewReader(manifests))
 	for {

@@ -37,7 +37,7 @@ func TestSidecarFailsTheLivenessProbeOnlyWhenTheServerStalls(t *testing.T) {
 	command := p.command(sidecar)
 	command.Env = append(command.Env, "SERVER_URL="+listener.URL, "STALL_TIMEOUT="+stall.String(), "STARTUP_GRACE=0s")
 	sidecarProcess := run(t, command)
-	s := &site{tb: t, api: client.New(p.toHostPath(server, "/run/devicehealth/api.sock"))}
+	s := &testHost{tb: t, api: client.New(p.toHostPath(server, "/run/devicehealth/api.sock"))}
 	t.Cleanup(s.api.Close)
 	require.True(t, p.ShareProcessNamespace, "this test runs all containers in one pid namespace, so the pod must too")
 	server.Args = []string{"sleep", "600"}

@@ -41,7 +41,7 @@ func textOf(tb testing.TB, elements ...string) string {
 
 // quickReceiver returns receiver settings to merge over a shipped configuration. They shorten the
 // interval, and keep the collector from reading this host's kernel log and kubelet.
-func (s *site) quickReceiver(extraSettings string) string {
+func (s *testHost) quickReceiver(extraSettings string) string {
 	for _, name := range []string{"proc", "sys"} {
 		require.NoError(s.tb, os.Symlink("/"+name, s.path(name)))
 	}

@@ -32,7 +32,7 @@ func skipWithoutDistFlag(t *testing.T) {
 func checkLostGPUIsReported(t *testing.T, dir, cli string, start ...string) {
 	t.Helper()
 	driver := nvmltest.New(t, nvmltest.H100s(2))
-	s := newSite(t)
+	s := newTestHost(t)
 	command := func(args ...string) *exec.Cmd {
 		c := exec.Command(args[0], args[1:]...)
 		c.Dir = dir
@@ -93,7 +93,7 @@ func TestDistArchiveWorksOutsideTheCheckout(t *testing.T) {
 		checkLostGPUIsReported(t, dir, cli, collector, "--config", "deploy/collector/config.yaml")
 	})
 	t.Run("standalone configuration", func(t *testing.T) {
-		s := newSite(t)
+		s := newTestHost(t)
 		page := freeAddress(t)
 		command := in(collector, "--config", "config.yaml", "--config", "yaml:"+s.quickReceiver("api: {endpoint: DIR/api.sock}"))
 		command.Env = append(command.Environ(), "PROMETHEUS_LISTEN="+page)

@@ -28,7 +28,7 @@ func TestEveryYAMLExampleInTheDocsIsValid(t *testing.T) {
 		for _, block := range yamlBlock.FindAllStringSubmatch(string(text), -1) {
 			examples++
 			command := collector("127.0.0.1:1", block[1])
-			output, err := exec.Command(binary, append([]string{"validate", actions}, command.Args[1:]...)...).CombinedOutput()
+			output, err := exec.Command(binary, append([]string{"validate", actionsGateFlag}, command.Args[1:]...)...).CombinedOutput()
 			require.NoError(t, err, "%s\n%s\n%s", page, block[1], output)
 		}
 	}

@@ -29,7 +29,7 @@ type kernelLog struct {
 	sequence int
 }
 
-func (s *site) kernelLog() *kernelLog {
+func (s *testHost) kernelLog() *kernelLog {
 	file, err := os.OpenFile(s.path("kmsg"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	require.NoError(s.tb, err)
 	s.tb.Cleanup(func() { file.Close() })
@@ -61,7 +61,7 @@ func errorCounts(r *telemetrytest.Recorder) map[string]int {
 	return counts
 }
 
-func (s *site) verdictChanges() (lines []string) {
+func (s *testHost) verdictChanges() (lines []string) {
 	for _, e := range s.Events("device.state") {
 		lines = append(lines, e.Attributes["hw.state"]+" "+e.Attributes["device_health.reason"])
 	}
@@ -70,7 +70,7 @@ func (s *site) verdictChanges() (lines []string) {
 
 func TestErrorsFromBothSourcesCountOnceAndClearAfterAReset(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(2))
-	s := newSite(t)
+	s := newTestHost(t)
 	log := s.kernelLog()
 	s.watch("", withGPUsAndLog)
 	s.Next(gpu0, 1)
@@ -93,7 +93,7 @@ func TestErrorFromBeforeTheStart(t *testing.T) {
 	for name, layers := range map[string][]string{"with storage": {withGPUsAndLog, withStorage}, "without": {withGPUsAndLog}} {
 		t.Run(name, func(t *testing.T) {
 			nvmltest.New(t, nvmltest.H100s(1))
-			s := newSite(t)
+			s := newTestHost(t)
 			log := s.kernelLog()
 			log.write(xid(0, 79))
 			c := s.watch("", layers...)
@@ -122,7 +122,7 @@ func TestErrorFromBeforeTheStart(t *testing.T) {
 
 func TestLatchedFaultSurvivesAKillUntilItIsCleared(t *testing.T) {
 	nvmltest.New(t, nvmltest.H100s(1))
-	s := newSite(t)
+	s := newTestHost(t)
 	log := s.kernelLog()
 	c := s.watch("", withGPUsAndLog, withStorage)
 	s.Next(gpu0, 1)
@@ -154,7 +154,7 @@ func TestErrorClassOverrides(t *testing.T) {
 
 func TestFailedGPUFaultsOnlyItsOwnWorkload(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(2))
-	s := newSite(t)
+	s := newTestHost(t)
 	s.startWorker()
 	s.watch(trainer("devices: [1]"), receiverWith("{backends: {cuda: }}"))
 	s.awaitState("trainer", watchdog.StateActive)
@@ -174,7 +174,7 @@ func TestFailedGPUFaultsOnlyItsOwnWorkload(t *testing.T) {
 
 func TestOOMKillIsNotReportedAsACrash(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	log := s.kernelLog()
 	pid := s.startWorker()
 	s.watch(trainer(restarts), receiverWith("{kernel_log: {enabled: true, path: DIR/kmsg}}"))
@@ -189,7 +189,7 @@ func TestOOMKillIsNotReportedAsACrash(t *testing.T) {
 func TestMissingKernelLogIsOneWarningAndIsRetried(t *testing.T) {
 	t.Parallel()
 	const up = "device_health.backend.up{kernel_log}"
-	s := newSite(t)
+	s := newTestHost(t)
 	c := s.watch("", receiverWith("{kernel_log: {enabled: true, path: DIR/kmsg}}"))
 	s.AwaitValue(telemetrytest.Host, up, 0)
 	s.Next(telemetrytest.Host, 10)

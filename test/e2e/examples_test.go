@@ -22,9 +22,9 @@ import (
 )
 
 // runExample starts a collector with an example's receiver, and short timeouts.
-func (s *site) runExample(name string, env ...string) {
+func (s *testHost) runExample(name string, env ...string) {
 	command := collector(s.endpoint, s.expand(receiverWith("{api: {endpoint: DIR/api.sock}}")))
-	command.Args = append(command.Args, "--config", repository+"/examples/"+name+"/receiver.yaml", actions)
+	command.Args = append(command.Args, "--config", repository+"/examples/"+name+"/receiver.yaml", actionsGateFlag)
 	command.Env = append(append(os.Environ(), env...),
 		"DEVICEHEALTH_SOCKET="+s.path("api.sock"), "STALL_TIMEOUT="+stall.String(), "STARTUP_GRACE="+stall.String())
 	s.ready(run(s.tb, command))
@@ -52,7 +52,7 @@ vllm:num_requests_waiting{engine="1"} %d.0
 
 func TestInferenceServerExample(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	vllm := &inferenceServer{}
 	server := httptest.NewServer(vllm)
 	t.Cleanup(server.Close)
@@ -76,7 +76,7 @@ func TestInferenceServerExample(t *testing.T) {
 
 func TestServerThatStopsAnsweringIsAHeartbeatFailure(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	vllm := &inferenceServer{}
 	server := httptest.NewServer(vllm)
 	t.Cleanup(server.Close)
@@ -94,7 +94,7 @@ func TestTrainingExample(t *testing.T) {
 	if _, err := exec.LookPath("python3"); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("python3 is not installed")
 	}
-	s := newSite(t)
+	s := newTestHost(t)
 	s.runExample("training")
 	train := exec.Command("python3", "-I", "-S", repository+"/examples/training/train.py", "--steps=70", "--hang-at=60", "--stall-timeout=1.5")
 	train.Env = append(os.Environ(), "DEVICEHEALTH_SOCKET="+s.path("api.sock"))
@@ -107,7 +107,7 @@ func TestTrainingExample(t *testing.T) {
 
 func TestSystemdExample(t *testing.T) {
 	nvmltest.New(t, nvmltest.H100s(1))
-	s := newSite(t)
+	s := newTestHost(t)
 	// A fake systemctl, so that the test never calls the host's systemd.
 	telemetrytest.Tree(t, s.dir, map[string]string{"systemctl": "#!/bin/sh\n" + restartScript})
 	require.NoError(t, os.Chmod(s.path("systemctl"), 0o700))

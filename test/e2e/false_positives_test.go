@@ -20,13 +20,13 @@ import (
 
 func TestHarmlessEventsCauseNoFaultAndNoRestart(t *testing.T) {
 	t.Parallel()
-	for name, disturb := range map[string]func(t *testing.T, s *site, c *program){
-		"the workload is suspended": func(_ *testing.T, s *site, _ *program) {
+	for name, disturb := range map[string]func(t *testing.T, s *testHost, c *program){
+		"the workload is suspended": func(_ *testing.T, s *testHost, _ *program) {
 			s.signal(syscall.SIGSTOP)
 			time.Sleep(2 * stall)
 			s.signal(syscall.SIGCONT)
 		},
-		"the collector is suspended while the workload pauses": func(t *testing.T, s *site, c *program) {
+		"the collector is suspended while the workload pauses": func(t *testing.T, s *testHost, c *program) {
 			require.NoError(t, c.Process.Signal(syscall.SIGSTOP))
 			s.touch("hang")
 			time.Sleep(3 * stall)
@@ -34,7 +34,7 @@ func TestHarmlessEventsCauseNoFaultAndNoRestart(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 			s.remove("hang")
 		},
-		"the workload announces a checkpoint": func(t *testing.T, s *site, _ *program) {
+		"the workload announces a checkpoint": func(t *testing.T, s *testHost, _ *program) {
 			_, err := s.api.Heartbeat(t.Context(), "trainer", client.Heartbeat{QuietFor: new(client.Duration(4 * stall))})
 			require.NoError(t, err)
 			s.touch("hang")
@@ -42,14 +42,14 @@ func TestHarmlessEventsCauseNoFaultAndNoRestart(t *testing.T) {
 			s.remove("hang")
 			eventually(t, func() bool { return s.stats("trainer").LongestGap > stall })
 		},
-		"the log cannot be read": func(t *testing.T, s *site, _ *program) {
+		"the log cannot be read": func(t *testing.T, s *testHost, _ *program) {
 			require.NoError(t, os.Symlink("log", s.path("loop")))
 			require.NoError(t, os.Rename(s.path("loop"), s.path("log")))
 			s.awaitState("trainer", watchdog.StateUnknown)
 			time.Sleep(2 * stall)
 			s.remove("log")
 		},
-		"the log is rotated and truncated": func(t *testing.T, s *site, _ *program) {
+		"the log is rotated and truncated": func(t *testing.T, s *testHost, _ *program) {
 			for range 4 {
 				require.NoError(t, os.Rename(s.path("log"), s.path("log.1")))
 				time.Sleep(stall / 4)
@@ -57,7 +57,7 @@ func TestHarmlessEventsCauseNoFaultAndNoRestart(t *testing.T) {
 				time.Sleep(stall / 4)
 			}
 		},
-		"the modification times are set back": func(t *testing.T, s *site, _ *program) {
+		"the modification times are set back": func(t *testing.T, s *testHost, _ *program) {
 			for range 20 {
 				past := time.Now().Add(-time.Hour)
 				require.NoError(t, os.Chtimes(s.path("log"), past, past))
@@ -65,12 +65,12 @@ func TestHarmlessEventsCauseNoFaultAndNoRestart(t *testing.T) {
 				time.Sleep(stall / 10)
 			}
 		},
-		"the collector reloads": func(t *testing.T, s *site, c *program) {
+		"the collector reloads": func(t *testing.T, s *testHost, c *program) {
 			before := s.stats("trainer").Registered
 			require.NoError(t, c.Process.Signal(syscall.SIGHUP))
 			eventually(t, func() bool { return s.stats("trainer").Registered.After(before) })
 		},
-		"the collector is killed": func(_ *testing.T, s *site, c *program) {
+		"the collector is killed": func(_ *testing.T, s *testHost, c *program) {
 			c.end(syscall.SIGKILL)
 			time.Sleep(2 * stall)
 			s.watch(trainer(restarts), withStorage)
@@ -78,7 +78,7 @@ func TestHarmlessEventsCauseNoFaultAndNoRestart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t)
+			s := newTestHost(t)
 			pid := s.startWorker()
 			c := s.watch(trainer(restarts), withStorage)
 			time.Sleep(stall)
@@ -94,7 +94,7 @@ func TestHarmlessEventsCauseNoFaultAndNoRestart(t *testing.T) {
 
 func TestPauseAfterEarlyOutputIsCoveredByTheStartupGrace(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.watch(strings.Replace(trainer(restarts), fmt.Sprint("startup_grace: ", stall), "startup_grace: 1m", 1))
 	s.startWorker()
 	eventually(t, func() bool { return s.stats("trainer").Progress > 0 })
@@ -105,7 +105,7 @@ func TestPauseAfterEarlyOutputIsCoveredByTheStartupGrace(t *testing.T) {
 
 func TestEndedJobIsRestartedOnlyIfItReportsAFailure(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.watch(trainer(restarts + ", kind: job"))
 	time.Sleep(2 * stall)
 	s.expect()
@@ -136,7 +136,7 @@ func TestStopNeverSignalsAnUnrelatedProcess(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t)
+			s := newTestHost(t)
 			s.touch("log")
 			var bystanders []int
 			for range 2 {
@@ -156,7 +156,7 @@ func TestStopNeverSignalsAnUnrelatedProcess(t *testing.T) {
 
 func TestStalePidFileIsNotTheSameProcess(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	pid := s.startWorker()
 	s.touch("hang")
 	yesterday := time.Now().Add(-24 * time.Hour)

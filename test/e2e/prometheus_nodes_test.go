@@ -31,14 +31,14 @@ func ownAddress(tb testing.TB) string {
 
 // fleetNode is a host that runs deploy/collector/config.yaml, with its own stand-in NVML library.
 type fleetNode struct {
-	*site
+	*testHost
 	name   string
 	driver nvmltest.Driver
 }
 
 func newFleetNode(tb testing.TB, name string, scenario ...string) *fleetNode {
 	tb.Helper()
-	n := &fleetNode{site: newSite(tb), name: name, driver: nvmltest.Driver{Dir: tb.TempDir()}}
+	n := &fleetNode{testHost: newTestHost(tb), name: name, driver: nvmltest.Driver{Dir: tb.TempDir()}}
 	library, err := standInLibrary()
 	require.NoError(tb, err)
 	require.NoError(tb, n.driver.Install(library))
@@ -89,7 +89,7 @@ func startGateway(tb testing.TB, address string, environment []string, layers ..
 // runShipped starts a collector with a file from deploy/collector, and merges the YAML layers over it.
 func runShipped(tb testing.TB, file string, environment []string, layers ...string) *program {
 	tb.Helper()
-	command := exec.Command(binary, actions, "--config", repository+"/deploy/collector/"+file)
+	command := exec.Command(binary, actionsGateFlag, "--config", repository+"/deploy/collector/"+file)
 	for _, layer := range layers {
 		command.Args = append(command.Args, "--config", "yaml:"+layer)
 	}

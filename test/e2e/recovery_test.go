@@ -26,9 +26,9 @@ while [ -e "$dir/slow" ]; do sleep 0.05; done
 
 var withRecovery = receiverWith("{root_path: DIR, health: {recovery: {delay: 50ms, hard: [sh, DIR/recover.sh, hard], full: [sh, DIR/recover.sh, full]}}}")
 
-func recoverySite(t *testing.T, lines ...string) (*nvmltest.TestDriver, *site, *kernelLog) {
+func recoverySite(t *testing.T, lines ...string) (*nvmltest.TestDriver, *testHost, *kernelLog) {
 	t.Helper()
-	s := newSite(t)
+	s := newTestHost(t)
 	telemetrytest.Tree(t, s.dir, map[string]string{"recover.sh": recoveryScript})
 	// The root has no /sys, so the test machine's own GPUs are not visible.
 	require.NoError(t, os.Symlink("/proc", s.path("proc")))

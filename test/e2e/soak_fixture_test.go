@@ -54,7 +54,7 @@ service:
 
 // soak is the fixture of the soak test: a collector, its stand-ins, and statistics of the injected faults.
 type soak struct {
-	*site
+	*testHost
 	collector *program
 	driver    *nvmltest.Driver
 	kernel    *kernelLog
@@ -79,7 +79,7 @@ type soak struct {
 // startSoak starts a collector. It sets LD_LIBRARY_PATH only for that collector, so that the test can run in parallel.
 func startSoak(t *testing.T, seed uint64) *soak {
 	s := &soak{
-		site: newSite(t), driver: &nvmltest.Driver{Dir: t.TempDir()}, events: newEventChecker(t),
+		testHost: newTestHost(t), driver: &nvmltest.Driver{Dir: t.TempDir()}, events: newEventChecker(t),
 		seed: seed, random: rand.New(rand.NewPCG(seed, 0)), usesStorage: seed%2 == 1, began: time.Now(), injected: map[string]int{},
 	}
 	s.installDriver()
@@ -94,7 +94,7 @@ func startSoak(t *testing.T, seed uint64) *soak {
 		layers = append(layers, s.expand(withStorage))
 	}
 	command := collector(serveOTLP(t, s.events), layers...)
-	command.Args = append(command.Args, actions)
+	command.Args = append(command.Args, actionsGateFlag)
 	command.Env = append(os.Environ(), "LD_LIBRARY_PATH="+s.driver.Dir, "GODEBUG=gctrace=1", "GOTRACEBACK=all")
 	s.collector = run(t, command)
 	t.Cleanup(s.trimLog)

@@ -24,7 +24,7 @@ import (
 
 func TestAttemptLimitHoldsAcrossCollectorRestarts(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.touch("broken")
 	target := "{id: t, process: {pid_file: DIR/pid}, startup_grace: 0s, restart: {command: [sh, DIR/restart.sh], delay: 400ms}}"
 	for attempt := 1; attempt <= 3; attempt++ {
@@ -46,7 +46,7 @@ func TestAttemptLimitHoldsAcrossCollectorRestarts(t *testing.T) {
 
 func TestStoredFaultThatHasEndedCausesNoRestart(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.startWorker()
 	slow := trainer(strings.Replace(restarts, "50ms", "2s", 1))
 	c := s.watch(slow, withStorage)
@@ -70,7 +70,7 @@ func TestTripsAndRegistrationsSurviveAKillOrReload(t *testing.T) {
 	}{"a kill, with storage": {[]string{withStorage}, syscall.SIGKILL}, "a reload, without": {nil, syscall.SIGHUP}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t)
+			s := newTestHost(t)
 			pid := s.startWorker()
 			collector := s.watch(trainer(restarts), c.layers...)
 			require.NoError(t, s.api.Register(t.Context(), "job", client.Registration{PID: int32(pid)}))
@@ -99,7 +99,7 @@ func TestEveryEventArrivesInOrderThroughAnOutageAndAKill(t *testing.T) {
 	t.Parallel()
 	// The outage lasts a minute, which is longer than any of the exporter's own timeouts.
 	const half, episodes = 30 * time.Second, 10
-	s := newSite(t)
+	s := newTestHost(t)
 	endpoint := freeAddress(t)
 	start := func() *program {
 		command := exec.Command(binary, "--config", repository+"/examples/durable.yaml", "--config", repository+"/examples/training/receiver.yaml",

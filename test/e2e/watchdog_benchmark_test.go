@@ -19,7 +19,7 @@ import (
 )
 
 // registerSilentTargets registers targets that send no heartbeats, to make the stored state large.
-func (s *site) registerSilentTargets(count int) {
+func (s *testHost) registerSilentTargets(count int) {
 	for i := range count {
 		require.NoError(s.tb, s.api.Register(s.tb.Context(), fmt.Sprint("job-", i), client.Registration{StallTimeout: client.Duration(time.Hour)}))
 	}
@@ -31,7 +31,7 @@ var noMetrics = receiverWith("{collection_interval: 1h, initial_delay: 1h}")
 func BenchmarkKillToEvent(b *testing.B) {
 	for _, others := range []int{0, 10_000} {
 		b.Run(fmt.Sprint(others, "OtherTargets"), func(b *testing.B) {
-			s := newSite(b)
+			s := newTestHost(b)
 			s.startWorker()
 			s.watch("{id: t, process: {pid_file: DIR/pid}, poll_interval: 50ms, breaker: {failures: 1000}}", withStorage, noMetrics)
 			s.registerSilentTargets(others)
@@ -53,7 +53,7 @@ func BenchmarkKillToEvent(b *testing.B) {
 // BenchmarkStallToEvent measures the time from a stall's deadline until its event is received over OTLP.
 func BenchmarkStallToEvent(b *testing.B) {
 	const timeout = 200 * time.Millisecond
-	s := newSite(b)
+	s := newTestHost(b)
 	s.watch(fmt.Sprintf("{id: t, progress: {api: }, stall_timeout: %v, startup_grace: 1s, breaker: {failures: 1000}}", timeout), withStorage, noMetrics)
 	s.AwaitEvents("watchdog.fault", 1)
 	var delays []time.Duration
@@ -72,7 +72,7 @@ func BenchmarkStallToEvent(b *testing.B) {
 
 // BenchmarkHeartbeats uses a minimal HTTP client, because the client shares the CPUs with the collector.
 func BenchmarkHeartbeats(b *testing.B) {
-	s := newSite(b)
+	s := newTestHost(b)
 	s.watch("", withStorage, noMetrics)
 	s.registerSilentTargets(100)
 	var senders atomic.Int64

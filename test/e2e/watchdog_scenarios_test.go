@@ -30,7 +30,7 @@ const restarts = "restart: {stop: true, stop_timeout: 300ms, command: [sh, DIR/r
 
 func TestCrashRestartRecovery(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	first := s.startWorker()
 	c := s.watch(trainer(restarts))
 	assert.Contains(t, s.Next(fmt.Sprint("process-", first), 1).Values, "device_health.score", "a watched process is read and scored")
@@ -53,7 +53,7 @@ func TestCrashRestartRecovery(t *testing.T) {
 
 func TestStallAndRecoveryByItself(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	pid := s.startWorker()
 	s.watch(trainer(""))
 	s.touch("hang")
@@ -66,7 +66,7 @@ func TestStallAndRecoveryByItself(t *testing.T) {
 
 func TestThreeFailedRestartsOnePermanentFailureAndAReset(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.startWorker()
 	s.touch("broken")
 	s.watch(trainer(restarts))
@@ -88,7 +88,7 @@ func TestThreeFailedRestartsOnePermanentFailureAndAReset(t *testing.T) {
 
 func TestFlappingOpensTheBreakerWhichHalfOpensAndCloses(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.startWorker()
 	s.watch(trainer(restarts + ", breaker: {failures: 2, open_for: 1s}"))
 	s.awaitState("trainer", watchdog.StateActive)
@@ -101,7 +101,7 @@ func TestFlappingOpensTheBreakerWhichHalfOpensAndCloses(t *testing.T) {
 
 func TestStalledTreeIsStoppedBeforeTheRestart(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.touch("forks")
 	first := s.startWorker()
 	s.watch(trainer(restarts))
@@ -114,7 +114,7 @@ func TestStalledTreeIsStoppedBeforeTheRestart(t *testing.T) {
 
 func TestOrphanedWorkersMustLeaveTheGPUBeforeTheRestart(t *testing.T) {
 	driver := nvmltest.New(t, nvmltest.H100s(2))
-	s := newSite(t)
+	s := newTestHost(t)
 	s.touch("forks")
 	s.startWorker()
 	orphans := s.numbers("children")
@@ -142,7 +142,7 @@ func TestNoRestartOntoAGPUThatCannotWork(t *testing.T) {
 	} {
 		t.Run(why, func(t *testing.T) {
 			driver := nvmltest.New(t, nvmltest.H100s(1))
-			s := newSite(t)
+			s := newTestHost(t)
 			s.startWorker()
 			s.watch(trainer(restarts+", devices: ['00000000:1A:00.0']"), receiverWith("{backends: {cuda: }}"))
 			s.AwaitState(gpu0, "ok")
@@ -162,7 +162,7 @@ func TestNoRestartOntoAGPUThatCannotWork(t *testing.T) {
 
 func TestNoRestartIfAnExternalSupervisorRestartsFirst(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newTestHost(t)
 	s.startWorker()
 	s.watch(trainer(strings.Replace(restarts, "50ms", "1s", 1)))
 	s.awaitState("trainer", watchdog.StateActive)
@@ -175,7 +175,7 @@ func TestNoRestartIfAnExternalSupervisorRestartsFirst(t *testing.T) {
 
 func TestRestartCommandGetsNoShellAndNoEnvironment(t *testing.T) {
 	t.Setenv("SECRET", "token")
-	s := newSite(t)
+	s := newTestHost(t)
 	s.watch(`{id: t, process: {pid_file: DIR/pid}, startup_grace: 0s,
 		restart: {command: [sh, -c, 'echo "$$1 [$$SECRET]"; exec sleep 600', sh, '; touch DIR/hacked'], timeout: 500ms, max_attempts: 1, delay: 0s}}`)
 	s.expect("fault crash", "restart crash", "permanent_failure crash")

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -153,7 +154,8 @@ func TestGPUThatIsSlowToAttachIsReadAfterOneRetry(t *testing.T) {
 	})
 }
 
-func TestGPUThatWasRefusedOnceIsReadAgainAndIsNeverMissing(t *testing.T) {
+// hostWithTwoCards returns a root whose PCI bus has two cards that the kernel module offers.
+func hostWithTwoCards(t *testing.T) string {
 	root := t.TempDir()
 	for index := range 2 {
 		card := "sys/bus/pci/devices/" + address(index)
@@ -163,6 +165,11 @@ func TestGPUThatWasRefusedOnceIsReadAgainAndIsNeverMissing(t *testing.T) {
 		})
 		require.NoError(t, os.Symlink("../../drivers/nvidia", filepath.Join(root, card, "driver")))
 	}
+	return root
+}
+
+func TestGPUThatWasRefusedOnceIsReadAgainAndIsNeverMissing(t *testing.T) {
+	root := hostWithTwoCards(t)
 	synctest.Test(t, func(t *testing.T) {
 		d := newFakeDriver(2)
 		d.gpus[1].hidden = true
@@ -277,5 +284,64 @@ func TestAbsentDriverIsNoProbeFault(t *testing.T) {
 		r.SleepUntil(11 * second)
 		assert.Equal(t, []string{"10s ok"}, r.Changes("GPU-0"))
 		assert.Empty(t, r.ProbeEvents())
+	})
+}
+
+func assertNeverSilent(t *testing.T, r *backendtest.Recorder, id string) {
+	t.Helper()
+	changes := r.Changes(id)
+	assert.NotContains(t, strings.Join(changes, ", "), "silent", id)
+	assert.True(t, strings.HasSuffix(changes[len(changes)-1], " ok"), "%s: %v", id, changes)
+}
+
+func TestTimeSpentStartingProbesIsNoGPUsSilence(t *testing.T) {
+	withGPUs(t, 8, func(t *testing.T, d *fakeDriver, r *backendtest.Recorder) {
+		d.change(func() {
+			d.initTime = 10 * second
+			for i := range d.gpus {
+				d.gpus[i].attachTime = 7 * second
+			}
+		})
+		d.running()[0].Kill()
+		r.SleepUntil(10 * time.Minute)
+		for _, g := range d.gpus {
+			assertNeverSilent(t, r, g.id)
+		}
+	})
+}
+
+func TestOneShortHangIsNoFailureWhenInitializationIsSlow(t *testing.T) {
+	withGPUs(t, 2, func(t *testing.T, d *fakeDriver, r *backendtest.Recorder) {
+		d.change(func() {
+			d.initTime = 40 * second
+			d.gpus[0].hangs = true
+		})
+		r.SleepUntil(16 * second)
+		d.change(func() { d.gpus[0].hangs = false })
+		r.SleepUntil(2 * time.Minute)
+		assertNeverSilent(t, r, "GPU-0")
+	})
+}
+
+func TestHungGPUIsFoundAlthoughItsOwnProbeCannotStart(t *testing.T) {
+	withGPUs(t, 3, func(t *testing.T, d *fakeDriver, r *backendtest.Recorder) {
+		d.change(func() {
+			d.stuckGroup = "nvidia-2"
+			for i := range d.gpus {
+				d.gpus[i].hangs = true
+			}
+		})
+		r.SleepUntil(time.Minute)
+		assert.Equal(t, []string{"0s ok", "25s unresponsive", "40s silent"}, r.Changes("GPU-2"))
+	})
+}
+
+func TestGPUThatFailedBeforeTheStartKeepsItsIDWhileItsCardIsOnlyOnTheBus(t *testing.T) {
+	root := hostWithTwoCards(t)
+	synctest.Test(t, func(t *testing.T) {
+		r := newFakeDriver(1).run(t, Config{ExpectedCount: 2, InitTimeout: time.Minute}, root, device.Identity{ID: "GPU-1", PCIAddress: address(1)})
+		r.SleepUntil(time.Minute)
+		assert.Equal(t, []string{"GPU-0", "GPU-1"}, r.IDs())
+		assert.Equal(t, []string{"0s vanished"}, r.Changes("GPU-1"))
 	})
 }

@@ -3,6 +3,7 @@ package cuda
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -42,8 +43,11 @@ type fakeDriver struct {
 	mu        sync.Mutex
 	gpus      []fakeGPU
 	initHangs bool
-	refusal   wire.Failure
-	probes    []*fakeProbe
+	initTime  time.Duration
+	// stuckGroup is a group of probes that cannot be started.
+	stuckGroup string
+	refusal    wire.Failure
+	probes     []*fakeProbe
 }
 
 func newFakeDriver(count int) *fakeDriver {
@@ -55,8 +59,9 @@ func newFakeDriver(count int) *fakeDriver {
 }
 
 // run starts the backend under the runner, and returns one second after the first collection.
-func (d *fakeDriver) run(t *testing.T, config Config, root string) *backendtest.Recorder {
+func (d *fakeDriver) run(t *testing.T, config Config, root string, failedBefore ...device.Identity) *backendtest.Recorder {
 	settings := backendtest.Settings()
+	settings.FailedBefore = failedBefore
 	b := New(config, backend.Settings{Root: host.Root(root), Interval: settings.Interval, Timeout: settings.Timeout})
 	b.startProbe = d.start
 	r := backendtest.Run(t, settings, &Description, b)
@@ -83,7 +88,12 @@ func (d *fakeDriver) running() (probes []*fakeProbe) {
 	return probes
 }
 
-func (d *fakeDriver) start(string, int) (nvmlProbe, error) {
+func (d *fakeDriver) start(group string, _ int) (nvmlProbe, error) {
+	var stuck bool
+	d.change(func() { stuck = group == d.stuckGroup })
+	if stuck {
+		return nil, errors.New("an earlier probe is stuck")
+	}
 	p := &fakeProbe{driver: d, requests: make(chan *wire.Request, 1), messages: make(chan *wire.Message)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	d.change(func() { d.probes = append(d.probes, p) })
@@ -150,10 +160,13 @@ func (p *fakeProbe) serve() {
 		return hangs
 	})
 	hello := &wire.Hello{Version: wire.Version()}
+	var initTime time.Duration
 	d.change(func() {
+		initTime = d.initTime
 		hello.GPUs = len(d.gpus)
 		hello.Failure = d.refusal
 	})
+	p.sleep(initTime)
 	p.reply(&wire.Message{Hello: hello})
 	attached, lost := map[int]bool{}, map[int]bool{}
 	for {

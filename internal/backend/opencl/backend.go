@@ -4,6 +4,7 @@ package opencl
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -82,7 +83,10 @@ func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.
 		}
 		progress.Allow(b.config.InitTimeout)
 		b.last = runProbe(ctx)
-		b.probedAt.Store(new(time.Now()))
+		// The result of a probe that a pause cancelled must not be repeated after the pause.
+		if !errors.Is(context.Cause(ctx), context.Canceled) {
+			b.probedAt.Store(new(time.Now()))
+		}
 	}
 	if len(b.last.devices) == 0 {
 		return backend.Result{}, &backend.Failure{Outage: b.last.problem}

@@ -71,7 +71,7 @@ func (p *Parent[Request, Message]) flush() {
 // Serve returns at once unless this process was started as the named probe. In
 // that case it runs serve and exits. Call it from init.
 func Serve[Request, Message any](name string, serve func(*Parent[Request, Message])) {
-	if os.Getenv(marker) != name {
+	if os.Getenv(probeNameEnv) != name {
 		return
 	}
 	// A service manager signals the whole process group. Only the parent may end
@@ -97,7 +97,7 @@ func Serve[Request, Message any](name string, serve func(*Parent[Request, Messag
 	}()
 	parent := &Parent[Request, Message]{Requests: requests, held: bufio.NewWriterSize(out, batchSize)}
 	parent.encoder = gob.NewEncoder(parent.held)
-	if os.Getenv(positionMarker) != "" {
+	if os.Getenv(hasPositionEnv) != "" {
 		parent.position.file = os.NewFile(positionDescriptor, "position")
 	}
 	// init runs locked to the main thread, where every wake-up would cost a thread switch.

@@ -67,7 +67,7 @@ func Start[Request, Message any](command Command) (Probe[Request, Message], erro
 		Path: command.Path,
 		Args: []string{helperName + "-probe-" + command.Name},
 		// A probe does one thing at a time, and only the first lines of a crash report are useful.
-		Env:         append(os.Environ(), marker+"="+command.Name, "GOMAXPROCS=1", "GOTRACEBACK=none"),
+		Env:         append(os.Environ(), probeNameEnv+"="+command.Name, "GOMAXPROCS=1", "GOTRACEBACK=none"),
 		Stderr:      &p.stderr,
 		SysProcAttr: childAttributes(),
 		WaitDelay:   exitTimeout,
@@ -89,7 +89,7 @@ func Start[Request, Message any](command Command) (Probe[Request, Message], erro
 	p.position = newPosition()
 	if file := p.position.file; file != nil {
 		p.cmd.ExtraFiles = []*os.File{file}
-		p.cmd.Env = append(p.cmd.Env, positionMarker+"=1")
+		p.cmd.Env = append(p.cmd.Env, hasPositionEnv+"=1")
 		p.pipes = append(p.pipes, file)
 	}
 

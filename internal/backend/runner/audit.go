@@ -27,6 +27,9 @@ func (w *worker) startBusCheck() {
 	for i := range d.missing {
 		known = append(known, d.missing[i].identity.PCIAddress)
 	}
+	for i := range d.failedBefore {
+		known = append(known, d.failedBefore[i].PCIAddress)
+	}
 	d.busCheckDue = false
 	// A device that gave no address could be any card.
 	if slices.Contains(known, "") {
@@ -64,14 +67,14 @@ func (d *devices) setUnlisted(cards []health.Observation) bool {
 	return changed
 }
 
-// shortfall returns a vanished device for each one that the configuration expects and nothing else accounts for.
-func (d *devices) shortfall() []health.Observation {
+// devicesNeverFound returns a vanished device for each one that the configuration expects and nothing else accounts for.
+func (d *devices) devicesNeverFound() []health.Observation {
 	if d.auditor == nil {
 		return nil
 	}
 	var short []health.Observation
 	expected := d.auditor.ExpectedCount()
-	for n := 1; n <= expected-len(d.slots)-len(d.missing)-len(d.unlisted); n++ {
+	for n := 1; n <= expected-len(d.slots)-len(d.missing)-len(d.failedBefore)-len(d.unlisted); n++ {
 		detail := fmt.Sprintf("expected_count is %d and the driver lists %d", expected, len(d.slots))
 		short = append(short, health.Observation{Identity: d.auditor.MissingDevice(n), Outage: health.Outage{Reason: device.ReasonVanished, Detail: detail}})
 	}

@@ -44,7 +44,7 @@ type batches struct {
 	ready bool
 	// hangs counts the hangs since a batch last ran to its end.
 	hangs int
-	// lastAnswer is when a device last answered the probe, by the worker's clock.
+	// lastAnswer is the time, by the worker's clock, from which the next device to hang counts as silent.
 	lastAnswer time.Duration
 	// duration is how long the last complete batch took.
 	duration     time.Duration
@@ -68,9 +68,8 @@ func (w *worker) readBatch(queries []pidQuery) {
 		}
 	}
 	startedAt := w.clock.now()
-	if w.batches.hangs == 0 {
-		w.batches.lastAnswer = startedAt
-	}
+	// Only the timeouts of earlier hangs count as silence, and not the time spent starting probes.
+	w.batches.lastAnswer = max(w.batches.lastAnswer, startedAt-time.Duration(w.batches.hangs)*w.settings.Timeout)
 	w.mu.Unlock()
 
 	w.probe.StartBatch(sources, len(queries) > 0)

@@ -33,8 +33,6 @@ type call struct {
 	waitingSince, limit time.Duration
 	// longestLimit is the longest that the backend has asked for.
 	longestLimit time.Duration
-	// answered is true if the device has answered during this call, last at waitingSince.
-	answered bool
 	// overdue is true once the call has missed a deadline.
 	overdue bool
 	// abandoned is true if a pause or shutdown cancelled the call. Its result means nothing.
@@ -71,10 +69,8 @@ func (w *worker) endCall(c *call) bool {
 
 func (c *call) deadline() time.Duration { return c.waitingSince + c.limit }
 
-// isAnswering reports whether the device has answered this call recently. The call may be nil.
-func (c *call) isAnswering(now time.Duration) bool {
-	return c != nil && c.answered && now < c.deadline()
-}
+// isOnTime reports whether the call is running and has not reached its deadline. The call may be nil.
+func (c *call) isOnTime(now time.Duration) bool { return c != nil && now < c.deadline() }
 
 // Answered implements [backend.Progress].
 func (c *call) Answered() {
@@ -85,7 +81,6 @@ func (c *call) Answered() {
 
 func (c *call) recordAnswer() {
 	w := c.worker
-	c.answered = true
 	c.waitingSince = w.clock.now()
 	c.limit = w.settings.Timeout
 	if c.kind == callSlot || c.kind == callBatch {
@@ -99,7 +94,10 @@ func (c *call) Allow(limit time.Duration) {
 	w := c.worker
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	c.answered = false
+	if c.kind == callRetry && c.limit > w.settings.Timeout && c.slot.outage.Reason == device.ReasonNone {
+		// The step that has ended was the start of the probe. The device was not asked during it.
+		c.slot.silentSince += w.clock.now() - c.waitingSince
+	}
 	c.waitingSince = w.clock.now()
 	c.limit = limit
 	c.longestLimit = max(c.longestLimit, limit)

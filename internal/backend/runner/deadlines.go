@@ -67,7 +67,7 @@ func (w *worker) deadlinePassed(c *call, late time.Duration) {
 		}
 	case callSlot:
 		c.cancel(cause)
-		if first {
+		if first || c.slot.outage.Reason == device.ReasonNone {
 			w.slotFailed(c.slot, unresponsive("a read of the sensors is blocked in the driver"), c.waitingSince)
 			signal(w.reportDue)
 		}
@@ -89,10 +89,11 @@ func unresponsive(detail string) health.Outage {
 	return health.Outage{Reason: device.ReasonUnresponsive, Detail: detail}
 }
 
-// measureSilence updates how long each unresponsive device has not answered.
+// measureSilence updates how long each unresponsive device has not answered. While a
+// call is on time, the device may be about to answer, so the result of that call is awaited.
 func (w *worker) measureSilence(now time.Duration) {
 	for _, s := range w.devices.slots {
-		if !s.isSilent() || s.call.isAnswering(now) || s.retry.call.isAnswering(now) {
+		if !s.isSilent() || s.call.isOnTime(now) || s.retry.call.isOnTime(now) {
 			continue
 		}
 		before := s.outage.Silence

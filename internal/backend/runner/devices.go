@@ -21,8 +21,8 @@ type devices struct {
 	failedBefore []device.Identity
 	// unlisted is the last result of [backend.Auditor.UnlistedCards].
 	unlisted []health.Observation
-	// short is the last result of shortfall.
-	short []health.Observation
+	// neverFound holds a placeholder for each device that expected_count asks for and that was never found.
+	neverFound []health.Observation
 	// everFound is true once any device has been identified.
 	everFound bool
 
@@ -38,7 +38,7 @@ func newDevices(instance backend.Instance, failedBefore []device.Identity) devic
 	d := devices{reportedOutages: map[string]device.Reason{}}
 	d.explainer, _ = instance.Backend.(backend.MissingExplainer)
 	d.auditor, _ = instance.Backend.(backend.Auditor)
-	// A device that a generic backend no longer lists may belong to a native backend now.
+	// A device that a generic backend (OpenCL) no longer lists may be reported by a native backend (CUDA) now.
 	if instance.Priority != backend.PriorityGeneric {
 		for _, identity := range failedBefore {
 			if identity.Backend == instance.Name {
@@ -105,7 +105,7 @@ func (d *devices) update(result *backend.Result) {
 
 // identify records which device is in a slot. The driver's numbering can change with each probe.
 func (d *devices) identify(s *slot, identity device.Identity, reportsErrors bool) {
-	// A read can outlast its slot.
+	// The slot may have been removed during the read.
 	if !slices.Contains(d.slots, s) {
 		return
 	}
@@ -117,7 +117,7 @@ func (d *devices) identify(s *slot, identity device.Identity, reportsErrors bool
 		}
 	}
 	if !s.identified {
-		// What failed was the placeholder.
+		// Any outage was recorded for the placeholder, and not for this device.
 		s.clearOutage()
 	}
 	d.found(&identity)
@@ -144,17 +144,20 @@ func (d *devices) vacate(s *slot) {
 	s.clearOutage()
 }
 
-// found takes a device out of the lists of devices that are not listed.
+// found removes a device from missing, failedBefore and unlisted.
 func (d *devices) found(identity *device.Identity) {
 	d.everFound = true
 	d.missing = slices.DeleteFunc(d.missing, func(known knownDevice) bool { return known.identity.ID == identity.ID })
-	d.failedBefore = slices.DeleteFunc(d.failedBefore, func(failed device.Identity) bool { return failed.ID == identity.ID })
+	d.failedBefore = slices.DeleteFunc(d.failedBefore, func(failed device.Identity) bool {
+		// Another device at the same address has replaced it.
+		return failed.ID == identity.ID || failed.PCIAddress == identity.PCIAddress
+	})
 	d.unlisted = slices.DeleteFunc(d.unlisted, func(card health.Observation) bool { return card.PCIAddress == identity.PCIAddress })
 }
 
-// allAsked reports whether every slot has been asked. Until then, a missing device may only have a new number.
-func (d *devices) allAsked() bool {
-	return !slices.ContainsFunc(d.slots, func(s *slot) bool { return !s.wasAsked() })
+// allRead reports whether every slot has been read. Until then, a missing device may just have been renumbered.
+func (d *devices) allRead() bool {
+	return !slices.ContainsFunc(d.slots, func(s *slot) bool { return !s.wasRead() })
 }
 
 func (d *devices) dropReadings() {

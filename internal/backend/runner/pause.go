@@ -83,7 +83,7 @@ func (w *worker) pause() error {
 	return err
 }
 
-// suspend cancels every call, and has the backend close its devices.
+// suspend cancels every call, and tells the backend to close its devices.
 func (w *worker) suspend() error {
 	w.mu.Lock()
 	w.suspended = true

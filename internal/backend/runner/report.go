@@ -43,7 +43,7 @@ func (w *worker) report() {
 
 // isComplete reports whether the backend has accounted for every device that the driver lists.
 func (w *worker) isComplete() bool {
-	return w.status.listed && w.status.failure.Reason == device.ReasonNone && w.devices.allAsked()
+	return w.status.listed && w.status.failure.Reason == device.ReasonNone && w.devices.allRead()
 }
 
 func (w *worker) takeReport() Report {
@@ -73,15 +73,12 @@ func (w *worker) addUnlistedDevices(list *deviceList, complete bool) {
 		list.addUnread(known, outage)
 	}
 	if complete {
-		d.short = d.shortfall()
+		d.neverFound = d.devicesNeverFound()
 	}
-	for _, card := range slices.Concat(d.unlisted, d.short) {
+	for _, card := range slices.Concat(d.unlisted, d.neverFound) {
 		list.addUnread(&knownDevice{identity: card.Identity}, cmp.Or(problem, card.Outage))
 	}
 	for _, identity := range d.failedBefore {
-		if slices.ContainsFunc(list.observations, func(o health.Observation) bool { return o.PCIAddress == identity.PCIAddress }) {
-			continue
-		}
 		outage := problem
 		if complete && problem.Reason == device.ReasonNone {
 			outage = health.Outage{Reason: device.ReasonVanished, Detail: "the device had failed, and the driver no longer lists it"}

@@ -14,12 +14,12 @@ const maxRetryDelay = time.Minute
 
 // retryDelay is a fifth of the time that something has been failing. So a quick
 // recovery is noticed soon, and a long outage costs little.
-func retryDelay(failingSince time.Time, least time.Duration) time.Duration {
-	return min(max(time.Since(failingSince)/5, least), maxRetryDelay)
+func retryDelay(failingSince time.Time, minDelay time.Duration) time.Duration {
+	return min(max(time.Since(failingSince)/5, minDelay), maxRetryDelay)
 }
 
-// retry is the backoff of a device that is retried with a probe of its own. A shared probe
-// is not enough: a process for which NVML has once lost a GPU never sees it come back.
+// retry is the backoff of a device that is retried with a probe of its own. The shared probe
+// is not enough: after NVML loses a GPU, only a new process can see that GPU again.
 type retry struct {
 	// failingSince and due are zero if no retry is needed.
 	failingSince, due time.Time
@@ -28,9 +28,9 @@ type retry struct {
 }
 
 // schedule sets the time of the next attempt.
-func (r *retry) schedule(least time.Duration) {
+func (r *retry) schedule(minDelay time.Duration) {
 	r.failingSince = cmp.Or(r.failingSince, time.Now())
-	r.due = time.Now().Add(retryDelay(r.failingSince, least))
+	r.due = time.Now().Add(retryDelay(r.failingSince, minDelay))
 }
 
 func (r *retry) reset() { *r = retry{call: r.call} }
@@ -91,7 +91,7 @@ func (w *worker) runRescan(c *call) {
 	w.setTimer()
 }
 
-// runRetry only tests the device. If it passes, the shared probe takes its readings again.
+// runRetry only tests the device. If it passes, the shared probe resumes reading the device.
 func (w *worker) runRetry(c *call) {
 	s := c.slot
 	reading, err := s.source.Read(c.ctx, c)
@@ -104,11 +104,17 @@ func (w *worker) runRetry(c *call) {
 	defer w.mu.Unlock()
 	defer w.setTimer()
 	switch {
-	case !w.endRetry(&s.retry), !s.quarantined, errors.Is(err, backend.ErrSkipped):
+	case !w.endRetry(&s.retry), !s.quarantined:
+	case errors.Is(err, backend.ErrSkipped):
+		// A device that was only isolated, and has not failed, must not stay unread.
+		if s.outage.Reason == device.ReasonNone {
+			s.quarantined = false
+			w.ReadNow()
+		}
 	case outage.Reason == device.ReasonNone, reading.Hidden:
 		s.quarantined = false
-		// Its outage stands until the shared probe has read it, but it is no longer silent.
-		s.awaitingBatch = true
+		// The device keeps its outage until the shared probe reads it, but its silence stops growing.
+		s.awaitingSharedRead = true
 		w.ReadNow()
 	default:
 		w.slotFailed(s, outage, c.startedAt)

@@ -3,6 +3,15 @@
 //
 // Each backend has a worker with two goroutines: one calls the backend and may block for ever,
 // and the other checks deadlines. So a backend that hangs delays no other, and is still reported.
+//
+// The package uses these terms:
+//
+//   - A slot is a place where a driver lists a device, such as an NVML index.
+//   - The shared probe is the child process that reads a backend's slots in turn. One pass over them is a batch.
+//   - A device that hangs or crashes the shared probe is quarantined: it is left out of the batches.
+//   - A retry reads one failing device with a new probe of its own.
+//   - A rescan starts a new probe only to see whether the driver lists a missing device again.
+//   - Silence is the time for which a device has not answered.
 package runner
 
 import (

@@ -307,3 +307,18 @@ func TestSilenceIsMeasuredWhenCollectionsAreMoreFrequentThanTheClocksSteps(t *te
 		assert.Equal(t, []string{"0s ok", "6s unresponsive", "31s silent"}, r.Changes("a"))
 	})
 }
+
+func TestDeviceThatIsIdentifiedLateAndThenHangsIsReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newFakeBackend("a")
+		b.cards[0].Read = func(_ context.Context, progress backend.Progress) (backend.Reading, error) {
+			time.Sleep(6 * second)
+			progress.Identified(device.Identity{ID: "a"}, false)
+			<-t.Context().Done()
+			return backend.Reading{}, nil
+		}
+		r := run(t, b)
+		r.SleepUntil(time.Minute)
+		assert.Equal(t, []string{"11s unresponsive", "36s silent"}, r.Changes("a"))
+	})
+}

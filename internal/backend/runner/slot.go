@@ -31,9 +31,9 @@ type slot struct {
 	silentSince time.Duration
 	// quarantined keeps the device out of the shared probe until it passes a retry.
 	quarantined bool
-	// awaitingBatch is true from then until the shared probe has read it.
-	awaitingBatch bool
-	retry         retry
+	// awaitingSharedRead is true from then until the shared probe has read it.
+	awaitingSharedRead bool
+	retry              retry
 }
 
 // knownDevice is what is needed to report a device that gives no readings.
@@ -45,17 +45,17 @@ type knownDevice struct {
 }
 
 func (s *slot) isSilent() bool {
-	return s.outage.Reason == device.ReasonUnresponsive && !s.awaitingBatch
+	return s.outage.Reason == device.ReasonUnresponsive && !s.awaitingSharedRead
 }
 
-// wasAsked reports whether the device is identified, or it is known why not.
-func (s *slot) wasAsked() bool {
+// wasRead reports whether the device is identified, or it is known why not.
+func (s *slot) wasRead() bool {
 	return s.identified || s.hidden || s.outage.Reason != device.ReasonNone
 }
 
 func (s *slot) clearOutage() {
 	s.outage = health.Outage{}
-	s.awaitingBatch = false
+	s.awaitingSharedRead = false
 	s.retry.reset()
 }
 
@@ -81,7 +81,7 @@ func (w *worker) slotFailed(s *slot, outage health.Outage, askedAt time.Duration
 	}
 	s.outage = outage
 	s.unreported = nil
-	s.awaitingBatch = false
+	s.awaitingSharedRead = false
 	if outage.Reason == device.ReasonSuspended && !s.quarantined {
 		// A retry would wake it.
 		s.retry.reset()

@@ -107,7 +107,7 @@ func (w *worker) presence() (Presence, health.Outage) {
 		return Down, failure
 	case status.partial.Reason != device.ReasonNone:
 		return Down, status.partial
-	case !status.listed, unused && !w.devices.allAsked():
+	case !status.listed, unused && !w.devices.allRead():
 		return Absent, health.Outage{}
 	case unused:
 		return Down, status.ifNoDevices

@@ -47,11 +47,11 @@ sh "$dir/worker.sh" &
 echo "started"
 `
 
-const actions = "--feature-gates=receiver.device_health.actions"
+const actionsGateFlag = "--feature-gates=receiver.device_health.actions"
 
-// site is the fixture for one host: a directory with the worker's files, the collector's
+// testHost is the fixture for one host: a directory with the worker's files, the collector's
 // socket and its storage, and an OTLP server that records what the collector sends.
-type site struct {
+type testHost struct {
 	*telemetrytest.Recorder
 	tb       testing.TB
 	dir      string
@@ -59,13 +59,13 @@ type site struct {
 	api      *client.Client
 }
 
-func newSite(tb testing.TB) *site {
+func newTestHost(tb testing.TB) *testHost {
 	tb.Helper()
 	// A socket's path must be short, and other users must be able to reach it.
 	dir, err := os.MkdirTemp("", "site")
 	require.NoError(tb, err)
 	require.NoError(tb, os.Chmod(dir, 0o755))
-	s := &site{Recorder: telemetrytest.NewRecorder(tb), tb: tb, dir: dir, api: client.New(dir + "/api.sock")}
+	s := &testHost{Recorder: telemetrytest.NewRecorder(tb), tb: tb, dir: dir, api: client.New(dir + "/api.sock")}
 	tb.Cleanup(func() {
 		s.api.Close()
 		eventually(tb, func() bool { return os.RemoveAll(dir) == nil })
@@ -76,7 +76,7 @@ func newSite(tb testing.TB) *site {
 }
 
 // expand replaces DIR and USER in a piece of configuration.
-func (s *site) expand(text string) string {
+func (s *testHost) expand(text string) string {
 	return strings.NewReplacer("DIR", s.dir, "USER", strconv.Itoa(os.Getuid())).Replace(text)
 }
 
@@ -85,19 +85,19 @@ const withStorage = `{extensions: {file_storage: {directory: DIR}}, service: {ex
 	receivers: {device_health: {storage: file_storage}}, exporters: {otlp_grpc: {sending_queue: {enabled: false}}}}`
 
 // watch starts a collector with one target, or none, and waits for its API.
-func (s *site) watch(target string, layers ...string) *program {
+func (s *testHost) watch(target string, layers ...string) *program {
 	s.tb.Helper()
 	layers = append([]string{receiverWith("{backends: {cpu: }, api: {endpoint: DIR/api.sock}, watchdog: {targets: [" + target + "]}}")}, layers...)
 	for i := range layers {
 		layers[i] = s.expand(layers[i])
 	}
 	command := collector(s.endpoint, layers...)
-	command.Args = append(command.Args, actions)
+	command.Args = append(command.Args, actionsGateFlag)
 	return s.ready(run(s.tb, command))
 }
 
 // ready waits until the collector's API answers.
-func (s *site) ready(c *program) *program {
+func (s *testHost) ready(c *program) *program {
 	s.tb.Helper()
 	eventually(s.tb, func() bool {
 		_, err := s.api.Targets(s.tb.Context())
@@ -107,25 +107,25 @@ func (s *site) ready(c *program) *program {
 }
 
 // startWorker starts a worker, waits for its first log line, and returns its pid.
-func (s *site) startWorker() int {
+func (s *testHost) startWorker() int {
 	s.tb.Helper()
 	pid := run(s.tb, exec.Command("sh", s.path("worker.sh"))).Process.Pid
 	eventually(s.tb, func() bool { return s.pid() == pid && len(s.lines("log")) > 0 })
 	return pid
 }
 
-func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+func (s *testHost) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *site) touch(name string) { require.NoError(s.tb, os.WriteFile(s.path(name), nil, 0o600)) }
+func (s *testHost) touch(name string) { require.NoError(s.tb, os.WriteFile(s.path(name), nil, 0o600)) }
 
-func (s *site) remove(name string) { require.NoError(s.tb, os.Remove(s.path(name))) }
+func (s *testHost) remove(name string) { require.NoError(s.tb, os.Remove(s.path(name))) }
 
-func (s *site) lines(name string) []string {
+func (s *testHost) lines(name string) []string {
 	content, _ := os.ReadFile(s.path(name))
 	return strings.FieldsFunc(string(content), func(r rune) bool { return r == '\n' })
 }
 
-func (s *site) numbers(name string) (numbers []int) {
+func (s *testHost) numbers(name string) (numbers []int) {
 	for _, line := range s.lines(name) {
 		number, err := strconv.Atoi(line)
 		require.NoError(s.tb, err)
@@ -134,15 +134,15 @@ func (s *site) numbers(name string) (numbers []int) {
 	return numbers
 }
 
-func (s *site) pid() int { return append(s.numbers("pid"), 0)[0] }
+func (s *testHost) pid() int { return append(s.numbers("pid"), 0)[0] }
 
 // signal sends a signal to the worker, which this test or its collector started.
-func (s *site) signal(signal syscall.Signal) {
+func (s *testHost) signal(signal syscall.Signal) {
 	require.Positive(s.tb, s.pid())
 	require.NoError(s.tb, syscall.Kill(s.pid(), signal))
 }
 
-func (s *site) stats(id string) watchdog.TargetStats {
+func (s *testHost) stats(id string) watchdog.TargetStats {
 	targets, err := s.api.Targets(s.tb.Context())
 	if i := slices.IndexFunc(targets.Targets, func(t watchdog.TargetStats) bool { return t.ID == id }); err == nil && i >= 0 {
 		return targets.Targets[i]
@@ -150,13 +150,13 @@ func (s *site) stats(id string) watchdog.TargetStats {
 	return watchdog.TargetStats{State: watchdog.StateUnknown}
 }
 
-func (s *site) awaitState(id string, state watchdog.State) {
+func (s *testHost) awaitState(id string, state watchdog.State) {
 	s.tb.Helper()
 	eventually(s.tb, func() bool { stats := s.stats(id); return stats.ID == id && stats.State == state })
 }
 
 // watchdogEvents lists the watchdog events so far, without duplicates, such as "fault crash" or "breaker open".
-func (s *site) watchdogEvents() []string {
+func (s *testHost) watchdogEvents() []string {
 	summaries := []string{}
 	seen := map[string]bool{}
 	for _, e := range s.Events("") {
@@ -169,7 +169,7 @@ func (s *site) watchdogEvents() []string {
 }
 
 // expect waits for as many watchdog events as wanted, and then compares them.
-func (s *site) expect(want ...string) {
+func (s *testHost) expect(want ...string) {
 	s.tb.Helper()
 	assert.Eventually(s.tb, func() bool { return len(s.watchdogEvents()) >= len(want) }, telemetrytest.Timeout, 5*time.Millisecond)
 	require.Equal(s.tb, append([]string{}, want...), s.watchdogEvents(), "%v", s.Events(""))
