@@ -3,10 +3,14 @@ package drm
 import (
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
+
+// minProgressInterval keeps quick reads of many cards from competing for the runner's lock.
+const minProgressInterval = time.Millisecond
 
 // fileReader reads a card's files.
 // A read error is never a fault, because amdgpu returns EPERM or EBUSY while it resets or suspends a card.
@@ -14,12 +18,15 @@ type fileReader struct {
 	page host.Page
 	// progress may be nil.
 	progress backend.Progress
+	// progressAt is when progress was last told that the driver answered.
+	progressAt time.Time
 }
 
 // Read returns a file's content, which is valid until the next read, or nothing if the file cannot be read.
 func (f *fileReader) Read(path string) []byte {
 	content := f.page.Read(path)
-	if f.progress != nil && len(content) > 0 {
+	if f.progress != nil && len(content) > 0 && time.Since(f.progressAt) >= minProgressInterval {
+		f.progressAt = time.Now()
 		f.progress.Answered()
 	}
 	return content
