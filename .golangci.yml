@@ -30,12 +30,13 @@ linters:
           list-mode: strict
           allow: [$gostd]
         1-basics:
-          files: ["**/internal/{printable,validate,host}/**", "!$test"]
+          files: ["**/internal/{printable,validate,host,problem}/**", "!$test"]
           list-mode: lax
           deny: &this-module
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver
           allow:
             - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/client
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/printable
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/validate
         2-rules:
@@ -59,6 +60,8 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/host
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/event
+            - github.com/devicehealthreceiver/devicehealthreceiver/client
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
         3-backends:
           files: ["**/internal/backend/**", "!**/internal/backend/runner/**", "!$test"]
           list-mode: lax
@@ -87,6 +90,8 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend$
+            - github.com/devicehealthreceiver/devicehealthreceiver/client
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
         5-monitor:
           files: ["**/internal/monitor/**", "!$test"]
           list-mode: lax
@@ -101,6 +106,8 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend$
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner
+            - github.com/devicehealthreceiver/devicehealthreceiver/client
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
         6-supervisor:
           files: ["**/internal/supervisor/**", "!$test"]
           list-mode: lax
@@ -116,6 +123,7 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
         only-the-list-imports-a-backend:
           files: ["$all", "!**/internal/backend/**", "!**/cmd/devicehealth/opencl.go", "!$test"]
           deny:

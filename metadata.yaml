@@ -171,6 +171,11 @@ attributes:
     description: The PCI address, as sysfs writes it.
     type: string
     requirement_level: conditionally_required
+  device_health.problem.kind:
+    description: The cause of a problem of the collector itself; docs/troubleshooting.md explains each.
+    type: string
+    enum: [storage, limit, user_limit, permission, unreadable, slow_driver, frozen, host_shutdown]
+    requirement_level: required
   device_health.reason:
     description: Why the device is not `ok`; docs/health.md lists the values.
     type: string
@@ -632,6 +637,13 @@ metrics:
     unit: W
     gauge: {value_type: double}
     attributes: [hw.id]
+  device_health.problems:
+    enabled: true
+    stability: development
+    description: The number of the collector's own problems of each kind. `devicehealth doctor` describes them.
+    unit: "{problem}"
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [device_health.problem.kind]
   device_health.process.gpu.memory.usage:
     enabled: true
     stability: development

@@ -8,9 +8,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/scraper/scraperhelper"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/scraper"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -31,7 +33,7 @@ func (r *instance) newMetricsOutput(untilShutdown context.Context) (component.Co
 	if err != nil {
 		return nil, err
 	}
-	source := scrapeSource{Monitor: r.node.Monitor, watchdog: r.node.Watchdog, events: r.store.Queue()}
+	source := scrapeSource{Monitor: r.node.Monitor, watchdog: r.node.Watchdog, events: r.store.Queue(), problems: r.problems}
 	return scraperhelper.NewMetricsController(
 		&scraperhelper.ControllerConfig{CollectionInterval: r.config.CollectionInterval}, r.settings, next,
 		scraperhelper.AddMetricsScraper(metadata.Type, scraper.NewMetrics(source, r.hostName, r.config.MetricsBuilderConfig, r.settings)),
@@ -43,6 +45,7 @@ type scrapeSource struct {
 	*monitor.Monitor
 	watchdog *watchdog.Watchdog
 	events   *event.Queue
+	problems *problem.List
 }
 
 func (s scrapeSource) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
@@ -50,3 +53,5 @@ func (s scrapeSource) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
 }
 
 func (s scrapeSource) DroppedEvents() uint64 { return s.events.Dropped() }
+
+func (s scrapeSource) Problems() []client.Problem { return s.problems.Current() }

@@ -16,6 +16,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/node"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
 
@@ -33,6 +34,7 @@ type instance struct {
 	stops []func(context.Context) error
 
 	hostName string
+	problems *problem.List
 	store    *state.Store
 	node     *node.Node
 }
@@ -58,6 +60,7 @@ func (r *instance) onStop(stop func(context.Context) error) { r.stops = append(r
 
 func (r *instance) start(ctx context.Context, collector component.Host) error {
 	config := r.config
+	r.problems = problem.NewList(r.settings.Logger)
 	r.hostName = config.HostName
 	if r.hostName == "" {
 		name, err := os.Hostname()
@@ -79,7 +82,7 @@ func (r *instance) start(ctx context.Context, collector component.Host) error {
 	r.node = node.New(node.Settings{
 		Interval: config.CollectionInterval, InitialDelay: config.InitialDelay, Timeout: config.Timeout, Root: root, Boot: boot,
 		Backends: config.Backends, Devices: config.Devices, Links: config.wantsLinks(), Workloads: config.Workloads,
-		Health: config.Health.Rules(), KernelLog: config.KernelLog.Get(), Logger: r.settings.Logger,
+		Health: config.Health.Rules(), KernelLog: config.KernelLog.Get(), Logger: r.settings.Logger, Problems: r.problems,
 		Supervision: &node.Supervision{Targets: &config.Watchdog, Recovery: config.Health.Recovery.Get(), Store: r.store, Recorder: events},
 	})
 	r.onStop(func(context.Context) error {
@@ -138,7 +141,7 @@ func (r *instance) startAPI(ctx context.Context, collector component.Host) error
 	if !r.config.API.HasValue() {
 		return nil
 	}
-	service := &api.Service{Devices: r.node, Workloads: r.node.Targets, Flush: func() { r.store.Flush(time.Second) }}
+	service := &api.Service{Devices: r.node, Workloads: r.node.Targets, Problems: r.problems, Flush: func() { r.store.Flush(time.Second) }}
 	server, err := api.Start(ctx, r.config.API.Get(), service, collector, r.settings.TelemetrySettings)
 	if err == nil {
 		r.onStop(func(context.Context) error { return server.Close() })

@@ -87,6 +87,8 @@ type Devices struct {
 	StaleAfter Duration          `json:"stale_after"`
 	Backends   []Backend         `json:"backends"`
 	Devices    []device.Snapshot `json:"devices"`
+	// Problems lists the collector's own problems.
+	Problems []Problem `json:"problems,omitempty"`
 }
 
 // Stale reports whether the snapshot is older than StaleAfter.

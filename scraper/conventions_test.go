@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/collector/receiver/receivertest"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
@@ -49,6 +50,8 @@ func (fullSource) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
 }
 
 func (fullSource) DroppedEvents() uint64 { return 0 }
+
+func (fullSource) Problems() []client.Problem { return nil }
 
 // scrapeAllMetrics scrapes with every metric of metadata.yaml enabled, and also returns the names of those
 // metrics.

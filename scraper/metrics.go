@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/receiver"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
@@ -21,6 +22,7 @@ type Source interface {
 	Take() monitor.Collection
 	WatchdogStats() (watchdog.Stats, []watchdog.TargetStats)
 	DroppedEvents() uint64
+	Problems() []client.Problem
 }
 
 // Metrics is a scraperhelper scraper. It reads no hardware and never fails: a device fault is reported as data,
@@ -58,6 +60,7 @@ func (m *Metrics) ScrapeMetrics(context.Context) (pmetric.Metrics, error) {
 			m.builder.RecordDeviceHealthBackendUpDataPoint(now, boolToInt(backend.Up), backend.Backend.String())
 		}
 		m.builder.RecordDeviceHealthEventsDroppedDataPoint(now, int64(m.source.DroppedEvents()))
+		m.recordProblems(now)
 		m.recordWatchdog(now)
 	}
 	return withConventionalUnits(m.builder.Emit(metadata.WithResource(m.resource().Emit()))), nil

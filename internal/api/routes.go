@@ -10,6 +10,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
@@ -33,6 +34,7 @@ type Devices interface {
 type Service struct {
 	Devices   Devices
 	Workloads *supervisor.Registry
+	Problems  *problem.List
 	// Flush returns when all changes so far are stored.
 	Flush func()
 }

@@ -747,6 +747,26 @@ func (ms *DeviceHealthPowerLimitMetricConfig) Unmarshal(parser *confmap.Conf) er
 	return nil
 }
 
+// DeviceHealthProblemsMetricConfig provides config for the device_health.problems metric.
+type DeviceHealthProblemsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthProblemsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthProcessGpuMemoryUsageMetricConfig provides config for the device_health.process.gpu.memory.usage metric.
 type DeviceHealthProcessGpuMemoryUsageMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -1886,6 +1906,7 @@ type MetricsConfig struct {
 	DeviceHealthPcieWidth                  DeviceHealthPcieWidthMetricConfig                  `mapstructure:"device_health.pcie.width"`
 	DeviceHealthPcieWidthLimit             DeviceHealthPcieWidthLimitMetricConfig             `mapstructure:"device_health.pcie.width.limit"`
 	DeviceHealthPowerLimit                 DeviceHealthPowerLimitMetricConfig                 `mapstructure:"device_health.power.limit"`
+	DeviceHealthProblems                   DeviceHealthProblemsMetricConfig                   `mapstructure:"device_health.problems"`
 	DeviceHealthProcessGpuMemoryUsage      DeviceHealthProcessGpuMemoryUsageMetricConfig      `mapstructure:"device_health.process.gpu.memory.usage"`
 	DeviceHealthProcessGpuUtilization      DeviceHealthProcessGpuUtilizationMetricConfig      `mapstructure:"device_health.process.gpu.utilization"`
 	DeviceHealthProcessMemoryHeap          DeviceHealthProcessMemoryHeapMetricConfig          `mapstructure:"device_health.process.memory.heap"`
@@ -2054,6 +2075,9 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled: false,
 		},
 		DeviceHealthPowerLimit: DeviceHealthPowerLimitMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthProblems: DeviceHealthProblemsMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthProcessGpuMemoryUsage: DeviceHealthProcessGpuMemoryUsageMetricConfig{

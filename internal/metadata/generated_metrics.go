@@ -401,6 +401,56 @@ var MapAttributeDeviceHealthOpenclMemoryKind = map[string]AttributeDeviceHealthO
 	"largest_allocation": AttributeDeviceHealthOpenclMemoryKindLargestAllocation,
 }
 
+// AttributeDeviceHealthProblemKind specifies the value device_health.problem.kind attribute.
+type AttributeDeviceHealthProblemKind int
+
+const (
+	_ AttributeDeviceHealthProblemKind = iota
+	AttributeDeviceHealthProblemKindStorage
+	AttributeDeviceHealthProblemKindLimit
+	AttributeDeviceHealthProblemKindUserLimit
+	AttributeDeviceHealthProblemKindPermission
+	AttributeDeviceHealthProblemKindUnreadable
+	AttributeDeviceHealthProblemKindSlowDriver
+	AttributeDeviceHealthProblemKindFrozen
+	AttributeDeviceHealthProblemKindHostShutdown
+)
+
+// String returns the string representation of the AttributeDeviceHealthProblemKind.
+func (av AttributeDeviceHealthProblemKind) String() string {
+	switch av {
+	case AttributeDeviceHealthProblemKindStorage:
+		return "storage"
+	case AttributeDeviceHealthProblemKindLimit:
+		return "limit"
+	case AttributeDeviceHealthProblemKindUserLimit:
+		return "user_limit"
+	case AttributeDeviceHealthProblemKindPermission:
+		return "permission"
+	case AttributeDeviceHealthProblemKindUnreadable:
+		return "unreadable"
+	case AttributeDeviceHealthProblemKindSlowDriver:
+		return "slow_driver"
+	case AttributeDeviceHealthProblemKindFrozen:
+		return "frozen"
+	case AttributeDeviceHealthProblemKindHostShutdown:
+		return "host_shutdown"
+	}
+	return ""
+}
+
+// MapAttributeDeviceHealthProblemKind is a helper map of string to AttributeDeviceHealthProblemKind attribute value.
+var MapAttributeDeviceHealthProblemKind = map[string]AttributeDeviceHealthProblemKind{
+	"storage":       AttributeDeviceHealthProblemKindStorage,
+	"limit":         AttributeDeviceHealthProblemKindLimit,
+	"user_limit":    AttributeDeviceHealthProblemKindUserLimit,
+	"permission":    AttributeDeviceHealthProblemKindPermission,
+	"unreadable":    AttributeDeviceHealthProblemKindUnreadable,
+	"slow_driver":   AttributeDeviceHealthProblemKindSlowDriver,
+	"frozen":        AttributeDeviceHealthProblemKindFrozen,
+	"host_shutdown": AttributeDeviceHealthProblemKindHostShutdown,
+}
+
 // AttributeDeviceHealthRepairState specifies the value device_health.repair.state attribute.
 type AttributeDeviceHealthRepairState int
 
@@ -1073,6 +1123,10 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.power.limit",
 		Attributes: []string{"hw.id"},
 	},
+	DeviceHealthProblems: metricInfo{
+		Name:       "device_health.problems",
+		Attributes: []string{"device_health.problem.kind"},
+	},
 	DeviceHealthProcessGpuMemoryUsage: metricInfo{
 		Name:       "device_health.process.gpu.memory.usage",
 		Attributes: []string{"hw.id"},
@@ -1327,6 +1381,7 @@ type metricsInfo struct {
 	DeviceHealthPcieWidth                  metricInfo
 	DeviceHealthPcieWidthLimit             metricInfo
 	DeviceHealthPowerLimit                 metricInfo
+	DeviceHealthProblems                   metricInfo
 	DeviceHealthProcessGpuMemoryUsage      metricInfo
 	DeviceHealthProcessGpuUtilization      metricInfo
 	DeviceHealthProcessMemoryHeap          metricInfo
@@ -3408,6 +3463,60 @@ func (m *metricDeviceHealthPowerLimit) emit(metrics pmetric.MetricSlice) {
 
 func newMetricDeviceHealthPowerLimit(cfg DeviceHealthPowerLimitMetricConfig) metricDeviceHealthPowerLimit {
 	m := metricDeviceHealthPowerLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthProblems struct {
+	data     pmetric.Metric                   // data buffer for generated metric.
+	config   DeviceHealthProblemsMetricConfig // metric config provided by user.
+	capacity int                              // max observed number of data points added to the metric.
+}
+
+// init fills device_health.problems metric with initial data.
+func (m *metricDeviceHealthProblems) init() {
+	m.data.SetName("device_health.problems")
+	m.data.SetDescription("The number of the collector's own problems of each kind. `devicehealth doctor` describes them.")
+	m.data.SetUnit("{problem}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthProblems) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthProblemKindAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("device_health.problem.kind", deviceHealthProblemKindAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthProblems) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthProblems) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthProblems(cfg DeviceHealthProblemsMetricConfig) metricDeviceHealthProblems {
+	m := metricDeviceHealthProblems{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -6416,6 +6525,7 @@ type MetricsBuilder struct {
 	metricDeviceHealthPcieWidth                  metricDeviceHealthPcieWidth
 	metricDeviceHealthPcieWidthLimit             metricDeviceHealthPcieWidthLimit
 	metricDeviceHealthPowerLimit                 metricDeviceHealthPowerLimit
+	metricDeviceHealthProblems                   metricDeviceHealthProblems
 	metricDeviceHealthProcessGpuMemoryUsage      metricDeviceHealthProcessGpuMemoryUsage
 	metricDeviceHealthProcessGpuUtilization      metricDeviceHealthProcessGpuUtilization
 	metricDeviceHealthProcessMemoryHeap          metricDeviceHealthProcessMemoryHeap
@@ -6533,6 +6643,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricDeviceHealthPcieWidth:                  newMetricDeviceHealthPcieWidth(mbc.Metrics.DeviceHealthPcieWidth),
 		metricDeviceHealthPcieWidthLimit:             newMetricDeviceHealthPcieWidthLimit(mbc.Metrics.DeviceHealthPcieWidthLimit),
 		metricDeviceHealthPowerLimit:                 newMetricDeviceHealthPowerLimit(mbc.Metrics.DeviceHealthPowerLimit),
+		metricDeviceHealthProblems:                   newMetricDeviceHealthProblems(mbc.Metrics.DeviceHealthProblems),
 		metricDeviceHealthProcessGpuMemoryUsage:      newMetricDeviceHealthProcessGpuMemoryUsage(mbc.Metrics.DeviceHealthProcessGpuMemoryUsage),
 		metricDeviceHealthProcessGpuUtilization:      newMetricDeviceHealthProcessGpuUtilization(mbc.Metrics.DeviceHealthProcessGpuUtilization),
 		metricDeviceHealthProcessMemoryHeap:          newMetricDeviceHealthProcessMemoryHeap(mbc.Metrics.DeviceHealthProcessMemoryHeap),
@@ -6740,6 +6851,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthPcieWidth.emit(ils.Metrics())
 	mb.metricDeviceHealthPcieWidthLimit.emit(ils.Metrics())
 	mb.metricDeviceHealthPowerLimit.emit(ils.Metrics())
+	mb.metricDeviceHealthProblems.emit(ils.Metrics())
 	mb.metricDeviceHealthProcessGpuMemoryUsage.emit(ils.Metrics())
 	mb.metricDeviceHealthProcessGpuUtilization.emit(ils.Metrics())
 	mb.metricDeviceHealthProcessMemoryHeap.emit(ils.Metrics())
@@ -7009,6 +7121,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthPcieWidthLimitDataPoint(ts pcommon.T
 // RecordDeviceHealthPowerLimitDataPoint adds a data point to device_health.power.limit metric.
 func (mb *MetricsBuilder) RecordDeviceHealthPowerLimitDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
 	mb.metricDeviceHealthPowerLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthProblemsDataPoint adds a data point to device_health.problems metric.
+func (mb *MetricsBuilder) RecordDeviceHealthProblemsDataPoint(ts pcommon.Timestamp, val int64, deviceHealthProblemKindAttributeValue AttributeDeviceHealthProblemKind) {
+	mb.metricDeviceHealthProblems.recordDataPoint(mb.startTime, ts, val, deviceHealthProblemKindAttributeValue.String())
 }
 
 // RecordDeviceHealthProcessGpuMemoryUsageDataPoint adds a data point to device_health.process.gpu.memory.usage metric.

@@ -179,6 +179,9 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthPowerLimitDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthProblemsDataPoint(ts, 1, AttributeDeviceHealthProblemKindStorage)
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthProcessGpuMemoryUsageDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
@@ -1035,6 +1038,23 @@ func TestMetricsBuilder(t *testing.T) {
 					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
 					assert.True(t, ok)
 					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.problems":
+					assert.False(t, validatedMetrics["device_health.problems"], "Found a duplicate in the metrics slice: device_health.problems")
+					validatedMetrics["device_health.problems"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "The number of the collector's own problems of each kind. `devicehealth doctor` describes them.", mi.Description())
+					assert.Equal(t, "{problem}", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					deviceHealthProblemKindAttrVal, ok := dp.Attributes().Get("device_health.problem.kind")
+					assert.True(t, ok)
+					assert.Equal(t, "storage", deviceHealthProblemKindAttrVal.Str())
 				case "device_health.process.gpu.memory.usage":
 					assert.False(t, validatedMetrics["device_health.process.gpu.memory.usage"], "Found a duplicate in the metrics slice: device_health.process.gpu.memory.usage")
 					validatedMetrics["device_health.process.gpu.memory.usage"] = true

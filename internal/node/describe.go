@@ -15,5 +15,6 @@ func (n *Node) Describe() client.Devices {
 			Name: b.Backend, Starting: b.Starting, Present: b.Present, Up: b.Up, Problem: b.Problem, Detail: b.Detail,
 		})
 	}
+	described.Problems = n.settings.Problems.Current()
 	return described
 }

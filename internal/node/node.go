@@ -18,6 +18,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/recovery"
@@ -45,6 +46,7 @@ type Settings struct {
 	// Supervision is nil for a node that only reads devices.
 	Supervision *Supervision
 	Logger      *zap.Logger
+	Problems    *problem.List
 }
 
 // Supervision is what a node needs to store its state, send events, and watch workloads.
@@ -114,12 +116,12 @@ func New(settings Settings) *Node {
 
 	n.Targets = supervisor.NewRegistry(supervision.Targets, supervisor.Settings{
 		Root: settings.Root, Watchdog: n.Watchdog, Store: supervision.Store, Devices: n.Monitor, Logger: settings.Logger,
-		ReadsKernelLog: n.ReadsKernelLog,
+		ReadsKernelLog: n.ReadsKernelLog, Problems: settings.Problems,
 	})
 	if supervision.Recovery != nil {
 		n.recovery = &recovery.Manager{
 			Config: supervision.Recovery, Devices: n.Monitor, Drivers: resettableDrivers, Root: settings.Root,
-			Watchdog: n.Watchdog, Store: supervision.Store, Logger: settings.Logger,
+			Watchdog: n.Watchdog, Store: supervision.Store, Logger: settings.Logger, Problems: settings.Problems,
 		}
 	}
 	return n

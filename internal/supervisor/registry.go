@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -29,6 +30,7 @@ type Settings struct {
 	Store    *state.Store
 	Devices  Devices
 	Logger   *zap.Logger
+	Problems *problem.List
 	// ReadsKernelLog reports whether the kernel log is being read, so that OOM kills reach [Registry.RecordOOMKill].
 	ReadsKernelLog func() bool
 }

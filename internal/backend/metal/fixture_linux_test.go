@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 	"howett.net/plist"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
@@ -124,6 +125,8 @@ func (*pipeline) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
 	return watchdog.Stats{}, nil
 }
 func (*pipeline) DroppedEvents() uint64 { return 0 }
+
+func (*pipeline) Problems() []client.Problem { return nil }
 
 func (p *pipeline) record(change state.DeviceChange) {
 	p.mu.Lock()

@@ -16,6 +16,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/node"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads"
 )
 
@@ -49,7 +50,7 @@ func Read(ctx context.Context, settings Settings) client.Devices {
 	}
 	n := node.New(node.Settings{
 		Interval: gap, Timeout: min(maxReadTimeout, settings.Timeout/3), Root: root, Boot: root.Boot(ctx), Backends: settings.Backends,
-		Workloads: processes, Health: health.DefaultConfig(), KernelLog: &kernellog.Config{}, Logger: zap.NewNop(),
+		Workloads: processes, Health: health.DefaultConfig(), KernelLog: &kernellog.Config{}, Logger: zap.NewNop(), Problems: problem.NewList(zap.NewNop()),
 	})
 	defer n.Stop()
 	_ = n.Start(ctx) // Only supervision can fail to start.

@@ -116,6 +116,9 @@ func Doctor(host *client.Devices, color bool) (text string, allReadable bool) {
 			}
 		}
 	}
+	for _, p := range host.Problems {
+		addFix(p.Subject, p.Detail)
+	}
 	return renderTables(color, backends, devices, fixes), allReadable
 }
 

@@ -75,6 +75,8 @@ all_set:
       enabled: true
     device_health.power.limit:
       enabled: true
+    device_health.problems:
+      enabled: true
     device_health.process.gpu.memory.usage:
       enabled: true
     device_health.process.gpu.utilization:
@@ -296,6 +298,8 @@ none_set:
     device_health.pcie.width.limit:
       enabled: false
     device_health.power.limit:
+      enabled: false
+    device_health.problems:
       enabled: false
     device_health.process.gpu.memory.usage:
       enabled: false

@@ -15,6 +15,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/command"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -42,6 +43,7 @@ type Manager struct {
 	Watchdog *watchdog.Watchdog
 	Store    *state.Store
 	Logger   *zap.Logger
+	Problems *problem.List
 
 	// stepping allows one step at a time, because each one pauses every GPU.
 	stepping sync.Mutex
