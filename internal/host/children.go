@@ -83,18 +83,13 @@ func (c *Children) ReapOrphans() (running []int32) {
 	return running
 }
 
-// Suspended reports whether any process of the tree is suspended. The others are probably waiting for it.
+// Suspended reports whether the whole process tree is suspended.
 func (c *Children) Suspended() bool {
 	c.treeMu.Lock()
 	defer c.treeMu.Unlock()
 	c.addOrphans()
 	c.tree.refresh(localRoot, localRoot.Scan)
-	for member := range c.tree {
-		if info, err := localRoot.currentInfo(member); err == nil && localRoot.suspended(info) {
-			return true
-		}
-	}
-	return false
+	return c.tree.suspended(localRoot)
 }
 
 // Stop ends the process tree: SIGTERM first, and SIGKILL after the timeout.

@@ -55,6 +55,34 @@ func (t processTree) refresh(r Root, scan func() *Scan) {
 	}
 }
 
+// suspended reports whether the whole job is suspended, by a signal or by a frozen cgroup. Call it after refresh.
+//
+// Only members with no children are checked, because a shell or a launcher just waits for its workers. A
+// suspended process also stands for its helpers, such as data loaders: the descendants in its process group.
+func (t processTree) suspended(r Root) bool {
+	members := make(map[int32]processInfo, len(t))
+	hasChildren := map[int32]bool{}
+	for member := range t {
+		if info, err := r.currentInfo(member); err == nil {
+			members[info.PID] = info
+			hasChildren[info.parent] = true
+		}
+	}
+	for _, member := range members {
+		if hasChildren[member.PID] {
+			continue
+		}
+		for !r.suspended(member) {
+			parent, found := members[member.parent]
+			if !found || parent.group != member.group {
+				return false
+			}
+			member = parent
+		}
+	}
+	return len(members) > 0
+}
+
 // addGroupOf adds the processes that remain in the process group or session of a leader that
 // has just exited. This finds the children that started after the last refresh. The kernel
 // does not reuse the leader's pid while any of them is alive.
