@@ -30,6 +30,9 @@ type batch struct {
 // Ready ticks when there is a collection to take.
 func (m *Monitor) Ready() <-chan time.Time { return m.ready }
 
+// Collections signals when a collection starts.
+func (m *Monitor) Collections() <-chan struct{} { return m.collections }
+
 // CollectionStarted implements [runner.Sink].
 func (m *Monitor) CollectionStarted() {
 	m.mu.Lock()
@@ -43,6 +46,7 @@ func (m *Monitor) CollectionStarted() {
 	for _, b := range m.backends {
 		b.collectionStarted()
 	}
+	signal(m.collections)
 	m.signalIfReady()
 }
 

@@ -142,10 +142,7 @@ func (d *trackedDevice) verdictEvent() *event.Event {
 	d.announced = after
 	// A verdict that is the same as before a restart has no event, but restarts and recovery must still act on it.
 	if after != before {
-		select {
-		case d.backend.monitor.verdicts <- struct{}{}:
-		default:
-		}
+		signal(d.backend.monitor.verdicts)
 	}
 	if after.Reason == before.Reason && (after.Reason == device.ReasonNone || (after.State == before.State && after.Action == before.Action)) {
 		return nil

@@ -39,10 +39,11 @@ type Monitor struct {
 	*runner.Runner
 	settings Settings
 	logger   *zap.Logger
-	// ready, verdicts and known are returned by the methods with those names.
-	ready    chan time.Time
-	verdicts chan struct{}
-	known    chan struct{}
+	// These channels are returned by the methods with the same names.
+	collections chan struct{}
+	ready       chan time.Time
+	verdicts    chan struct{}
+	known       chan struct{}
 
 	mu       sync.Mutex
 	backends []*trackedBackend
@@ -62,7 +63,7 @@ type Monitor struct {
 func New(settings Settings) *Monitor {
 	m := &Monitor{
 		settings: settings, logger: settings.Runner.Logger,
-		ready: make(chan time.Time, 1), verdicts: make(chan struct{}, 1), known: make(chan struct{}),
+		collections: make(chan struct{}, 1), ready: make(chan time.Time, 1), verdicts: make(chan struct{}, 1), known: make(chan struct{}),
 		kernelLog: BackendState{Backend: device.BackendKernelLog}, kubelet: BackendState{Backend: device.BackendKubelet},
 		extraReadings: map[string]device.Readings{}, bursts: map[burstKey]*burst{},
 	}
@@ -136,4 +137,12 @@ func (m *Monitor) find(name string) *trackedDevice {
 		}
 	}
 	return nil
+}
+
+// signal wakes the goroutine that receives from a channel of capacity 1.
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
 }

@@ -158,7 +158,7 @@ func (n *Node) Start(ctx context.Context) error {
 		follow := kernelLog.Start()
 		n.running.Go(func() { follow(running) })
 	}
-	n.running.Go(func() { n.resolver.FollowKubelet(running, settings.Interval, settings.Timeout, n.SetKubeletError) })
+	n.running.Go(func() { n.resolver.FollowKubelet(running, n.Collections(), settings.Timeout, n.SetKubeletError) })
 	n.running.Go(func() { n.Run(running) })
 	return nil
 }

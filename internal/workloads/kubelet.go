@@ -70,18 +70,17 @@ func indexByDevice(pods []*podresources.PodResources) *allocations {
 	return &all
 }
 
-// FollowKubelet asks for the allocations at each interval until the context ends, and passes each result
+// FollowKubelet asks for the allocations at once and at each collection, until the context ends, and passes each result
 // to report. It reports nothing while the default socket does not exist, as on a host without Kubernetes.
-func (r *Resolver) FollowKubelet(ctx context.Context, interval, timeout time.Duration, report func(error)) {
+func (r *Resolver) FollowKubelet(ctx context.Context, collections <-chan struct{}, timeout time.Duration, report func(error)) {
 	if !r.config.Kubelet.Enabled {
 		return
 	}
 	k := kubelet{socket: cmp.Or(strings.TrimPrefix(r.config.Kubelet.Socket, "unix://"), r.root.Path(defaultSocket))}
 	defer k.close()
-	ticker := time.NewTicker(max(interval, minPollInterval))
-	defer ticker.Stop()
 	expected := r.config.Kubelet.Socket != ""
 	for {
+		askedAt := time.Now()
 		pods, err := k.list(ctx, timeout)
 		// After an error there are no allocations, because a device may belong to another pod by now.
 		r.allocations.Store(indexByDevice(pods))
@@ -94,10 +93,22 @@ func (r *Resolver) FollowKubelet(ctx context.Context, interval, timeout time.Dur
 		case expected || !errors.Is(err, fs.ErrNotExist):
 			report(fmt.Errorf("the kubelet cannot be asked which pods have the GPUs (%w): give the collector access to its socket, or set workloads::kubelet::enabled to false", err))
 		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
+		if !awaitCollection(ctx, collections, askedAt.Add(minPollInterval)) {
 			return
+		}
+	}
+}
+
+// awaitCollection returns false if the context ends first. A timer of its own would wake the process a second time in each interval.
+func awaitCollection(ctx context.Context, collections <-chan struct{}, notBefore time.Time) bool {
+	for {
+		select {
+		case <-collections:
+			if !time.Now().Before(notBefore) {
+				return true
+			}
+		case <-ctx.Done():
+			return false
 		}
 	}
 }

@@ -73,6 +73,24 @@ func TestAnErrorIsAttributedOnlyIfItsOwnerIsCertain(t *testing.T) {
 	}
 }
 
+func collectEvery(ctx context.Context, interval time.Duration) <-chan struct{} {
+	collections := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-time.After(interval):
+			case <-ctx.Done():
+				return
+			}
+			select {
+			case collections <- struct{}{}:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return collections
+}
+
 func TestAllocationsFollowTheKubeletAndEndWhenItDoes(t *testing.T) {
 	r := newResolver(t, DefaultConfig())
 	kubelet := telemetrytest.NewKubelet(t, r.root.Path(defaultSocket))
@@ -89,7 +107,7 @@ func TestAllocationsFollowTheKubeletAndEndWhenItDoes(t *testing.T) {
 	defer following.Wait()
 	defer cancel()
 	following.Go(func() {
-		r.FollowKubelet(ctx, 0, telemetrytest.Timeout, func(err error) {
+		r.FollowKubelet(ctx, collectEvery(ctx, 10*time.Millisecond), telemetrytest.Timeout, func(err error) {
 			gpus := []health.Observation{gpuWith("GPU-0"), {Identity: device.Identity{ID: "GPU-1", Node: "nvidia1"}}}
 			r.Describe(gpus)
 			select {
@@ -119,7 +137,7 @@ func TestAMissingSocketIsAnErrorOnlyIfItWasConfigured(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 65*time.Second)
 			defer cancel()
 			errorCount := 0
-			r.FollowKubelet(ctx, 10*time.Second, time.Second, func(err error) {
+			r.FollowKubelet(ctx, collectEvery(ctx, 10*time.Second), time.Second, func(err error) {
 				assert.ErrorIs(t, err, fs.ErrNotExist)
 				errorCount++
 			})
