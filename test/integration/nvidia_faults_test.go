@@ -339,6 +339,7 @@ func TestExpectedGPUThatIsMissingHasFailed(t *testing.T) {
 	driver := nvmltest.New(t, append(nvmltest.H100s(4), "- GetCount 3", "1 GetHandleByIndex !4"))
 	r := start(t, "backends: {cuda: {expected_count: 4}}")
 	assert.Equal(t, "inspect,vanished", r.AwaitState("nvidia-missing-1", "failed").Verdict())
+	r.AwaitState(nvmltest.UUID(2), "ok")
 	assert.Equal(t, []string{gpu0, nvmltest.UUID(2), "nvidia-missing-1"}, r.IDs(), "a GPU that this process may not access must not be reported as missing")
 
 	driver.Remove("- GetCount 3")
