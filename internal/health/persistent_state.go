@@ -115,6 +115,9 @@ func (state *PersistentState) markLatchesRead() {
 	}
 }
 
+// ExpectReset records that a reset is about to be attempted. If a later read shows a reset, all errors so far came before it.
+func (h *History) ExpectReset() { h.state.markLatchesRead() }
+
 // Reset records that the device has been reset, which ends the faults that its errors caused.
 func (h *History) Reset() {
 	h.recoveryCause = causeReset

@@ -49,3 +49,13 @@ func (m *Monitor) RecordReset(name string) {
 		d.updateVerdict(state.DeviceChange{})
 	}
 }
+
+// ExpectReset records that a reset of the device with an id or a PCI address is about to be attempted.
+// Its faults end only if a later read shows the reset.
+func (m *Monitor) ExpectReset(name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if d := m.find(name); d != nil {
+		d.history.ExpectReset()
+	}
+}
