@@ -112,6 +112,9 @@ func (r *Registry) addConfigured(ctx context.Context, config *TargetConfig, stor
 	return err
 }
 
+// registeredConfig is the configuration that all registered targets share, to save memory. Their timeouts are in their registrations.
+var registeredConfig = TargetConfig{Kind: KindJob}
+
 func (r *Registry) addRegistered(ctx context.Context, stored *state.Target) error {
 	config := defaultTarget()
 	config.ID = stored.ID

@@ -24,7 +24,7 @@ func (t *target) recordHeartbeat() { t.lastHeartbeat.Store(int64(time.Since(t.re
 
 func (t *target) silentRetentionLeft() time.Duration {
 	silence := time.Since(t.registry.createdAt) - time.Duration(t.lastHeartbeat.Load())
-	return silentRetention + max(t.config.StallTimeout, t.config.HeartbeatTimeout, t.config.StartupGrace) - silence
+	return silentRetention + max(t.registration.StallTimeout, t.registration.HeartbeatTimeout, t.registration.StartupGrace) - silence
 }
 
 // expireIn must be called with t.mu held.
