@@ -805,6 +805,13 @@ metrics:
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [device_health.target.id, user.id, device_health.breaker.state]
+  device_health.watchdog.ended:
+    enabled: true
+    stability: development
+    description: 1 for a job that has ended with a fault and is not restarted. Other targets have no data point.
+    unit: "{status}"
+    gauge: {value_type: int}
+    attributes: [device_health.target.id, user.id]
   device_health.watchdog.faults:
     enabled: true
     stability: development

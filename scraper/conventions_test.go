@@ -46,7 +46,7 @@ func (fullSource) Take() monitor.Collection {
 }
 
 func (fullSource) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
-	return watchdog.Stats{}, []watchdog.TargetStats{{ID: "job"}}
+	return watchdog.Stats{}, []watchdog.TargetStats{{ID: "job", Ended: true, Fault: &watchdog.Fault{}}}
 }
 
 func (fullSource) DroppedEvents() uint64 { return 0 }

@@ -31,6 +31,9 @@ func (m *Metrics) recordWatchdog(now pcommon.Timestamp) {
 		for _, state := range watchdog.BreakerStateValues() {
 			b.RecordDeviceHealthWatchdogBreakerDataPoint(now, boolToInt(state == t.Breaker.State), t.ID, breakerStateAttribute(state), owner...)
 		}
+		if t.Ended && t.Fault != nil {
+			b.RecordDeviceHealthWatchdogEndedDataPoint(now, 1, t.ID, owner...)
+		}
 		b.RecordDeviceHealthWatchdogFaultsDataPoint(now, int64(t.Faults), t.ID, owner...)
 		b.RecordDeviceHealthWatchdogRestartsDataPoint(now, int64(t.Restarts), t.ID, owner...)
 		b.RecordDeviceHealthWatchdogProgressDataPoint(now, int64(t.Progress), t.ID, owner...)

@@ -34,6 +34,8 @@ type TargetStats struct {
 	Fault     *Fault  `json:"fault,omitempty"`
 	Restarted bool    `json:"restarted,omitempty"`
 	Breaker   Breaker `json:"breaker"`
+	// Ended is true for a job that is no longer running and that the watchdog does not restart. If it crashed, its state stays faulted.
+	Ended bool `json:"ended,omitempty"`
 
 	Faults   uint64 `json:"faults"`
 	Restarts uint64 `json:"restarts"`

@@ -1227,6 +1227,26 @@ func (ms *DeviceHealthWatchdogBreakerMetricConfig) Unmarshal(parser *confmap.Con
 	return nil
 }
 
+// DeviceHealthWatchdogEndedMetricConfig provides config for the device_health.watchdog.ended metric.
+type DeviceHealthWatchdogEndedMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthWatchdogEndedMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthWatchdogFaultsMetricConfig provides config for the device_health.watchdog.faults metric.
 type DeviceHealthWatchdogFaultsMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -1930,6 +1950,7 @@ type MetricsConfig struct {
 	DeviceHealthWatchdogAllRestarts        DeviceHealthWatchdogAllRestartsMetricConfig        `mapstructure:"device_health.watchdog.all.restarts"`
 	DeviceHealthWatchdogAllWatched         DeviceHealthWatchdogAllWatchedMetricConfig         `mapstructure:"device_health.watchdog.all.watched"`
 	DeviceHealthWatchdogBreaker            DeviceHealthWatchdogBreakerMetricConfig            `mapstructure:"device_health.watchdog.breaker"`
+	DeviceHealthWatchdogEnded              DeviceHealthWatchdogEndedMetricConfig              `mapstructure:"device_health.watchdog.ended"`
 	DeviceHealthWatchdogFaults             DeviceHealthWatchdogFaultsMetricConfig             `mapstructure:"device_health.watchdog.faults"`
 	DeviceHealthWatchdogProgress           DeviceHealthWatchdogProgressMetricConfig           `mapstructure:"device_health.watchdog.progress"`
 	DeviceHealthWatchdogProgressAge        DeviceHealthWatchdogProgressAgeMetricConfig        `mapstructure:"device_health.watchdog.progress.age"`
@@ -2147,6 +2168,9 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled: true,
 		},
 		DeviceHealthWatchdogBreaker: DeviceHealthWatchdogBreakerMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthWatchdogEnded: DeviceHealthWatchdogEndedMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthWatchdogFaults: DeviceHealthWatchdogFaultsMetricConfig{

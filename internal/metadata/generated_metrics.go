@@ -1213,6 +1213,10 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.watchdog.breaker",
 		Attributes: []string{"device_health.target.id", "user.id", "device_health.breaker.state"},
 	},
+	DeviceHealthWatchdogEnded: metricInfo{
+		Name:       "device_health.watchdog.ended",
+		Attributes: []string{"device_health.target.id", "user.id"},
+	},
 	DeviceHealthWatchdogFaults: metricInfo{
 		Name:       "device_health.watchdog.faults",
 		Attributes: []string{"device_health.target.id", "user.id"},
@@ -1405,6 +1409,7 @@ type metricsInfo struct {
 	DeviceHealthWatchdogAllRestarts        metricInfo
 	DeviceHealthWatchdogAllWatched         metricInfo
 	DeviceHealthWatchdogBreaker            metricInfo
+	DeviceHealthWatchdogEnded              metricInfo
 	DeviceHealthWatchdogFaults             metricInfo
 	DeviceHealthWatchdogProgress           metricInfo
 	DeviceHealthWatchdogProgressAge        metricInfo
@@ -4746,6 +4751,61 @@ func newMetricDeviceHealthWatchdogBreaker(cfg DeviceHealthWatchdogBreakerMetricC
 	return m
 }
 
+type metricDeviceHealthWatchdogEnded struct {
+	data     pmetric.Metric                        // data buffer for generated metric.
+	config   DeviceHealthWatchdogEndedMetricConfig // metric config provided by user.
+	capacity int                                   // max observed number of data points added to the metric.
+}
+
+// init fills device_health.watchdog.ended metric with initial data.
+func (m *metricDeviceHealthWatchdogEnded) init() {
+	m.data.SetName("device_health.watchdog.ended")
+	m.data.SetDescription("1 for a job that has ended with a fault and is not restarted. Other targets have no data point.")
+	m.data.SetUnit("{status}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthWatchdogEnded) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("device_health.target.id", deviceHealthTargetIDAttributeValue)
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthWatchdogEnded) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthWatchdogEnded) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthWatchdogEnded(cfg DeviceHealthWatchdogEndedMetricConfig) metricDeviceHealthWatchdogEnded {
+	m := metricDeviceHealthWatchdogEnded{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricDeviceHealthWatchdogFaults struct {
 	data     pmetric.Metric                         // data buffer for generated metric.
 	config   DeviceHealthWatchdogFaultsMetricConfig // metric config provided by user.
@@ -6549,6 +6609,7 @@ type MetricsBuilder struct {
 	metricDeviceHealthWatchdogAllRestarts        metricDeviceHealthWatchdogAllRestarts
 	metricDeviceHealthWatchdogAllWatched         metricDeviceHealthWatchdogAllWatched
 	metricDeviceHealthWatchdogBreaker            metricDeviceHealthWatchdogBreaker
+	metricDeviceHealthWatchdogEnded              metricDeviceHealthWatchdogEnded
 	metricDeviceHealthWatchdogFaults             metricDeviceHealthWatchdogFaults
 	metricDeviceHealthWatchdogProgress           metricDeviceHealthWatchdogProgress
 	metricDeviceHealthWatchdogProgressAge        metricDeviceHealthWatchdogProgressAge
@@ -6667,6 +6728,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricDeviceHealthWatchdogAllRestarts:        newMetricDeviceHealthWatchdogAllRestarts(mbc.Metrics.DeviceHealthWatchdogAllRestarts),
 		metricDeviceHealthWatchdogAllWatched:         newMetricDeviceHealthWatchdogAllWatched(mbc.Metrics.DeviceHealthWatchdogAllWatched),
 		metricDeviceHealthWatchdogBreaker:            newMetricDeviceHealthWatchdogBreaker(mbc.Metrics.DeviceHealthWatchdogBreaker),
+		metricDeviceHealthWatchdogEnded:              newMetricDeviceHealthWatchdogEnded(mbc.Metrics.DeviceHealthWatchdogEnded),
 		metricDeviceHealthWatchdogFaults:             newMetricDeviceHealthWatchdogFaults(mbc.Metrics.DeviceHealthWatchdogFaults),
 		metricDeviceHealthWatchdogProgress:           newMetricDeviceHealthWatchdogProgress(mbc.Metrics.DeviceHealthWatchdogProgress),
 		metricDeviceHealthWatchdogProgressAge:        newMetricDeviceHealthWatchdogProgressAge(mbc.Metrics.DeviceHealthWatchdogProgressAge),
@@ -6875,6 +6937,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthWatchdogAllRestarts.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogAllWatched.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogBreaker.emit(ils.Metrics())
+	mb.metricDeviceHealthWatchdogEnded.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogFaults.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogProgress.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogProgressAge.emit(ils.Metrics())
@@ -7241,6 +7304,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthWatchdogAllWatchedDataPoint(ts pcomm
 // RecordDeviceHealthWatchdogBreakerDataPoint adds a data point to device_health.watchdog.breaker metric.
 func (mb *MetricsBuilder) RecordDeviceHealthWatchdogBreakerDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthBreakerStateAttributeValue AttributeDeviceHealthBreakerState, options ...MetricAttributeOption) {
 	mb.metricDeviceHealthWatchdogBreaker.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, deviceHealthBreakerStateAttributeValue.String(), options...)
+}
+
+// RecordDeviceHealthWatchdogEndedDataPoint adds a data point to device_health.watchdog.ended metric.
+func (mb *MetricsBuilder) RecordDeviceHealthWatchdogEndedDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricDeviceHealthWatchdogEnded.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, options...)
 }
 
 // RecordDeviceHealthWatchdogFaultsDataPoint adds a data point to device_health.watchdog.faults metric.

@@ -251,6 +251,9 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthWatchdogBreakerDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthBreakerStateClosed, WithUserIDMetricAttribute("user.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthWatchdogEndedDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthWatchdogFaultsDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
@@ -1439,6 +1442,24 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthBreakerStateAttrVal, ok := dp.Attributes().Get("device_health.breaker.state")
 					assert.True(t, ok)
 					assert.Equal(t, "closed", deviceHealthBreakerStateAttrVal.Str())
+				case "device_health.watchdog.ended":
+					assert.False(t, validatedMetrics["device_health.watchdog.ended"], "Found a duplicate in the metrics slice: device_health.watchdog.ended")
+					validatedMetrics["device_health.watchdog.ended"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "1 for a job that has ended with a fault and is not restarted. Other targets have no data point.", mi.Description())
+					assert.Equal(t, "{status}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					deviceHealthTargetIDAttrVal, ok := dp.Attributes().Get("device_health.target.id")
+					assert.True(t, ok)
+					assert.Equal(t, "device_health.target.id-val", deviceHealthTargetIDAttrVal.Str())
+					userIDAttrVal, ok := dp.Attributes().Get("user.id")
+					assert.True(t, ok)
+					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
 				case "device_health.watchdog.faults":
 					assert.False(t, validatedMetrics["device_health.watchdog.faults"], "Found a duplicate in the metrics slice: device_health.watchdog.faults")
 					validatedMetrics["device_health.watchdog.faults"] = true

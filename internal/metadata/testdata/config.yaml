@@ -123,6 +123,8 @@ all_set:
       enabled: true
     device_health.watchdog.breaker:
       enabled: true
+    device_health.watchdog.ended:
+      enabled: true
     device_health.watchdog.faults:
       enabled: true
     device_health.watchdog.progress:
@@ -346,6 +348,8 @@ none_set:
     device_health.watchdog.all.watched:
       enabled: false
     device_health.watchdog.breaker:
+      enabled: false
+    device_health.watchdog.ended:
       enabled: false
     device_health.watchdog.faults:
       enabled: false
