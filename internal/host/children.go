@@ -93,16 +93,14 @@ func (c *Children) Suspended() bool {
 }
 
 // Stop ends the process tree: SIGTERM first, and SIGKILL after the timeout.
-// It returns the pids that it signalled when they have all exited.
+// It returns the pids of the processes when they have all exited.
 func (c *Children) Stop(ctx context.Context, timeout time.Duration) ([]int32, error) {
 	c.treeMu.Lock()
 	defer c.treeMu.Unlock()
 	refresh := func() {
 		c.tree.refresh(localRoot, localRoot.Scan)
-		if len(c.tree) == 0 {
-			// A process may have started another one just before it exited.
-			c.addOrphans()
-		}
+		// This comes last, because a process may have started another one just before it exited.
+		c.addOrphans()
 	}
 	c.addOrphans()
 	refresh()

@@ -8,7 +8,7 @@ import (
 )
 
 // Stop ends the process and all its descendants, including orphans: SIGTERM first, and
-// SIGKILL after the timeout. It returns the pids that it signalled when they have all exited.
+// SIGKILL after the timeout. It returns the pids of the processes when they have all exited.
 func (f *Follower) Stop(ctx context.Context, timeout time.Duration) ([]int32, error) {
 	if !f.stoppable {
 		return nil, errors.New("stop is refused: the process is followed without permission to stop it")

@@ -1,19 +1,9 @@
 package host
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"syscall"
-	"time"
-)
-
-const (
-	stopPollInterval = 20 * time.Millisecond
-	// killTimeout is how long a process may take to exit after SIGKILL. Freeing a lot of memory is slow.
-	killTimeout = time.Minute
 )
 
 // processTree is the set of live processes of one workload. A process is added while
@@ -86,49 +76,21 @@ func (t processTree) suspended(r Root) bool {
 // addGroupOf adds the processes that remain in the process group or session of a leader that
 // has just exited. This finds the children that started after the last refresh. The kernel
 // does not reuse the leader's pid while any of them is alive.
-func (t processTree) addGroupOf(r Root, leader Instance) {
-	if _, err := r.info(leader.PID); !errors.Is(err, errGone) {
+func (t processTree) addGroupOf(r Root, leaders ...Instance) {
+	exited := map[int32]Instance{}
+	for _, leader := range leaders {
+		if _, err := r.info(leader.PID); errors.Is(err, errGone) {
+			exited[leader.PID] = leader
+		}
+	}
+	if len(exited) == 0 {
 		return
 	}
 	for _, orphan := range r.Scan().liveProcesses() {
-		if (orphan.group == leader.PID || orphan.session == leader.PID) && orphan.Start >= leader.Start {
-			t.add(orphan.Instance)
+		for _, id := range []int32{orphan.group, orphan.session} {
+			if leader, found := exited[id]; found && orphan.Start >= leader.Start {
+				t.add(orphan.Instance)
+			}
 		}
 	}
-}
-
-// stop sends SIGTERM to every member, and SIGKILL after the timeout. It calls refresh between
-// rounds, and returns the pids that it signalled when the tree is empty.
-func (t processTree) stop(ctx context.Context, r Root, timeout time.Duration, refresh func()) ([]int32, error) {
-	sent := map[Instance]syscall.Signal{}
-	var pids []int32
-	began := time.Now()
-	for len(t) > 0 {
-		waited := time.Since(began)
-		if waited > timeout+killTimeout {
-			return pids, fmt.Errorf("%d processes are still running %v after SIGKILL", len(t), killTimeout)
-		}
-		signal := syscall.SIGTERM
-		if waited >= timeout {
-			signal = syscall.SIGKILL
-		}
-		for member := range t {
-			if sent[member] == signal {
-				continue
-			}
-			if err := r.signal(member, signal); err != nil {
-				return pids, fmt.Errorf("cannot signal process %d: %w", member.PID, err)
-			}
-			sent[member] = signal
-			pids = append(pids, member.PID)
-		}
-		select {
-		case <-time.After(stopPollInterval):
-		case <-ctx.Done():
-			return pids, ctx.Err()
-		}
-		refresh()
-	}
-	slices.Sort(pids)
-	return slices.Compact(pids), nil
 }

@@ -2,10 +2,16 @@ package host
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
@@ -44,4 +50,63 @@ func TestOnlyAWholeJobIsSuspended(t *testing.T) {
 		}
 		assert.Equal(t, c.want, tree.suspended(Root(telemetrytest.Tree(t, t.TempDir(), files))), name)
 	}
+}
+
+// startJob starts a script that leads a session, and returns its directory ($0) once it has created the file "ready" there.
+func startJob(t *testing.T, script string) (dir string, job *exec.Cmd, stop func(timeout time.Duration)) {
+	t.Helper()
+	dir = t.TempDir()
+	job = exec.Command("sh", "-c", script, dir)
+	job.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	require.NoError(t, job.Start())
+	t.Cleanup(func() {
+		_ = job.Process.Kill()
+		_ = job.Wait()
+	})
+	require.Eventually(t, func() bool { _, err := os.Stat(dir + "/ready"); return err == nil }, time.Minute, time.Millisecond)
+	return dir, job, func(timeout time.Duration) {
+		leader, err := localRoot.Instance(int32(job.Process.Pid))
+		require.NoError(t, err)
+		tree := processTree{leader: {}}
+		refresh := func() { tree.refresh(localRoot, localRoot.Scan) }
+		refresh()
+		_, err = tree.stop(t.Context(), localRoot, timeout, refresh)
+		require.NoError(t, err)
+	}
+}
+
+const waitForSignal = `; : >"$0/ready"; while [ -d "$0" ]; do sleep 0.05; done`
+
+func TestProcessThatStartsDuringAStopHasTheRestOfTheTimeout(t *testing.T) {
+	const save = `(sleep 0.3 && touch "$0/saved")`
+	for name, handler := range map[string]string{"the job waits for it": save + "; exit", "the job exits first": save + " & exit"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir, _, stop := startJob(t, `trap '`+handler+`' TERM`+waitForSignal)
+			stop(time.Minute)
+			assert.FileExists(t, dir+"/saved")
+		})
+	}
+}
+
+func TestProcessThatStartsDuringAStopIsKilledAtTheTimeout(t *testing.T) {
+	dir, _, stop := startJob(t, `trap '' TERM; : >"$0/ready"; while [ -d "$0" ]; do setsid sleep 60 & echo $! >>"$0/pids"; sleep 0.01; done`)
+	stop(200 * time.Millisecond)
+	for word := range strings.FieldsSeq(ReadText(dir, "pids")) {
+		pid, err := strconv.Atoi(word)
+		require.NoError(t, err)
+		_, err = localRoot.Instance(int32(pid))
+		assert.ErrorIs(t, err, errGone)
+	}
+}
+
+func TestStoppedProcessHandlesItsSIGTERM(t *testing.T) {
+	dir, job, stop := startJob(t, `trap ': >"$0/saved"; exit' TERM`+waitForSignal)
+	require.NoError(t, job.Process.Signal(syscall.SIGSTOP))
+	require.Eventually(t, func() bool {
+		info, _ := localRoot.info(int32(job.Process.Pid))
+		return info.stopped
+	}, time.Minute, time.Millisecond)
+	stop(20 * time.Second)
+	assert.FileExists(t, dir+"/saved")
 }
