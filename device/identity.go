@@ -46,6 +46,8 @@ type Identity struct {
 	PCIAddress string `json:"pci_address,omitempty"`
 	// Index is the backend's current number for the device, or -1 if it has none. A reboot may change it.
 	Index int `json:"index"`
+	// IndexTaken is true if an index selects only the NVIDIA GPUs of this host, and so not this GPU.
+	IndexTaken bool `json:"index_taken,omitempty"`
 	// Node is the device's name under /dev, such as "nvidia0". That number can differ from Index.
 	Node string `json:"node,omitempty"`
 	// Parent is the id of the GPU that a MIG instance is part of.

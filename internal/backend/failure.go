@@ -7,6 +7,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // ErrSkipped is returned for a slot that was not read this time. Nothing is reported for it.
@@ -21,6 +22,8 @@ type Failure struct {
 	// NoHardware is true if the host shows no sign of the backend's devices. Unless the
 	// configuration names the backend, it is then absent and not down.
 	NoHardware bool
+	// OwnLimit is true if the collector or its probe has reached a limit, such as on processes or open files.
+	OwnLimit bool
 	// Probe is set if the shared probe of a [ProbeBackend] has crashed or hung.
 	Probe ProbeFault
 }
@@ -28,6 +31,17 @@ type Failure struct {
 // Fail returns a [*Failure] of the whole backend.
 func Fail(reason device.Reason, detail string) *Failure {
 	return &Failure{Outage: health.Outage{Reason: reason, Detail: detail}}
+}
+
+// NotRead returns a [*Failure] of the whole backend for an error that says nothing about its devices.
+// If the cause is one of the collector's own limits, the detail names it.
+func NotRead(err error) *Failure {
+	failure := Fail(device.ReasonNotRead, err.Error())
+	if sentence, reached := host.OwnLimit(err); reached {
+		failure.Detail += ": " + sentence
+		failure.OwnLimit = true
+	}
+	return failure
 }
 
 func (f *Failure) Error() string { return f.Detail }

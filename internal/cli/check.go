@@ -49,7 +49,7 @@ If no collector is running, it reads the devices directly.`,
 	}
 	c := &checkOptions{tool: t, loader: t.newViewLoader(command)}
 	flags := command.Flags()
-	flags.Func("device", "`devices` to check, by id, PCI address, NVIDIA index or model; repeat the flag or use commas (default: every GPU)", c.addSelectors)
+	flags.Func("device", "`devices` to check, by id, PCI address, index or model; repeat the flag or use commas (default: every GPU)", c.addSelectors)
 	flags.StringArrayVar(&c.targets, "target", nil, "`id` of a watchdog target to check; repeat the flag for more targets")
 	c.user.addTo(command)
 	flags.Func("min-score", "lowest `score` that is fit, from 0 to 1; load lowers the score", limitFlag(&c.criteria.MinScore, 1))

@@ -40,7 +40,7 @@ func (t *Tool) controlCommands() []*cobra.Command {
 	clearDevice := t.withRequest(&cobra.Command{
 		Use:     "clear DEVICE",
 		Short:   "Clear a device's latched faults",
-		Long:    "Clear the latched faults of a device. Give its id, PCI address or NVIDIA index.\nA fault that the device's readings still show is reported again." + controlPermissionNote,
+		Long:    "Clear the latched faults of a device. Give its id, PCI address or index.\nA fault that the device's readings still show is reported again." + controlPermissionNote,
 		Example: "  devicehealth clear 0000:1a:00.0",
 		Args:    requireOneArg("device"),
 	}, nil, func(ctx context.Context, c *client.Client, args []string) (string, error) {

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
@@ -16,10 +15,10 @@ func Label(identity *device.Identity) string {
 		return identity.ID
 	case identity.Index < 0:
 		return "GPU " + identity.ID
-	case identity.Is(strconv.Itoa(identity.Index)):
+	case identity.Backend == device.BackendCUDA:
 		return fmt.Sprint("GPU ", identity.Index)
 	default:
-		// This index is not a selector, and another vendor's GPU may have the same one.
+		// Another vendor's GPU may have the same index.
 		return fmt.Sprintf("GPU %d (%s)", identity.Index, identity.ID)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
@@ -33,6 +34,20 @@ func GPUsOnBus(root host.Root, vendor string) []PCIDevice {
 		}
 	}
 	return gpus
+}
+
+// NVIDIA's PCI vendor id, and the name of its kernel module.
+const (
+	NVIDIAVendor = "0x10de"
+	NVIDIADriver = "nvidia"
+)
+
+// NVIDIAGPUs leaves out a card that another driver has or is meant to have, such as vfio-pci for a guest.
+func NVIDIAGPUs(root host.Root) []PCIDevice {
+	return slices.DeleteFunc(GPUsOnBus(root, NVIDIAVendor), func(card PCIDevice) bool {
+		return !slices.Contains([]string{"", NVIDIADriver}, card.Driver()) ||
+			!slices.Contains([]string{"", "(null)", NVIDIADriver}, card.Attribute("driver_override"))
+	})
 }
 
 // DevicesOfDriver lists the devices that a kernel driver is bound to.

@@ -5,6 +5,8 @@ package inventory
 import (
 	"fmt"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -15,7 +17,7 @@ import (
 )
 
 // Selector names devices in the configuration, the API and the command line. It is an
-// id, a PCI address, an NVIDIA GPU's index, "all", or whole words of a model's name.
+// id, a PCI address, a GPU's index, "all", or whole words of a model's name.
 type Selector string
 
 // AllGPUs is the word that NVIDIA_VISIBLE_DEVICES uses.
@@ -56,7 +58,7 @@ func (s Selector) Matches(identity *device.Identity) bool {
 	switch text := s.text(); {
 	case s.IsAll():
 		return identity.Kind == device.KindGPU
-	case identity.Is(text):
+	case s.identifies(identity):
 		return true
 	case identity.Kind == device.KindProcess, identity.Name == "", gpuIndex.MatchString(text):
 		return false
@@ -70,9 +72,11 @@ func (s Selector) Matches(identity *device.Identity) bool {
 // because of the processor. The start of one UUID also works, as in CUDA_VISIBLE_DEVICES.
 func (s Selector) Select(snapshots []device.Snapshot) ([]*device.Snapshot, error) {
 	var exact, others, abbreviated []*device.Snapshot
+	onlyNVIDIA := gpuIndex.MatchString(s.text()) && slices.ContainsFunc(snapshots, func(d device.Snapshot) bool { return d.Backend == device.BackendCUDA })
 	for i := range snapshots {
 		switch snapshot := &snapshots[i]; {
-		case snapshot.Is(s.text()):
+		case onlyNVIDIA && snapshot.Backend != device.BackendCUDA:
+		case s.identifies(&snapshot.Identity):
 			exact = append(exact, snapshot)
 		case snapshot.Kind == device.KindGPU && s.Matches(&snapshot.Identity):
 			others = append(others, snapshot)
@@ -90,6 +94,12 @@ func (s Selector) Select(snapshots []device.Snapshot) ([]*device.Snapshot, error
 	default:
 		return abbreviated, nil
 	}
+}
+
+// identifies reports whether the selector is the device's id, PCI address or index.
+func (s Selector) identifies(identity *device.Identity) bool {
+	hasOwnIndex := identity.Kind == device.KindGPU && identity.Index >= 0 && !identity.IndexTaken
+	return identity.Is(s.text()) || (hasOwnIndex && s.text() == strconv.Itoa(identity.Index))
 }
 
 func (s Selector) text() string { return strings.TrimSpace(string(s)) }

@@ -44,6 +44,18 @@ func TestSelect(t *testing.T) {
 	}
 }
 
+func TestAnIndexSelectsAnyVendorsGPUUnlessTheHostHasAnNVIDIAGPU(t *testing.T) {
+	for _, taken := range []bool{false, true} {
+		amd := snapshots[2]
+		amd.IndexTaken = taken
+		selected, err := Selector("2").Select([]device.Snapshot{amd, snapshots[3]})
+		require.NoError(t, err)
+		assert.Equal(t, !taken, len(selected) == 1)
+		assert.Equal(t, taken, NewFilter(FilterConfig{Exclude: []Selector{"2"}}).Wants(&amd.Identity))
+	}
+	assert.False(t, Selector("0").Matches(&snapshots[3].Identity), "the CPU has no index")
+}
+
 func TestTheStartOfTwoUUIDsIsAmbiguous(t *testing.T) {
 	_, err := Selector("GPU-aa").Select(snapshots)
 	assert.EqualError(t, err, `2 devices begin with "GPU-aa"`)

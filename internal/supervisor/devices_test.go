@@ -28,3 +28,8 @@ func TestDeviceProblem(t *testing.T) {
 		assert.Equal(t, want, deviceProblem([]inventory.Selector{selector}, latest), selector)
 	}
 }
+
+func TestARestartDoesNotWaitForAnAMDGPUThatIsSelectedByIndex(t *testing.T) {
+	latest := monitor.Collection{Snapshots: []device.Snapshot{{Identity: device.Identity{ID: "0000:03:00.0", Backend: device.BackendDRM, Index: 0}}}}
+	assert.Empty(t, deviceProblem([]inventory.Selector{"0"}, latest))
+}

@@ -164,4 +164,5 @@ func TestFrozenCollectorBlamesNoGPU(t *testing.T) {
 
 	assert.Equal(t, "ok", otlp.Next(gpu0, 5).State())
 	assert.Empty(t, otlp.Events(""))
+	otlp.AwaitValue(telemetrytest.Host, "device_health.problems{frozen}", 1)
 }

@@ -362,3 +362,16 @@ func TestDRMWarnsIfNoCardHasASupportedDriver(t *testing.T) {
 		assert.Contains(t, r.warnings()[0], "has the amdgpu, radeon, i915 or xe driver: load it, or take drm out of backends")
 	})
 }
+
+func TestDRMIndexSelectsACardUnlessAnNVIDIAGPUIsOnTheBus(t *testing.T) {
+	for vendor, want := range map[string][]string{"0x1a03": {secondCard}, "0x10de": {firstCard, secondCard}} {
+		simulated(t, func(t *testing.T, s *sysfs) {
+			s.addCard(0, firstCard, "amdgpu", radeonFiles)
+			s.addCard(1, secondCard, "amdgpu", radeonFiles)
+			s.write("0000:1a:00.0", map[string]string{"vendor": vendor, "class": "0x030000"})
+			r := s.start("devices: {exclude: [0]}")
+			r.Next(secondCard, 2)
+			assert.Equal(t, want, r.IDs())
+		})
+	}
+}

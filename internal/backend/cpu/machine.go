@@ -11,6 +11,7 @@ import (
 	"github.com/shirou/gopsutil/v4/mem"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
@@ -52,6 +53,10 @@ func (m *machine) read(ctx context.Context) (health.Observation, host.Limits) {
 	memory, err := mem.VirtualMemoryWithContext(ctx)
 	if err == nil && memory.Total == 0 {
 		err = errors.New("the total size is missing")
+	}
+	if _, reached := host.OwnLimit(err); reached {
+		observation.Outage = backend.NotRead(err).Outage
+		return observation, host.Limits{}
 	}
 	if err != nil {
 		detail := fmt.Sprintf("the host's memory cannot be read (%v): check root_path", err)

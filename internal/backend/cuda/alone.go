@@ -52,7 +52,7 @@ func (b *Backend) sampleAlone(ctx context.Context, progress backend.Progress, p 
 	for {
 		message, failure := receive(ctx, p)
 		switch {
-		case failure != nil && failure.Reason == device.ReasonNone:
+		case failure != nil && failure.Reason != device.ReasonUnresponsive:
 			return nil, 0, backend.ErrSkipped
 		case failure != nil:
 			return nil, 0, failure

@@ -11,8 +11,6 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
-const nvidiaVendorID = "0x10de"
-
 var (
 	minorLine    = regexp.MustCompile(`(?m)^Device Minor:\s*(\d+)`)
 	excludedLine = regexp.MustCompile(`(?m)^GPU Excluded:\s*Yes`)
@@ -26,18 +24,10 @@ func (*Backend) MissingDevice(n int) device.Identity {
 	return placeholder(fmt.Sprint("nvidia-missing-", n), -1)
 }
 
-// cardsOnBus leaves out a card that another driver has or is meant to have, such as vfio-pci for a guest.
-func (b *Backend) cardsOnBus() []inventory.PCIDevice {
-	return slices.DeleteFunc(inventory.GPUsOnBus(b.settings.Root, nvidiaVendorID), func(card inventory.PCIDevice) bool {
-		return !slices.Contains([]string{"", kernelDriver}, card.Driver()) ||
-			!slices.Contains([]string{"", "(null)", kernelDriver}, card.Attribute("driver_override"))
-	})
-}
-
 // UnlistedCards implements [backend.Auditor]. A card that may only be hidden from
 // this process, as in a container that has some of the GPUs, is not a fault.
 func (b *Backend) UnlistedCards(known []string, hidden int) []health.Observation {
-	cards := b.cardsOnBus()
+	cards := inventory.NVIDIAGPUs(b.settings.Root)
 	var unbound, unlisted []health.Observation
 	for _, card := range cards {
 		switch {

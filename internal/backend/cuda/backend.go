@@ -14,16 +14,13 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
-// kernelDriver is the name of NVIDIA's kernel module.
-const kernelDriver = "nvidia"
-
 // Description describes the backend.
 var Description = backend.Description{
 	Name:             device.BackendCUDA,
 	Vendors:          "NVIDIA",
 	Kinds:            []device.Kind{device.KindGPU},
 	Formula:          func(c *health.Config) health.Formula { return health.GPUFormula(&c.Steps, &c.Weights.CUDA) },
-	ResettableDriver: kernelDriver,
+	ResettableDriver: inventory.NVIDIADriver,
 }
 
 // Backend reads NVIDIA GPUs. Each NVML index is a slot.
@@ -80,8 +77,10 @@ func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.
 	} else if exit := shared.exit.Load(); exit != nil {
 		b.closeShared()
 		failure := crashFailure(exit)
-		// No GPU was being read.
-		failure.Reason = device.ReasonNone
+		if failure.Reason == device.ReasonUnresponsive {
+			// No GPU was being read.
+			failure.Reason = device.ReasonNone
+		}
 		return backend.Result{}, failure
 	}
 
@@ -95,7 +94,7 @@ func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.
 }
 
 func (b *Backend) openShared(ctx context.Context, progress backend.Progress) error {
-	cards := b.cardsOnBus()
+	cards := inventory.NVIDIAGPUs(b.settings.Root)
 	bound := slices.DeleteFunc(slices.Clone(cards), func(card inventory.PCIDevice) bool { return card.Driver() == "" })
 	if len(bound) > 0 && !slices.ContainsFunc(bound, func(card inventory.PCIDevice) bool { return !card.IsAsleep() }) {
 		// Initializing NVML would wake them.
@@ -103,7 +102,7 @@ func (b *Backend) openShared(ctx context.Context, progress backend.Progress) err
 	}
 	p, count, failure := b.connect(ctx, progress, sharedGroup, maxStuckShared)
 	if failure != nil {
-		failure.NoHardware = len(cards) == 0 && failure.Probe == backend.NoProbeFault && failure.Reason != device.ReasonDriverMismatch
+		failure.NoHardware = len(cards) == 0 && !failure.OwnLimit && failure.Probe == backend.NoProbeFault && failure.Reason != device.ReasonDriverMismatch
 		return failure
 	}
 

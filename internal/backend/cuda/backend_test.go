@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/backendtest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
@@ -106,7 +108,17 @@ func TestSlowDriverBlamesNoGPUAndIsLoggedOnce(t *testing.T) {
 		}
 		assert.Empty(t, r.ProbeEvents())
 		assert.Equal(t, 8*callsPerRead*500*time.Millisecond, r.LastReport().BatchDuration)
-		assert.Equal(t, 1, r.Log.FilterMessageSnippet("The driver is slow").Len())
+		assert.Equal(t, 1, r.Log.Len())
+		require.Len(t, r.Problems.Current(), 1)
+		assert.Contains(t, r.Problems.Current()[0].Detail, "the driver is slow: reading all devices took 1m8s")
+
+		d.change(func() {
+			for i := range d.gpus {
+				d.gpus[i].callTime = 0
+			}
+		})
+		r.SleepUntil(7 * time.Minute)
+		assert.Empty(t, r.Problems.Current())
 	})
 }
 
@@ -127,6 +139,29 @@ func TestKilledProbeIsReplacedAtOnceAndBlamesNoGPU(t *testing.T) {
 		r.SleepUntil(2 * second)
 		assert.Equal(t, []string{"crash [] the probe was killed", "recovery"}, r.ProbeEvents())
 		assert.Equal(t, []string{"0s ok"}, r.Changes("GPU-0"))
+	})
+}
+
+func TestProbeThatReachesALimitOfTheCollectorBlamesNoGPU(t *testing.T) {
+	withGPUs(t, 2, func(t *testing.T, d *fakeDriver, r *backendtest.Recorder) {
+		d.change(func() { d.limit = syscall.EAGAIN })
+		r.SleepUntil(95 * second)
+		assert.Contains(t, r.LastReport().Problem.Detail, "raise nproc")
+		d.change(func() { d.limit = nil })
+		r.SleepUntil(2 * time.Minute)
+		for _, g := range d.gpus {
+			assert.Equal(t, []string{"0s ok", "10s not_read", "1m40s ok"}, r.Changes(g.id))
+		}
+		assert.Empty(t, r.ProbeEvents())
+	})
+}
+
+func TestProbeThatIsStoppedByASignalIsReplacedAndBlamesNoGPU(t *testing.T) {
+	withGPUs(t, 2, func(t *testing.T, d *fakeDriver, r *backendtest.Recorder) {
+		d.running()[0].suspended.Store(true)
+		r.SleepUntil(time.Minute)
+		assert.Equal(t, []string{"0s ok"}, r.Changes("GPU-0"))
+		assert.Equal(t, []string{"heartbeat_failure [] the probe was stopped by a signal", "recovery"}, r.ProbeEvents())
 	})
 }
 
@@ -160,7 +195,7 @@ func hostWithTwoCards(t *testing.T) string {
 	for index := range 2 {
 		card := "sys/bus/pci/devices/" + address(index)
 		telemetrytest.Tree(t, root, map[string]string{
-			card + "/vendor": nvidiaVendorID, card + "/class": "0x030200", fmt.Sprint("dev/nvidia", index): "",
+			card + "/vendor": inventory.NVIDIAVendor, card + "/class": "0x030200", fmt.Sprint("dev/nvidia", index): "",
 			"proc/driver/nvidia/gpus/" + address(index) + "/information": fmt.Sprint("Device Minor: ", index),
 		})
 		require.NoError(t, os.Symlink("../../drivers/nvidia", filepath.Join(root, card, "driver")))

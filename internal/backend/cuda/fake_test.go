@@ -46,8 +46,10 @@ type fakeDriver struct {
 	initTime  time.Duration
 	// stuckGroup is a group of probes that cannot be started.
 	stuckGroup string
-	refusal    wire.Failure
-	probes     []*fakeProbe
+	// limit ends every probe when it reads a GPU.
+	limit   error
+	refusal wire.Failure
+	probes  []*fakeProbe
 }
 
 func newFakeDriver(count int) *fakeDriver {
@@ -102,12 +104,13 @@ func (d *fakeDriver) start(group string, _ int) (nvmlProbe, error) {
 }
 
 type fakeProbe struct {
-	driver   *fakeDriver
-	requests chan *wire.Request
-	messages chan *wire.Message
-	ctx      context.Context
-	cancel   context.CancelFunc
-	crash    atomic.Pointer[probe.Exit]
+	driver    *fakeDriver
+	requests  chan *wire.Request
+	messages  chan *wire.Message
+	ctx       context.Context
+	cancel    context.CancelFunc
+	crash     atomic.Pointer[probe.Exit]
+	suspended atomic.Bool
 }
 
 func (p *fakeProbe) Send(request *wire.Request) {
@@ -127,6 +130,7 @@ func (p *fakeProbe) Receive() *wire.Message {
 }
 
 func (p *fakeProbe) Exit() probe.Exit { return *cmp.Or(p.crash.Load(), &probe.Exit{Killed: true}) }
+func (p *fakeProbe) Suspended() bool  { return p.suspended.Load() }
 func (p *fakeProbe) Kill()            { p.cancel() }
 func (*fakeProbe) Wait()              {}
 
@@ -208,11 +212,13 @@ func (p *fakeProbe) read(index int, request *wire.Request) {
 	for call := range callsPerRead {
 		p.blockWhile(func() bool {
 			g := p.driver.gpu(index)
-			return g.hangs || (g.hangsInOneCall && call == callsPerRead-1)
+			return p.Suspended() || g.hangs || (g.hangsInOneCall && call == callsPerRead-1)
 		})
+		var limit error
+		p.driver.change(func() { limit = p.driver.limit })
 		g := p.driver.gpu(index)
-		if g.crashes {
-			p.crash.Store(&probe.Exit{Detail: "SIGSEGV", Position: index, PositionKnown: true})
+		if g.crashes || limit != nil {
+			p.crash.Store(&probe.Exit{Detail: "SIGSEGV", Limit: limit, Position: index, PositionKnown: true})
 			p.Kill()
 			runtime.Goexit()
 		}

@@ -43,10 +43,11 @@ func (b *Backend) connect(ctx context.Context, progress backend.Progress, group 
 	progress.Allow(b.config.InitTimeout)
 	p, err := b.startProbe(group, maxStuck)
 	if err != nil {
-		return nil, 0, backend.Fail(device.ReasonNotRead, err.Error())
+		return nil, 0, backend.NotRead(err)
 	}
 	message, failure := receive(ctx, p)
 	switch {
+	case failure != nil && failure.OwnLimit:
 	case failure != nil:
 		failure.Detail += " while initializing"
 	case message.Hello == nil || message.Hello.Version != wire.Version():
@@ -62,11 +63,15 @@ func (b *Backend) connect(ctx context.Context, progress backend.Progress, group 
 
 // receive waits for a probe's next message. If the context ends first, it kills the probe.
 func receive(ctx context.Context, p nvmlProbe) (*wire.Message, *backend.Failure) {
-	stop := context.AfterFunc(ctx, p.Kill)
+	hung := make(chan *backend.Failure, 1)
+	stop := context.AfterFunc(ctx, func() {
+		hung <- hangFailure(ctx, p)
+		p.Kill()
+	})
 	message := p.Receive()
 	switch {
 	case !stop():
-		return nil, hangFailure(ctx)
+		return nil, <-hung
 	case message == nil:
 		return nil, crashFailure(new(p.Exit()))
 	default:
@@ -74,13 +79,20 @@ func receive(ctx context.Context, p nvmlProbe) (*wire.Message, *backend.Failure)
 	}
 }
 
-func hangFailure(ctx context.Context) *backend.Failure {
+// hangFailure must be called before the probe is killed.
+func hangFailure(ctx context.Context, p nvmlProbe) *backend.Failure {
 	failure := backend.Fail(device.ReasonUnresponsive, fmt.Sprint("NVML ", context.Cause(ctx)))
+	if p.Suspended() {
+		failure = backend.Fail(device.ReasonNone, "the probe was stopped by a signal")
+	}
 	failure.Probe = backend.ProbeHung
 	return failure
 }
 
 func crashFailure(exit *probe.Exit) *backend.Failure {
+	if exit.Limit != nil {
+		return backend.NotRead(fmt.Errorf("the probe cannot run: %w", exit.Limit))
+	}
 	failure := backend.Fail(device.ReasonUnresponsive, "NVML crashed ("+exit.Detail+")")
 	if exit.Killed {
 		failure = backend.Fail(device.ReasonNone, "the probe was killed")

@@ -128,8 +128,10 @@ func (b *Backend) awaitSample(ctx context.Context, progress backend.Progress, sh
 	for {
 		select {
 		case <-ctx.Done():
-			failure := hangFailure(ctx)
-			failure.Slot = &g.Slot
+			failure := hangFailure(ctx, shared.probe)
+			if failure.Reason == device.ReasonUnresponsive {
+				failure.Slot = &g.Slot
+			}
 			return nil, failure
 		case message, running := <-shared.replies:
 			switch {
@@ -159,7 +161,7 @@ func needsNewProbe(reason device.Reason) bool {
 func (s *sharedProbe) crashDuringBatch() *backend.Failure {
 	exit := cmp.Or(s.exit.Load(), &probe.Exit{Killed: true})
 	failure := crashFailure(exit)
-	if exit.Killed {
+	if failure.Reason != device.ReasonUnresponsive {
 		return failure
 	}
 	failure.Slot = &s.batch[0].gpu.Slot

@@ -18,6 +18,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
@@ -68,6 +69,9 @@ func (b *Backend) Read(context.Context, backend.Progress) (backend.Result, error
 	if errors.Is(err, fs.ErrNotExist) {
 		// The kernel creates the class only when a driver needs it.
 		_, err = os.Stat(filepath.Dir(class))
+	}
+	if _, reached := host.OwnLimit(err); reached {
+		return backend.Result{}, err
 	}
 	if err != nil {
 		failure := backend.Fail(device.ReasonAccessLost, err.Error()+": the drm backend needs Linux, and the host's /sys under root_path")

@@ -11,6 +11,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
 // card is one cardN directory, which exists while a driver is bound to the device.
@@ -70,6 +71,8 @@ func (c *card) identify(progress backend.Progress) {
 		// Only a module built outside the kernel's tree has a version.
 		Driver:     strings.TrimSpace(driverName + " " + host.ReadText(settings.Root.Path("sys/module", driverName, "version"))),
 		Integrated: driver.isIntegrated(c.dir, address),
+		// The bus decides, so that an index does not move to this card while NVIDIA's driver is away.
+		IndexTaken: len(inventory.NVIDIAGPUs(settings.Root)) > 0,
 	}
 	c.address.Store(&address)
 	if progress.Identified(identity, false) {

@@ -7,6 +7,7 @@ import (
 	"runtime"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl/reader"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/probe"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
@@ -32,7 +33,7 @@ func failedResult(reason device.Reason, detail string) probeResult {
 func runProbe(ctx context.Context) probeResult {
 	p, err := startProbe()
 	if err != nil {
-		return failedResult(device.ReasonNotRead, err.Error())
+		return probeResult{problem: backend.NotRead(err).Outage}
 	}
 	defer p.Wait()
 	defer p.Kill()
@@ -46,6 +47,8 @@ func runProbe(ctx context.Context) probeResult {
 		switch {
 		case ctx.Err() != nil:
 			return failedResult(device.ReasonNotRead, fmt.Sprintf("OpenCL %v, while %s: check the drivers with clinfo, or raise init_timeout", context.Cause(ctx), step))
+		case message == nil && p.Exit().Limit != nil:
+			return probeResult{problem: backend.NotRead(fmt.Errorf("the probe cannot run: %w", p.Exit().Limit)).Outage}
 		case message == nil && step == firstStep && !reader.Linked:
 			return failedResult(device.ReasonNotRead, "the devicehealth executable and this collector have different versions: install them together")
 		case message == nil:

@@ -37,3 +37,10 @@ func newPosition() position {
 
 // nameChild keeps top from listing the probe as "exe".
 func nameChild() { _ = os.WriteFile("/proc/self/comm", []byte(helperName), 0) }
+
+// isStopped reports whether a signal has stopped a child of this process.
+func isStopped(pid int) bool {
+	var info unix.Siginfo
+	err := unix.Waitid(unix.P_PID, pid, &info, unix.WSTOPPED|unix.WNOHANG|unix.WNOWAIT, nil)
+	return err == nil && info.Signo != 0
+}

@@ -17,3 +17,5 @@ func startWithSlack(start func() error) error { return start() }
 func newPosition() position { return position{} }
 
 func nameChild() {}
+
+func isStopped(int) bool { return false }

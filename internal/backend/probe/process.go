@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"runtime"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -36,6 +35,8 @@ type Probe[Request, Message any] interface {
 	Receive() *Message
 	// Exit describes how the probe ended, after Receive has returned nil.
 	Exit() Exit
+	// Suspended reports whether a signal has stopped the probe.
+	Suspended() bool
 	// Kill ends the probe without waiting for it. It may be called more than once, from any goroutine.
 	Kill()
 	// Wait gives the probe a moment to exit.
@@ -129,6 +130,8 @@ func (p *process[Request, Message]) Receive() *Message {
 	return nil
 }
 
+func (p *process[Request, Message]) Suspended() bool { return isStopped(p.cmd.Process.Pid) }
+
 func (p *process[Request, Message]) Kill() { p.kill() }
 
 func (p *process[Request, Message]) killOnce() {
@@ -145,33 +148,4 @@ func (p *process[Request, Message]) Wait() {
 	case <-p.exited:
 	case <-time.After(exitTimeout):
 	}
-}
-
-// Exit is how a probe ended.
-type Exit struct {
-	// Killed is true if something outside the probe ended it, so the library is not at fault.
-	Killed bool
-	Detail string
-	// Position is the number last given to [Parent.SetPosition], if PositionKnown is true.
-	Position      int
-	PositionKnown bool
-}
-
-func (p *process[Request, Message]) Exit() Exit {
-	var exit Exit
-	exit.Position, exit.PositionKnown = p.position.read()
-	select {
-	case <-p.exited:
-	default:
-		exit.Detail = "it sent something unreadable, or is stuck while exiting"
-		return exit
-	}
-	state := p.cmd.ProcessState
-	status, ok := state.Sys().(syscall.WaitStatus)
-	exit.Killed = ok && status.Signaled() && status.Signal() == syscall.SIGKILL
-	exit.Detail = state.String()
-	if output := p.stderr.String(); output != "" {
-		exit.Detail += ": " + output
-	}
-	return exit
 }

@@ -5,6 +5,8 @@ package probe
 import (
 	"fmt"
 	"os"
+	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,8 +19,8 @@ import (
 func TestMain(m *testing.M) {
 	Serve("echo", func(parent *Parent[string, string]) {
 		for request := range parent.Requests {
-			if request == "die" {
-				fmt.Fprint(os.Stderr, "last\n\x1b[31mwords")
+			if words, ok := strings.CutPrefix(request, "die: "); ok {
+				fmt.Fprint(os.Stderr, words)
 				os.Exit(3)
 			}
 			parent.Send(new(request + " " + os.Getenv("PROBE_TEST")))
@@ -52,10 +54,39 @@ func TestProbeInheritsTheEnvironmentAndSurvivesAGroupSignal(t *testing.T) {
 	}
 }
 
+func TestExitNamesTheLimitThatEndedTheProbe(t *testing.T) {
+	for words, want := range map[string]error{
+		"runtime/cgo: pthread_create failed: Resource temporarily unavailable\nSIGABRT: abort": syscall.EAGAIN,
+		"runtime: failed to create new OS thread (have 5 already; errno=11)":                   syscall.EAGAIN,
+		"error while loading shared libraries: libc.so.6: Too many open files":                 syscall.EMFILE,
+		"fatal error: runtime: out of memory":                                                  syscall.ENOMEM,
+		"SIGSEGV: segmentation violation":                                                      nil,
+	} {
+		p, err := echo(t)
+		require.NoError(t, err)
+		p.Send(new("die: " + words))
+		assert.Nil(t, p.Receive())
+		assert.Equal(t, want, p.Exit().Limit, words)
+	}
+}
+
+func TestSuspendedIsTrueWhileASignalHasStoppedTheProbe(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux reports this")
+	}
+	p, err := echo(t)
+	require.NoError(t, err)
+	assert.False(t, p.Suspended())
+	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT} {
+		require.NoError(t, p.(*process[string, string]).cmd.Process.Signal(signal))
+		require.Eventually(t, func() bool { return p.Suspended() == (signal == syscall.SIGSTOP) }, time.Minute, time.Millisecond)
+	}
+}
+
 func TestExitDescribesHowTheProbeEnded(t *testing.T) {
 	p, err := echo(t)
 	require.NoError(t, err)
-	p.Send(new("die"))
+	p.Send(new("die: last\n\x1b[31mwords"))
 	assert.Nil(t, p.Receive())
 	assert.Equal(t, Exit{Detail: "exit status 3: last [31mwords"}, p.Exit())
 }

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -47,8 +46,7 @@ type batches struct {
 	// lastAnswer is the time, by the worker's clock, from which the next device to hang counts as silent.
 	lastAnswer time.Duration
 	// duration is how long the last complete batch took.
-	duration     time.Duration
-	warnedOfSlow bool
+	duration time.Duration
 	// pidQueries wait for a batch that starts after them.
 	pidQueries []pidQuery
 }
@@ -88,11 +86,7 @@ func (w *worker) readBatch(queries []pidQuery) {
 	w.batches.hangs = 0
 	w.batches.duration = w.clock.now() - startedAt
 	w.batches.target.Activity(1)
-	if w.batches.duration > max(w.settings.Interval, w.settings.Timeout) && !w.batches.warnedOfSlow {
-		w.batches.warnedOfSlow = true
-		w.settings.Logger.Warn("The driver is slow, so its devices are reported less often than collection_interval",
-			zap.Stringer("backend", w.description.Name), zap.String("problem", fmt.Sprint("one read took ", w.batches.duration.Round(time.Millisecond))))
-	}
+	w.reportBatchDuration()
 }
 
 // readNext reads the first of a batch's remaining slots, and reports whether the batch goes on.

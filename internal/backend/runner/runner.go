@@ -25,6 +25,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -45,6 +46,7 @@ type Settings struct {
 	// Watchdog restarts the shared probes.
 	Watchdog *watchdog.Watchdog
 	Logger   *zap.Logger
+	Problems *problem.List
 }
 
 // StaleAfter is the time in which a working backend gets past a device that hangs and starts a new probe.
@@ -66,6 +68,8 @@ type Runner struct {
 	sink     Sink
 	workers  []*worker
 	pauses   pauses
+	// frozenAt is when the collector last continued after a freeze. It is zero if that is not recent.
+	frozenAt time.Time
 }
 
 // New returns a runner that reads nothing until it is run.
@@ -98,7 +102,8 @@ func (r *Runner) Run(ctx context.Context) {
 			w.collect()
 		}
 		select {
-		case <-ticker.C:
+		case due := <-ticker.C:
+			r.reportFreeze(time.Since(due))
 		case <-ctx.Done():
 			return
 		}

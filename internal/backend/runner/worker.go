@@ -187,5 +187,5 @@ func asFailure(err error) *backend.Failure {
 	if failure, ok := errors.AsType[*backend.Failure](err); ok {
 		return failure
 	}
-	return backend.Fail(device.ReasonNotRead, err.Error())
+	return backend.NotRead(err)
 }

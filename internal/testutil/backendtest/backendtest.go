@@ -17,6 +17,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -29,7 +30,8 @@ func Settings() runner.Settings {
 type Recorder struct {
 	*runner.Runner
 	// Log has the runner's log entries.
-	Log *observer.ObservedLogs
+	Log      *observer.ObservedLogs
+	Problems *problem.List
 	// Stop ends the runner and waits for it. It is also called when the test ends.
 	Stop func()
 
@@ -54,6 +56,8 @@ func Run(tb testing.TB, settings runner.Settings, description *backend.Descripti
 		latest: map[string]health.Observation{}, states: map[string]string{}, changes: map[string][]string{},
 	}
 	settings.Logger = zap.New(core)
+	r.Problems = problem.NewList(settings.Logger)
+	settings.Problems = r.Problems
 	settings.Watchdog = watchdog.New(watchdog.WithJournal(r.journal))
 	r.Runner = runner.New(settings, []backend.Instance{{Description: description, Backend: b}}, r)
 
