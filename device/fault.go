@@ -47,6 +47,7 @@ const (
 	ReasonRebootRequired
 	ReasonNVLinkDown // nvlink_down
 	ReasonPCIeNarrow // pcie_narrow
+	ReasonDrainRequired
 
 	// Faults found from errors, by their class or their count.
 

@@ -605,11 +605,11 @@ func (i *State) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requireddevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
-var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 180, 196, 211, 222, 234, 240, 244, 252, 262, 270, 276, 285, 296, 309, 324}
+var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 182, 194, 210, 225, 236, 248, 254, 258, 266, 276, 284, 290, 299, 310, 323, 338}
 
-const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requireddevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
 func (i Reason) String() string {
 	if i >= Reason(len(_ReasonIndex)-1) {
@@ -634,24 +634,25 @@ func _ReasonNoOp() {
 	_ = x[ReasonRebootRequired-(9)]
 	_ = x[ReasonNVLinkDown-(10)]
 	_ = x[ReasonPCIeNarrow-(11)]
-	_ = x[ReasonDeviceError-(12)]
-	_ = x[ReasonCorrectedErrors-(13)]
-	_ = x[ReasonRepeatedErrors-(14)]
-	_ = x[ReasonUnavailable-(15)]
-	_ = x[ReasonUnresponsive-(16)]
-	_ = x[ReasonSilent-(17)]
-	_ = x[ReasonLost-(18)]
-	_ = x[ReasonVanished-(19)]
-	_ = x[ReasonNoSensors-(20)]
-	_ = x[ReasonNotRead-(21)]
-	_ = x[ReasonPaused-(22)]
-	_ = x[ReasonSuspended-(23)]
-	_ = x[ReasonAccessLost-(24)]
-	_ = x[ReasonDriverAbsent-(25)]
-	_ = x[ReasonDriverMismatch-(26)]
+	_ = x[ReasonDrainRequired-(12)]
+	_ = x[ReasonDeviceError-(13)]
+	_ = x[ReasonCorrectedErrors-(14)]
+	_ = x[ReasonRepeatedErrors-(15)]
+	_ = x[ReasonUnavailable-(16)]
+	_ = x[ReasonUnresponsive-(17)]
+	_ = x[ReasonSilent-(18)]
+	_ = x[ReasonLost-(19)]
+	_ = x[ReasonVanished-(20)]
+	_ = x[ReasonNoSensors-(21)]
+	_ = x[ReasonNotRead-(22)]
+	_ = x[ReasonPaused-(23)]
+	_ = x[ReasonSuspended-(24)]
+	_ = x[ReasonAccessLost-(25)]
+	_ = x[ReasonDriverAbsent-(26)]
+	_ = x[ReasonDriverMismatch-(27)]
 }
 
-var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnavailable, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
+var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDrainRequired, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnavailable, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
 
 var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[0:4]:     ReasonNone,
@@ -666,21 +667,22 @@ var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[131:146]: ReasonRebootRequired,
 	_ReasonName[146:157]: ReasonNVLinkDown,
 	_ReasonName[157:168]: ReasonPCIeNarrow,
-	_ReasonName[168:180]: ReasonDeviceError,
-	_ReasonName[180:196]: ReasonCorrectedErrors,
-	_ReasonName[196:211]: ReasonRepeatedErrors,
-	_ReasonName[211:222]: ReasonUnavailable,
-	_ReasonName[222:234]: ReasonUnresponsive,
-	_ReasonName[234:240]: ReasonSilent,
-	_ReasonName[240:244]: ReasonLost,
-	_ReasonName[244:252]: ReasonVanished,
-	_ReasonName[252:262]: ReasonNoSensors,
-	_ReasonName[262:270]: ReasonNotRead,
-	_ReasonName[270:276]: ReasonPaused,
-	_ReasonName[276:285]: ReasonSuspended,
-	_ReasonName[285:296]: ReasonAccessLost,
-	_ReasonName[296:309]: ReasonDriverAbsent,
-	_ReasonName[309:324]: ReasonDriverMismatch,
+	_ReasonName[168:182]: ReasonDrainRequired,
+	_ReasonName[182:194]: ReasonDeviceError,
+	_ReasonName[194:210]: ReasonCorrectedErrors,
+	_ReasonName[210:225]: ReasonRepeatedErrors,
+	_ReasonName[225:236]: ReasonUnavailable,
+	_ReasonName[236:248]: ReasonUnresponsive,
+	_ReasonName[248:254]: ReasonSilent,
+	_ReasonName[254:258]: ReasonLost,
+	_ReasonName[258:266]: ReasonVanished,
+	_ReasonName[266:276]: ReasonNoSensors,
+	_ReasonName[276:284]: ReasonNotRead,
+	_ReasonName[284:290]: ReasonPaused,
+	_ReasonName[290:299]: ReasonSuspended,
+	_ReasonName[299:310]: ReasonAccessLost,
+	_ReasonName[310:323]: ReasonDriverAbsent,
+	_ReasonName[323:338]: ReasonDriverMismatch,
 }
 
 var _ReasonLowerNameToValueMap = map[string]Reason{
@@ -696,21 +698,22 @@ var _ReasonLowerNameToValueMap = map[string]Reason{
 	_ReasonLowerName[131:146]: ReasonRebootRequired,
 	_ReasonLowerName[146:157]: ReasonNVLinkDown,
 	_ReasonLowerName[157:168]: ReasonPCIeNarrow,
-	_ReasonLowerName[168:180]: ReasonDeviceError,
-	_ReasonLowerName[180:196]: ReasonCorrectedErrors,
-	_ReasonLowerName[196:211]: ReasonRepeatedErrors,
-	_ReasonLowerName[211:222]: ReasonUnavailable,
-	_ReasonLowerName[222:234]: ReasonUnresponsive,
-	_ReasonLowerName[234:240]: ReasonSilent,
-	_ReasonLowerName[240:244]: ReasonLost,
-	_ReasonLowerName[244:252]: ReasonVanished,
-	_ReasonLowerName[252:262]: ReasonNoSensors,
-	_ReasonLowerName[262:270]: ReasonNotRead,
-	_ReasonLowerName[270:276]: ReasonPaused,
-	_ReasonLowerName[276:285]: ReasonSuspended,
-	_ReasonLowerName[285:296]: ReasonAccessLost,
-	_ReasonLowerName[296:309]: ReasonDriverAbsent,
-	_ReasonLowerName[309:324]: ReasonDriverMismatch,
+	_ReasonLowerName[168:182]: ReasonDrainRequired,
+	_ReasonLowerName[182:194]: ReasonDeviceError,
+	_ReasonLowerName[194:210]: ReasonCorrectedErrors,
+	_ReasonLowerName[210:225]: ReasonRepeatedErrors,
+	_ReasonLowerName[225:236]: ReasonUnavailable,
+	_ReasonLowerName[236:248]: ReasonUnresponsive,
+	_ReasonLowerName[248:254]: ReasonSilent,
+	_ReasonLowerName[254:258]: ReasonLost,
+	_ReasonLowerName[258:266]: ReasonVanished,
+	_ReasonLowerName[266:276]: ReasonNoSensors,
+	_ReasonLowerName[276:284]: ReasonNotRead,
+	_ReasonLowerName[284:290]: ReasonPaused,
+	_ReasonLowerName[290:299]: ReasonSuspended,
+	_ReasonLowerName[299:310]: ReasonAccessLost,
+	_ReasonLowerName[310:323]: ReasonDriverAbsent,
+	_ReasonLowerName[323:338]: ReasonDriverMismatch,
 }
 
 var _ReasonNames = []string{
@@ -726,21 +729,22 @@ var _ReasonNames = []string{
 	_ReasonName[131:146],
 	_ReasonName[146:157],
 	_ReasonName[157:168],
-	_ReasonName[168:180],
-	_ReasonName[180:196],
-	_ReasonName[196:211],
-	_ReasonName[211:222],
-	_ReasonName[222:234],
-	_ReasonName[234:240],
-	_ReasonName[240:244],
-	_ReasonName[244:252],
-	_ReasonName[252:262],
-	_ReasonName[262:270],
-	_ReasonName[270:276],
-	_ReasonName[276:285],
-	_ReasonName[285:296],
-	_ReasonName[296:309],
-	_ReasonName[309:324],
+	_ReasonName[168:182],
+	_ReasonName[182:194],
+	_ReasonName[194:210],
+	_ReasonName[210:225],
+	_ReasonName[225:236],
+	_ReasonName[236:248],
+	_ReasonName[248:254],
+	_ReasonName[254:258],
+	_ReasonName[258:266],
+	_ReasonName[266:276],
+	_ReasonName[276:284],
+	_ReasonName[284:290],
+	_ReasonName[290:299],
+	_ReasonName[299:310],
+	_ReasonName[310:323],
+	_ReasonName[323:338],
 }
 
 // ReasonString retrieves an enum value from the enum constants string name.

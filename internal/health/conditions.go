@@ -16,6 +16,7 @@ var conditions = [...]condition{
 	{device.ReasonRebootRequired, 1, driverRequests(device.ReasonRebootRequired)},
 	{device.ReasonRowRemapFailed, 1, flagIsSet(device.RowRemapFailed)},
 	{device.ReasonResetRequired, 1, driverRequests(device.ReasonResetRequired)},
+	{device.ReasonDrainRequired, 1, driverRequests(device.ReasonDrainRequired)},
 	{device.ReasonPowerBrake, 1, flagIsSet(device.PowerBrake)},
 	{device.ReasonOverheating, 3, overheating},
 	// This flag is also set briefly while the clocks change.
@@ -40,7 +41,7 @@ var recoveryActions = map[float64]device.Reason{
 	0: device.ReasonNone,
 	1: device.ReasonResetRequired,
 	2: device.ReasonRebootRequired,
-	4: device.ReasonResetRequired,
+	4: device.ReasonDrainRequired,
 	6: device.ReasonResetRequired,
 	7: device.ReasonRebootRequired,
 }

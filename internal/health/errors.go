@@ -31,6 +31,8 @@ type CountedError struct {
 	Count int
 	// Fatal and Injected come from the kernel log. An injected error is a test.
 	Fatal, Injected bool
+	// contained is true if the read that found a memory error shows that the GPU contained it.
+	contained bool
 }
 
 // Findings holds the errors and anomalies that were detected in reads.
@@ -63,11 +65,22 @@ func (a *Assessor) RecordError(o *CountedError, history *History) {
 	if history == nil || o.Notice {
 		return
 	}
+	var latch Latch
+	switch {
+	case o.Class == containedClass:
+		history.recordContained(o.Time)
+	case !mayBeContained(&o.Error):
+	case o.contained || history.containedSince(o.Time):
+		o.State = device.StatePredictedFailure
+	default:
+		latch.containableAt = o.Time
+		latch.awaitsContainment = !o.Replayed && o.Source != device.SourceCounter && history.state.canContainErrors()
+	}
 	history.lastError = o.Error
-	latch := Latch{Fault: device.Fault{State: class.State, Reason: device.ReasonDeviceError, Action: class.Action, Code: o.Code, Replayed: o.Replayed}}
+	latch.Fault = device.Fault{State: o.State, Reason: device.ReasonDeviceError, Action: class.Action, Code: o.Code, Replayed: o.Replayed}
 	if o.Replayed {
 		// Only memory errors wait for confirmation. A lost GPU or a recovery action that is still present gives its own verdict.
-		if class.State == device.StateFailed && slices.Contains(memoryErrorClasses, class.Name) && !slices.Contains(history.unconfirmedReplays, latch) {
+		if class.State == device.StateFailed && slices.Contains(memoryErrorClasses, class.Name) && !slices.ContainsFunc(history.unconfirmedReplays, latch.hasSameCause) {
 			history.unconfirmedReplays = append(history.unconfirmedReplays, latch)
 		}
 		return
@@ -89,7 +102,7 @@ func (a *Assessor) RecordError(o *CountedError, history *History) {
 }
 
 // memoryErrorClasses are the classes of errors that also increase the volatile ECC count.
-var memoryErrorClasses = []string{"uncorrectable_memory_error", "remap_failure"}
+var memoryErrorClasses = []string{uncorrectableClass, "remap_failure"}
 
 // confirmReplays latches the memory errors from before the collector started, if the ECC count confirms them.
 // A reset sets that count to 0, so an error that a reset has fixed is not latched again.
@@ -104,14 +117,21 @@ func (h *History) confirmReplays(readings device.Readings) {
 
 func (h *History) latch(latch Latch) {
 	latches := h.state.Latches
-	switch i := slices.IndexFunc(latches, func(l Latch) bool { return l.Fault.Code == latch.Fault.Code && l.Fault.State == latch.Fault.State }); {
+	switch i := slices.IndexFunc(latches, latch.hasSameCause); {
 	case i < 0:
 		h.state.Latches = append(h.state.Latches, latch)
 		h.stateChanged = true
-	case latches[i] != latch && !latch.Fault.Replayed:
+	case !latch.Fault.Replayed:
+		// The earlier error stays uncontained, whatever is reported about this one.
+		latch.containableAt = latches[i].containableAt
+		latch.awaitsContainment = latches[i].awaitsContainment
+		h.stateChanged = h.stateChanged || latches[i] != latch
 		latches[i] = latch
-		h.stateChanged = true
 	}
+}
+
+func (l Latch) hasSameCause(other Latch) bool {
+	return l.Fault.Code == other.Fault.Code && l.Fault.State == other.Fault.State
 }
 
 // countError adds an error to the current bucket, and latches a failure if there are too many uncorrected errors.
@@ -157,40 +177,12 @@ func (h *History) errorVerdict(now time.Time) device.Fault {
 	}
 	h.state.Latches = slices.DeleteFunc(h.state.Latches, func(l Latch) bool { return !l.Until.IsZero() && !now.Before(l.Until) })
 	for _, l := range h.state.Latches {
+		if l.awaitsContainment {
+			continue
+		}
 		if moreSevere(l.Fault, fault) || (fault.Replayed && !l.Fault.Replayed && !moreSevere(fault, l.Fault)) {
 			fault = l.Fault
 		}
 	}
 	return fault
-}
-
-// errorCounters maps each of a device's error counters to an error code. Only an increase is an
-// error, because the value at the first read may be years old.
-// RecordError requires that the counter of corrected errors is first.
-var errorCounters = [...]struct {
-	sensor device.Sensor
-	code   string
-}{
-	{device.CorrectedErrors, "ecc_corrected"},
-	{device.UncorrectedErrors, "ecc_uncorrected"},
-	{device.RowsRemappedCorrected, "row_remapped"},
-	{device.RowsRemappedUncorrected, "row_remapped"},
-	{device.PagesRetiredCorrected, "page_retired"},
-	{device.PagesRetiredUncorrected, "page_retired"},
-	{device.Restarts, "gpu_restart"},
-}
-
-func (a *Assessor) recordCounterIncreases(s *device.Snapshot, history *History) {
-	for i, counter := range errorCounters {
-		value, ok := s.Readings.Value(counter.sensor)
-		if !ok {
-			continue
-		}
-		if before := history.lastErrorCounters[i]; before != nil && value > *before {
-			o := CountedError{Error: device.Error{DeviceID: s.ID, Time: s.Time, Code: counter.code, Source: device.SourceCounter}, Count: int(value - *before)}
-			a.RecordError(&o, history)
-			history.findings.Errors = append(history.findings.Errors, o)
-		}
-		history.lastErrorCounters[i] = &value
-	}
 }

@@ -32,6 +32,8 @@ type History struct {
 	driverErrorsSince time.Time
 	recent            []errorCounts
 	lastErrorCounters [len(errorCounters)]*float64
+	// countersReadAt is the time of lastErrorCounters, and containedAt is the time of the last contained memory error.
+	countersReadAt, containedAt time.Time
 	// unconfirmedReplays holds the errors from before the collector started, until the next read confirms or discards them.
 	unconfirmedReplays []Latch
 

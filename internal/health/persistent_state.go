@@ -35,6 +35,10 @@ type Latch struct {
 	// newSinceLastRead is true from the error until the end of the next read. If that read
 	// detects a reset, the error may have come after the reset, so the latch stays.
 	newSinceLastRead bool
+	// containableAt is the time of a memory error that may still turn out to be contained. Until
+	// that is likely to be known, awaitsContainment keeps the latch out of the verdict.
+	containableAt     time.Time
+	awaitsContainment bool
 }
 
 // Failed reports whether the state contains a failure.
@@ -83,7 +87,8 @@ func (h *History) updateState(readings device.Readings) {
 			continue
 		}
 		if sensor == device.RecoveryAction {
-			reset = reset || (value == 0 && verdicts[recoveryActions[previous]].state == device.StateFailed)
+			requested := verdicts[recoveryActions[previous]].action
+			reset = reset || (value == 0 && (requested == device.ActionResetDevice || requested == device.ActionRebootNode))
 		} else {
 			reset = reset || value < previous
 		}

@@ -16,6 +16,7 @@ var verdicts = map[device.Reason]verdict{
 	device.ReasonCorrectedErrors:       {device.StatePredictedFailure, device.ActionInspect, "High rate of corrected errors"},
 	device.ReasonPageRetirementPending: {device.StatePredictedFailure, device.ActionResetDevice, "Memory page retirement pending"},
 
+	device.ReasonDrainRequired:     {device.StateDegraded, device.ActionResetDevice, "Reset required after the running jobs end"},
 	device.ReasonPowerBrake:        {device.StateDegraded, device.ActionInspect, "Hardware power brake"},
 	device.ReasonHardwareSlowdown:  {device.StateDegraded, device.ActionInspect, "Hardware slowdown"},
 	device.ReasonOverheating:       {device.StateDegraded, device.ActionInspect, "Overheating"},

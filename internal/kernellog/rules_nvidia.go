@@ -35,6 +35,8 @@ func readXidDetails(m *Message, xid submatches) {
 	if number, ok := parseDecimal(xid.group("instance")); ok {
 		m.GPUInstance = device.GPUInstanceOf(int64(number))
 	}
+	// A memory error says whether the GPU needs a reset at once. "D-RST" asks for one after a drain.
+	m.Fatal = bytes.Contains(xid.rest(), []byte(" RST: Yes, D-RST: "))
 	if !bytes.Contains(xid.rest(), []byte(" XC")) {
 		return
 	}

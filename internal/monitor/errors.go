@@ -115,6 +115,7 @@ func (m *Monitor) record(o *health.CountedError, uid string, nextSequence uint64
 			history = &d.history
 		}
 	}
+	wasWaiting := history != nil && history.AwaitsContainment()
 	m.settings.Assessor.RecordError(o, history)
 	change := state.DeviceChange{KernelLog: nextSequence}
 	if o.Count > 0 {
@@ -130,13 +131,21 @@ func (m *Monitor) record(o *health.CountedError, uid string, nextSequence uint64
 		m.ReadNow(d.backend.description.Name)
 	}
 	d.updateVerdict(change)
+	if !wasWaiting && history.AwaitsContainment() {
+		time.AfterFunc(health.ContainmentWait, func() {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			d.history.EndContainmentWait()
+			d.updateVerdict(state.DeviceChange{})
+		})
+	}
 }
 
 func (m *Monitor) keepUnclaimed(o *health.CountedError) {
 	same := func(kept health.CountedError) bool {
 		return kept.DeviceID == o.DeviceID && kept.Code == o.Code && kept.Replayed == o.Replayed && kept.Fatal == o.Fatal
 	}
-	if o.State != device.StateOK && !m.allListed() && !slices.ContainsFunc(m.unclaimed, same) {
+	if o.AffectsVerdict() && !m.allListed() && !slices.ContainsFunc(m.unclaimed, same) {
 		m.unclaimed = append(m.unclaimed, *o)
 	}
 }
@@ -149,6 +158,7 @@ func (m *Monitor) claimErrors(identity *device.Identity, history *health.History
 		}
 		o.DeviceID = identity.ID
 		m.settings.Assessor.RecordError(&o, history)
+		history.EndContainmentWait()
 		return true
 	})
 }

@@ -45,6 +45,7 @@
   state: ok
   action: restart_workload
   clears: at_once
+  fatal: uncorrectable_memory_error
   codes:
     94: Memory error contained to one program
     amd_ras_poison: Program read memory that is marked as corrupted

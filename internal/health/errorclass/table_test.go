@@ -19,7 +19,6 @@ func TestLookup(t *testing.T) {
 	for want, codes := range map[string][]string{
 		"application_error application ok restart_workload at_once":        {"13", "31"},
 		"application_stopped application ok none at_once":                  {"43", "45"},
-		"contained_memory_error application ok restart_workload at_once":   {"94"},
 		"recovered_error uncorrected ok restart_workload at_once":          {"amd_ring_timeout", "intel_gpu_hang"},
 		"uncorrectable_memory_error uncorrected failed reset_device reset": {"48", "95", "140"},
 		"remap_failure uncorrected failed reset_device reset":              {"64"},
@@ -33,6 +32,7 @@ func TestLookup(t *testing.T) {
 			assert.Equal(t, want, summarize(table.Lookup(code, true)), code)
 		}
 	}
+	assert.Equal(t, "contained_memory_error application ok restart_workload at_once", summarize(table.Lookup("94", false)))
 }
 
 func TestOnlyAFatalLinkErrorFails(t *testing.T) {
@@ -68,7 +68,7 @@ func TestBuiltInClassesAreConsistent(t *testing.T) {
 func TestMarkdown(t *testing.T) {
 	text := NewTable(nil).Markdown()
 	assert.Equal(t, 2+len(definitions()), strings.Count(text, "\n"))
-	assert.Contains(t, text, "| `uncorrectable_memory_error` | uncorrected | failed | reset_device | reset | `48`, `95`, `140`, `amd_ras_uncorrectable`, `ecc_uncorrected` |\n")
+	assert.Contains(t, text, "| `uncorrectable_memory_error` | uncorrected | failed | reset_device | reset | `48`, fatal `94`, `95`, `140`, fatal `amd_ras_poison`, `amd_ras_uncorrectable`, `ecc_uncorrected` |\n")
 	assert.Contains(t, text, "| `fatal_link_error` | uncorrected | failed | reset_device | reset | fatal `144`, ")
 	assert.True(t, strings.HasSuffix(text, "| `unknown` | informational | ok | none | at_once | any other |\n"))
 
