@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// finalPollWait is how long a fault waits for one last poll. It is short, so that a slow status callback cannot
-// delay the fault.
-const finalPollWait = 50 * time.Millisecond
+// shortPollWait is how long a fault waits for one last poll that is not its evidence. It is short, so that a slow
+// status callback cannot delay the fault.
+const shortPollWait = 50 * time.Millisecond
 
 // machine is the state machine of one target. It has no clock, lock or goroutine: the caller passes in what
 // happened and when, and step returns what to do next.
@@ -138,15 +138,15 @@ func (m *machine) nextDecision() (due instant, pollWait time.Duration) {
 	case e == nil && certain:
 		return faultAt, 0
 	case e == nil:
-		return faultAt, finalPollWait
+		return faultAt, m.finalPollWait(kind)
 	case e.phase == phaseVerifying && certain:
 		return faultAt, 0
 	case e.phase == phaseRestarting || obs.stoppedOrUnreadable():
 		return never, 0
-	case e.phase == phaseVerifying && obs.liveness == Running && obs.work == WorkUnknown && faultAt == never:
+	case e.phase == phaseVerifying && obs.liveness == Running && obs.partlyUnknown() && faultAt == never:
 		return never, 0
 	case e.phase == phaseVerifying:
-		return m.recoveryDeadline(faultAt), finalPollWait
+		return m.recoveryDeadline(faultAt), m.finalPollWait(kind)
 	case !m.canRestart || m.permanent || m.breaker.State == BreakerOpen:
 		return never, 0
 	}
@@ -159,6 +159,14 @@ func (m *machine) nextDecision() (due instant, pollWait time.Duration) {
 		due = max(due, obs.lastProgressAt+m.policy.StallTimeout)
 	}
 	return due, m.policy.pollTimeout()
+}
+
+// finalPollWait returns how long a fault waits for one last poll.
+func (m *machine) finalPollWait(kind FaultKind) time.Duration {
+	if m.policy.AwaitStatus || (kind == FaultStall && m.observed.progressIsPolled) {
+		return m.policy.pollTimeout()
+	}
+	return shortPollWait
 }
 
 // recoveryDeadline returns the time at which a restart without a recovery counts as failed. An instance that
@@ -197,6 +205,11 @@ func (m *machine) pollFinished(now instant, status *Status, err error) {
 	if !usable {
 		return
 	}
+	if m.observed.unreadable {
+		// No decision was due when this poll began, so its answer may have come from a cache.
+		m.polls.lastAnsweredStart = -1
+	}
+	m.observed.setHeartbeatUnknown(now, status.HeartbeatUnknown)
 	switch {
 	case errors.Is(err, errPollTimeout):
 		m.pollTimedOut(now)
@@ -223,9 +236,11 @@ func (m *machine) pollFinished(now instant, status *Status, err error) {
 var errPollTimeout = errors.New("the status callback did not answer in time")
 
 // pollTimedOut pauses the stall timeout if progress comes from the status callback. The heartbeat timeout keeps
-// running.
+// running, unless the policy awaits the callback.
 func (m *machine) pollTimedOut(now instant) {
-	if m.observed.progressIsPolled {
+	if m.policy.AwaitStatus {
+		m.observed.markUnreadable(now)
+	} else if m.observed.progressIsPolled {
 		m.observed.setWork(now, WorkUnknown)
 	}
 }
@@ -282,7 +297,7 @@ func (m *machine) state(now instant) State {
 		return StateRestarting
 	case m.finished:
 		return StateFinished
-	case obs.stoppedOrUnreadable() || obs.work == WorkUnknown:
+	case obs.stoppedOrUnreadable() || obs.partlyUnknown() || obs.livenessUnknown:
 		return StateUnknown
 	case obs.liveness == Exited:
 		return StateStarting

@@ -31,6 +31,8 @@ type observations struct {
 	seenRunning bool
 	unreadable  bool
 	work        Work
+	// These are the last poll's [Status.HeartbeatUnknown] and [Status.LivenessUnknown].
+	heartbeatUnknown, livenessUnknown bool
 
 	// reportedFault stays set until the target recovers or is replaced.
 	reportedFault *Fault
@@ -63,6 +65,12 @@ type observations struct {
 // stoppedOrUnreadable reports whether all timeouts are paused.
 func (o *observations) stoppedOrUnreadable() bool { return o.unreadable || o.liveness == Stopped }
 
+// partlyUnknown reports whether a timeout is paused because its evidence cannot be read.
+func (o *observations) partlyUnknown() bool { return o.work == WorkUnknown || o.heartbeatUnknown }
+
+// progressMayBeLost reports whether progress comes with heartbeats that cannot be received.
+func (o *observations) progressMayBeLost() bool { return o.heartbeatUnknown && !o.progressIsPolled }
+
 // updateClocks moves the start of each paused timeout forward. Call it before any change to the observations.
 func (o *observations) updateClocks(now instant) {
 	elapsed := now - o.clocksUpdatedAt
@@ -76,6 +84,12 @@ func (o *observations) updateClocks(now instant) {
 	case o.work == WorkUnknown:
 		o.stallClockStart += elapsed
 	case o.work == WorkNone:
+		o.stallClockStart = now
+	}
+	if o.heartbeatUnknown {
+		o.heartbeatClockStart = now
+	}
+	if o.progressMayBeLost() {
 		o.stallClockStart = now
 	}
 	o.clocksUpdatedAt = now
@@ -167,6 +181,11 @@ func (o *observations) setWork(now instant, work Work) {
 	o.work = work
 }
 
+func (o *observations) setHeartbeatUnknown(now instant, unknown bool) {
+	o.updateClocks(now)
+	o.heartbeatUnknown = unknown
+}
+
 func (o *observations) recordFault(now instant, fault Fault) {
 	o.clearRecoveryEvidence()
 	o.reportedFault = &fault
@@ -193,6 +212,7 @@ func (o *observations) isRestartedInstance() bool {
 func (o *observations) observe(now instant, status *Status) {
 	o.updateClocks(now)
 	o.device = cmp.Or(status.Device, o.device)
+	o.livenessUnknown = status.LivenessUnknown
 	if status.Liveness >= Exited {
 		o.observeEnded(now, status)
 	} else {
@@ -232,7 +252,7 @@ func (o *observations) observeAlive(now instant, status *Status) {
 	o.bindSettingsToInstance()
 	o.liveness = status.Liveness
 	o.unreadable = false
-	o.seenRunning = true
+	o.seenRunning = o.seenRunning || !status.LivenessUnknown
 	o.instance = cmp.Or(status.Instance, o.instance)
 	if status.Work != WorkAsSet {
 		o.work = status.Work
@@ -258,9 +278,12 @@ func (o *observations) nextFault() (FaultKind, instant) {
 	case o.liveness == Exited:
 		return FaultCrash, max(o.exitedAt, o.graceUntil)
 	}
-	heartbeatDeadline := o.deadline(o.heartbeatClockStart, o.policy.HeartbeatTimeout)
+	heartbeatDeadline := never
+	if !o.heartbeatUnknown {
+		heartbeatDeadline = o.deadline(o.heartbeatClockStart, o.policy.HeartbeatTimeout)
+	}
 	stallDeadline := never
-	if o.work == WorkPending {
+	if o.work == WorkPending && !o.progressMayBeLost() {
 		stallDeadline = o.deadline(o.stallClockStart, o.policy.StallTimeout)
 	}
 	if heartbeatDeadline <= stallDeadline {
@@ -330,5 +353,5 @@ func (o *observations) healthySince(now, since instant) bool {
 	if o.policy.StallTimeout > 0 && o.work != WorkNone {
 		return o.lastProgressAt >= since
 	}
-	return o.policy.HeartbeatTimeout == 0 || o.heartbeatClockStart >= since
+	return o.policy.HeartbeatTimeout == 0 || (o.heartbeatClockStart >= since && !o.heartbeatUnknown)
 }

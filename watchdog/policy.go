@@ -23,6 +23,9 @@ type Policy struct {
 	// StartupGrace is how long each new instance has to start running. There are no stall or heartbeat faults during
 	// it. By default there is none.
 	StartupGrace time.Duration
+	// AwaitStatus is for a status callback that can be slow through no fault of the target. A fault then waits for
+	// the callback's answer, and the status is unknown while the callback runs past its deadline.
+	AwaitStatus bool
 
 	// MaxAttempts is the number of restarts before a permanent failure. It defaults to 3.
 	MaxAttempts int

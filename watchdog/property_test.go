@@ -114,16 +114,18 @@ func (sim *simulation) actions() map[string]func(*rapid.T) {
 
 var anyStatus = rapid.Custom(func(t *rapid.T) Status {
 	return Status{
-		Liveness:    rapid.SampledFrom([]Liveness{Running, Running, Exited, Exited, Stopped, Finished}).Draw(t, "liveness"),
-		Instance:    rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "instance"),
-		Fault:       rapid.SampledFrom([]*Fault{nil, nil, nil, {Kind: FaultDeviceError}}).Draw(t, "fault"),
-		Successor:   rapid.Bool().Draw(t, "successor"),
-		Remains:     rapid.Bool().Draw(t, "remains"),
-		Succeeded:   rapid.Bool().Draw(t, "succeeded"),
-		Silent:      rapid.Bool().Draw(t, "silent"),
-		HasProgress: rapid.Bool().Draw(t, "has progress"),
-		Progress:    rapid.Uint64Max(2).Draw(t, "progress"),
-		Work:        Work(rapid.Uint8Max(uint8(WorkAsSet)).Draw(t, "work")),
+		Liveness:         rapid.SampledFrom([]Liveness{Running, Running, Exited, Exited, Stopped, Finished}).Draw(t, "liveness"),
+		Instance:         rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "instance"),
+		Fault:            rapid.SampledFrom([]*Fault{nil, nil, nil, {Kind: FaultDeviceError}}).Draw(t, "fault"),
+		Successor:        rapid.Bool().Draw(t, "successor"),
+		Remains:          rapid.Bool().Draw(t, "remains"),
+		Succeeded:        rapid.Bool().Draw(t, "succeeded"),
+		Silent:           rapid.Bool().Draw(t, "silent"),
+		HeartbeatUnknown: rapid.Bool().Draw(t, "heartbeat unknown"),
+		LivenessUnknown:  rapid.Bool().Draw(t, "liveness unknown"),
+		HasProgress:      rapid.Bool().Draw(t, "has progress"),
+		Progress:         rapid.Uint64Max(2).Draw(t, "progress"),
+		Work:             Work(rapid.Uint8Max(uint8(WorkAsSet)).Draw(t, "work")),
 	}
 })
 
@@ -140,6 +142,7 @@ func TestMachineInvariants(t *testing.T) {
 			HeartbeatTimeout: timeout.Draw(t, "heartbeat"),
 			StartupGrace:     timeout.Draw(t, "grace"),
 			RestartDelay:     timeout.Draw(t, "delay"),
+			AwaitStatus:      rapid.Bool().Draw(t, "await"),
 			MaxAttempts:      rapid.IntRange(1, 3).Draw(t, "attempts"),
 			Breaker:          BreakerPolicy{Failures: rapid.IntRange(1, 5).Draw(t, "failures")},
 		}.resolve()

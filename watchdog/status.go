@@ -14,12 +14,15 @@ type Config struct {
 
 	// Status, if set, is polled regularly, and once more before a fault is reported or a restart begins. An error or a
 	// panic means that the status is unknown, and is not a fault of the target. Running past the context's deadline
-	// means that the target did not respond.
+	// means that the target did not respond, unless the policy has AwaitStatus.
 	Status func(ctx context.Context) (Status, error)
 
 	// Restart, if set, is called to fix a fault. Returning nil is not yet a recovery: the target must then run and
 	// make progress. Without Restart, the watchdog only reports faults.
 	Restart func(ctx context.Context, attempt *Attempt) error
+
+	// MayEnd is true for a job, and false for a service, which must always run. See [TargetStats.Ended].
+	MayEnd bool
 
 	Policy Policy
 	// Memory is the state to restore: the last one that the journal received for this target. See [WithJournal].
@@ -58,6 +61,12 @@ type Status struct {
 	Successor bool
 	// Silent prevents this poll from counting as a heartbeat: the target exists, but did not itself respond.
 	Silent bool
+	// HeartbeatUnknown is true if the caller cannot request or receive heartbeats now, through no fault of the target.
+	// The timeouts that depend on heartbeats start again when that ends. It is used even if the poll returns an error.
+	HeartbeatUnknown bool
+	// LivenessUnknown is true if the caller cannot tell whether the target runs. Set Liveness to Running: the target's
+	// heartbeats and progress are still checked, and its state is unknown unless they show a fault.
+	LivenessUnknown bool
 
 	// Progress is a running total, used if HasProgress is set. Any change counts as progress, including a counter that
 	// starts again from zero.
@@ -78,6 +87,15 @@ type Status struct {
 	Detail string
 	// Device is the id of the device that the target uses. It is included in the target's faults.
 	Device string
+}
+
+// DecisionDue reports whether a fault or a restart is waiting for the result of a poll. A status callback
+// that usually answers from a cache can call it to find out when the answer must be up to date.
+func (t *Target) DecisionDue() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	due, _ := t.machine.nextDecision()
+	return due <= t.watchdog.now()
 }
 
 // Liveness is whether a target is running.

@@ -74,7 +74,7 @@ func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, stored *
 		return nil, err
 	}
 	t.job = NewJob(&JobConfig{
-		Target:   watchdog.Config{ID: t.key.ID, Scope: t.key.Scope, Policy: config.policy(), Memory: stored.Memory},
+		Target:   watchdog.Config{ID: t.key.ID, Scope: t.key.Scope, Policy: config.policy(), Memory: stored.Memory, MayEnd: config.Kind == KindJob},
 		Workload: t, Restarts: config.Restart.HasValue(), Progress: progressSource, HealthCheck: healthCheck,
 		Warn: t.warnUnreadable, WarnAfter: min(config.StartupGrace, time.Minute),
 	})
