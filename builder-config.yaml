@@ -15,7 +15,9 @@ processors:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/resourceprocessor v0.165.0
 
 exporters:
-  - gomod: go.opentelemetry.io/collector/exporter/otlpexporter v0.165.0
+  # The Collector's otlp_grpc exporter, except that the metrics of users' targets never enter its queue.
+  - gomod: github.com/devicehealthreceiver/devicehealthreceiver v0.0.0
+    import: github.com/devicehealthreceiver/devicehealthreceiver/otlpexporter
   - gomod: go.opentelemetry.io/collector/exporter/otlphttpexporter v0.165.0
   - gomod: go.opentelemetry.io/collector/exporter/debugexporter v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter v0.165.0
