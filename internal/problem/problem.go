@@ -19,6 +19,7 @@ type List struct {
 
 	mu      sync.Mutex
 	current map[key]client.Problem
+	included []*List
 }
 
 type key struct {
@@ -61,6 +62,13 @@ func (l *List) Clear(kind client.ProblemKind, subject string) {
 	}
 }
 
+// Include makes [List.Current] also return the problems of another component, which logs them itself.
+func (l *List) Include(other *List) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.included = append(l.included, other)
+}
+
 // Current returns the problems, sorted by kind and subject.
 func (l *List) Current() []client.Problem {
 	if l == nil {
@@ -68,7 +76,12 @@ func (l *List) Current() []client.Problem {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.SortedFunc(maps.Values(l.current), func(a, b client.Problem) int {
+	problems := slices.Collect(maps.Values(l.current))
+	for _, other := range l.included {
+		problems = append(problems, other.Current()...)
+	}
+	slices.SortFunc(problems, func(a, b client.Problem) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject))
 	})
+	return problems
 }
