@@ -9,6 +9,16 @@ type Problem struct {
 	Detail string `json:"detail"`
 }
 
+// Problem returns the first problem of a kind, or nil.
+func (d *Devices) Problem(kind ProblemKind) *Problem {
+	for i := range d.Problems {
+		if d.Problems[i].Kind == kind {
+			return &d.Problems[i]
+		}
+	}
+	return nil
+}
+
 // ProblemKind is the cause of a [Problem].
 type ProblemKind uint8
 

@@ -112,6 +112,14 @@ func TestCLIReadsTheGPUsWithNoCollector(t *testing.T) {
 	}
 }
 
+func TestCheckReadsASlowDriverOnceAndNamesItIfThereIsNoTime(t *testing.T) {
+	driver := nvmltest.New(t, append(nvmltest.H100s(2), "* * !delay 60"))
+	s := newTestHost(t)
+	s.expectCLI("doctor --local --backends cuda --timeout 9s", 0, `cuda +the driver is slow`)
+	driver.Add("* * !delay 200")
+	s.expectCLI("check --local --backends cuda --timeout 3s", 2, `because the driver is slow`)
+}
+
 func TestCLIFindsTheTerminalExampleAndASecondCollectorRunsWithoutAPI(t *testing.T) {
 	t.Parallel()
 	s := newTestHost(t)

@@ -101,6 +101,8 @@ func TestSlowDriverBlamesNoGPUAndIsLoggedOnce(t *testing.T) {
 				d.gpus[i].callTime = 500 * time.Millisecond
 			}
 		})
+		r.SleepUntil(time.Minute)
+		assert.Greater(t, r.LastReport().BatchDuration, 45*second, "the readings of the GPUs that are still waiting must not count as stale")
 		r.SleepUntil(5 * time.Minute)
 		for _, g := range d.gpus {
 			assert.Equal(t, []string{"0s ok"}, r.Changes(g.id))
@@ -110,7 +112,7 @@ func TestSlowDriverBlamesNoGPUAndIsLoggedOnce(t *testing.T) {
 		assert.Equal(t, 8*callsPerRead*500*time.Millisecond, r.LastReport().BatchDuration)
 		assert.Equal(t, 1, r.Log.Len())
 		require.Len(t, r.Problems.Current(), 1)
-		assert.Contains(t, r.Problems.Current()[0].Detail, "the driver is slow: reading all devices took 1m8s")
+		assert.Contains(t, r.Problems.Current()[0].Detail, "the driver is slow: reading all devices takes 1m8s")
 
 		d.change(func() {
 			for i := range d.gpus {
@@ -119,6 +121,19 @@ func TestSlowDriverBlamesNoGPUAndIsLoggedOnce(t *testing.T) {
 		})
 		r.SleepUntil(7 * time.Minute)
 		assert.Empty(t, r.Problems.Current())
+	})
+}
+
+func TestFirstReadIsNotCompleteUntilTheLastGPUHasAnswered(t *testing.T) {
+	root := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		d := newFakeDriver(2)
+		d.gpus[1].callTime = second
+		r := d.run(t, DefaultConfig(), root)
+		r.SleepUntil(11 * second)
+		assert.False(t, r.LastReport().Complete)
+		r.SleepUntil(18 * second)
+		assert.True(t, r.LastReport().Complete)
 	})
 }
 

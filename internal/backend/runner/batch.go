@@ -45,7 +45,9 @@ type batches struct {
 	hangs int
 	// lastAnswer is the time, by the worker's clock, from which the next device to hang counts as silent.
 	lastAnswer time.Duration
-	// duration is how long the last complete batch took.
+	// startedAt is when the last batch began, by the worker's clock.
+	startedAt time.Duration
+	// duration is how long the last complete batch took, or how long the current one has taken if that is longer.
 	duration time.Duration
 	// pidQueries wait for a batch that starts after them.
 	pidQueries []pidQuery
@@ -65,9 +67,9 @@ func (w *worker) readBatch(queries []pidQuery) {
 			sources = append(sources, s.source)
 		}
 	}
-	startedAt := w.clock.now()
+	w.batches.startedAt = w.clock.now()
 	// Only the timeouts of earlier hangs count as silence, and not the time spent starting probes.
-	w.batches.lastAnswer = max(w.batches.lastAnswer, startedAt-time.Duration(w.batches.hangs)*w.settings.Timeout)
+	w.batches.lastAnswer = max(w.batches.lastAnswer, w.batches.startedAt-time.Duration(w.batches.hangs)*w.settings.Timeout)
 	w.mu.Unlock()
 
 	w.probe.StartBatch(sources, len(queries) > 0)
@@ -84,9 +86,8 @@ func (w *worker) readBatch(queries []pidQuery) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.batches.hangs = 0
-	w.batches.duration = w.clock.now() - startedAt
 	w.batches.target.Activity(1)
-	w.reportBatchDuration()
+	w.setBatchDuration(w.clock.now() - w.batches.startedAt)
 }
 
 // readNext reads the first of a batch's remaining slots, and reports whether the batch goes on.

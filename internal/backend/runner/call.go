@@ -87,6 +87,9 @@ func (c *call) recordAnswer() {
 		w.status.answered = true
 		w.batches.lastAnswer = c.waitingSince
 	}
+	if elapsed := c.waitingSince - w.batches.startedAt; c.kind == callBatch && elapsed > w.batches.duration {
+		w.setBatchDuration(elapsed)
+	}
 }
 
 // Allow implements [backend.Progress].

@@ -138,6 +138,7 @@ func (d *devices) vacate(s *slot) {
 		s.identity = s.source.Placeholder
 	}
 	s.identified = false
+	s.answered = false
 	s.excluded = false
 	s.quarantined = false
 	s.unreported = nil

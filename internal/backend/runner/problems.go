@@ -26,14 +26,15 @@ func (r *Runner) reportFreeze(late time.Duration) {
 	}
 }
 
-// reportBatchDuration ends the problem only at half the limit, so that a driver near the limit is not logged again and again.
-func (w *worker) reportBatchDuration() {
+// setBatchDuration reports a slow driver. The problem ends only at half the limit, so that a driver near the limit is logged once.
+func (w *worker) setBatchDuration(duration time.Duration) {
+	w.batches.duration = duration
 	name := w.description.Name.String()
 	switch limit := max(w.settings.Interval, w.settings.Timeout); {
-	case w.batches.duration > limit:
+	case duration > limit:
 		w.settings.Problems.Set(client.ProblemSlowDriver, name, fmt.Sprintf(
-			"the driver is slow: reading all devices took %v, so they are reported less often than collection_interval", w.batches.duration.Round(time.Millisecond)))
-	case w.batches.duration < limit/2:
+			"the driver is slow: reading all devices takes %v or more, so they are reported late", duration.Round(time.Millisecond)))
+	case duration < limit/2:
 		w.settings.Problems.Clear(client.ProblemSlowDriver, name)
 	}
 }

@@ -15,6 +15,8 @@ type slot struct {
 	knownDevice
 	// identified is false while the identity is the placeholder.
 	identified bool
+	// answered is true once a read of the device has ended in time.
+	answered bool
 	// hidden is [backend.Reading.Hidden]. A hidden slot is still read, because access can come back.
 	hidden bool
 	// excluded is true if the configuration leaves the device out. It is not read again.
@@ -48,9 +50,9 @@ func (s *slot) isSilent() bool {
 	return s.outage.Reason == device.ReasonUnresponsive && !s.awaitingSharedRead
 }
 
-// wasRead reports whether the device is identified, or it is known why not.
+// wasRead reports whether the device has been read, or it is known why not.
 func (s *slot) wasRead() bool {
-	return s.identified || s.hidden || s.outage.Reason != device.ReasonNone
+	return s.source == nil || s.answered || s.excluded || s.outage.Reason != device.ReasonNone
 }
 
 func (s *slot) clearOutage() {

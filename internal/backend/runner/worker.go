@@ -170,6 +170,7 @@ func (w *worker) list() bool {
 // slotAnswered stores the result of a read that ended in time.
 func (w *worker) slotAnswered(c *call, reading *backend.Reading) {
 	s := c.slot
+	s.answered = true
 	s.hidden = reading.Hidden && !s.identified
 	switch {
 	case s.hidden:

@@ -64,6 +64,8 @@ func unreadableBackends(host *client.Devices) (findings []Finding) {
 		case description == nil, !slices.Contains(description.Kinds, device.KindGPU):
 		case b.Down():
 			findings = append(findings, findingf(Unknown, "the %s backend is down: %s", b.Name, b.Why()))
+		case b.Starting && host.Problem(client.ProblemSlowDriver) != nil:
+			findings = append(findings, findingf(Unknown, "the %s backend has not read every GPU yet, because the driver is slow: wait, or give a direct read a longer --timeout", b.Name))
 		case b.Starting:
 			findings = append(findings, findingf(Unknown, "the %s backend has not finished starting", b.Name))
 		}

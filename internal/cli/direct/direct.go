@@ -40,7 +40,7 @@ type Settings struct {
 	Processes bool
 }
 
-// Read returns once every device has been read three times, or has failed to be read.
+// Read returns once every device has been read three times, or has failed to be read. A slow driver is read only once.
 func Read(ctx context.Context, settings Settings) client.Devices {
 	root := host.Root(settings.RootPath)
 	// The kubelet is left out: only root can use its socket, and it does not affect health.
@@ -85,8 +85,9 @@ func waitForReads(ctx context.Context, n *node.Node, timeout time.Duration) {
 				counts[read[i].ID]++
 			}
 		}
+		allRead := !slices.ContainsFunc(all.Devices, func(s device.Snapshot) bool { return counts[s.ID] < reads })
 		// An error causes an extra read, so three reads can take less time than the conditions need.
-		if all.Time.Sub(allStartedAt) > gap && !slices.ContainsFunc(all.Devices, func(s device.Snapshot) bool { return counts[s.ID] < reads }) {
+		if all.Time.Sub(allStartedAt) > gap && (allRead || all.Problem(client.ProblemSlowDriver) != nil) {
 			return
 		}
 	}
