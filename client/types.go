@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -50,12 +51,44 @@ type Registration struct {
 type Heartbeat struct {
 	// Progress is a running total, such as the step number.
 	Progress *uint64 `json:"progress,omitempty"`
-	// Pending is whether the target has work to do.
+	// Pending is whether the target has work to do. In JSON it may also be the number of waiting items.
 	Pending *bool `json:"pending,omitempty"`
 	// QuietFor declares an expected pause, such as a checkpoint.
 	QuietFor *Duration `json:"quiet_for,omitempty"`
 	// Error reports a fault that the target itself detected.
 	Error *watchdog.FaultKind `json:"error,omitempty"`
+	// Restarted reports that the target has just restarted itself. It counts as a restart of the current incident.
+	Restarted bool `json:"restarted,omitempty"`
+}
+
+// UnmarshalJSON implements [json.Unmarshaler]. It refuses unknown keys.
+func (h *Heartbeat) UnmarshalJSON(data []byte) error {
+	// heartbeat has the same fields, but not this method.
+	type heartbeat Heartbeat
+	fields := struct {
+		*heartbeat
+		Pending *pending `json:"pending"`
+	}{(*heartbeat)(h), (*pending)(h.Pending)}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&fields)
+	h.Pending = (*bool)(fields.Pending)
+	return err
+}
+
+type pending bool
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (p *pending) UnmarshalJSON(data []byte) error {
+	var items float64
+	if json.Unmarshal(data, &items) == nil && items >= 0 {
+		*p = items > 0
+		return nil
+	}
+	if json.Unmarshal(data, (*bool)(p)) != nil {
+		return fmt.Errorf("pending is %.40s: give true, false or the number of waiting items", data)
+	}
+	return nil
 }
 
 // Finish reports that a job has ended. A nonzero exit code counts as a crash.

@@ -100,6 +100,8 @@ func (m *machine) restartFinished(now instant, attempt *Attempt, err error) {
 	if errors.Is(err, ErrPostponed) {
 		e.phase = phaseWaiting
 		e.dueAt = now + m.policy.PollInterval
+		// The callback may have stopped the target, and what the target reported meanwhile is no recovery.
+		obs.clearRecoveryEvidence()
 		if e.postponedReason != err.Error() {
 			e.postponedReason = err.Error()
 			m.emit(now, Event{Kind: EventPostponed, Detail: e.postponedReason})
@@ -114,6 +116,8 @@ func (m *machine) restartFinished(now instant, attempt *Attempt, err error) {
 	if err != nil {
 		m.emit(now, Event{Kind: EventRestart, Attempts: attempt.Number, Detail: err.Error()})
 		obs.clearRecoveryEvidence()
+		// The next poll sets a new baseline, so that what the target printed while it was being stopped is no recovery.
+		obs.hasTotal = obs.hasTotal && !obs.progressIsPolled
 		m.failAttempt(now, err.Error())
 		return
 	}
@@ -131,7 +135,30 @@ func (m *machine) restartFinished(now instant, attempt *Attempt, err error) {
 		// This fault was reported during the restart, so it belongs to the new instance.
 		obs.reportedFault = reportedFault
 	}
+	m.awaitRecovery(now)
+}
+
+func (m *machine) awaitRecovery(now instant) {
 	timeout := max(m.policy.StallTimeout, m.policy.HeartbeatTimeout, 2*m.policy.PollInterval)
-	e.phase = phaseVerifying
-	e.dueAt = now + m.policy.StartupGrace + timeout
+	m.episode.phase = phaseVerifying
+	m.episode.dueAt = now + m.policy.StartupGrace + timeout
+}
+
+// restartedByOther records a restart that the restart callback did not make. It uses none of the policy's attempts.
+func (m *machine) restartedByOther(now instant) {
+	m.restarts++
+	e := m.episode
+	if e == nil {
+		return
+	}
+	e.attempts++
+	m.emit(now, Event{Kind: EventRestart, Attempts: e.attempts})
+	if m.restarting() || m.permanent {
+		return
+	}
+	// The running total continues, so it needs no new baseline.
+	hasTotal := m.observed.hasTotal
+	m.observed.beginInstance(now)
+	m.observed.hasTotal = hasTotal
+	m.awaitRecovery(now)
 }

@@ -37,7 +37,7 @@ const (
 	EventBreaker
 	// EventFinished reports that the target ended normally.
 	EventFinished
-	// EventRestart reports the result of a restart callback that ran a command or failed.
+	// EventRestart reports the result of a restart callback that ran a command or failed, or a call of [Target.Restarted].
 	EventRestart
 	// EventPostponed reports why a restart is postponed. It is sent again only when the reason changes.
 	EventPostponed

@@ -69,6 +69,15 @@ func (t *Target) Fail(fault Fault) {
 	t.update(func(m *machine, now instant) { m.fail(now, fault) })
 }
 
+// Restarted reports a restart that the watchdog did not make, such as one by the target's own launcher.
+// It is counted, and belongs to the current episode. Only later progress is a recovery.
+func (t *Target) Restarted() {
+	t.update(func(m *machine, now instant) {
+		m.restartedByOther(now)
+		t.watchdog.restarts.Add(1)
+	})
+}
+
 // Check polls the status callback now. Use it when the target's status has just changed.
 func (t *Target) Check() { t.update((*machine).pollNow) }
 

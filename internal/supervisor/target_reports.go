@@ -12,6 +12,9 @@ import (
 func (t *target) heartbeat(beat *client.Heartbeat) {
 	t.recordHeartbeat()
 	t.recordStart()
+	if beat.Restarted {
+		t.job.Restarted()
+	}
 	if beat.Pending != nil {
 		t.job.SetPending(*beat.Pending)
 	}

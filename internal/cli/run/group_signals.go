@@ -25,6 +25,8 @@ type groupSignalDetector struct {
 	stdout *os.File
 	// groupSignal is the signal that killed the previous cat, until sentToGroup has reported it.
 	groupSignal os.Signal
+	// reported is the last signal that sentToGroup has reported.
+	reported os.Signal
 }
 
 func (d *groupSignalDetector) start() {
@@ -54,7 +56,13 @@ func (d *groupSignalDetector) sentToGroup(caught os.Signal) bool {
 		return false
 	}
 	d.groupSignal = nil
+	d.reported = caught
 	return true
+}
+
+// groupHasHad reports whether a signal was the last one sent to the whole group, even if this process has not taken it yet.
+func (d *groupSignalDetector) groupHasHad(signal os.Signal) bool {
+	return d.sentToGroup(signal) || d.reported == signal
 }
 
 func (d *groupSignalDetector) catIsAlive() bool {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/progress"
 )
 
 // messages prints the tool's own lines. It never blocks the caller: lines are dropped if the reader is far behind.
@@ -28,7 +29,7 @@ func newMessages(to io.Writer) *messages {
 
 func (m *messages) printf(format string, args ...any) {
 	select {
-	case m.lines <- fmt.Sprintf("devicehealth: %s %s\n", time.Now().Format(time.TimeOnly), printable.Text(fmt.Sprintf(format, args...))):
+	case m.lines <- progress.RunMessage(time.Now(), printable.Text(fmt.Sprintf(format, args...))):
 	default:
 	}
 }

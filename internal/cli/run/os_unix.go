@@ -4,6 +4,7 @@ package run
 
 import (
 	"os"
+	"os/exec"
 	"syscall"
 	"time"
 
@@ -11,13 +12,23 @@ import (
 )
 
 var (
-	forwardedSignals = []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
+	forwardedSignals = []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGABRT, unix.SIGXCPU}
 	childExitSignals = []os.Signal{unix.SIGCHLD}
 )
 
 func inOurProcessGroup(pid int) bool {
 	group, err := unix.Getpgid(pid)
 	return err == nil && group == syscall.Getpgrp()
+}
+
+// copyAfterExit leaves a cat process to copy a pipe that background processes still write to.
+// It has a session of its own, so that it outlives a terminal for as long as they do.
+func copyAfterExit(pipe, destination *os.File) {
+	cat := exec.Command("/bin/sh", "-c", "exec cat")
+	cat.Stdin, cat.Stdout = pipe, destination
+	cat.Dir = "/"
+	cat.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	_ = cat.Start() // Without it, they get a broken pipe.
 }
 
 // readAvailable reads the data that is in a pipe now, without waiting for more.

@@ -10,3 +10,5 @@ var (
 func inOurProcessGroup(int) bool { return false }
 
 func readAvailable(*os.File, []byte) int { return 0 }
+
+func copyAfterExit(_, _ *os.File) {}

@@ -1,7 +1,9 @@
 package run
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -13,15 +15,21 @@ import (
 const (
 	// pipeSize is the largest pipe buffer that an unprivileged process can set.
 	pipeSize = 1 << 20
-	// drainTimeout is how long background processes can still write after the command has exited.
+	// drainTimeout is how long the pipes may stay open after the command has exited, before another process takes them over.
 	drainTimeout = 200 * time.Millisecond
 )
 
-// output copies the command's output to the tool's. The same pipes are used after a restart.
+var errNoPipe = errors.New("cannot create a pipe for its output")
+
+// output copies the command's output to the tool's. Each start of the command has its own pipes,
+// so that what a stopped command printed is never taken for progress of the next one.
 type output struct {
 	streams  []*stream
 	messages *messages
-	copying  sync.WaitGroup
+	// copyingAllowed is closed by allowCopying. count is set before that.
+	copyingAllowed chan struct{}
+	allowCopying   func()
+	count          func(bytes uint64)
 	// activeWrites counts the writes in progress.
 	activeWrites atomic.Int32
 	// readerClosed is true once the reader of a destination has closed it.
@@ -29,26 +37,22 @@ type output struct {
 }
 
 type stream struct {
-	// The command writes to writeEnd. The data is read from readEnd and written to destination.
-	writeEnd, readEnd, destination *os.File
-	failed                         bool
+	destination *os.File
+	failed      bool
+	// pipe is the read end of the latest start's pipe, and copied is closed when that pipe has been copied.
+	pipe   atomic.Pointer[os.File]
+	copied chan struct{}
 }
 
-func newOutput(stdout, stderr *os.File, messages *messages) (*output, error) {
-	o := &output{messages: messages}
-	destinations := []*os.File{stdout, stderr}
-	if sameFile(stdout, stderr) {
-		// Two pipes to one destination would change the order of the lines.
-		destinations = destinations[:1]
+func newOutput(stdout, stderr *os.File, messages *messages) *output {
+	o := &output{messages: messages, copyingAllowed: make(chan struct{}), count: func(uint64) {}}
+	o.allowCopying = sync.OnceFunc(func() { close(o.copyingAllowed) })
+	o.streams = []*stream{{destination: stdout, copied: o.copyingAllowed}}
+	// Two pipes to one destination would change the order of the lines.
+	if !sameFile(stdout, stderr) {
+		o.streams = append(o.streams, &stream{destination: stderr, copied: o.copyingAllowed})
 	}
-	for _, destination := range destinations {
-		readEnd, writeEnd, err := os.Pipe()
-		if err != nil {
-			return nil, err
-		}
-		o.streams = append(o.streams, &stream{writeEnd: writeEnd, readEnd: readEnd, destination: destination})
-	}
-	return o, nil
+	return o
 }
 
 func sameFile(a, b *os.File) bool {
@@ -57,35 +61,60 @@ func sameFile(a, b *os.File) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-func (o *output) writeEnds() (stdout, stderr *os.File) {
-	return o.streams[0].writeEnd, o.streams[len(o.streams)-1].writeEnd
+// open returns the write ends of new pipes, which the caller must close.
+func (o *output) open() (stdout, stderr *os.File, err error) {
+	for _, s := range o.streams {
+		readEnd, writeEnd, err := os.Pipe()
+		if err != nil {
+			return nil, nil, fmt.Errorf("%w: %w", errNoPipe, err)
+		}
+		s.limitWait()
+		s.pipe.Store(readEnd)
+		previous, copied := s.copied, make(chan struct{})
+		s.copied = copied
+		go func() {
+			defer close(copied)
+			<-previous
+			o.copy(s, readEnd)
+		}()
+		stdout = cmp.Or(stdout, writeEnd)
+		stderr = writeEnd
+	}
+	return stdout, stderr, nil
 }
 
 // blocked reports whether the command may be silent because its output is not being read.
 func (o *output) blocked() bool { return o.readerClosed.Load() || o.activeWrites.Load() > 0 }
 
-// startCopying copies the output in the background, and calls count with the size of each read.
+// startCopying copies the output in the background, and calls count with the size of each read from the latest start.
 func (o *output) startCopying(count func(bytes uint64)) {
-	for _, s := range o.streams {
-		o.copying.Go(func() {
-			// If the destination was closed, this gives the command the broken pipe that it would get without the tool.
-			defer s.readEnd.Close()
-			buffer := make([]byte, pipeSize)
-			for {
-				n, err := s.readEnd.Read(buffer)
-				if errors.Is(err, os.ErrDeadlineExceeded) {
-					// If the destination was slow, the command's own output can still be in the pipe.
-					n = readAvailable(s.readEnd, buffer)
-				}
-				if n > 0 {
-					count(uint64(n))
-				}
-				open := o.write(s, buffer[:n])
-				if !open || err != nil {
-					return
-				}
-			}
-		})
+	o.count = count
+	o.allowCopying()
+}
+
+func (o *output) copy(s *stream, pipe *os.File) {
+	// If the destination was closed, this gives the command the broken pipe that it would get without the tool.
+	defer pipe.Close()
+	buffer := make([]byte, pipeSize)
+	for {
+		n, err := pipe.Read(buffer)
+		stillOpen := errors.Is(err, os.ErrDeadlineExceeded)
+		if stillOpen {
+			// If the destination was slow, the command's own output can still be in the pipe.
+			n = readAvailable(pipe, buffer)
+		}
+		if n > 0 && s.pipe.Load() == pipe {
+			o.count(uint64(n))
+		}
+		if !o.write(s, buffer[:n]) {
+			return
+		}
+		if stillOpen {
+			copyAfterExit(pipe, s.destination)
+		}
+		if err != nil {
+			return
+		}
 	}
 }
 
@@ -115,15 +144,26 @@ func (o *output) write(s *stream, data []byte) bool {
 	return true
 }
 
-// drain returns when all of the command's output has been copied, even if a background process keeps the pipes open.
-func (o *output) drain() {
-	for _, s := range o.streams {
-		_ = s.writeEnd.Close()
-		if err := s.readEnd.SetReadDeadline(time.Now().Add(drainTimeout)); err != nil {
-			time.AfterFunc(10*drainTimeout, func() { _ = s.readEnd.Close() }) // Windows does not support deadlines on pipes.
-		}
+// limitWait ends the copying of the latest pipe soon, even if a background process keeps it open.
+func (s *stream) limitWait() {
+	pipe := s.pipe.Load()
+	if pipe == nil {
+		return
 	}
-	o.copying.Wait()
+	if err := pipe.SetReadDeadline(time.Now().Add(drainTimeout)); errors.Is(err, os.ErrNoDeadline) {
+		time.AfterFunc(10*drainTimeout, func() { _ = pipe.Close() }) // Windows does not support deadlines on pipes.
+	}
+}
+
+// drain returns when all of the command's output has been copied.
+func (o *output) drain() {
+	o.allowCopying()
+	for _, s := range o.streams {
+		s.limitWait()
+	}
+	for _, s := range o.streams {
+		<-s.copied
+	}
 }
 
 // lost reports, after drain, whether any output could not be written.

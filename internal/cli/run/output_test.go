@@ -3,6 +3,7 @@
 package run
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -21,8 +22,7 @@ func copyTo(t *testing.T, destination *os.File) (*output, *atomic.Uint64) {
 	messages := newMessages(io.Discard)
 	t.Cleanup(messages.close)
 	t.Cleanup(func() { destination.Close() })
-	o, err := newOutput(destination, destination, messages)
-	require.NoError(t, err)
+	o := newOutput(destination, destination, messages)
 	var count atomic.Uint64
 	o.startCopying(func(bytes uint64) { count.Add(bytes) })
 	return o, &count
@@ -32,10 +32,12 @@ func TestOutputKeepsItsOrderAndIsCounted(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	require.NoError(t, err)
 	o, count := copyTo(t, file)
-	stdout, stderr := o.writeEnds()
+	stdout, stderr, err := o.open()
+	require.NoError(t, err)
 	assert.Same(t, stdout, stderr, "one destination uses one pipe")
 	_, err = stdout.WriteString("step 1\n")
 	require.NoError(t, err)
+	require.NoError(t, stdout.Close())
 	o.drain()
 
 	text, err := os.ReadFile(file.Name())
@@ -50,9 +52,11 @@ func TestWriteErrorIsRecordedAsLostOutput(t *testing.T) {
 	readOnly, err := os.Open(os.DevNull)
 	require.NoError(t, err)
 	o, _ := copyTo(t, readOnly)
-	stdout, _ := o.writeEnds()
+	stdout, _, err := o.open()
+	require.NoError(t, err)
 	_, err = stdout.WriteString("result\n")
 	require.NoError(t, err)
+	require.NoError(t, stdout.Close())
 	o.drain()
 	assert.True(t, o.lost())
 }
@@ -62,13 +66,34 @@ func TestClosedReaderGivesTheCommandABrokenPipe(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, reader.Close())
 	o, _ := copyTo(t, writer)
-	stdout, _ := o.writeEnds()
+	stdout, _, err := o.open()
+	require.NoError(t, err)
 	require.Eventually(t, func() bool {
 		_, err = stdout.WriteString("step\n")
 		return err != nil
 	}, time.Minute, time.Millisecond)
 	require.ErrorIs(t, err, syscall.EPIPE)
+	require.NoError(t, stdout.Close())
 	o.drain()
 	assert.True(t, o.blocked())
 	assert.False(t, o.lost())
+}
+
+func TestOutputOfAnEarlierStartIsCopiedButNotCounted(t *testing.T) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	o := newOutput(file, file, nil)
+	for _, text := range []string{"saving\n", "step\n"} {
+		stdout, _, err := o.open()
+		require.NoError(t, err)
+		_, err = stdout.WriteString(text)
+		require.NoError(t, errors.Join(err, stdout.Close()))
+	}
+	var count uint64
+	o.startCopying(func(bytes uint64) { count += bytes })
+	o.drain()
+	text, err := os.ReadFile(file.Name())
+	require.NoError(t, errors.Join(err, file.Close()))
+	assert.Equal(t, "saving\nstep\n", string(text))
+	assert.EqualValues(t, len("step\n"), count)
 }

@@ -15,6 +15,8 @@ import (
 // finalReportTimeout is the longest time by which a collector can delay the exit.
 const finalReportTimeout = 250 * time.Millisecond
 
+const maxUnsentChanges = 64
+
 // reporter sends the job's progress, faults and exit status to a collector, whenever one is running.
 type reporter struct {
 	config   *Config
@@ -23,15 +25,18 @@ type reporter struct {
 	interval time.Duration
 	// tripped is true while an operator has tripped the job's breaker at the collector.
 	tripped atomic.Bool
-	wake    chan struct{}
+	// changes holds the local watchdog's events that have not been sent yet.
+	changes chan watchdog.EventKind
 	ended   chan int
 	// done is nil until start is called.
 	done chan struct{}
 
 	// collector is nil until the job is registered with one.
 	collector *client.Client
-	// faults counts the faults that have been sent to this collector.
-	faults uint64
+	// stalled is true from a stall until the recovery from it.
+	stalled bool
+	// progress is the total to send. It stands still during a stall, because what a command prints while it is being stopped is no recovery.
+	progress uint64
 	// baselineSent is true once any collector has received the initial progress of 0.
 	baselineSent bool
 	warned       bool
@@ -40,7 +45,7 @@ type reporter struct {
 func newReporter(config *Config, messages *messages) *reporter {
 	return &reporter{
 		config: config, messages: messages, interval: supervisor.PollInterval(config.StallTimeout),
-		wake: make(chan struct{}, 1), ended: make(chan int, 1),
+		changes: make(chan watchdog.EventKind, maxUnsentChanges), ended: make(chan int, 1),
 	}
 }
 
@@ -48,26 +53,25 @@ func (r *reporter) start(ctx context.Context, target *watchdog.Target) {
 	r.done = make(chan struct{})
 	go func() {
 		defer close(r.done)
+		r.report(ctx, target)
 		for {
-			r.report(ctx, target)
 			select {
 			case <-time.After(r.interval):
-			case <-r.wake:
+				r.report(ctx, target)
+			case change := <-r.changes:
+				r.reportChange(ctx, target, change)
 			case status := <-r.ended:
-				if r.collector != nil {
-					_ = r.sendHeartbeat(ctx, target)
-					_ = r.collector.Finish(ctx, r.config.ID, status) // If this fails, the collector still sees this process exit.
-				}
+				r.reportEnd(ctx, target, status)
 				return
 			}
 		}
 	}()
 }
 
-// reportNow sends the next report without waiting for the interval.
-func (r *reporter) reportNow() {
+// notify has a change sent without waiting for the interval. It never blocks.
+func (r *reporter) notify(change watchdog.EventKind) {
 	select {
-	case r.wake <- struct{}{}:
+	case r.changes <- change:
 	default:
 	}
 }
@@ -84,17 +88,57 @@ func (r *reporter) finish(status int) {
 	}
 }
 
+func (r *reporter) reportChange(ctx context.Context, target *watchdog.Target, change watchdog.EventKind) {
+	r.stalled = change != watchdog.EventRecovery
+	if r.collector == nil {
+		r.report(ctx, target)
+		return
+	}
+	var beat client.Heartbeat
+	if change == watchdog.EventRestart {
+		beat.Restarted = true
+	} else if r.stalled {
+		beat.Error = new(watchdog.FaultStall)
+	}
+	if err := r.sendHeartbeat(ctx, target, beat); err != nil {
+		// This also covers an older collector, which refuses to be told of a restart.
+		r.disconnect()
+		r.report(ctx, target)
+	}
+}
+
+func (r *reporter) reportEnd(ctx context.Context, target *watchdog.Target, status int) {
+	for len(r.changes) > 0 {
+		r.reportChange(ctx, target, <-r.changes)
+	}
+	if r.collector != nil {
+		// If these fail, the collector still sees this process exit.
+		_ = r.sendHeartbeat(ctx, target, client.Heartbeat{})
+		_ = r.collector.Finish(ctx, r.config.ID, status)
+	}
+}
+
+func (r *reporter) disconnect() {
+	r.collector.Close()
+	r.collector = nil
+}
+
 func (r *reporter) report(ctx context.Context, target *watchdog.Target) {
 	if r.collector != nil {
-		if err := r.sendHeartbeat(ctx, target); err == nil {
+		if err := r.sendHeartbeat(ctx, target, client.Heartbeat{}); err == nil {
 			return
 		}
-		r.collector.Close()
-		r.collector = nil
+		r.disconnect()
 	}
 	err := r.register(ctx)
 	if err == nil {
-		err = r.sendHeartbeat(ctx, target)
+		var beat client.Heartbeat
+		if r.stalled {
+			beat.Error = new(watchdog.FaultStall)
+		}
+		if err = r.sendHeartbeat(ctx, target, beat); err != nil {
+			r.disconnect()
+		}
 	}
 	_, refused := errors.AsType[*client.Error](err)
 	if err != nil && !r.warned && (refused || r.config.SocketNamed) {
@@ -125,7 +169,6 @@ func (r *reporter) register(ctx context.Context) error {
 		return err
 	}
 	r.collector = collector
-	r.faults = 0
 	r.baselineSent = true
 	return nil
 }
@@ -136,15 +179,17 @@ func (r *reporter) quietPeriod() client.Duration {
 	return client.Duration(4*r.interval + 10*time.Second)
 }
 
-func (r *reporter) sendHeartbeat(ctx context.Context, target *watchdog.Target) error {
+// sendHeartbeat adds the progress and the pending work to a heartbeat, and sends it.
+func (r *reporter) sendHeartbeat(ctx context.Context, target *watchdog.Target, beat client.Heartbeat) error {
 	stats := target.Stats()
-	beat := client.Heartbeat{Progress: &stats.Progress, Pending: new(stats.State != watchdog.StateUnknown), QuietFor: new(r.quietPeriod())}
-	if stats.Faults > r.faults && stats.Fault != nil {
-		beat.Error = &stats.Fault.Kind
+	if !r.stalled {
+		r.progress = stats.Progress
 	}
+	beat.Progress = &r.progress
+	beat.Pending = new(stats.State != watchdog.StateUnknown)
+	beat.QuietFor = new(r.quietPeriod())
 	breaker, err := r.collector.Heartbeat(ctx, r.config.ID, beat)
 	if err == nil {
-		r.faults = stats.Faults
 		r.tripped.Store(breaker.Tripped)
 	}
 	return err

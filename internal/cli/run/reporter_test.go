@@ -42,24 +42,30 @@ func fakeCollector(t *testing.T) (socket string, requests *lockedBuffer) {
 	return socket, requests
 }
 
-func TestReporterRegistersAndSendsEachFaultOnce(t *testing.T) {
+func TestReporterSendsAnEpisodeWithItsRestartsAndNoProgressUntilTheRecovery(t *testing.T) {
 	socket, requests := fakeCollector(t)
 	dog := watchdog.New()
 	defer dog.Close()
 	target, err := dog.Register(watchdog.Config{ID: "job"})
 	require.NoError(t, err)
 	target.Activity(5)
-	target.Fail(watchdog.Fault{Kind: watchdog.FaultStall})
 
 	r := newReporter(&Config{ID: "job", StallTimeout: time.Minute, Sockets: locate.Sockets{socket}}, nil)
 	r.report(t.Context(), target)
+	r.reportChange(t.Context(), target, watchdog.EventFault)
+	target.Activity(2)
 	r.report(t.Context(), target)
+	r.reportChange(t.Context(), target, watchdog.EventRestart)
+	r.reportChange(t.Context(), target, watchdog.EventRecovery)
 	defer r.collector.Close()
 	assert.Equal(t, `PUT {"stall_timeout":"1m0s","startup_grace":"30s","self":true}
 PUT {"stall_timeout":"1m0s","startup_grace":"30s"}
 POST {"progress":0}
+POST {"progress":5,"pending":true,"quiet_for":"30s"}
 POST {"progress":5,"pending":true,"quiet_for":"30s","error":"stall"}
 POST {"progress":5,"pending":true,"quiet_for":"30s"}
+POST {"progress":5,"pending":true,"quiet_for":"30s","restarted":true}
+POST {"progress":7,"pending":true,"quiet_for":"30s"}
 `, requests.String())
 	assert.True(t, r.tripped.Load())
 }

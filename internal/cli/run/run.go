@@ -7,23 +7,11 @@ import (
 	"context"
 	"os"
 	"regexp"
-	"syscall"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/locate"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
-
-// The exit statuses that do not come from the command. They are the same as those of timeout(1).
-const (
-	StatusStalled = 124 + iota
-	StatusOwnFailure
-	StatusNotRunnable
-	StatusNotFound
-)
-
-// signalStatus is the exit status that a shell gives a process that a signal ended.
-func signalStatus(signal os.Signal) int { return 128 + int(signal.(syscall.Signal)) }
 
 // Action is what is done when the command stalls.
 type Action uint8
@@ -56,25 +44,38 @@ type Config struct {
 }
 
 // Run runs the command, with any restarts, and returns the exit status.
+// If a signal ended the command, it ends this process too. A shell leaves a loop at Ctrl-C only if it sees that.
 func Run(ctx context.Context, config *Config) int {
-	messages := newMessages(config.Err)
-	output, err := newOutput(config.Out, config.Err, messages)
-	if err != nil {
-		messages.printf("Cannot create a pipe for the command's output: %v.", err)
-		messages.close()
-		return StatusOwnFailure
+	result := runToEnd(ctx, config)
+	if signal, _ := result.signal(); result.signalled {
+		dieOf(signal)
 	}
-	command := &command{Children: host.NewChildren(), args: config.Command, stdin: config.In, output: output}
+	return result.status
+}
+
+func runToEnd(ctx context.Context, config *Config) exit {
+	messages := newMessages(config.Err)
+	output := newOutput(config.Out, config.Err, messages)
+	command := &command{Children: host.NewChildren(), args: config.Command, ignored: ignoredSignals(), stdin: config.In, output: output}
+	defer command.close()
 	signals := catchSignals(command)
 	defer signals.close()
 	reporter := newReporter(config, messages)
-
 	w := newWorkload(config, command, output, messages, reporter)
-	status := w.launch()
-	if status == 0 {
+	w.ignored = command.ignored
+
+	result := w.launch()
+	if result.status == 0 {
 		// The detector starts after the command. Otherwise it could see a group signal that the command never got.
 		signals.detector.start()
-		status = w.supervise(ctx, signals.caught, signals.forward)
+		result = w.supervise(ctx, signals.caught, signals.forward)
+	}
+	// A launcher that is killed cannot stop its workers. A signal to the whole group has reached them as it does without this tool.
+	if signal, killed := result.signal(); killed && result.leftProcesses && !signals.detector.groupHasHad(signal) {
+		messages.printf("A signal ended the command (%v). Stopping the processes that it left.", signal)
+		if _, err := command.Stop(ctx, config.StopTimeout); err != nil {
+			messages.printf("Cannot stop them: %v.", err)
+		}
 	}
 
 	flushed := make(chan struct{})
@@ -83,19 +84,24 @@ func Run(ctx context.Context, config *Config) int {
 		output.drain()
 		messages.close()
 	}()
-	reporter.finish(status)
+	reporter.finish(result.status)
+	// A slow reader of the output can delay the exit without limit, so the user may interrupt the wait.
+	// That begins after a while, because the signal that ended the command may not have been taken yet.
+	interruptible := time.After(time.Second)
+	var caught <-chan os.Signal
 	for {
 		select {
 		case <-flushed:
 			// The command wrote to our pipe, so it did not get the write error that would have made it fail.
-			if status == 0 && output.lost() {
-				return StatusOwnFailure
+			if result.status == 0 && output.lost() {
+				return exit{status: StatusOwnFailure}
 			}
-			return status
-		case signal := <-signals.caught:
-			// A slow reader of the output can delay the exit without limit, so the user may interrupt the wait.
-			if isTermination(signal) {
-				return signalStatus(signal)
+			return result
+		case <-interruptible:
+			caught = signals.caught
+		case signal := <-caught:
+			if w.asksToEnd(signal) {
+				return exitBySignal(signal)
 			}
 		}
 	}

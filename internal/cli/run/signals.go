@@ -3,6 +3,7 @@ package run
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 )
 
@@ -21,12 +22,8 @@ func catchSignals(command *command) *signals {
 		command: command, detector: &groupSignalDetector{children: command.Children},
 		caught: make(chan os.Signal, 16), internal: make(chan os.Signal, 1),
 	}
-	for _, forwarded := range forwardedSignals {
-		// A signal that is ignored, as under nohup, stays ignored, and the command inherits that.
-		if !signal.Ignored(forwarded) {
-			signal.Notify(s.caught, forwarded)
-		}
-	}
+	// Even a signal that was ignored at the start is forwarded, because the command may have set a handler for it.
+	signal.Notify(s.caught, forwardedSignals...)
 	// Unless SIGPIPE is caught, a write to a closed pipe would end this process before the command.
 	signal.Notify(s.internal, append(childExitSignals, syscall.SIGPIPE)...)
 	go func() {
@@ -40,16 +37,27 @@ func catchSignals(command *command) *signals {
 func (s *signals) forward(caught os.Signal) {
 	process := s.command.process.Load()
 	sentToGroup := s.detector.sentToGroup(caught)
-	if !sentToGroup || !inOurProcessGroup(process.Pid) {
+	if process != nil && (!sentToGroup || !inOurProcessGroup(process.Pid)) {
 		_ = process.Signal(caught) // The process may have just exited.
 	}
 }
 
 func (s *signals) close() {
-	signal.Stop(s.caught)
+	// The other signals stay caught, so that a late one does not replace the exit status.
 	signal.Stop(s.internal)
 	close(s.internal)
 	s.detector.stop()
+}
+
+// ignoredSignals returns the signals that the caller ignores, as nohup does. The command inherits that.
+func ignoredSignals() (ignored []syscall.Signal) {
+	for number := syscall.Signal(1); number <= maxSignal; number++ {
+		// With SIGCHLD ignored, the kernel would discard the command's exit status.
+		if ignoredAtStart(number) && !slices.Contains(childExitSignals, os.Signal(number)) {
+			ignored = append(ignored, number)
+		}
+	}
+	return ignored
 }
 
 func isTermination(caught os.Signal) bool {

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -15,7 +16,7 @@ import (
 
 // processes is implemented by [command], and by a fake in tests.
 type processes interface {
-	start(onExit func(status int)) error
+	start(onExit func(exit)) error
 	Suspended() bool
 	Stop(ctx context.Context, timeout time.Duration) ([]int32, error)
 }
@@ -30,7 +31,9 @@ type workload struct {
 	job       *supervisor.Job
 	polledAt  time.Time
 	// result receives the final exit status, once.
-	result chan int
+	result chan exit
+	// ignored holds the signals that the caller ignores.
+	ignored []syscall.Signal
 
 	mu sync.Mutex
 	// starts numbers the starts of the command, so that a late exit of a stopped process is ignored.
@@ -42,7 +45,7 @@ type workload struct {
 }
 
 func newWorkload(config *Config, processes processes, output *output, messages *messages, reporter *reporter) *workload {
-	w := &workload{config: config, processes: processes, output: output, messages: messages, reporter: reporter, polledAt: time.Now(), result: make(chan int, 1)}
+	w := &workload{config: config, processes: processes, output: output, messages: messages, reporter: reporter, polledAt: time.Now(), result: make(chan exit, 1)}
 	job := &supervisor.JobConfig{
 		Workload: w, Restarts: config.OnStall != Report,
 		Target: watchdog.Config{ID: config.ID, Policy: watchdog.Policy{
@@ -63,29 +66,29 @@ func newWorkload(config *Config, processes processes, output *output, messages *
 	return w
 }
 
-// launch starts the command. It returns 0, or the exit status for a command that cannot be started.
+// launch starts the command. Its result has the status 0, unless the command cannot be started.
 // For a restart, the caller must hold w.mu.
-func (w *workload) launch() int {
+func (w *workload) launch() exit {
 	w.starts++
 	w.ending = false
 	start := w.starts
-	err := w.processes.start(func(status int) {
+	err := w.processes.start(func(result exit) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if start == w.starts && !w.ending {
 			w.ending = true
-			w.result <- status
+			w.result <- result
 		}
 	})
 	if err != nil {
 		w.messages.printf("Cannot run %s: %v", w.config.Command[0], err)
-		return startFailureStatus(err)
+		return startFailure(err)
 	}
-	return 0
+	return exit{}
 }
 
 // supervise watches the started command and forwards signals to it, until there is a final exit status.
-func (w *workload) supervise(ctx context.Context, signals <-chan os.Signal, forward func(os.Signal)) int {
+func (w *workload) supervise(ctx context.Context, signals <-chan os.Signal, forward func(os.Signal)) exit {
 	dog := watchdog.New(watchdog.WithJournal(func(entry watchdog.Entry) { w.handleEvents(ctx, entry.Events) }))
 	defer dog.Close()
 	if err := w.job.Watch(dog); err != nil {
@@ -99,12 +102,12 @@ func (w *workload) supervise(ctx context.Context, signals <-chan os.Signal, forw
 	w.reporter.start(ctx, w.job.Target)
 	for {
 		select {
-		case status := <-w.result:
-			return status
+		case result := <-w.result:
+			return result
 		case signal := <-signals:
 			w.mu.Lock()
 			// A running command may use SIGHUP for something else, such as a reload.
-			if isTermination(signal) && (signal != syscall.SIGHUP || w.ending) {
+			if w.asksToEnd(signal) && (signal != syscall.SIGHUP || w.ending) {
 				w.termination = signal
 			}
 			w.mu.Unlock()
@@ -113,19 +116,24 @@ func (w *workload) supervise(ctx context.Context, signals <-chan os.Signal, forw
 	}
 }
 
+func (w *workload) asksToEnd(signal os.Signal) bool {
+	return isTermination(signal) && !slices.Contains(w.ignored, signal.(syscall.Signal))
+}
+
 // handleEvents runs inside the watchdog's lock, and must not block.
 func (w *workload) handleEvents(ctx context.Context, events []watchdog.Event) {
 	for i := range events {
 		w.messages.printf("%s", (&event.Event{Watchdog: &events[i]}).Sentence())
 		switch events[i].Kind {
 		case watchdog.EventFault, watchdog.EventRecovery:
-			w.reporter.reportNow()
+			w.reporter.notify(events[i].Kind)
 		case watchdog.EventPermanentFailure:
+			w.reporter.notify(watchdog.EventPermanentFailure)
 			go func() {
 				if w.stop(ctx) {
 					w.mu.Lock()
 					defer w.mu.Unlock()
-					w.result <- w.stoppedStatus()
+					w.result <- w.stoppedExit()
 				}
 			}()
 		default:
@@ -180,7 +188,7 @@ func (w *workload) stop(ctx context.Context) bool {
 	w.messages.printf("Stopping the command.")
 	if _, err := w.processes.Stop(ctx, w.config.StopTimeout); err != nil {
 		w.messages.printf("Cannot stop the command: %v.", err)
-		w.result <- StatusStalled
+		w.result <- exit{status: StatusStalled}
 		return false
 	}
 	return true
@@ -189,25 +197,28 @@ func (w *workload) stop(ctx context.Context) bool {
 // Start implements [supervisor.Workload].
 func (w *workload) Start(ctx context.Context, attempt *watchdog.Attempt, _ []int32) error {
 	w.mu.Lock()
-	status := w.stoppedStatus()
+	result := w.stoppedExit()
 	if w.config.OnStall == Restart && w.termination == nil {
 		w.messages.printf("Restarting the command: restart %d of %d.", attempt.Number, w.config.MaxRestarts)
-		status = w.launch()
+		result = w.launch()
+		if result.status == 0 {
+			w.reporter.notify(watchdog.EventRestart)
+		}
 	}
 	w.mu.Unlock()
-	if status == 0 {
+	if result.status == 0 {
 		return nil
 	}
-	w.result <- status
+	w.result <- result
 	return waitForShutdown(ctx)
 }
 
-// stoppedStatus is the exit status after a stop with no restart. The caller must hold w.mu.
-func (w *workload) stoppedStatus() int {
+// stoppedExit is the result after a stop with no restart. The caller must hold w.mu.
+func (w *workload) stoppedExit() exit {
 	if w.termination != nil {
-		return signalStatus(w.termination)
+		return exitBySignal(w.termination)
 	}
-	return StatusStalled
+	return exit{status: StatusStalled}
 }
 
 // waitForShutdown keeps a restart callback from returning after the final exit status

@@ -32,7 +32,7 @@ type fakeProcesses struct {
 
 	mu                sync.Mutex
 	calls             []string
-	onExit            func(int)
+	onExit            func(exit)
 	startErr, stopErr error
 }
 
@@ -48,7 +48,7 @@ func (p *fakeProcesses) history() string {
 	return strings.Join(p.calls, " ")
 }
 
-func (p *fakeProcesses) start(onExit func(int)) error {
+func (p *fakeProcesses) start(onExit func(exit)) error {
 	p.record("start")
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -56,7 +56,7 @@ func (p *fakeProcesses) start(onExit func(int)) error {
 	return p.startErr
 }
 
-func (p *fakeProcesses) exitCallback() func(int) {
+func (p *fakeProcesses) exitCallback() func(exit) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.onExit
@@ -75,7 +75,7 @@ func (p *fakeProcesses) Stop(context.Context, time.Duration) ([]int32, error) {
 	p.record("stop")
 	onExit := p.exitCallback()
 	// The exit arrives after the stop has returned, when a new process may already be running.
-	time.AfterFunc(stopDuration+time.Second, func() { onExit(signalStatus(syscall.SIGTERM)) })
+	time.AfterFunc(stopDuration+time.Second, func() { onExit(exitBySignal(syscall.SIGTERM)) })
 	time.Sleep(stopDuration)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -119,16 +119,16 @@ func withFixture(t *testing.T, config Config, test func(t *testing.T, f *fixture
 		f := &fixture{signals: make(chan os.Signal)}
 		messages := newMessages(&f.printed)
 		defer messages.close()
-		f.workload = newWorkload(&config, &f.fake, &output{}, messages, newReporter(&config, messages))
+		f.workload = newWorkload(&config, &f.fake, newOutput(os.Stdout, os.Stdout, messages), messages, newReporter(&config, messages))
 		f.status.Store(stillRunning)
 		require.Zero(t, f.launch())
 		go func() {
-			status := f.supervise(t.Context(), f.signals, func(signal os.Signal) { f.fake.record(signal.String()) })
+			status := f.supervise(t.Context(), f.signals, func(signal os.Signal) { f.fake.record(signal.String()) }).status
 			f.reporter.finish(status)
 			f.status.Store(int64(status))
 		}()
 		defer func() {
-			f.fake.exitCallback()(0)
+			f.fake.exitCallback()(exit{status: 0})
 			advance(time.Hour)
 		}()
 		synctest.Wait()
@@ -150,7 +150,7 @@ func TestReportOnlyPrintsTheStallAndTheRecovery(t *testing.T) {
 		f.job.Activity(1)
 		advance(time.Second)
 		assert.Regexp(t, "(?s)stalled.*recovered", f.printed.String())
-		f.fake.exitCallback()(7)
+		f.fake.exitCallback()(exit{status: 7})
 		advance(time.Second)
 		assert.EqualValues(t, 7, f.status.Load())
 		assert.Equal(t, "start", f.fake.history())
@@ -185,7 +185,7 @@ func TestRestartedCommandsOwnExitIsFinal(t *testing.T) {
 	withFixture(t, Config{OnStall: Restart}, func(t *testing.T, f *fixture) {
 		advance(stallTimeout + 2*stopDuration)
 		assert.EqualValues(t, stillRunning, f.status.Load(), "the exit of the stopped process is ignored")
-		f.fake.exitCallback()(9)
+		f.fake.exitCallback()(exit{status: 9})
 		advance(time.Hour)
 		assert.EqualValues(t, 9, f.status.Load())
 		assert.Equal(t, "start stop start", f.fake.history())
