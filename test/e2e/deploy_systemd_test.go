@@ -36,6 +36,13 @@ func TestUnitDoesNotHideDevicesOrProcesses(t *testing.T) {
 		textOf(t, repository, "deploy/systemd/devicehealth.service"))
 }
 
+func TestUnitLetsARestartedWorkloadOutliveTheCollector(t *testing.T) {
+	t.Parallel()
+	unit := textOf(t, repository, "deploy/systemd/devicehealth.service")
+	assert.Regexp(t, `(?m)^KillMode=process$`, unit)
+	assert.Regexp(t, `(?ms)^SystemCallFilter=~@privileged$.*^SystemCallFilter=capset$`, unit, "a later line overrides an earlier one")
+}
+
 func TestUnitValidatesBeforeItReloads(t *testing.T) {
 	t.Parallel()
 	prefix := t.TempDir()

@@ -57,6 +57,9 @@ func (l Line) Validate() error {
 
 // Runner runs commands one at a time, and keeps the end of their output.
 type Runner struct {
+	// KeepsCapabilities passes the collector's capabilities on. Leave it false for a command that may start a workload.
+	KeepsCapabilities bool
+
 	output spool
 }
 
@@ -67,6 +70,7 @@ func (r *Runner) Run(ctx context.Context, line Line, timeout time.Duration) (*wa
 	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
 	cmd.SysProcAttr = ownSession()
+	useLauncher(cmd, r.KeepsCapabilities)
 	if file := r.output.renew(); file != nil {
 		cmd.Stdout, cmd.Stderr = file, file
 	}
