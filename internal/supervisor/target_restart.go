@@ -1,23 +1,53 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-const gpuPollInterval = 250 * time.Millisecond
+const (
+	gpuPollInterval  = 250 * time.Millisecond
+	exitPollInterval = 50 * time.Millisecond
+)
 
 // RestartBlocker implements [Workload].
 func (t *target) RestartBlocker() string {
 	// The attempt is stored before it begins, so that it counts even if it kills the collector.
 	// The checks come afterwards, because the write can be slow.
 	t.registry.Store.Flush(state.FlushTimeoutBeforeAction)
+	if t.mustStopForRecovery() {
+		// Start checks the devices again, and postpones the rest.
+		return ""
+	}
 	return t.breakerOrDeviceProblem()
+}
+
+// mustStopForRecovery reports whether the recovery of one of the target's GPUs may be waiting for the target's processes to end.
+func (t *target) mustStopForRecovery() bool {
+	t.mu.Lock()
+	halted := t.halted
+	t.mu.Unlock()
+	if halted || !t.config.stops() || t.job.Breaker().State == watchdog.BreakerOpen {
+		return false
+	}
+	gpus, _ := selectGPUs(t.config.Devices, t.registry.Devices.Latest().Snapshots)
+	return slices.ContainsFunc(gpus, func(gpu *device.Snapshot) bool {
+		// The parent of a MIG instance is what gets reset.
+		recovery, found := t.registry.Watchdog.Target("", state.RecoveryPrefix+cmp.Or(gpu.Parent, gpu.ID))
+		if !found || gpu.Fault.State != device.StateFailed {
+			return false
+		}
+		stats := recovery.Stats()
+		return stats.Fault != nil && stats.State != watchdog.StateFailed && !stats.Breaker.Tripped
+	})
 }
 
 func (t *target) breakerOrDeviceProblem() string {
@@ -39,9 +69,6 @@ func (t *target) Stop(ctx context.Context) ([]int32, error) {
 func (t *target) Start(ctx context.Context, attempt *watchdog.Attempt, stopped []int32) error {
 	config := t.config.Restart.Get()
 	err := t.waitUntilGPUsReleased(ctx, stopped, config.Timeout)
-	if len(config.Command) == 0 {
-		return err
-	}
 	if config.Stop {
 		// The stop and the wait can take minutes, so the checks are repeated.
 		if reason := t.breakerOrDeviceProblem(); reason != "" {
@@ -49,11 +76,34 @@ func (t *target) Start(ctx context.Context, attempt *watchdog.Attempt, stopped [
 			return postponed(reason)
 		}
 	}
-	if err != nil {
+	if err != nil || len(config.Command) == 0 {
 		return err
 	}
+	t.mu.Lock()
+	old := t.lastProcess
+	t.mu.Unlock()
 	attempt.Command, err = t.runner.Run(ctx, config.Command, config.Timeout)
+	if err == nil && t.process != nil {
+		t.waitForExit(ctx, old, config.StopTimeout)
+	}
 	return err
+}
+
+// waitForExit gives a process time to exit after a command that only asked it to. What it prints meanwhile is no
+// recovery. If it is still running after the timeout, the command may have fixed it without replacing it.
+func (t *target) waitForExit(ctx context.Context, process host.Instance, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for {
+		if current, err := t.registry.Root.Instance(process.PID); err != nil || current != process {
+			return
+		}
+		select {
+		case <-time.After(exitPollInterval):
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (t *target) recordHalted() {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -23,6 +24,9 @@ dir=$(dirname "$0")
 echo "$*" >>"$dir/steps"
 while [ -e "$dir/slow" ]; do sleep 0.05; done
 `
+
+// energyAfterReset makes the energy total of GPU 0 fall, which shows a reset.
+const energyAfterReset = "0 Field/83 1"
 
 var withRecovery = receiverWith("{root_path: DIR, health: {recovery: {delay: 50ms, hard: [sh, DIR/recover.sh, hard], full: [sh, DIR/recover.sh, full]}}}")
 
@@ -81,11 +85,43 @@ func TestResetRunsWhileTheProbeIsPausedAndRecoversTheGPU(t *testing.T) {
 	before := len(calls())
 	s.Next(telemetrytest.Host, 5)
 	assert.Len(t, calls(), before)
+	driver.Add(energyAfterReset)
 	s.remove("slow")
 	s.AwaitEvents("watchdog.recovery", 1)
 	assert.Equal(t, "ok", s.Next(gpu0, 3).State())
 	assert.Equal(t, []string{"hard " + gpu0}, s.lines("steps"))
 	assert.Equal(t, []string{"fault device_error", "restart device_error", "restart device_error", "recovery device_error"}, s.watchdogEvents())
+}
+
+func TestCommandThatResetsNothingClearsNoFault(t *testing.T) {
+	_, s, log := recoverySite(t)
+	s.watch("", withGPUsAndLog, withRecovery)
+	s.Next(gpu0, 1)
+	log.write(xid(0, 119))
+	s.expect("fault device_error", "restart device_error", "restart device_error", "restart device_error", "permanent_failure device_error")
+	assert.Equal(t, "failed", s.Next(gpu0, 1).State())
+}
+
+func TestHungTargetIsStoppedSoThatItsGPUCanBeReset(t *testing.T) {
+	driver, s, log := recoverySite(t)
+	pid := s.startWorker()
+	holdsGPU := fmt.Sprint("0 GetComputeRunningProcesses ", pid)
+	driver.Add(holdsGPU)
+	s.touch("slow")
+	s.watch("{id: trainer, process: {pid_file: DIR/pid, user: USER}, progress: {file: DIR/log, match: step}, stall_timeout: 1h, poll_interval: 100ms, devices: [0], "+restarts+"}",
+		withGPUsAndLog, withRecovery)
+	s.Next(gpu0, 1)
+	s.touch("hang")
+	log.write(xid(0, 119))
+
+	eventually(t, func() bool { return processExited(pid) })
+	driver.Remove(holdsGPU)
+	s.awaitLines("steps", 1)
+	assert.Empty(t, s.lines("restarts"))
+	driver.Add(energyAfterReset)
+	s.remove("slow")
+	s.awaitLines("restarts", 1)
+	s.awaitState("trainer", watchdog.StateActive)
 }
 
 func TestRecoveryDoesNotStartFor(t *testing.T) {

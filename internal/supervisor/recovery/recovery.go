@@ -5,12 +5,14 @@ package recovery
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
@@ -24,13 +26,16 @@ import (
 // forgetAfter is long, so that a GPU that fails again after each soft step gets the next step.
 const forgetAfter = time.Hour
 
+// problemSubject names recovery in the list of the collector's problems.
+const problemSubject = "health.recovery"
+
 // Devices is what recovery needs from the monitor.
 type Devices interface {
 	Latest() monitor.Collection
 	Occupants(ctx context.Context) (map[string][]int32, error)
 	Pause(ctx context.Context, who runner.Pauser, duration time.Duration) error
 	Resume(ctx context.Context, who runner.Pauser) error
-	RecordReset(id string)
+	ExpectReset(id string)
 }
 
 // Manager recovers the devices of one host.
@@ -64,7 +69,11 @@ func (m *Manager) Close() { m.commands.Close() }
 
 // Reconsider is called after a verdict has changed.
 func (m *Manager) Reconsider() {
-	for _, s := range m.Devices.Latest().Snapshots {
+	snapshots := m.Devices.Latest().Snapshots
+	if !slices.ContainsFunc(snapshots, func(s device.Snapshot) bool { return m.needsReset(&s) }) {
+		m.Problems.Clear(client.ProblemPermission, problemSubject)
+	}
+	for _, s := range snapshots {
 		if target, ok := m.Watchdog.Target("", state.RecoveryPrefix+s.ID); ok {
 			target.Check()
 		} else if m.needsReset(&s) {

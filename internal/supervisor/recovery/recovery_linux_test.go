@@ -30,12 +30,13 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var needsReset = device.Fault{State: device.StateFailed, Reason: device.ReasonResetRequired, Action: device.ActionResetDevice}
 
-// fakeDevices has two GPUs, of which the first needs a reset. A noted reset fixes it.
+// fakeDevices has two GPUs, of which the first needs a reset. The second attempt to reset it fixes it.
 type fakeDevices struct {
 	mu        sync.Mutex
 	snapshots []device.Snapshot
 	occupants map[string][]int32
 	calls     []string
+	resets    int
 }
 
 func newFakeDevices() *fakeDevices {
@@ -79,11 +80,14 @@ func (d *fakeDevices) Resume(context.Context, runner.Pauser) error {
 	return nil
 }
 
-func (d *fakeDevices) RecordReset(id string) {
+func (d *fakeDevices) ExpectReset(id string) {
 	d.record("reset " + id)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.snapshots[0].Fault = device.Fault{State: device.StateOK}
+	d.resets++
+	if d.resets == 2 {
+		d.snapshots[0].Fault = device.Fault{State: device.StateOK}
+	}
 }
 
 func newManager(t *testing.T, devices *fakeDevices, config Config, options ...watchdog.Option) *Manager {
@@ -103,7 +107,7 @@ func newManager(t *testing.T, devices *fakeDevices, config Config, options ...wa
 func TestStepsEscalateUntilOneFixesTheGPU(t *testing.T) {
 	devices := newFakeDevices()
 	events := make(chan watchdog.Event, 16)
-	config := Config{Hard: command.Line{"false"}, Full: command.Line{"echo", "reloaded"}, Timeout: time.Minute, Delay: time.Millisecond}
+	config := Config{Hard: command.Line{"true"}, Full: command.Line{"echo", "reloaded"}, Timeout: time.Minute, Delay: time.Millisecond}
 	newManager(t, devices, config, watchdog.WithJournal(func(entry watchdog.Entry) {
 		for _, e := range entry.Events {
 			events <- e
@@ -121,7 +125,7 @@ func TestStepsEscalateUntilOneFixesTheGPU(t *testing.T) {
 	assert.Contains(t, restarts[0].Detail, "the soft step failed: the device is still faulty")
 	assert.Contains(t, restarts[1].Detail, "the hard step failed")
 	assert.Equal(t, "reloaded GPU-0", restarts[2].Command.Output)
-	assert.Equal(t, []string{"pause", "resume", "pause", "resume", "pause", "reset GPU-0", "resume"}, devices.calls)
+	assert.Equal(t, []string{"pause", "resume", "pause", "reset GPU-0", "resume", "pause", "reset GPU-0", "resume"}, devices.calls)
 }
 
 func TestOnlyALiveRequestForAResetOfAWholeGPUStartsRecovery(t *testing.T) {
@@ -141,7 +145,20 @@ func TestOnlyALiveRequestForAResetOfAWholeGPUStartsRecovery(t *testing.T) {
 }
 
 func TestAStepWaitsIfItMightEndSomeonesWork(t *testing.T) {
-	const hiddenCard = "sys/bus/pci/devices/0000:09:00.0"
+	const (
+		hiddenCard     = "sys/bus/pci/devices/0000:09:00.0"
+		unknownHolders = "the driver cannot list the processes on GPU 0, and /proc does not show them"
+	)
+	unlistedWithOpenFile := func(program, path string) func(*fakeDevices, host.Root) {
+		return func(d *fakeDevices, root host.Root) {
+			delete(d.occupants, "GPU-0")
+			d.snapshots[0].Node = "nvidia1"
+			telemetrytest.Tree(t, string(root), map[string]string{"proc/7/comm": program})
+			require.NoError(t, os.Symlink("2", root.Path("proc/self")))
+			require.NoError(t, os.Mkdir(root.Path("proc/7/fd"), 0o700))
+			require.NoError(t, os.Symlink(path, root.Path("proc/7/fd/3")))
+		}
+	}
 	for name, c := range map[string]struct {
 		change     func(*fakeDevices, host.Root)
 		hard, full string
@@ -152,8 +169,15 @@ func TestAStepWaitsIfItMightEndSomeonesWork(t *testing.T) {
 		},
 		"a process on another GPU": {func(d *fakeDevices, _ host.Root) { d.occupants["GPU-1"] = []int32{7} }, "", "GPU 1 has a process"},
 		"another GPU cannot be asked": {
-			func(d *fakeDevices, _ host.Root) { delete(d.occupants, "GPU-1") }, "", "the driver cannot list the processes on GPU 1",
+			func(d *fakeDevices, _ host.Root) { delete(d.occupants, "GPU-1") }, "", "the driver cannot list the processes on GPU 1, and /proc does not show them",
 		},
+		"the GPU cannot be asked, and is not open":                              {change: unlistedWithOpenFile("python", "/dev/nvidia10")},
+		"the GPU cannot be asked, and is open":                                  {unlistedWithOpenFile("python", "/dev/nvidia1"), "GPU 0 has a process", "GPU 0 has a process"},
+		"the GPU cannot be asked, and only a service of the driver has it open": {change: unlistedWithOpenFile("nvidia-persiste", "/dev/nvidia1")},
+		"the GPU cannot be asked, and some descriptors cannot be read": {func(d *fakeDevices, root host.Root) {
+			unlistedWithOpenFile("python", "/dev/null")(d, root)
+			telemetrytest.Tree(t, string(root), map[string]string{"proc/8/fd": ""})
+		}, unknownHolders, unknownHolders},
 		"another GPU is off the bus": {change: func(d *fakeDevices, _ host.Root) {
 			delete(d.occupants, "GPU-1")
 			d.snapshots[1].Fault.Reason = device.ReasonLost

@@ -77,7 +77,7 @@ func (m *Manager) reasonToWait(ctx context.Context, failed *device.Snapshot, ste
 			}
 		}
 	}
-	occupants, _ := m.Devices.Occupants(ctx) // A GPU that is missing from it makes the step wait.
+	occupants, _ := m.Devices.Occupants(ctx) // A GPU that is missing from it is looked up in /proc.
 	for _, s := range snapshots {
 		gone := s.Fault.Reason == device.ReasonLost || s.Fault.Reason == device.ReasonVanished
 		affected := s.ID == failed.ID || (step.wholeNode && !gone && m.isResettable(&s))
@@ -85,7 +85,9 @@ func (m *Manager) reasonToWait(ctx context.Context, failed *device.Snapshot, ste
 		switch {
 		case !affected:
 		case !listed:
-			return "the driver cannot list the processes on " + inventory.Label(&s.Identity)
+			if reason := m.openDescriptorReason(&s); reason != "" {
+				return reason
+			}
 		case len(pids) > 0:
 			return inventory.Label(&s.Identity) + " has a process"
 		}
@@ -99,10 +101,11 @@ func (m *Manager) run(ctx context.Context, id string, step step, attempt *watchd
 	if err := m.Devices.Pause(ctx, runner.Recovery, m.Config.Timeout+time.Minute); err != nil || len(step.command) == 0 {
 		return err
 	}
+	// An exit status of 0 is no evidence of a reset. Only a later read ends the fault.
+	m.Devices.ExpectReset(id)
+	// A reset needs the capabilities that the operator gave the collector for it.
+	m.commands.KeepsCapabilities = true
 	attempt.Command, err = m.commands.Run(ctx, append(slices.Clone(step.command), id), m.Config.Timeout)
-	if err == nil {
-		m.Devices.RecordReset(id)
-	}
 	return err
 }
 
@@ -118,7 +121,7 @@ func (m *Manager) verify(ctx context.Context, id string) error {
 		switch {
 		case s == nil, paused, !s.Time.After(stepEnded):
 		case m.needsReset(s), s.Availability == device.AvailabilityOffline, s.Fault.State == device.StateFailed:
-			return errors.New("the device is still faulty: " + s.Message)
+			return errors.New("the device is still faulty, and no reading shows a reset that fixed it: " + s.Message)
 		case s.Availability == device.AvailabilityOnline:
 			return nil
 		}
