@@ -113,6 +113,7 @@ func (t *Target) Stats() TargetStats {
 		Registered:    epoch.Add(t.registeredAt),
 		State:         m.state(now),
 		Breaker:       m.breaker.Breaker,
+		Ended:         t.config.MayEnd && !m.canRestart && m.observed.liveness >= Exited,
 		Faults:        m.faults,
 		Restarts:      m.restarts,
 		Attempts:      m.attempts,

@@ -76,6 +76,7 @@ groups:
 
       # A breaker that stays open for 2 minutes was opened by an operator for maintenance, so it suppresses
       # this alert. A breaker that opens automatically allows a new attempt after 30 s.
+      # A job that has ended with a fault keeps the state faulted, but is not expected to make progress.
       - alert: WorkloadFaulted
         expr: |
           max without (instance, job, device_health_target_state) (
@@ -83,12 +84,26 @@ groups:
           ) == 1
           unless on (host_name, device_health_target_id, user_id)
             min_over_time(device_health_watchdog_breaker{device_health_breaker_state="open"}[2m]) == 1
+          unless on (host_name, device_health_target_id, user_id) device_health_watchdog_ended == 1
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} is not making progress"
           reason: The workload crashed, stalled, stopped responding or lost its GPU, and has not recovered.
           action: Find the cause in the fault event or with devicehealth status on the node. Then restart the workload.
+
+      # This is only for jobs in the configuration. The exit status of a user's own job is that user's concern.
+      - alert: WorkloadEndedWithFault
+        expr: |
+          max without (instance, job) (device_health_watchdog_ended{user_id=""}) == 1
+          unless on (host_name, device_health_target_id, user_id)
+            min_over_time(device_health_watchdog_breaker{device_health_breaker_state="open"}[2m]) == 1
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.device_health_target_id }} on {{ $labels.host_name }} has ended with a fault"
+          reason: The job is no longer running, did not succeed, and has no restart configured.
+          action: Find the cause in the fault event. Then run the job again.
 
       - alert: WorkloadFlapping
         expr: |

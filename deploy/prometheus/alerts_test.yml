@@ -127,6 +127,32 @@ tests:
               reason: The workload's circuit breaker has been open for four hours.
               action: If the maintenance is over, run devicehealth reset.
 
+  - name: a job that has ended is not expected to make progress, and only a configured one raises an alert
+    interval: 1m
+    input_series:
+      - {series: 'device_health_watchdog_state{host_name="a", device_health_target_id="t", user_id="7", device_health_target_state="faulted"}', values: 1x10}
+      - {series: 'device_health_watchdog_ended{host_name="a", device_health_target_id="t", user_id="7"}', values: 1x10}
+      - {series: 'device_health_watchdog_state{host_name="a", device_health_target_id="t", device_health_target_state="faulted"}', values: 1x10}
+      - {series: 'device_health_watchdog_ended{host_name="a", device_health_target_id="t"}', values: 1x10}
+      - {series: 'device_health_watchdog_state{host_name="a", device_health_target_id="t", user_id="8", device_health_target_state="faulted"}', values: 1x10}
+    alert_rule_test:
+      - alertname: WorkloadFaulted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, host_name: a, device_health_target_id: t, user_id: "8"}
+            exp_annotations:
+              summary: t on a is not making progress
+              reason: The workload crashed, stalled, stopped responding or lost its GPU, and has not recovered.
+              action: Find the cause in the fault event or with devicehealth status on the node. Then restart the workload.
+      - alertname: WorkloadEndedWithFault
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: info, host_name: a, device_health_target_id: t}
+            exp_annotations:
+              summary: t on a has ended with a fault
+              reason: The job is no longer running, did not succeed, and has no restart configured.
+              action: Find the cause in the fault event. Then run the job again.
+
   - name: counters alert on recent increases only, even across a collector restart
     interval: 1m
     input_series:

@@ -46,7 +46,15 @@ func (s *testHost) job(timeout time.Duration, flags, script string) *exec.Cmd {
 
 func (p *program) exitStatus() int {
 	<-p.exited
-	return p.ProcessState.ExitCode()
+	return shellStatus(p.ProcessState)
+}
+
+// shellStatus is the exit status as a shell gives it.
+func shellStatus(state *os.ProcessState) int {
+	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
 }
 
 func (p *program) awaitOutput(text string) {
@@ -78,7 +86,7 @@ func TestRunPassesDataAndExitStatusThrough(t *testing.T) {
 	command = s.job(time.Hour, "", `for i in 1 2 3; do echo out; echo "err$PYTHONUNBUFFERED" >&2; done; kill -KILL $$`)
 	command.Env = append(command.Env, "PYTHONUNBUFFERED=")
 	both, err := command.CombinedOutput()
-	require.EqualError(t, err, "exit status 137")
+	require.EqualError(t, err, "signal: killed")
 	assert.Equal(t, strings.Repeat("out\nerr\n", 3), string(both), "one destination keeps the order")
 
 	s.expectCLI("run --stall-timeout 1h echo --id -n", 0, "^--id -n\n$")
@@ -153,16 +161,16 @@ func TestRunPassesEachSignalOnce(t *testing.T) {
 		s.awaitLines("signals", len(want))
 	}
 	require.NoError(t, syscall.Kill(pid, syscall.SIGTERM))
-	require.EqualError(t, command.Wait(), "exit status 143")
+	require.EqualError(t, command.Wait(), "signal: terminated")
 	assert.Equal(t, want, s.lines("signals"))
 }
 
 func TestRunAndItsCommandEndTogether(t *testing.T) {
 	t.Parallel()
 	s := newTestHost(t)
-	output, err := s.job(time.Hour, "", `(while [ -d $D ]; do echo noise >&2; done) & (while [ -d $D ]; do sleep 0.1; done) & echo last`).Output()
-	require.NoError(t, err)
-	assert.Equal(t, "last\n", string(output))
+	noisy := run(t, s.job(time.Hour, "", `(while [ -d $D ]; do echo noise >&2; sleep 0.01; done) & (while [ -d $D ]; do sleep 0.1; done) & echo last`))
+	assert.Zero(t, noisy.exitStatus())
+	assert.Contains(t, noisy.output(), "last\n")
 
 	s.touch("hang")
 	p := run(t, s.job(time.Hour, "", printUntilEnd))
@@ -291,7 +299,7 @@ func TestRunReportsNoStallWhenTheCommandIsNotAtFault(t *testing.T) {
 			}
 			output, _ := io.ReadAll(pipe)
 			_ = command.Wait()
-			assert.Equal(t, []int{c.size, c.status}, []int{len(output), command.ProcessState.ExitCode()})
+			assert.Equal(t, []int{c.size, c.status}, []int{len(output), shellStatus(command.ProcessState)})
 		})
 	}
 }
@@ -316,10 +324,10 @@ func TestRunReportsToACollectorThatStartsLateAndRestarts(t *testing.T) {
 	p.awaitOutput("tripped at the collector")
 	s.expect("breaker open", "fault stall")
 	require.NoError(t, s.api.Reset(t.Context(), "job"))
-	s.expect("breaker open", "fault stall", "breaker closed", "recovery stall")
+	s.expect("breaker open", "fault stall", "breaker closed", "restart stall", "recovery stall")
 	s.touch("end")
 	assert.Zero(t, p.exitStatus())
-	s.expect("breaker open", "fault stall", "breaker closed", "recovery stall", "finished")
+	s.expect("breaker open", "fault stall", "breaker closed", "restart stall", "recovery stall", "finished")
 }
 
 func TestRunDoesNotWaitForACollectorThatHangs(t *testing.T) {

@@ -33,10 +33,11 @@ const (
 	podUID      = "0f0e0d0c-0b0a-0908-0706-050403020100"
 	containerID = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"
 
-	// fleetTargets defines four workloads: healthy, not running, failing to restart, and with unreadable progress.
+	// fleetTargets defines five workloads: healthy, not running, ended with a fault, failing to restart, and with unreadable progress.
 	fleetTargets = `receivers::device_health::watchdog::targets:
 - {id: trainer, process: {pid_file: DIR/pid}, progress: {file: DIR/log}, stall_timeout: 1h, poll_interval: 500ms}
 - {id: down, process: {pid_file: DIR/absent}, startup_grace: 0s}
+- {id: ended, kind: job, process: {pid_file: DIR/absent}}
 - {id: broken, process: {pid_file: DIR/absent}, startup_grace: 0s, restart: {command: ["false"], delay: 10ms, max_attempts: 1}}
 - {id: unreadable, progress: {file: DIR/absent}, stall_timeout: 1h, startup_grace: 0s}`
 )
@@ -88,6 +89,7 @@ func startFleet(t *testing.T, throughGateway bool) *fleet {
 	f.a.tripBreaker("maintenance")
 	_, err := f.a.api.Heartbeat(t.Context(), "job", client.Heartbeat{Error: new(watchdog.FaultOutOfMemory)})
 	require.NoError(t, err)
+	require.NoError(t, f.a.api.Finish(t.Context(), "ended", 1))
 	return f
 }
 
