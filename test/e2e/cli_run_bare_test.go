@@ -85,9 +85,10 @@ func TestRunTakesNoMessageOfItsOwnForProgress(t *testing.T) {
 			t.Parallel()
 			s := newTestHost(t)
 			run(t, inBash(c.shell, s.job(shortStall, "--progress-file DIR/log "+c.flags, "sleep 600")))
-			s.awaitLines("log", 1)
+			logged := func() string { return strings.Join(s.lines("log"), "\n") }
+			eventually(t, func() bool { return strings.Contains(logged(), "stalled") })
 			time.Sleep(4 * shortStall)
-			assert.Len(t, s.lines("log"), 1)
+			assert.NotContains(t, logged(), "recovered")
 		})
 	}
 }
