@@ -20,6 +20,7 @@ import (
 // Source provides the data that has already been read.
 type Source interface {
 	Take() monitor.Collection
+	// WatchdogStats returns the totals of all targets, and the few targets that are sent with the devices.
 	WatchdogStats() (watchdog.Stats, []watchdog.TargetStats)
 	DroppedEvents() uint64
 	Problems() []client.Problem
@@ -63,7 +64,12 @@ func (m *Metrics) ScrapeMetrics(context.Context) (pmetric.Metrics, error) {
 		m.recordProblems(now)
 		m.recordWatchdog(now)
 	}
-	return withConventionalUnits(m.builder.Emit(metadata.WithResource(m.resource().Emit()))), nil
+	return withConventionalUnits(m.emit()), nil
+}
+
+// emit returns what has been recorded. Points that have no resource yet get the host's.
+func (m *Metrics) emit() pmetric.Metrics {
+	return m.builder.Emit(metadata.WithResource(m.resource().Emit()))
 }
 
 // withConventionalUnits sets the fan's unit to "rpm", as the semantic conventions require. mdatagen rejects that

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -107,22 +108,49 @@ func (w *Watchdog) Target(scope, id string) (*Target, bool) {
 
 // Stats returns the watchdog's totals, and the statistics of each target sorted by scope and id.
 func (w *Watchdog) Stats() (Stats, []TargetStats) {
-	targets := w.all()
-	slices.SortFunc(targets, func(a, b *Target) int {
-		return cmp.Or(strings.Compare(a.config.Scope, b.config.Scope), strings.Compare(a.config.ID, b.config.ID))
-	})
+	each := slices.AppendSeq([]TargetStats{}, w.Each())
+	return w.sum(slices.Values(each)), each
+}
+
+// Totals returns only the totals of [Watchdog.Stats].
+func (w *Watchdog) Totals() Stats { return w.sum(statsOf(w.all())) }
+
+// Each yields the statistics of each target, sorted by scope and id. It reads one target at a time, so it needs little memory.
+func (w *Watchdog) Each() iter.Seq[TargetStats] { return statsOf(sorted(w.all())) }
+
+// EachInScope is like [Watchdog.Each], for the targets of one scope.
+func (w *Watchdog) EachInScope(scope string) iter.Seq[TargetStats] {
+	return statsOf(sorted(slices.DeleteFunc(w.all(), func(t *Target) bool { return t.config.Scope != scope })))
+}
+
+func (w *Watchdog) sum(each iter.Seq[TargetStats]) Stats {
 	total := Stats{
 		Started:       w.epoch,
 		Faults:        w.faults.Load(),
 		Restarts:      w.restarts.Load(),
 		DroppedEvents: w.subscribers.dropped.Load(),
 	}
-	each := make([]TargetStats, len(targets))
-	for i, t := range targets {
-		each[i] = t.Stats()
-		total.add(&each[i])
+	for target := range each {
+		total.add(&target)
 	}
-	return total, each
+	return total
+}
+
+func sorted(targets []*Target) []*Target {
+	slices.SortFunc(targets, func(a, b *Target) int {
+		return cmp.Or(strings.Compare(a.config.Scope, b.config.Scope), strings.Compare(a.config.ID, b.config.ID))
+	})
+	return targets
+}
+
+func statsOf(targets []*Target) iter.Seq[TargetStats] {
+	return func(yield func(TargetStats) bool) {
+		for _, t := range targets {
+			if !yield(t.Stats()) {
+				return
+			}
+		}
+	}
 }
 
 // Subscribe calls handle with every later event, one at a time and in order, until cancel is called. A handler
@@ -156,7 +184,7 @@ func (w *Watchdog) Close() {
 func (w *Watchdog) all() []*Target {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.Collect(maps.Values(w.targets))
+	return slices.AppendSeq(make([]*Target, 0, len(w.targets)), maps.Values(w.targets))
 }
 
 func (w *Watchdog) now() instant { return time.Since(w.epoch) }
