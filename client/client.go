@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -22,6 +24,9 @@ import (
 
 // SystemSocket is where a collector that runs as root on Linux listens by default.
 const SystemSocket = "/run/devicehealth/api.sock"
+
+// requestTimeout keeps a hung collector from blocking the workload that reports to it.
+const requestTimeout = 10 * time.Second
 
 // DefaultSocket returns where a collector started by the current user listens by default.
 func DefaultSocket() string {
@@ -47,10 +52,23 @@ type Client struct {
 // New returns a client for the collector at a unix socket.
 func New(socket string) *Client {
 	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return (&net.Dialer{}).DialContext(ctx, "unix", socket)
+		return dial(ctx, socket)
 	}}
-	// The timeout keeps a hung collector from blocking the workload that reports to it.
-	return NewHTTP("http://localhost", &http.Client{Transport: transport, Timeout: 10 * time.Second})
+	return NewHTTP("http://localhost", &http.Client{Transport: transport, Timeout: requestTimeout})
+}
+
+// dial tries again while the socket's queue of new connections is full, which any user can cause for a moment.
+func dial(ctx context.Context, socket string) (net.Conn, error) {
+	// The transport does not cancel a dial when its request ends.
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for {
+		conn, err := (&net.Dialer{}).DialContext(ctx, "unix", socket)
+		if !errors.Is(err, syscall.EAGAIN) {
+			return conn, err
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // NewHTTP returns a client for the collector at a URL. httpClient must add any credentials.

@@ -1,16 +1,27 @@
 package api
 
 import (
+	"crypto/tls"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
-	"sync"
+	"sync/atomic"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 )
 
-// peerListener identifies the peer of each connection, and limits the connections of each user.
+const (
+	// maxReadAhead limits what the server reads beyond the current request. Those bytes count for that request, not for their own.
+	maxReadAhead = 512
+	// sendBufferSize limits the kernel's memory for an answer that is not read, which counts as the collector's.
+	sendBufferSize = 16 << 10
+)
+
+// peerListener identifies the peer of each connection to a unix socket.
 type peerListener struct {
 	net.Listener
-	mu   sync.Mutex
-	open map[uint32]int
+	limiter *connectionLimiter
 }
 
 // peer is the process that connected. pid is 0 if its pid namespace is not visible to the collector.
@@ -22,12 +33,21 @@ type peer struct {
 type peerConn struct {
 	net.Conn
 	peer
-	release func()
+	limiter *connectionLimiter
+	written atomic.Bool
 }
 
-func (c *peerConn) Close() error {
-	c.release()
-	return c.Conn.Close()
+func (c *peerConn) Read(buffer []byte) (int, error) {
+	count, err := c.Conn.Read(buffer[:min(len(buffer), maxReadAhead)])
+	if count > 0 {
+		c.limiter.received(c, count)
+	}
+	return count, err
+}
+
+func (c *peerConn) Write(content []byte) (int, error) {
+	c.written.Store(true)
+	return c.Conn.Write(content)
 }
 
 func (l *peerListener) Accept() (net.Conn, error) {
@@ -36,40 +56,33 @@ func (l *peerListener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		remote, err := peerOf(conn)
-		if err != nil || !l.acquire(remote.uid) {
-			_ = conn.Close()
-			continue
+		socket := conn.(*net.UnixConn)
+		remote, err := peerOf(socket)
+		if errors.Join(err, socket.SetWriteBuffer(sendBufferSize)) == nil {
+			return &peerConn{Conn: conn, peer: remote, limiter: l.limiter}, nil
 		}
-		return &peerConn{Conn: conn, peer: remote, release: sync.OnceFunc(func() { l.release(remote.uid) })}, nil
+		_ = conn.Close()
 	}
 }
 
-// acquire counts a new connection of the user. It returns false if the user is at the limit.
-func (l *peerListener) acquire(uid uint32) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.open[uid] >= maxConnectionsPerUser {
-		return false
-	}
-	l.open[uid]++
-	return true
-}
-
-func (l *peerListener) release(uid uint32) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.open[uid]--
-	if l.open[uid] == 0 {
-		delete(l.open, uid)
-	}
-}
-
-func peerOf(conn net.Conn) (remote peer, err error) {
-	raw, err := conn.(*net.UnixConn).SyscallConn()
+func peerOf(conn *net.UnixConn) (remote peer, err error) {
+	raw, err := conn.SyscallConn()
 	if err != nil {
 		return remote, err
 	}
 	controlErr := raw.Control(func(fd uintptr) { remote, err = socketPeer(int(fd)) })
 	return remote, errors.Join(controlErr, err)
+}
+
+// refuse closes a connection without blocking. It sends the reason if nothing was sent before, because only then is there sure to be room.
+func refuse(conn net.Conn, reason error) {
+	if encrypted, ok := conn.(*tls.Conn); ok {
+		conn = encrypted.NetConn()
+	}
+	if socket, ok := conn.(*peerConn); ok && !socket.written.Swap(true) {
+		body, _ := json.Marshal(client.Error{Message: reason.Error()})
+		const head = "HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\nRetry-After: 1\r\nContent-Type: application/json\r\n"
+		_, _ = fmt.Fprintf(socket.Conn, head+"Content-Length: %d\r\n\r\n%s", len(body), body) // The client may have gone.
+	}
+	_ = conn.Close()
 }

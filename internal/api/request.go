@@ -34,7 +34,6 @@ var statusByError = map[error]int{
 	monitor.ErrNoDevice:     http.StatusNotFound,
 	supervisor.ErrForbidden: http.StatusForbidden,
 	supervisor.ErrConflict:  http.StatusConflict,
-	supervisor.ErrFull:      http.StatusTooManyRequests,
 }
 
 // route wraps a typed handler with authorization, JSON decoding and encoding, and error responses.
@@ -99,10 +98,16 @@ func statusOf(err error) int {
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return http.StatusRequestEntityTooLarge
 	}
+	if _, ok := errors.AsType[*supervisor.Refusal](err); ok {
+		return http.StatusTooManyRequests
+	}
 	return http.StatusBadRequest
 }
 
 func writeError(w http.ResponseWriter, status int, message string) {
+	if status == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "1")
+	}
 	writeJSON(w, status, &client.Error{Message: message})
 }
 

@@ -1,10 +1,13 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -43,8 +46,8 @@ type empty struct{}
 
 func (s *Service) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /v1/devices", route(anyone, s.devices))
-	mux.Handle("GET /v1/targets", route(anyone, s.targets))
+	mux.Handle("GET /v1/devices", newListing(s.Workloads, s.writeDevices))
+	mux.Handle("GET /v1/targets", newListing(s.Workloads, s.writeTargets))
 	mux.Handle("PUT /v1/targets/{id}", route(anyone, s.register))
 	mux.Handle("DELETE /v1/targets/{id}", route(anyone, s.finish))
 	mux.Handle("POST /v1/targets/{id}/heartbeat", route(anyone, s.heartbeat))
@@ -56,13 +59,33 @@ func (s *Service) handler() http.Handler {
 	return mux
 }
 
-func (s *Service) devices(*request, *empty) (client.Devices, error) {
-	return s.Devices.Describe(), nil
+func (s *Service) writeDevices(to io.Writer) error {
+	return json.NewEncoder(to).Encode(s.Devices.Describe())
 }
 
-func (s *Service) targets(*request, *empty) (response client.Targets, _ error) {
-	response.Statistics, response.Targets = s.Workloads.Watchdog.Stats()
-	return response, nil
+// writeTargets writes a [client.Targets] one target at a time, because all of it can be megabytes.
+func (s *Service) writeTargets(to io.Writer) error {
+	totals, err := json.Marshal(s.Workloads.Watchdog.Totals())
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(to, `{"statistics":%s,"targets":[`, totals); err != nil {
+		return err
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	for target := range s.Workloads.Watchdog.Each() {
+		if err := encoder.Encode(&target); err != nil {
+			return err
+		}
+		if _, err := to.Write(bytes.TrimSpace(encoded.Bytes())); err != nil {
+			return err
+		}
+		encoded.Reset()
+		encoded.WriteByte(',')
+	}
+	_, err = io.WriteString(to, "]}\n")
+	return err
 }
 
 func (s *Service) register(r *request, body *client.Registration) (empty, error) {

@@ -30,7 +30,13 @@ func Start(ctx context.Context, config *Config, service *Service, host component
 	// A span and three histograms for each heartbeat would cost more than the heartbeat.
 	telemetry.MeterProvider = metricnoop.NewMeterProvider()
 	telemetry.TracerProvider = tracenoop.NewTracerProvider()
-	server, err := config.Server.ToServer(ctx, host.GetExtensions(), telemetry, service.handler(),
+	settings := config.Server
+	if config.onSocket() && settings.CompressionAlgorithms == nil {
+		// Any user can connect, and a decompressor can take megabytes for a body of a few bytes.
+		settings.CompressionAlgorithms = []string{""}
+	}
+	limiter := newConnectionLimiter(service.Workloads)
+	server, err := settings.ToServer(ctx, host.GetExtensions(), telemetry, limiter.closeAfterAnswerIfCrowded(service.handler()),
 		confighttp.WithErrorHandler(func(w http.ResponseWriter, _ *http.Request, message string, status int) {
 			writeError(w, status, message)
 		}))
@@ -38,6 +44,7 @@ func Start(ctx context.Context, config *Config, service *Service, host component
 		return nil, fmt.Errorf("api: %w", err)
 	}
 	server.MaxHeaderBytes = 16 << 10
+	server.ConnState = limiter.track
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		if peer, onSocket := conn.(*peerConn); onSocket {
 			ctx = context.WithValue(ctx, pidKey{}, peer.pid)
@@ -47,7 +54,7 @@ func Start(ctx context.Context, config *Config, service *Service, host component
 
 	var listener net.Listener
 	if config.onSocket() {
-		listener, err = listenOnSocket(ctx, &config.Server)
+		listener, err = listenOnSocket(ctx, &config.Server, limiter)
 	} else {
 		listener, err = config.Server.ToListener(ctx)
 	}

@@ -12,10 +12,7 @@ import (
 	"go.opentelemetry.io/collector/config/confighttp"
 )
 
-// maxConnectionsPerUser keeps one user from using all of the collector's file descriptors.
-const maxConnectionsPerUser = 1024
-
-func listenOnSocket(ctx context.Context, config *confighttp.ServerConfig) (net.Listener, error) {
+func listenOnSocket(ctx context.Context, config *confighttp.ServerConfig, limiter *connectionLimiter) (net.Listener, error) {
 	path := config.NetAddr.Endpoint
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), removeIfStale(ctx, path)); err != nil {
 		return nil, err
@@ -28,7 +25,7 @@ func listenOnSocket(ctx context.Context, config *confighttp.ServerConfig) (net.L
 	if err := os.Chmod(path, 0o666); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	return &peerListener{Listener: listener, open: map[uint32]int{}}, nil
+	return &peerListener{Listener: listener, limiter: limiter}, nil
 }
 
 // removeIfStale removes a socket left by a killed collector. It never removes any other file, or a socket in use.

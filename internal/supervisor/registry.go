@@ -48,8 +48,17 @@ type Registry struct {
 	scopes     map[string]map[string]*target
 	registered int
 	// apiUsers holds, by target id, the additional user who may send heartbeats to a configured target.
-	apiUsers map[string]uint32
-	oomKills oomKills
+	apiUsers       map[string]uint32
+	oomKills       oomKills
+	targetProblems sharedProblems
+	systemState    systemStateCache
+	// followed holds the registered targets that may have a pidfd.
+	followed      map[*target]struct{}
+	openFileLimit func() int
+
+	rates    *rates
+	refusals refusals
+	unsaved  unsavedTargets
 }
 
 // NewRegistry returns a registry with no targets until it is started.
@@ -57,6 +66,8 @@ func NewRegistry(config *Config, settings Settings) *Registry {
 	return &Registry{
 		Settings: settings, config: config, createdAt: time.Now(), scanner: settings.Root.NewScanner(),
 		scopes: map[string]map[string]*target{}, apiUsers: map[string]uint32{},
+		followed: map[*target]struct{}{}, openFileLimit: openFileLimit,
+		rates: newRates(config), refusals: refusals{problems: settings.Problems, expiry: map[refusalKey]*time.Timer{}},
 	}
 }
 
@@ -89,7 +100,7 @@ func (r *Registry) Start(ctx context.Context) error {
 		if stored.Registration == nil || key.Scope == "" {
 			// The target is no longer in the configuration.
 			r.Store.Delete(key)
-		} else if err := r.addRegistered(ctx, &stored); err != nil {
+		} else if err := r.restoreRegistered(ctx, stored); err != nil {
 			r.Store.Delete(key)
 		}
 	}
@@ -112,6 +123,19 @@ func (r *Registry) addConfigured(ctx context.Context, config *TargetConfig, stor
 	return err
 }
 
+// restoreRegistered checks the share of open files again, because the limit may have been lowered.
+func (r *Registry) restoreRegistered(ctx context.Context, stored state.Target) error {
+	if stored.Registration.Process.PID != 0 && stored.Ended.IsZero() {
+		if err := r.checkProcessShare(Caller{IsAdmin: true}); err != nil {
+			return err
+		}
+	}
+	return r.addRegistered(ctx, &stored)
+}
+
+// pollSpacing slows the polls of a user who has many targets. A thousand are polled about 200 times a second in all.
+const pollSpacing = 20 * time.Millisecond
+
 // registeredConfig is the configuration that all registered targets share, to save memory. Their timeouts are in their registrations.
 var registeredConfig = TargetConfig{Kind: KindJob}
 
@@ -125,17 +149,21 @@ func (r *Registry) addRegistered(ctx context.Context, stored *state.Target) erro
 	// Polls are infrequent, because there may be thousands of registered targets.
 	// They only detect a suspended process: the pidfd reports an exit.
 	shortest := min(cmp.Or(config.StallTimeout, time.Hour), cmp.Or(config.HeartbeatTimeout, time.Hour))
-	config.PollInterval = min(max(shortest/10, time.Second), time.Minute)
+	config.PollInterval = min(max(shortest/10, time.Second, pollSpacing*time.Duration(len(r.scopes[stored.Scope]))), time.Minute)
 	if stored.Registration.Process.PID == 0 {
 		// Without a process there is nothing to poll.
 		config.PollInterval = time.Hour
 	}
 	t, err := r.add(ctx, &config, stored)
-	if err == nil {
-		r.registered++
-		t.scheduleExpiry()
+	if err != nil {
+		return err
 	}
-	return err
+	r.registered++
+	if t.process != nil {
+		r.followed[t] = struct{}{}
+	}
+	t.scheduleExpiry()
+	return nil
 }
 
 func (r *Registry) add(ctx context.Context, config *TargetConfig, stored *state.Target) (*target, error) {
@@ -162,6 +190,7 @@ func (r *Registry) remove(t *target) {
 	t.close()
 	r.Store.Delete(t.key)
 	r.registered--
+	delete(r.followed, t)
 	delete(r.scopes[t.key.Scope], t.key.ID)
 	if len(r.scopes[t.key.Scope]) == 0 {
 		delete(r.scopes, t.key.Scope)
@@ -187,7 +216,7 @@ func (r *Registry) PIDs() []int32 {
 	for _, scope := range slices.Sorted(maps.Keys(r.scopes)) {
 		first := len(pids)
 		for _, t := range r.scopes[scope] {
-			if t.process != nil && t.process.PID() != 0 {
+			if t.followsProcess() {
 				pids = append(pids, t.process.PID())
 			}
 		}
@@ -201,6 +230,8 @@ func (r *Registry) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closed = true
+	r.unsaved.save()
+	r.refusals.close()
 	for _, scope := range r.scopes {
 		for _, t := range scope {
 			t.close()

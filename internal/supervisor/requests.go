@@ -17,12 +17,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// The reasons for refusing a request. Any other error means that the request is invalid.
+// The reasons for refusing a request, besides a [Refusal]. Any other error means that the request is invalid.
 var (
 	ErrNotFound  = errors.New("there is no such target")
 	ErrForbidden = errors.New("not allowed")
 	ErrConflict  = errors.New("conflict")
-	ErrFull      = errors.New("too many targets")
 )
 
 const maxIDSize = 256
@@ -94,11 +93,15 @@ func (r *Registry) findForReport(caller Caller, ref Ref) (*target, error) {
 	if t == nil {
 		return nil, ErrNotFound
 	}
-	apiUser, hasAPIUser := r.apiUsers[t.key.ID]
-	if caller.IsAdmin || t.key.Scope == caller.scope() || (t.registration == nil && hasAPIUser && apiUser == caller.UID) {
-		return t, nil
+	if !r.mayReport(caller, t) {
+		return nil, fmt.Errorf("%w: the target belongs to another user", ErrForbidden)
 	}
-	return nil, fmt.Errorf("%w: the target belongs to another user", ErrForbidden)
+	return t, nil
+}
+
+func (r *Registry) mayReport(caller Caller, t *target) bool {
+	apiUser, hasAPIUser := r.apiUsers[t.key.ID]
+	return caller.IsAdmin || t.key.Scope == caller.scope() || (t.registration == nil && hasAPIUser && apiUser == caller.UID)
 }
 
 // Heartbeat applies a heartbeat to a target, and returns the target's circuit breaker.
@@ -118,7 +121,11 @@ func (r *Registry) Heartbeat(caller Caller, ref Ref, beat *client.Heartbeat) (wa
 	if t.registration != nil && !t.endTime().IsZero() {
 		return watchdog.Breaker{}, fmt.Errorf("%w: the target has ended, so register it again", ErrConflict)
 	}
-	t.heartbeat(beat)
+	if caller.IsAdmin {
+		t.heartbeat(beat)
+	} else if err := r.limitedHeartbeat(caller, t, *beat); err != nil {
+		return watchdog.Breaker{}, err
+	}
 	return t.job.Breaker(), nil
 }
 
@@ -130,6 +137,13 @@ func (r *Registry) Finish(caller Caller, ref Ref, exitCode int) error {
 	}
 	if t.config.Kind != KindJob {
 		return fmt.Errorf("%w: a service cannot finish: to stop it for maintenance, trip its breaker first", ErrConflict)
+	}
+	// The first exit status of a run is never refused, or a job that has finished would be reported as stalled.
+	if t.reportedExit() {
+		if err := r.checkRate(caller, t.rateKey()); err != nil {
+			return err
+		}
+		r.countChange(caller, t.rateKey())
 	}
 	t.finish(exitCode)
 	return nil
@@ -159,16 +173,27 @@ func (r *Registry) Register(ctx context.Context, caller Caller, id string, reque
 	if _, taken := r.Watchdog.Target("", id); taken {
 		return false, fmt.Errorf("%w: the collector already has a target with that id", ErrConflict)
 	}
-	key := state.Key{Scope: caller.scope(), ID: id}
-	if old := r.scopes[key.Scope][id]; old != nil {
-		if *old.registration == *registration && old.endTime().IsZero() {
-			return false, nil
+	// The id is copied, because it is part of the request's first line, which can be much longer.
+	key := state.Key{Scope: caller.scope(), ID: strings.Clone(id)}
+	old := r.scopes[key.Scope][id]
+	if old != nil && *old.registration == *registration && old.endTime().IsZero() {
+		return false, nil
+	}
+	if err := r.checkRate(caller, rateKey{user: key.Scope}); err != nil {
+		return false, err
+	}
+	if registration.Process.PID != 0 && (old == nil || !old.followsProcess()) {
+		if err := r.checkProcessShare(caller); err != nil {
+			return false, err
 		}
+	}
+	if old != nil {
 		r.remove(old)
 	}
 	if err := r.makeRoom(caller); err != nil {
 		return false, err
 	}
+	r.countChange(caller, rateKey{user: key.Scope})
 	return true, r.addRegistered(ctx, &state.Target{Key: key, Registration: registration, Running: true})
 }
 
@@ -202,13 +227,15 @@ func (r *Registry) checkRegistration(caller Caller, request *client.Registration
 // makeRoom enforces the limits on registered targets. At a limit, it removes the caller's target that ended first, if any has ended.
 func (r *Registry) makeRoom(caller Caller) error {
 	own := r.scopes[caller.scope()]
-	userLimit := cmp.Or(r.config.MaxTargetsPerUser, max(r.config.MaxTargets/10, 1))
-	var full error
+	userLimit := r.config.targetsPerUser()
+	full := Refusal{Kind: client.ProblemUserLimit}
 	switch {
 	case r.registered >= r.config.MaxTargets:
-		full = fmt.Errorf("%w: max_targets is %d", ErrFull, r.config.MaxTargets)
+		full.Subject = "targets of all users"
+		full.Detail = fmt.Sprintf("too many targets: max_targets is %d", r.config.MaxTargets)
 	case !caller.IsAdmin && len(own) >= userLimit:
-		full = fmt.Errorf("%w: max_targets_per_user is %d", ErrFull, userLimit)
+		full.Subject = fmt.Sprint("targets of user ", caller.UID)
+		full.Detail = fmt.Sprintf("too many targets: max_targets_per_user is %d", userLimit)
 	default:
 		return nil
 	}
@@ -219,8 +246,10 @@ func (r *Registry) makeRoom(caller Caller) error {
 		}
 	}
 	if oldest == nil {
-		return full
+		return r.ListRefusal(&full)
 	}
 	r.remove(oldest)
 	return nil
 }
+
+func (c *Config) targetsPerUser() int { return cmp.Or(c.MaxTargetsPerUser, max(c.MaxTargets/10, 1)) }

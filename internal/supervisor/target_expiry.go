@@ -22,9 +22,13 @@ func (t *target) scheduleExpiry() {
 
 func (t *target) recordHeartbeat() { t.lastHeartbeat.Store(int64(time.Since(t.registry.createdAt))) }
 
+// silence returns the time since the last heartbeat.
+func (t *target) silence() time.Duration {
+	return time.Since(t.registry.createdAt) - time.Duration(t.lastHeartbeat.Load())
+}
+
 func (t *target) silentRetentionLeft() time.Duration {
-	silence := time.Since(t.registry.createdAt) - time.Duration(t.lastHeartbeat.Load())
-	return silentRetention + max(t.registration.StallTimeout, t.registration.HeartbeatTimeout, t.registration.StartupGrace) - silence
+	return silentRetention + max(t.registration.StallTimeout, t.registration.HeartbeatTimeout, t.registration.StartupGrace) - t.silence()
 }
 
 // expireIn must be called with t.mu held.
