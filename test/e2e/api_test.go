@@ -24,26 +24,33 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
+// dialAs connects to the test's socket as another user.
+func (s *testHost) dialAs(uid uintptr) (conn net.Conn, err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		// The raw system call changes the uid of this thread only, and the thread ends with the goroutine.
+		runtime.LockOSThread()
+		if _, _, errno := syscall.RawSyscall(syscall.SYS_SETRESUID, ^uintptr(0), uid, ^uintptr(0)); errno != 0 {
+			err = errno
+			return
+		}
+		conn, err = net.Dial("unix", s.path("api.sock"))
+	}()
+	<-done
+	return conn, err
+}
+
+func skipUnlessRoot(tb testing.TB) {
+	if os.Geteuid() != 0 {
+		tb.Skip("only root can connect as other users")
+	}
+}
+
 // clientAs returns a client that connects to the test's socket as another user.
 func (s *testHost) clientAs(uid uintptr) *client.Client {
-	if os.Geteuid() != 0 {
-		s.tb.Skip("only root can connect as other users")
-	}
-	dial := func(context.Context, string, string) (conn net.Conn, err error) {
-		done := make(chan struct{})
-		go func() {
-			defer close(done)
-			// The raw system call changes the uid of this thread only, and the thread ends with the goroutine.
-			runtime.LockOSThread()
-			if _, _, errno := syscall.RawSyscall(syscall.SYS_SETRESUID, ^uintptr(0), uid, ^uintptr(0)); errno != 0 {
-				err = errno
-				return
-			}
-			conn, err = net.Dial("unix", s.path("api.sock"))
-		}()
-		<-done
-		return conn, err
-	}
+	skipUnlessRoot(s.tb)
+	dial := func(context.Context, string, string) (net.Conn, error) { return s.dialAs(uid) }
 	c := client.NewHTTP("http://localhost", &http.Client{Transport: &http.Transport{DialContext: dial}})
 	s.tb.Cleanup(c.Close)
 	return c
