@@ -9,9 +9,12 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -33,17 +36,22 @@ var root, alice, bob = supervisor.Caller{IsAdmin: true}, supervisor.Caller{UID: 
 type server struct {
 	http.Handler
 	watchdog *watchdog.Watchdog
+	service  *Service
+	// entries counts the changes that would be stored, with or without events.
+	entries atomic.Int64
 }
 
 func newServer(t *testing.T) *server {
 	t.Helper()
 	ctx := context.Background()
 	logger := zap.NewNop()
-	w := watchdog.New()
+	s := &server{}
+	w := watchdog.New(watchdog.WithJournal(func(watchdog.Entry) { s.entries.Add(1) }))
+	problems := problem.NewList(logger)
 	devices := &node.Node{Monitor: monitor.New(monitor.Settings{})}
 	store := state.Open(ctx, nil, component.MustNewIDWithName("test", rand.Text()), "", logger)
 	registry := supervisor.NewRegistry(new(supervisor.DefaultConfig()), supervisor.Settings{
-		Root: "/", Watchdog: w, Store: store, Devices: devices, Logger: logger,
+		Root: "/", Watchdog: w, Store: store, Devices: devices, Logger: logger, Problems: problems,
 		ReadsKernelLog: func() bool { return false },
 	})
 	t.Cleanup(func() {
@@ -52,10 +60,12 @@ func newServer(t *testing.T) *server {
 		assert.NoError(t, store.Close(ctx, time.Second))
 	})
 	config := DefaultConfig()
-	service := &Service{Devices: devices, Workloads: registry, Flush: func() {}}
-	built, err := config.Server.ToServer(ctx, nil, componenttest.NewNopTelemetrySettings(), service.handler())
+	s.service = &Service{Devices: devices, Workloads: registry, Problems: problems, Flush: func() {}}
+	built, err := config.Server.ToServer(ctx, nil, componenttest.NewNopTelemetrySettings(), s.service.handler())
 	require.NoError(t, err)
-	return &server{Handler: built.Handler, watchdog: w}
+	s.Handler = built.Handler
+	s.watchdog = w
+	return s
 }
 
 func (s *server) do(caller supervisor.Caller, method, path, body string) *httptest.ResponseRecorder {

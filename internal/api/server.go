@@ -27,31 +27,11 @@ type Server struct {
 
 // Start listens and serves.
 func Start(ctx context.Context, config *Config, service *Service, host component.Host, telemetry component.TelemetrySettings) (*Server, error) {
-	// A span and three histograms for each heartbeat would cost more than the heartbeat.
-	telemetry.MeterProvider = metricnoop.NewMeterProvider()
-	telemetry.TracerProvider = tracenoop.NewTracerProvider()
-	settings := config.Server
-	if config.onSocket() && settings.CompressionAlgorithms == nil {
-		// Any user can connect, and a decompressor can take megabytes for a body of a few bytes.
-		settings.CompressionAlgorithms = []string{""}
-	}
 	limiter := newConnectionLimiter(service.Workloads)
-	server, err := settings.ToServer(ctx, host.GetExtensions(), telemetry, limiter.closeAfterAnswerIfCrowded(service.handler()),
-		confighttp.WithErrorHandler(func(w http.ResponseWriter, _ *http.Request, message string, status int) {
-			writeError(w, status, message)
-		}))
+	server, err := newHTTPServer(ctx, config, service, limiter, host, telemetry)
 	if err != nil {
 		return nil, fmt.Errorf("api: %w", err)
 	}
-	server.MaxHeaderBytes = 16 << 10
-	server.ConnState = limiter.track
-	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-		if peer, onSocket := conn.(*peerConn); onSocket {
-			ctx = context.WithValue(ctx, pidKey{}, peer.pid)
-		}
-		return context.WithValue(ctx, callerKey{}, callerOf(conn))
-	}
-
 	var listener net.Listener
 	if config.onSocket() {
 		listener, err = listenOnSocket(ctx, &config.Server, limiter)
@@ -74,6 +54,33 @@ func Start(ctx context.Context, config *Config, service *Service, host component
 		}
 	}()
 	return s, nil
+}
+
+func newHTTPServer(ctx context.Context, config *Config, service *Service, limiter *connectionLimiter, host component.Host, telemetry component.TelemetrySettings) (*http.Server, error) {
+	// A span and three histograms for each heartbeat would cost more than the heartbeat.
+	telemetry.MeterProvider = metricnoop.NewMeterProvider()
+	telemetry.TracerProvider = tracenoop.NewTracerProvider()
+	settings := config.Server
+	if config.onSocket() && settings.CompressionAlgorithms == nil {
+		// Any user can connect, and a decompressor can take megabytes for a body of a few bytes.
+		settings.CompressionAlgorithms = []string{""}
+	}
+	server, err := settings.ToServer(ctx, host.GetExtensions(), telemetry, limiter.closeAfterAnswerIfCrowded(service.handler()),
+		confighttp.WithErrorHandler(func(w http.ResponseWriter, _ *http.Request, message string, status int) {
+			writeError(w, status, message)
+		}))
+	if err != nil {
+		return nil, err
+	}
+	server.MaxHeaderBytes = 16 << 10
+	server.ConnState = limiter.track
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		if peer, onSocket := conn.(*peerConn); onSocket {
+			ctx = context.WithValue(ctx, pidKey{}, peer.pid)
+		}
+		return context.WithValue(ctx, callerKey{}, callerOf(conn))
+	}
+	return server, nil
 }
 
 // Close stops the server immediately, so that no client can delay a shutdown.
