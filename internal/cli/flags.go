@@ -44,10 +44,13 @@ func parseInt(text string) (int, error) {
 	return int(value), nil
 }
 
-func parseBool(text string) (bool, error) {
+func parsePending(text string) (bool, error) {
+	if items, err := strconv.ParseUint(text, 10, 64); err == nil {
+		return items > 0, nil
+	}
 	value, err := strconv.ParseBool(text)
 	if err != nil {
-		return false, errors.New("give true or false")
+		return false, errors.New("give true, false or a number of items")
 	}
 	return value, nil
 }

@@ -39,7 +39,7 @@ It prints nothing unless the target's circuit breaker is open or half open.`,
 	}, &o.user, o.send)
 	flags := command.Flags()
 	flags.Func("progress", "a running `total`, such as the step number", optionalFlag(&o.heartbeat.Progress, parseTotal))
-	flags.Func("pending", "`true` or false: whether there is work to do", optionalFlag(&o.heartbeat.Pending, parseBool))
+	flags.Func("pending", "whether there is work to do: `true`, false, or the number of waiting items", optionalFlag(&o.heartbeat.Pending, parsePending))
 	flags.Func("quiet-for", "`duration` of an expected pause, such as a checkpoint", optionalFlag(&o.heartbeat.QuietFor, parseDuration))
 	flags.Func("error", "report a fault of this `kind`: "+faultKinds(), optionalFlag(&o.heartbeat.Error, parseFaultKind))
 	flags.Func("exit-code", "report that the job has ended with this exit `status`; nonzero counts as a crash", optionalFlag(&o.exitCode, parseInt))

@@ -38,7 +38,7 @@ func TestErrorsExplainTheirCause(t *testing.T) {
 			"check --user 7": "add --target", "check --best --unknown-ok": "cannot be used with", "check --device": "needs an argument", "check --timeout 0s": "--timeout is 0s",
 			"trip": "give one target", "trip a --user no-such-user": "no user", "reset a b": "give one target", "clear ''": "give one device",
 			"pause --for -1m": "--for is -1m", "resume all": `"all"`, "print file": `"file"`,
-			"heartbeat": "give one target", "heartbeat a --pending yes": "true or false", "heartbeat a --progress 1.5": "whole number", "heartbeat a --error oops": "out_of_memory",
+			"heartbeat": "give one target", "heartbeat a --pending yes": "true, false or a number", "heartbeat a --progress 1.5": "whole number", "heartbeat a --error oops": "out_of_memory",
 			"heartbeat a --quiet-for 5": "with its unit", "heartbeat a --pid 1 --user 7": "remove --user", "heartbeat a --pid 4294967297": "whole number",
 		},
 		125: {
@@ -71,6 +71,7 @@ func TestCommandsSendTheExpectedRequests(t *testing.T) {
 		"resume":                         {`POST resume {}`},
 		"heartbeat a":                    {`POST targets/a/heartbeat {}`},
 		"heartbeat a --exit-code 0":      {`DELETE targets/a {"exit_code":0}`},
+		"heartbeat a --pending 3":        {`POST targets/a/heartbeat {"pending":true}`},
 		"heartbeat a --progress 0 --pending false --quiet-for 1m --error out_of_memory": {
 			`POST targets/a/heartbeat {"progress":0,"pending":false,"quiet_for":"1m0s","error":"out_of_memory"}`,
 		},
