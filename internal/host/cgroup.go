@@ -43,8 +43,14 @@ func (r Root) cgroups(pid int32) iter.Seq2[string, string] {
 
 // allCgroups yields a process's cgroup in each hierarchy, with that hierarchy's controllers.
 func (r Root) allCgroups(pid int32) iter.Seq2[string, string] {
+	return parseCgroups(ReadText(r.cgroupFile(pid)))
+}
+
+func (r Root) cgroupFile(pid int32) string { return r.Path("proc", strconv.Itoa(int(pid)), "cgroup") }
+
+func parseCgroups(text string) iter.Seq2[string, string] {
 	return func(yield func(controllers, group string) bool) {
-		for line := range strings.Lines(ReadText(r.Path("proc", strconv.Itoa(int(pid)), "cgroup"))) {
+		for line := range strings.Lines(text) {
 			parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
 			if len(parts) == 3 && path.IsAbs(parts[2]) && !yield(parts[1], parts[2]) {
 				return

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +40,17 @@ var (
 	jobElement = regexp.MustCompile(`^job_(\d+)$`)
 )
 
-// owner returns the outermost container, pod and Slurm job, because a workload can give any name to the cgroups below its own.
-func (r Root) owner(pid int32) (owner device.Owner) {
+func (r Root) owner(pid int32) device.Owner {
+	var groups []string
+	for _, group := range r.allCgroups(pid) {
+		groups = append(groups, group)
+	}
+	return OwnerOf(slices.Compact(groups)...)
+}
+
+// OwnerOf returns the container, pod and Slurm job that the paths of a process's cgroups name. It
+// returns the outermost of each, because a workload can give any name to the cgroups below its own.
+func OwnerOf(groups ...string) (owner device.Owner) {
 	find := func(found *string, pattern *regexp.Regexp, element string) {
 		if *found == "" {
 			if match := pattern.FindStringSubmatch(element); match != nil {
@@ -48,12 +58,7 @@ func (r Root) owner(pid int32) (owner device.Owner) {
 			}
 		}
 	}
-	last := ""
-	for _, group := range r.allCgroups(pid) {
-		if group == last {
-			continue
-		}
-		last = group
+	for _, group := range groups {
 		underSlurm := false
 		for element := range strings.SplitSeq(group, "/") {
 			find(&owner.ContainerID, containerElement, element)

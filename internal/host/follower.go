@@ -11,8 +11,13 @@ import (
 	"time"
 )
 
-// pidFileTolerance is how much older than its process a pid file may appear. Start times have a resolution of one second.
-const pidFileTolerance = 10 * time.Second
+const (
+	// pidFileTolerance is how much older than its process a pid file may appear. Start times have a resolution of one second.
+	pidFileTolerance = 10 * time.Second
+	// reapWait is how long the report of an exit waits for a status that only the parent's wait call makes readable.
+	reapWait     = 250 * time.Millisecond
+	reapInterval = 2 * time.Millisecond
+)
 
 // Observation is the result of one poll of a followed process.
 type Observation struct {
@@ -20,10 +25,14 @@ type Observation struct {
 	Instance Instance
 	// Generation counts the exits so far. A handover between two live processes does not change it.
 	Generation int
-	// Suspended is true if a signal stopped the process or its cgroup is frozen.
+	// Suspended is true if the whole job is suspended, by a signal or by a frozen cgroup.
 	Suspended bool
 	// Exited is the process that has exited since the previous poll, if any.
 	Exited Instance
+	// ExitStatus is how the last process ended. It is reported once, with Exited or by a later poll.
+	ExitStatus ExitStatus
+	// PIDFileError is why the pid file cannot be used, while the process that it last named still runs.
+	PIDFileError error
 	// OrphansMatch is true if no process is running, but orphans of the previous one match the selector.
 	OrphansMatch bool
 }
@@ -33,26 +42,30 @@ type Follower struct {
 	root     Root
 	scanner  *Scanner
 	selector *Selector
-	// tracksTree is true if descendants may have to be stopped, or could be mistaken for a successor.
-	tracksTree bool
-	stoppable  bool
-	onExit     func()
-	pid        atomic.Int32
+	// tracksOrphans is true if orphans may have to be stopped, or could be mistaken for a successor.
+	tracksOrphans bool
+	stoppable     bool
+	onExit        func()
+	pid           atomic.Int32
+	// members holds the pids in the tree at the last poll that found a process.
+	members atomic.Pointer[[]int32]
 
-	mu              sync.Mutex
-	current         processInfo
-	cancelExitWatch func()
-	closed          bool
-	tree            processTree
-	exits           int
-	polledAt        time.Time
+	mu      sync.Mutex
+	current processInfo
+	// watch is for the current process, or for the previous one while its exit status is pending. Otherwise it is nil.
+	watch    *exitWatch
+	closed   bool
+	tree     processTree
+	exits    int
+	polledAt time.Time
 	// exitedLeader is a group or session leader that has exited. Its group is searched at the next poll.
 	exitedLeader Instance
 	// stopRefusal is why the current or previous process must not be stopped. It is nil if a stop is allowed.
 	stopRefusal error
 	// usedPIDFile is the pid file as it was when it last named the followed process.
 	// Until the file is written again, another process with that pid is not a successor.
-	usedPIDFile os.FileInfo
+	usedPIDFile    pidFile
+	patternResults patternResults
 }
 
 // Follow returns a follower of the process that the selector selects. Where the system allows,
@@ -60,7 +73,7 @@ type Follower struct {
 func (s *Scanner) Follow(selector *Selector, stoppable bool, onExit func()) *Follower {
 	return &Follower{
 		root: s.root, scanner: s, selector: selector, onExit: onExit,
-		stoppable: stoppable, tracksTree: stoppable || selector.PIDFile == "", tree: processTree{},
+		stoppable: stoppable, tracksOrphans: stoppable || selector.PIDFile == "", tree: processTree{},
 	}
 }
 
@@ -74,6 +87,13 @@ func (r Root) FollowInstance(instance Instance, onExit func()) *Follower {
 // PID returns the pid of the followed process, or 0. It never blocks.
 func (f *Follower) PID() int32 { return f.pid.Load() }
 
+// Includes reports whether a pid was among the followed process and its descendants, at the last poll that
+// found that process. It never blocks. It is always false for a follower from [Root.FollowInstance].
+func (f *Follower) Includes(pid int32) bool {
+	members := f.members.Load()
+	return members != nil && slices.Contains(*members, pid)
+}
+
 // Close stops following. It does not wait for a poll or a stop that is in progress.
 func (f *Follower) Close() {
 	go func() {
@@ -85,14 +105,25 @@ func (f *Follower) Close() {
 }
 
 func (f *Follower) setCurrent(process processInfo) {
-	if f.cancelExitWatch != nil {
-		f.cancelExitWatch()
-		f.cancelExitWatch = nil
-	}
+	f.closeWatch()
 	f.current = process
 	f.pid.Store(process.PID)
-	if process.PID != 0 && !f.closed {
-		f.cancelExitWatch = f.root.watchExit(process.Instance, f.onExit)
+	if process.PID != 0 {
+		f.watch = &exitWatch{root: f.root, instance: process.Instance}
+		f.notifyOfExit()
+	}
+}
+
+func (f *Follower) notifyOfExit() {
+	if !f.closed {
+		f.watch.notify(f.onExit)
+	}
+}
+
+func (f *Follower) closeWatch() {
+	if f.watch != nil {
+		f.watch.close()
+		f.watch = nil
 	}
 }
 
@@ -111,18 +142,35 @@ func (f *Follower) Poll(scannedAfter time.Time) (Observation, error) {
 
 	if f.current.PID != 0 {
 		info, err := f.root.currentInfo(f.current.Instance)
-		if errors.Is(err, errGone) {
-			return Observation{Exited: f.recordExit()}, nil
+		if errors.Is(err, errGone) || (err != nil && f.watch.exited()) {
+			return f.reportExit(), nil
 		}
 		if err != nil {
 			return Observation{}, err
 		}
 		f.current = info
+		// These may have failed earlier, at the limit on open files.
+		f.notifyOfExit()
+		if _, reached := OwnLimit(f.stopRefusal); reached {
+			f.stopRefusal = f.checkStopAllowed()
+		}
 	}
 	f.addGroupOfExitedLeader()
 
-	var orphansMatch bool
-	var err error
+	orphansMatch, err := f.search(scan)
+	if err != nil && f.current.PID == 0 {
+		return Observation{}, err
+	}
+	f.tree.refresh(f.root, scan)
+	if f.current.PID == 0 {
+		return Observation{OrphansMatch: orphansMatch, ExitStatus: f.takeExitStatus()}, nil
+	}
+	f.publishMembers()
+	return Observation{Instance: f.current.Instance, Generation: f.exits, Suspended: f.suspended(), PIDFileError: err}, nil
+}
+
+// search follows the process that the selector selects now.
+func (f *Follower) search(scan func() *Scan) (orphansMatch bool, err error) {
 	switch {
 	case f.selector == nil:
 	case f.selector.PIDFile != "":
@@ -131,21 +179,67 @@ func (f *Follower) Poll(scannedAfter time.Time) (Observation, error) {
 	case f.current.PID == 0:
 		orphansMatch, err = f.followOldestMatch(scan())
 	}
-	if err != nil && f.current.PID == 0 {
-		return Observation{}, err
+	// An earlier match shows that this workload is not among what is hidden.
+	if _, hidden := errors.AsType[hiddenError](err); hidden && f.exits > 0 {
+		return orphansMatch, nil
 	}
-	f.tree.refresh(f.root, scan)
-	if f.current.PID == 0 {
-		return Observation{OrphansMatch: orphansMatch}, nil
+	return orphansMatch, err
+}
+
+func (f *Follower) publishMembers() {
+	if len(f.tree) == 0 {
+		return
 	}
-	return Observation{Instance: f.current.Instance, Generation: f.exits, Suspended: f.root.suspended(f.current)}, nil
+	pids := make([]int32, 0, len(f.tree))
+	for member := range f.tree {
+		pids = append(pids, member.PID)
+	}
+	f.members.Store(&pids)
+}
+
+func (f *Follower) suspended() bool {
+	if f.selector != nil {
+		return f.tree.suspended(f.root)
+	}
+	// There can be thousands of followers with no selector, so they read the descendants only of a suspended process.
+	if !f.root.suspended(f.current) {
+		return false
+	}
+	tree := processTree{f.current.Instance: {}}
+	tree.refresh(f.root, f.root.Scan)
+	return tree.suspended(f.root)
+}
+
+// reportExit keeps the watch of the exited process, to read its status.
+func (f *Follower) reportExit() Observation {
+	watch := f.watch
+	f.watch = nil
+	exited := f.recordExit()
+	f.watch = watch
+	status := f.takeExitStatus()
+	for deadline := time.Now().Add(reapWait); f.watch != nil && time.Now().Before(deadline); status = f.takeExitStatus() {
+		time.Sleep(reapInterval)
+	}
+	return Observation{Exited: exited, ExitStatus: status}
+}
+
+// takeExitStatus closes the watch of the exited process, unless its status is still pending.
+func (f *Follower) takeExitStatus() ExitStatus {
+	if f.watch == nil {
+		return ExitStatus{}
+	}
+	status, pending := f.watch.readStatus()
+	if !pending {
+		f.closeWatch()
+	}
+	return status
 }
 
 func (f *Follower) recordExit() Instance {
 	exited := f.current
 	f.setCurrent(processInfo{})
 	f.exits++
-	if f.tracksTree && (exited.group == exited.PID || exited.session == exited.PID) {
+	if f.tracksOrphans && (exited.group == exited.PID || exited.session == exited.PID) {
 		f.exitedLeader = exited.Instance
 	}
 	return exited.Instance
@@ -160,24 +254,23 @@ func (f *Follower) addGroupOfExitedLeader() {
 }
 
 func (f *Follower) followPIDFile() error {
-	file, _ := os.Stat(f.selector.PIDFile)
-	if file != nil && f.usedPIDFile != nil && os.SameFile(file, f.usedPIDFile) && file.ModTime().Equal(f.usedPIDFile.ModTime()) {
-		return nil
-	}
-	pids, err := f.root.Scan().Find(f.selector)
-	if len(pids) == 0 {
+	file, err := readPIDFile(f.selector.PIDFile)
+	if file.pid == 0 || file.unchangedSince(f.usedPIDFile) {
 		return err
 	}
-	process, err := f.root.info(pids[0])
+	process, err := f.root.info(file.pid)
 	if errors.Is(err, errGone) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
+	if matches, err := f.root.filterPIDs(f.selector, file.pid); len(matches) == 0 {
+		return err
+	}
 	if process.Instance != f.current.Instance {
-		if file != nil && f.pidMayBeReused(process.Instance, file) {
-			return fmt.Errorf("process %d started after %s was written, so it may be an unrelated process with the same pid", process.PID, f.selector.PIDFile)
+		if err := f.checkPIDNotReused(process.Instance, file.info); err != nil {
+			return err
 		}
 		f.follow(process)
 	}
@@ -185,14 +278,17 @@ func (f *Follower) followPIDFile() error {
 	return nil
 }
 
-// pidMayBeReused reports whether a process started after its pid file was written. A step of the wall
+// checkPIDNotReused returns an error if a process started after its pid file was written. A step of the wall
 // clock has the same effect, so a selector that also matches the program or the cgroup overrides this.
-func (f *Follower) pidMayBeReused(instance Instance, file os.FileInfo) bool {
+func (f *Follower) checkPIDNotReused(instance Instance, file os.FileInfo) error {
 	if f.selector.Executable != "" || f.selector.Arguments != nil || f.selector.Cgroup != "" {
-		return false
+		return nil
 	}
 	started, err := f.root.startedAt(instance)
-	return err == nil && started.Sub(file.ModTime()) > pidFileTolerance
+	if err == nil && started.Sub(file.ModTime()) > pidFileTolerance {
+		return fmt.Errorf("process %d started after %s was written, so it may be an unrelated process with the same pid", instance.PID, f.selector.PIDFile)
+	}
+	return err
 }
 
 func (f *Follower) followOldestMatch(scan *Scan) (orphansMatch bool, err error) {
@@ -209,9 +305,7 @@ func (f *Follower) follow(process processInfo) {
 		clear(f.tree)
 	}
 	f.setCurrent(process)
-	if f.tracksTree {
-		f.tree.add(process.Instance)
-	}
+	f.tree.add(process.Instance)
 	if f.stoppable {
 		f.stopRefusal = f.checkStopAllowed()
 	}
@@ -220,7 +314,7 @@ func (f *Follower) follow(process processInfo) {
 // topLevelMatches returns the matching processes whose parent does not match, oldest first. That excludes
 // forked workers. It also excludes the orphans of the previous process, and reports whether any of them match.
 func (f *Follower) topLevelMatches(scan *Scan) (matches []processInfo, orphansMatch bool, err error) {
-	pids, err := scan.Find(f.selector)
+	pids, err := scan.search(f.selector, &f.patternResults)
 	if len(pids) == 0 {
 		return nil, false, err
 	}
@@ -239,9 +333,10 @@ func (f *Follower) topLevelMatches(scan *Scan) (matches []processInfo, orphansMa
 			return nil, false, err
 		}
 		_, inTree := f.tree[process.Instance]
+		_, parentMatches := slices.BinarySearch(pids, process.parent)
 		if inTree && process.Instance != f.current.Instance {
 			orphansMatch = true
-		} else if pid != self && !slices.Contains(pids, process.parent) {
+		} else if pid != self && !parentMatches {
 			matches = append(matches, process)
 		}
 	}

@@ -1,9 +1,13 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"os"
+	"slices"
 	"syscall"
+
+	"github.com/shirou/gopsutil/v4/process"
 )
 
 // Instance identifies one process. A pid alone does not, because pids are reused.
@@ -28,6 +32,19 @@ type processInfo struct {
 func (r Root) Instance(pid int32) (Instance, error) {
 	info, err := r.info(pid)
 	return info.Instance, err
+}
+
+// Ancestors returns the pids of a process's parent, that parent's parent, and so on, as far as they can be read.
+// It also works for a process that has exited and has not been reaped.
+func (r Root) Ancestors(pid int32) (pids []int32) {
+	for {
+		parent, err := (&process.Process{Pid: pid}).PpidWithContext(r.Context(context.Background()))
+		if err != nil || parent <= 0 || slices.Contains(pids, parent) {
+			return pids
+		}
+		pids = append(pids, parent)
+		pid = parent
+	}
 }
 
 // currentInfo describes an instance. It returns errGone if the instance has exited.

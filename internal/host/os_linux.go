@@ -34,8 +34,9 @@ func (r Root) Stat(pid int32) (procfs.ProcStat, error) {
 func (r Root) info(pid int32) (processInfo, error) {
 	stat, err := r.Stat(pid)
 	switch {
-	case errors.Is(err, os.ErrNotExist) && r.inOwnPIDNamespace() && errors.Is(unix.Kill(int(pid), 0), unix.EPERM):
-		return processInfo{}, fmt.Errorf("process %d is hidden from this user by the hidepid option of /proc", pid)
+	case errors.Is(err, os.ErrPermission),
+		errors.Is(err, os.ErrNotExist) && r.inOwnPIDNamespace() && errors.Is(unix.Kill(int(pid), 0), unix.EPERM):
+		return processInfo{}, fmt.Errorf("cannot read process %d: %w", pid, errProcessesHidden)
 	// A process whose main thread has exited shows as a zombie while its other threads still run.
 	case errors.Is(err, os.ErrNotExist), errors.Is(err, syscall.ESRCH), stat.State == "X", stat.State == "Z" && stat.NumThreads <= 1:
 		return processInfo{}, errGone
@@ -119,30 +120,7 @@ func (r Root) sharesPIDNamespace(pid int32) bool {
 	return err == nil && theirs == ours && r.inOwnPIDNamespace()
 }
 
-// watchExit calls a function as soon as an instance exits, if a pidfd can be
-// opened. Otherwise the next poll finds the exit.
-func (r Root) watchExit(instance Instance, exited func()) (cancel func()) {
-	if !r.inOwnPIDNamespace() {
-		return func() {}
-	}
-	fd, err := unix.PidfdOpen(int(instance.PID), 0)
-	if err != nil {
-		return func() {}
-	}
-	// The Go runtime polls only non-blocking descriptors.
-	_ = unix.SetNonblock(fd, true)
-	file := os.NewFile(uintptr(fd), "pidfd")
-	go func() {
-		conn, err := file.SyscallConn()
-		if err == nil {
-			err = conn.Read(func(uintptr) bool {
-				_, err := r.currentInfo(instance)
-				return errors.Is(err, errGone)
-			})
-		}
-		if err == nil {
-			exited()
-		}
-	}()
-	return func() { _ = file.Close() }
+// hidesProcesses reports whether a sorted list of all processes lacks other users' ones. Pid 1 always exists.
+func (r Root) hidesProcesses(pids []int32) bool {
+	return len(pids) > 0 && pids[0] != 1 && slices.Contains(pids, r.Self())
 }

@@ -45,4 +45,18 @@ func becomeSubreaper() bool { return false }
 
 func (Root) sharesPIDNamespace(int32) bool { return true }
 
-func (Root) watchExit(Instance, func()) (cancel func()) { return func() {} }
+func (Root) hidesProcesses([]int32) bool { return false }
+
+// exitWatch is implemented on Linux only. Elsewhere a poll finds the exit, and its status is unknown.
+type exitWatch struct {
+	root     Root
+	instance Instance
+}
+
+func (*exitWatch) notify(func()) {}
+
+func (*exitWatch) exited() bool { return false }
+
+func (*exitWatch) readStatus() (status ExitStatus, pending bool) { return ExitStatus{}, false }
+
+func (*exitWatch) close() {}

@@ -2,6 +2,7 @@ package host
 
 import (
 	"errors"
+	"os"
 	"syscall"
 )
 
@@ -27,4 +28,22 @@ func OwnLimit(err error) (sentence string, reached bool) {
 		}
 	}
 	return "", false
+}
+
+// CheckCanOpenFile returns an error if this process has reached a limit that keeps it from opening a file or a connection.
+func CheckCanOpenFile() error {
+	file, err := os.Open(os.DevNull)
+	if _, reached := OwnLimit(err); reached {
+		return errors.Unwrap(err)
+	}
+	if err == nil {
+		_ = file.Close()
+	}
+	return nil
+}
+
+// IsOwnProblem reports whether a call failed because of this process's limits or rights.
+func IsOwnProblem(err error) bool {
+	_, reached := OwnLimit(err)
+	return reached || errors.Is(err, os.ErrPermission)
 }

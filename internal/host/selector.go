@@ -3,11 +3,8 @@ package host
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path"
 	"regexp"
-	"syscall"
 )
 
 // Selector selects the processes that match all of its fields that are set.
@@ -33,29 +30,4 @@ func (s *Selector) Validate() error {
 		return fmt.Errorf("cgroup is %q: give a path below the root of the hierarchy, such as /system.slice/trainer.service", s.Cgroup)
 	}
 	return nil
-}
-
-// readPIDFile returns 0 with no error if the file is missing or empty.
-func readPIDFile(name string) (int32, error) {
-	// Any user may be able to replace the file, for example with a FIFO or a huge file.
-	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if errors.Is(err, os.ErrNotExist) {
-		return 0, nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return 0, fmt.Errorf("pid file %s is not a regular file", name)
-	}
-	var pid int32
-	_, err = fmt.Fscan(io.LimitReader(file, 64), &pid)
-	if errors.Is(err, io.EOF) {
-		return 0, nil
-	}
-	if err != nil || pid <= 0 {
-		return 0, fmt.Errorf("pid file %s does not begin with a pid", name)
-	}
-	return pid, nil
 }

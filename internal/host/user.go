@@ -2,6 +2,7 @@ package host
 
 import (
 	"fmt"
+	"os"
 	"os/user"
 	"strconv"
 
@@ -21,10 +22,14 @@ func (u *User) UnmarshalScalar(value confmap.ScalarValue) error {
 // ID returns the user's uid.
 func (u User) ID() (uint32, error) {
 	number := string(u)
-	if found, err := user.Lookup(number); err == nil {
+	found, lookupErr := user.Lookup(number)
+	if lookupErr == nil {
 		number = found.Uid
 	}
 	id, err := strconv.ParseUint(number, 10, 32)
+	if err != nil && IsOwnProblem(lookupErr) {
+		return 0, fmt.Errorf("cannot look up user %q: %w", string(u), lookupErr)
+	}
 	if err != nil {
 		return 0, fmt.Errorf("there is no user %q on this host: give an existing user name, or a uid", string(u))
 	}
@@ -42,5 +47,14 @@ func (u User) Validate() error {
 
 // OwnedBy reports whether a user started a process.
 func (r Root) OwnedBy(pid int32, uid uint32) bool {
-	return r.Scan().ownedBy(&scannedProcess{pid: pid}, uid)
+	owned, _ := r.Scan().ownedBy(&scannedProcess{pid: pid}, uid)
+	return owned
+}
+
+func (u User) isCurrent() bool {
+	if u == "" {
+		return false
+	}
+	uid, err := u.ID()
+	return err == nil && int(uid) == os.Getuid()
 }
