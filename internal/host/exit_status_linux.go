@@ -19,6 +19,8 @@ type exitWatch struct {
 	// cancel is nil unless pidfd is open.
 	cancel func()
 	pidfd  int
+	// events is set only on a kernel whose pidfd has no exit status.
+	events *exitEvents
 	status ExitStatus
 }
 
@@ -38,13 +40,23 @@ func (w *exitWatch) notify(onExit func()) {
 	if stat, err := w.root.Stat(w.instance.PID); err == nil && stat.Starttime == w.instance.Start {
 		w.pidfd = pidfd
 		w.cancel, _ = onReadable(pidfd, func() {
-			// Before Linux 6.15 the status is lost when the parent reaps the process, so it is read at once.
+			// A zombie's status is lost when the parent reaps it, so it is read at once.
 			w.readStatus()
 			onExit()
 		})
 	}
 	if w.cancel == nil {
 		_ = unix.Close(pidfd)
+	}
+}
+
+// listenForStatus asks an older kernel for the exit status. That adds a little work to
+// every start and exit of a process on the host, so it must not be used for thousands of processes.
+func (w *exitWatch) listenForStatus() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !pidfdHasExitStatus() && w.root.inOwnPIDNamespace() && w.root.InHostPIDNamespace() {
+		w.events = listenForExit(w.instance.PID)
 	}
 }
 
@@ -68,6 +80,9 @@ func (w *exitWatch) readStatus() (status ExitStatus, pending bool) {
 	}
 	var isZombie bool
 	w.status, isZombie = w.root.zombieStatus(w.instance)
+	if !w.status.Known && w.events != nil {
+		w.status = w.events.status()
+	}
 	if w.status.Known || w.cancel == nil {
 		return w.status, false
 	}
@@ -83,6 +98,8 @@ func (w *exitWatch) readStatus() (status ExitStatus, pending bool) {
 func (w *exitWatch) close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.events.close()
+	w.events = nil
 	if w.cancel != nil {
 		w.cancel()
 		w.cancel = nil

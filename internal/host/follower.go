@@ -108,10 +108,14 @@ func (f *Follower) setCurrent(process processInfo) {
 	f.closeWatch()
 	f.current = process
 	f.pid.Store(process.PID)
-	if process.PID != 0 {
-		f.watch = &exitWatch{root: f.root, instance: process.Instance}
-		f.notifyOfExit()
+	if process.PID == 0 {
+		return
 	}
+	f.watch = &exitWatch{root: f.root, instance: process.Instance}
+	if f.selector != nil && !f.closed {
+		f.watch.listenForStatus()
+	}
+	f.notifyOfExit()
 }
 
 func (f *Follower) notifyOfExit() {

@@ -55,6 +55,8 @@ type exitWatch struct {
 
 func (*exitWatch) notify(func()) {}
 
+func (*exitWatch) listenForStatus() {}
+
 func (*exitWatch) exited() bool { return false }
 
 func (*exitWatch) readStatus() (status ExitStatus, pending bool) { return ExitStatus{}, false }
