@@ -17,9 +17,10 @@ const (
 // assembler merges the lines of one fault into one message, and keeps the order of the log. Repeats of the same line remain
 // separate messages, so that they can be counted.
 type assembler struct {
-	handle  func(Message)
-	pending pendingMessage
-	recent  map[recentKey]recentMessage
+	handle   func(Message)
+	pending  pendingMessage
+	recent   map[recentKey]recentMessage
+	oomKills oomKills
 }
 
 // pendingMessage is a message that waits for a detail on a later line. The zero value means that no message is waiting.
@@ -44,6 +45,9 @@ func newAssembler(handle func(Message)) *assembler {
 }
 
 func (a *assembler) add(m Message, r *rule, uptime time.Duration) {
+	if m.Origin == OriginOOM && !a.oomKills.add(&m, r, uptime) {
+		return
+	}
 	if r.supplies != noDetail {
 		a.complete(m, r.supplies, uptime)
 		return

@@ -40,6 +40,16 @@ type Message struct {
 	PID int
 	// ProcessName is printable UTF-8, or empty.
 	ProcessName string
+	// Owner is the container, pod and job of a process that the out-of-memory killer killed.
+	Owner device.Owner
+}
+
+// nameVictim adds the program and the owner of a killed process to its error. The process may be gone from /proc by now.
+func (m *Message) nameVictim(err *device.Error) {
+	if m.Origin == OriginOOM {
+		err.Executable = m.ProcessName
+		err.Owner = m.Owner
+	}
 }
 
 // Origin is the driver or subsystem that logged a message.

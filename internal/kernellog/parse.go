@@ -42,6 +42,8 @@ const (
 	noDetail detail = iota
 	processDetail
 	severityDetail
+	// cgroupDetail comes before the messages that it belongs to.
+	cgroupDetail
 )
 
 // startsWith compiles an anchored pattern, so that a process cannot fake an error through its own name.

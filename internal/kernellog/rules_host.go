@@ -1,6 +1,10 @@
 package kernellog
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+)
 
 // OutOfMemory is the code for a process that the out-of-memory killer killed. It is not a hardware error.
 const OutOfMemory = "oom_kill"
@@ -39,10 +43,18 @@ func readBankStatus(m *Message, c submatches) {
 
 var oomRules = ruleSet{
 	origin:   OriginOOM,
-	prefixes: []string{"Out of memory", "Memory cgroup out of memory", "Killed process "},
+	prefixes: []string{"Out of memory", "Memory cgroup out of memory", "Killed process ", "oom-kill:", "Tasks in "},
 	rules: []rule{{
+		pattern:  startsWith(`oom-kill:.*?,task_memcg=(?P<cgroup>.*?),task=.*,pid=(?P<pid>\d+),uid=\d+$`),
+		supplies: cgroupDetail, refine: readCgroup,
+	}, {
+		pattern:  startsWith(`Tasks in (?P<cgroup>.*) are going to be killed due to memory\.oom\.group set$`),
+		supplies: cgroupDetail, refine: readCgroup,
+	}, {
 		// A "Kill process" line is ignored: it only names a candidate, and the kernel may kill the candidate's child instead.
 		pattern: startsWith(`(?:[^:]+: )?Killed process (?P<pid>[1-9]\d*)(?:, UID \d+,)? \((?P<name>.*?)\)(?: total-vm|$)`),
 		code:    OutOfMemory,
 	}},
 }
+
+func readCgroup(m *Message, c submatches) { m.Owner = host.OwnerOf(string(c.group("cgroup"))) }

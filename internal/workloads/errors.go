@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -41,8 +42,9 @@ func (r *Resolver) Attribute(err *device.Error, snapshots []*device.Snapshot) {
 	err.Allocation = commonValue(allocated)
 	if err.PID != 0 {
 		p := r.identifyCached(err.PID)
-		err.Executable = p.Name
-		err.Owner = p.Owner
+		// The kernel log may have named a process that is gone now.
+		err.Executable = cmp.Or(p.Name, err.Executable)
+		err.Owner = cmp.Or(err.Owner, p.Owner)
 	} else if !someOmitted {
 		err.Owner = commonValue(owners)
 	}
