@@ -156,7 +156,8 @@ func (o *observations) recordProgress(now instant, items uint64) {
 	if o.progress > 0 {
 		o.longestGap = max(o.longestGap, now-o.stallClockStart)
 	}
-	o.progress += items
+	// Metrics are signed, so the count stops at their maximum.
+	o.progress += min(items, math.MaxInt64-o.progress)
 	o.madeProgress = true
 	o.lastProgressAt = now
 	o.stallClockStart = now

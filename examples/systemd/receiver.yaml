@@ -7,6 +7,8 @@ receivers:
     watchdog:
       targets:
         - id: trainer
+          # A job that exits with status 0 has finished, and is not restarted.
+          kind: job
           devices: [all]
           process:
             pid_file: ${env:TRAINER_DIR:-/var/lib/trainer}/pid

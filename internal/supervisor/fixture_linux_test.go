@@ -20,6 +20,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -39,9 +40,12 @@ type fixture struct {
 	devices  Devices
 	receiver component.ID
 	target   TargetConfig
+	// others are more configured targets.
+	others []TargetConfig
 
-	mu  sync.Mutex
-	log []string
+	mu     sync.Mutex
+	log    []string
+	faults []watchdog.Fault
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -82,10 +86,14 @@ func (f *fixture) start() {
 		defer f.mu.Unlock()
 		for i := range entry.Events {
 			f.log = append(f.log, entry.Events[i].Kind.String())
+			if entry.Events[i].Kind == watchdog.EventFault {
+				f.faults = append(f.faults, entry.Events[i].Fault)
+			}
 		}
 	}))
-	f.Registry = NewRegistry(&Config{Targets: []TargetConfig{f.target}}, Settings{
+	f.Registry = NewRegistry(&Config{Targets: append([]TargetConfig{f.target}, f.others...)}, Settings{
 		Root: f.root, Watchdog: dog, Store: store, Devices: f.devices, Logger: zap.NewNop(), ReadsKernelLog: func() bool { return false },
+		Problems: problem.NewList(zap.NewNop()),
 	})
 	require.NoError(f.t, f.Start(context.Background()))
 }

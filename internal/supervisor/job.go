@@ -7,11 +7,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// pollMargin is the part of a poll's time that its sources may not use, so that the poll returns before its deadline.
-const pollMargin = 500 * time.Millisecond
+const (
+	// pollMargin is the part of a poll's time that its sources may not use, so that the poll returns before its deadline.
+	pollMargin = 500 * time.Millisecond
+	// minSourceWait is the least time that a poll waits for its sources. Otherwise it waits for one poll interval.
+	minSourceWait = 250 * time.Millisecond
+)
 
 // Workload is the part of a [Job] that depends on who started its processes. The collector's
 // targets implement it for processes that they find, and `devicehealth run` for its own command.
@@ -36,9 +41,13 @@ type JobConfig struct {
 	Restarts bool
 	// Progress is read at each poll, and a read of HealthCheck that succeeds is a heartbeat. Both may be nil.
 	Progress, HealthCheck Source
-	// Warn is called once when the processes or the progress have been unreadable for WarnAfter.
-	Warn      func(error)
-	WarnAfter time.Duration
+	// Warn is called once when the processes or the progress have been unreadable for WarnAfter. It is called
+	// without that wait for a limit, a missing right or a hung file system. WarningEnded may be nil.
+	Warn         func(error)
+	WarningEnded func()
+	WarnAfter    time.Duration
+	// Halted, if set, is called when processes were stopped but their start is postponed.
+	Halted func()
 }
 
 // Job supervises one workload: it polls its processes and sources for the watchdog,
@@ -52,16 +61,20 @@ type Job struct {
 	progress, healthCheck *asyncSource
 	// cancelReads ends the source reads of the current poll.
 	cancelReads atomic.Pointer[context.CancelFunc]
+	// livenessUnknown is true if the last poll could not tell whether the workload runs.
+	livenessUnknown atomic.Bool
+	// restartProblem is the limit or the missing right that kept the last restart from being carried out.
+	restartProblem atomic.Pointer[error]
 
 	// Only polls use these fields, and polls never overlap.
-	readableAt time.Time
-	warned     bool
+	warning warning
+	retry   *time.Timer
 }
 
 // NewJob returns a job that does nothing until [Job.Watch] is called.
 func NewJob(config *JobConfig) *Job {
 	return &Job{
-		config: *config, watching: make(chan struct{}), readableAt: time.Now(),
+		config: *config, watching: make(chan struct{}), warning: warning{readableAt: time.Now()},
 		progress: newAsyncSource(config.Progress), healthCheck: newAsyncSource(config.HealthCheck),
 	}
 }
@@ -70,6 +83,7 @@ func NewJob(config *JobConfig) *Job {
 func (j *Job) Watch(dog *watchdog.Watchdog) error {
 	config := j.config.Target
 	config.Status = j.poll
+	config.Policy.AwaitStatus = true
 	if j.config.Restarts {
 		config.Restart = j.restart
 	}
@@ -100,62 +114,97 @@ func (j *Job) poll(ctx context.Context) (watchdog.Status, error) {
 	j.cancelReads.Store(&cancel)
 
 	status := watchdog.Status{Silent: true, Work: watchdog.WorkAsSet}
-	err := j.config.Workload.Poll(&status)
-	problem := err
-	if err == nil && (status.Liveness == watchdog.Running || status.Remains) {
-		problem = j.readSources(ctx, &status)
+	pollErr := j.config.Workload.Poll(&status)
+	err := pollErr
+	if _, usable := errors.AsType[partialError](err); usable {
+		err = nil
 	}
-	if !errors.Is(ctx.Err(), context.Canceled) && !errors.Is(problem, errDevicesNotRead) {
-		j.warnIfUnreadable(problem)
+	j.livenessUnknown.Store(status.LivenessUnknown)
+	var healthErr, progressErr error
+	if err == nil && (status.Liveness == watchdog.Running || status.Remains) {
+		healthErr, progressErr = j.readSources(ctx, &status)
+	}
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		j.warning.update(&j.config, pollErr, healthErr, progressErr, j.currentRestartProblem())
+	}
+	if pollErr != nil {
+		j.retrySoon()
 	}
 	return status, err
 }
 
-// readSources returns the error of the progress source.
-func (j *Job) readSources(ctx context.Context, status *watchdog.Status) error {
-	j.healthCheck.start(ctx)
-	j.progress.start(ctx)
+// retrySoon keeps a job with a long poll interval from staying unknown for that long.
+func (j *Job) retrySoon() {
+	if j.config.Target.Policy.PollInterval <= maxPollInterval {
+		return
+	}
+	if j.retry != nil {
+		j.retry.Stop()
+	}
+	j.retry = time.AfterFunc(maxPollInterval, j.Check)
+}
+
+// readSources returns an error for each source that gave no evidence. A health check that fails is evidence.
+func (j *Job) readSources(ctx context.Context, status *watchdog.Status) (healthErr, progressErr error) {
+	deadline, _ := ctx.Deadline()
+	j.healthCheck.start(deadline)
+	j.progress.start(deadline)
+	ctx, cancel := context.WithTimeout(ctx, max(j.config.Target.Policy.PollInterval, minSourceWait))
+	defer cancel()
 	if j.healthCheck != nil {
-		_, err := j.healthCheck.wait(ctx)
+		err := j.healthCheck.wait(ctx).err
 		status.Silent = err != nil
+		if host.IsOwnProblem(err) {
+			status.HeartbeatUnknown = true
+			healthErr = err
+		}
 	}
 	if j.progress == nil {
-		return nil
+		return healthErr, nil
 	}
-	progress, err := j.progress.wait(ctx)
-	status.Progress = progress.Total
-	status.HasProgress = !errors.Is(err, errSourceTimeout)
-	if err != nil {
+	result := j.progress.wait(ctx)
+	status.Progress = result.progress.Total
+	status.HasProgress = result.finished
+	if !result.finished {
 		status.Work = watchdog.WorkUnknown
 	} else if status.Work != watchdog.WorkUnknown {
-		status.Work = progress.Work
+		status.Work = result.progress.Work
 	}
-	return err
+	return healthErr, result.err
 }
 
-// warnIfUnreadable waits before it warns, because a workload that is starting often has not opened its port or its log yet.
-func (j *Job) warnIfUnreadable(problem error) {
-	switch {
-	case problem == nil:
-		j.readableAt = time.Now()
-		j.warned = false
-	case !j.warned && time.Since(j.readableAt) >= j.config.WarnAfter:
-		j.warned = true
-		j.config.Warn(problem)
+func (j *Job) currentRestartProblem() error {
+	if j.restartProblem.Load() != nil && j.Stats().Fault == nil {
+		j.restartProblem.Store(nil)
 	}
+	if problem := j.restartProblem.Load(); problem != nil {
+		return *problem
+	}
+	return nil
 }
 
-// restart is the watchdog's restart callback.
+// restart is the watchdog's restart callback. A failure due to this process's limits or rights is not an attempt.
 func (j *Job) restart(ctx context.Context, attempt *watchdog.Attempt) error {
 	workload := j.config.Workload
+	if j.livenessUnknown.Load() {
+		return postponed("it is unknown whether the process is running")
+	}
 	if reason := workload.RestartBlocker(); reason != "" {
 		return postponed(reason)
 	}
 	stopped, err := workload.Stop(ctx)
-	if err != nil {
+	if err == nil {
+		err = workload.Start(ctx, attempt, stopped)
+	}
+	if !host.IsOwnProblem(err) {
+		j.restartProblem.Store(nil)
 		return err
 	}
-	return workload.Start(ctx, attempt, stopped)
+	j.restartProblem.Store(new(fmt.Errorf("cannot restart the workload: %w", err)))
+	if len(stopped) > 0 && j.config.Halted != nil {
+		j.config.Halted()
+	}
+	return postponed(withLimit(err).Error())
 }
 
 func postponed(reason string) error { return fmt.Errorf("%w: %s", watchdog.ErrPostponed, reason) }

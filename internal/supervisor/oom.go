@@ -2,8 +2,7 @@ package supervisor
 
 import (
 	"fmt"
-	"maps"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -16,58 +15,63 @@ const (
 	oomRecordWait = 10 * time.Millisecond
 )
 
-// oomKills holds the processes that the kernel's OOM killer has recently killed.
-type oomKills struct {
-	mu       sync.Mutex
-	killedAt map[int32]time.Time
-}
+// oomKills is unused.
+type oomKills struct{}
 
-func (k *oomKills) add(pid int32) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.killedAt == nil {
-		k.killedAt = map[int32]time.Time{}
-	}
-	maps.DeleteFunc(k.killedAt, func(_ int32, at time.Time) bool { return time.Since(at) > oomKillRetention })
-	k.killedAt[pid] = time.Now()
-}
-
-// take reports whether the process was killed, and removes the record.
-func (k *oomKills) take(pid int32) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	at, killed := k.killedAt[pid]
-	delete(k.killedAt, pid)
-	return killed && time.Since(at) <= oomKillRetention
-}
-
-func outOfMemoryFault(pid int32) *watchdog.Fault {
-	return &watchdog.Fault{Kind: watchdog.FaultOutOfMemory, Detail: fmt.Sprint("the kernel killed process ", pid)}
-}
-
-func (r *Registry) wasOOMKilled(pid int32) bool {
-	if r.oomKills.take(pid) {
-		return true
-	}
-	if r.ReadsKernelLog() {
-		time.Sleep(oomRecordWait)
-	}
-	return r.oomKills.take(pid)
+// oomKill is a kill of a target's process, or of one of its descendants, by the kernel's OOM killer.
+type oomKill struct {
+	pid int32
+	at  time.Time
 }
 
 // RecordOOMKill records an OOM kill from the kernel log. It may be called before or after the process exits.
 func (r *Registry) RecordOOMKill(pid int32) {
-	r.oomKills.add(pid)
+	// A worker can be younger than the last poll of its target.
+	ancestors := r.Root.Ancestors(pid)
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for _, scope := range r.scopes {
 		for _, t := range scope {
-			t.mu.Lock()
-			alreadyExited := t.lastProcess.PID == pid && time.Since(t.exitObservedAt) <= oomKillRetention
-			t.mu.Unlock()
-			if alreadyExited && r.oomKills.take(pid) {
-				t.job.Fail(*outOfMemoryFault(pid))
+			if fault := t.recordOOMKill(pid, ancestors); fault != nil {
+				t.job.Fail(*fault)
 			}
 		}
 	}
+}
+
+// recordOOMKill records a kill if it concerns the target. It returns a fault if the target's process has already exited.
+func (t *target) recordOOMKill(pid int32, ancestors []int32) *watchdog.Fault {
+	if t.process == nil {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	own := t.lastProcess.PID
+	exited := !t.exitObservedAt.IsZero()
+	switch {
+	case pid != own && !slices.Contains(ancestors, own) && !t.process.Includes(pid):
+		return nil
+	case exited && time.Since(t.exitObservedAt) > oomKillRetention:
+		return nil
+	case t.oomKill == nil || t.oomKill.pid != own:
+		t.oomKill = &oomKill{pid, time.Now()}
+	}
+	if !exited {
+		return nil
+	}
+	return t.oomFault()
+}
+
+// oomFault returns a fault if a recent OOM kill explains the end of the target's process. The caller must hold t.mu.
+func (t *target) oomFault() *watchdog.Fault {
+	kill := t.oomKill
+	if kill == nil || time.Since(kill.at) > oomKillRetention {
+		return nil
+	}
+	// A job can lose a worker and still complete its work.
+	succeeded := t.exitStatus.Succeeded() || (t.exitCode != nil && *t.exitCode == 0)
+	if succeeded && t.config.Kind == KindJob && kill.pid != t.lastProcess.PID {
+		return nil
+	}
+	return &watchdog.Fault{Kind: watchdog.FaultOutOfMemory, Detail: fmt.Sprint("the kernel killed process ", kill.pid)}
 }

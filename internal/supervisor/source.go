@@ -3,28 +3,38 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/progress"
 )
+
+// hungAfter is how long after its deadline a read counts as blocked in a file system.
+const hungAfter = time.Second
 
 // Source is a file or a page that shows a workload's progress.
 type Source interface {
 	Read(ctx context.Context) (progress.Progress, error)
+	// String names the source in messages, which any user may read.
+	String() string
 }
 
-var errSourceTimeout = errors.New("reading the progress source timed out")
-
-// asyncSource reads a source on a separate goroutine, one read at a time. A hung
-// file system then blocks only that goroutine, and does not hide the process's exit.
+// asyncSource reads a source on a separate goroutine, one read at a time. A read can
+// last for several polls, so that a slow or hung source does not delay the other evidence.
 type asyncSource struct {
 	source Source
 	// pending receives the result of the current read. It is nil when the result has been taken.
-	pending chan readResult
+	pending  chan readResult
+	deadline time.Time
+	cancel   context.CancelFunc
 }
 
 type readResult struct {
 	progress progress.Progress
 	err      error
+	// finished is false if the read is still in progress.
+	finished bool
 }
 
 func newAsyncSource(source Source) *asyncSource {
@@ -34,24 +44,29 @@ func newAsyncSource(source Source) *asyncSource {
 	return &asyncSource{source: source}
 }
 
-// start begins a read, unless the previous one is still blocked. It does nothing on a nil receiver.
-func (s *asyncSource) start(ctx context.Context) {
+// start begins a read, unless the previous one is still in progress. It does nothing on a nil receiver.
+func (s *asyncSource) start(deadline time.Time) {
 	if s == nil {
 		return
 	}
-	// A result that arrived too late for the previous poll is out of date, and is dropped.
+	// A result that arrived between two polls may be from before an exit or a restart, and is dropped.
 	if s.pending != nil && len(s.pending) == 0 {
 		return
 	}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	result := make(chan readResult, 1)
 	s.pending = result
+	s.deadline = deadline
+	s.cancel = cancel
 	go func() {
+		defer cancel()
 		progress, err := s.source.Read(ctx)
-		result <- readResult{progress, err}
+		result <- readResult{progress, err, true}
 	}()
 }
 
-func (s *asyncSource) wait(ctx context.Context) (progress.Progress, error) {
+// wait returns when the read or the context ends. If the context is cancelled, the read is cancelled too.
+func (s *asyncSource) wait(ctx context.Context) readResult {
 	// A result that is ready is used even if another source has used up the time.
 	if len(s.pending) > 0 {
 		ctx = context.WithoutCancel(ctx)
@@ -59,8 +74,16 @@ func (s *asyncSource) wait(ctx context.Context) (progress.Progress, error) {
 	select {
 	case result := <-s.pending:
 		s.pending = nil
-		return result.progress, result.err
+		return result
 	case <-ctx.Done():
-		return progress.Progress{}, errSourceTimeout
 	}
+	switch overdue := time.Since(s.deadline); {
+	case errors.Is(ctx.Err(), context.Canceled):
+		s.cancel()
+	case overdue >= hungAfter:
+		return readResult{err: fmt.Errorf("cannot read %v: %w", s.source, host.ErrHung)}
+	case overdue >= 0:
+		return readResult{err: fmt.Errorf("reading %v timed out", s.source)}
+	}
+	return readResult{err: errNotKnownYet}
 }

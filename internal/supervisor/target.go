@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/command"
@@ -29,6 +27,8 @@ type target struct {
 	runner  command.Runner
 	// lastHeartbeat is the time of the last heartbeat, as a duration since the registry was created.
 	lastHeartbeat atomic.Int64
+	// awaitsShutdown is true while the report of an exit is delayed, in case the host is shutting down.
+	awaitsShutdown atomic.Bool
 
 	mu sync.Mutex
 	// running is what a job with no process to follow has reported through the API.
@@ -45,11 +45,19 @@ type target struct {
 	lastProcess host.Instance
 	// exitObservedAt is when a poll found that lastProcess had exited. It is zero while the process runs.
 	exitObservedAt time.Time
-	pendingReport  pendingReport
-	expiry         *time.Timer
+	// exitStatus is the kernel's record of how lastProcess ended.
+	exitStatus    host.ExitStatus
+	oomKill       *oomKill
+	pendingReport pendingReport
+	expiry        *time.Timer
+	// endProblem removes the target's problem from the collector's list. It is nil if there is none.
+	endProblem func()
+	released   bool
 
 	// Only polls use these fields, and polls never overlap.
-	exitDetail string
+	// restartsBeforeProcess is the job's count of restarts when lastProcess was found.
+	restartsBeforeProcess uint64
+	exitStatusStored      bool
 	// reportedDevices holds the failed devices that have already faulted the current process.
 	reportedDevices map[string]bool
 	// awaitsDevices is true for a target with a stored device fault, until the devices have been read.
@@ -60,7 +68,12 @@ func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, stored *
 	t := &target{
 		registry: r, key: stored.Key, config: config, registration: stored.Registration,
 		running: stored.Running, endedAt: stored.Ended, exitCode: stored.ExitCode, halted: stored.Halted, lastProcess: stored.Process,
-		reportedDevices: map[string]bool{},
+	}
+	if stored.Registration != nil {
+		t.config = &registeredConfig
+	}
+	if len(config.Devices) > 0 {
+		t.reportedDevices = map[string]bool{}
 	}
 	if episode := stored.Memory.Episode; episode != nil && len(config.Devices) > 0 {
 		t.awaitsDevices = episode.Fault.Kind == watchdog.FaultDeviceError
@@ -76,7 +89,7 @@ func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, stored *
 	t.job = NewJob(&JobConfig{
 		Target:   watchdog.Config{ID: t.key.ID, Scope: t.key.Scope, Policy: config.policy(), Memory: stored.Memory, MayEnd: config.Kind == KindJob},
 		Workload: t, Restarts: config.Restart.HasValue(), Progress: progressSource, HealthCheck: healthCheck,
-		Warn: t.warnUnreadable, WarnAfter: min(config.StartupGrace, time.Minute),
+		Warn: t.setProblem, WarningEnded: t.clearProblem, WarnAfter: min(config.StartupGrace, time.Minute), Halted: t.recordHalted,
 	})
 	if selector := config.Process.Get(); selector != nil {
 		t.process = r.scanner.Follow(selector, config.stops(), t.job.processExited)
@@ -107,15 +120,10 @@ func (c *TargetConfig) progressSource(ctx context.Context) (Source, error) {
 	case config != nil && config.File != "":
 		return progress.NewFiles(config.File, config.Match), nil
 	case config != nil && config.Prometheus.HasValue():
-		return progress.NewPrometheus(ctx, config.Prometheus.Get())
+		return progress.NewPrometheus(ctx, config.Prometheus.Get(), c.StallTimeout)
 	default:
 		return nil, nil
 	}
-}
-
-func (t *target) warnUnreadable(problem error) {
-	t.registry.Logger.Warn("Cannot read a target's process or progress, so its faults may go undetected",
-		zap.String("target", t.key.ID), zap.String("problem", problem.Error()))
 }
 
 func (t *target) updateStored(update func(*state.Target)) { t.registry.Store.Record(t.key, update) }
@@ -130,8 +138,10 @@ func (t *target) release() {
 		t.process.Close()
 	}
 	t.runner.Close()
+	defer t.clearProblem()
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.released = true
 	if t.expiry != nil {
 		t.expiry.Stop()
 	}

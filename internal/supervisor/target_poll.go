@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -17,24 +18,40 @@ import (
 const recentScanAge = 100 * time.Millisecond
 
 // errDevicesNotRead keeps a target with a stored device fault from recovering only because the collector has restarted.
-var errDevicesNotRead = errors.New("the target's devices have not been read yet")
+var errDevicesNotRead = fmt.Errorf("the target's devices have not been read, so %w", errNotKnownYet)
 
 // Poll implements [Workload].
 func (t *target) Poll(status *watchdog.Status) error {
+	if t.pausedForShutdown() {
+		return errHostShutdown
+	}
 	t.runner.Trim()
 	devices := t.pollDevices()
 	status.Device = suspectDevice(devices)
-	if err := t.pollProcess(status); err != nil {
+	apiErr := t.checkAPI()
+	status.HeartbeatUnknown = apiErr != nil
+	err := t.pollProcess(status)
+	if _, usable := errors.AsType[partialError](err); err != nil && !usable {
 		return err
 	}
-	if status.Liveness != watchdog.Running {
+	if status.Liveness == watchdog.Running && !status.LivenessUnknown {
+		if status.Fault == nil {
+			status.Fault = t.newDeviceFault(devices)
+		}
+		if status.Fault == nil && t.awaitsDevices {
+			return errDevicesNotRead
+		}
+	}
+	return cmp.Or(err, apiErr)
+}
+
+// checkAPI returns a [partialError] if the target sends heartbeats, and the API cannot accept its connection.
+func (t *target) checkAPI() error {
+	if t.registration == nil && !t.config.NeedsAPI() {
 		return nil
 	}
-	if status.Fault == nil {
-		status.Fault = t.newDeviceFault(devices)
-	}
-	if status.Fault == nil && t.awaitsDevices {
-		return errDevicesNotRead
+	if err := host.CheckCanOpenFile(); err != nil {
+		return partialError{fmt.Errorf("cannot receive heartbeats: %w", err)}
 	}
 	return nil
 }
@@ -77,73 +94,74 @@ func (t *target) pollProcess(status *watchdog.Status) error {
 	var observed host.Observation
 	if t.process != nil {
 		var err error
-		observed, err = t.process.Poll(t.oldestUsableScan(report))
+		observed, err = t.observeProcess(report)
 		if err != nil {
-			return err
+			return t.withoutProcess(status, err)
 		}
 		status.Instance = fmt.Sprint(observed.Generation)
 	}
+	t.recordExitStatus(observed.ExitStatus)
 	if observed.Exited.PID != 0 {
-		t.recordExit(observed.Exited.PID, status)
+		t.recordExit(observed.Exited, status)
 	}
 	if observed.Instance.PID != 0 {
 		t.recordProcess(observed.Instance, report, status)
 	}
 
 	t.mu.Lock()
-	exitCode := t.exitCode
-	endObserved := t.endObserved
-	absent := t.config.Kind == KindJob && !t.running
+	ended := t.exitCode != nil || (t.process == nil && t.config.Kind == KindJob && !t.running)
 	t.mu.Unlock()
-	if t.process != nil {
-		absent = observed.Instance.PID == 0
-	}
-
 	switch {
-	case exitCode != nil || absent:
-		status.Liveness, status.Detail = t.classifyEnd(exitCode)
-		status.Remains = observed.OrphansMatch && exitCode == nil && status.Liveness == watchdog.Exited
-		status.Succeeded = exitCode != nil && *exitCode == 0
-		if status.Liveness == watchdog.Finished && !endObserved {
-			status.Detail = ""
-		}
+	case ended || (t.process != nil && observed.Instance.PID == 0):
+		return t.describeEnd(&observed, status)
 	case observed.Suspended:
 		status.Liveness = watchdog.Stopped
+	}
+	if observed.PIDFileError != nil {
+		return partialError{observed.PIDFileError}
 	}
 	return nil
 }
 
-// oldestUsableScan returns the time after which a search for the target's process must have begun.
-// It is zero for a routine poll, which can share a scan that is up to one poll interval old.
+func (t *target) observeProcess(report pendingReport) (host.Observation, error) {
+	if t.registration != nil {
+		return t.process.Poll(time.Time{})
+	}
+	defer t.registry.listIfHung()()
+	return t.process.Poll(t.oldestUsableScan(report))
+}
+
+// withoutProcess lets a service's other evidence count while its process is hidden, or its pid file hangs.
+// That does not apply to a job, which may have finished, or after an exit, which stands until a new process is found.
+func (t *target) withoutProcess(status *watchdog.Status, err error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.config.Kind == KindService && t.exitObservedAt.IsZero() && (errors.Is(err, host.ErrHung) || errors.Is(err, os.ErrPermission)) {
+		status.LivenessUnknown = true
+		return partialError{err}
+	}
+	return err
+}
+
+// oldestUsableScan returns the time after which a search for the target's process must have begun. It is
+// zero unless a fault or a restart depends on the result: other polls share a scan that is up to one poll interval old.
 func (t *target) oldestUsableScan(report pendingReport) time.Time {
 	if report != (pendingReport{}) {
 		return time.Now()
 	}
-	stats := t.job.Stats()
-	graceEnded := stats.State == watchdog.StateStarting && time.Since(stats.Registered) >= t.config.StartupGrace
-	mayRestart := t.config.Restart.HasValue() && stats.Breaker.State != watchdog.BreakerOpen &&
-		(stats.State == watchdog.StateFaulted || stats.State == watchdog.StateRestarting)
-	if graceEnded || mayRestart {
-		return time.Now().Add(-recentScanAge)
+	if !t.job.DecisionDue() {
+		return time.Time{}
 	}
-	return time.Time{}
-}
-
-func (t *target) recordExit(pid int32, status *watchdog.Status) {
-	t.exitDetail = fmt.Sprintf("process %d exited", pid)
-	if t.registry.wasOOMKilled(pid) {
-		status.Fault = outOfMemoryFault(pid)
+	// A postponed restart is due again at every poll.
+	if t.job.Stats().State == watchdog.StateFaulted && t.breakerOrDeviceProblem() != "" {
+		return time.Time{}
 	}
-	t.recordEnd(nil)
-	// A successor may already be running.
-	t.job.Check()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.exitObservedAt = time.Now()
+	return time.Now().Add(-recentScanAge)
 }
 
 // recordProcess records a running process, and applies any report that it sent before this poll found it.
 func (t *target) recordProcess(process host.Instance, report pendingReport, status *watchdog.Status) {
+	restarts := t.job.Stats().Restarts
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if process != t.lastProcess {
@@ -151,7 +169,10 @@ func (t *target) recordProcess(process host.Instance, report pendingReport, stat
 		t.lastProcess = process
 		t.exitObservedAt = time.Time{}
 		t.exitCode = nil
-		t.exitDetail = ""
+		t.exitStatus = host.ExitStatus{}
+		t.exitStatusStored = false
+		t.oomKill = nil
+		t.restartsBeforeProcess = restarts
 		t.halted = false
 		clear(t.reportedDevices)
 		if t.registration == nil {
@@ -167,27 +188,4 @@ func (t *target) recordProcess(process host.Instance, report pendingReport, stat
 		t.exitCode = report.exitCode
 		t.updateStored(func(stored *state.Target) { stored.ExitCode = report.exitCode })
 	}
-}
-
-// classifyEnd decides whether a target that is not running has crashed or finished. Usually only a
-// process's parent can read its exit status. So a job has crashed only if it reported a failure,
-// or if it was stopped or restarted and has not recovered since.
-func (t *target) classifyEnd(exitCode *int) (liveness watchdog.Liveness, detail string) {
-	t.mu.Lock()
-	halted := t.halted
-	t.mu.Unlock()
-	switch {
-	case exitCode != nil && *exitCode == 0:
-		return watchdog.Finished, "exit status 0"
-	case exitCode != nil:
-		return watchdog.Exited, failedExitDetail(*exitCode)
-	case t.config.Kind == KindService || halted || t.job.Stats().Restarted:
-		return watchdog.Exited, t.exitDetail
-	default:
-		return watchdog.Finished, cmp.Or(t.exitDetail, "the job ended") + ", exit status unknown"
-	}
-}
-
-func failedExitDetail(exitCode int) string {
-	return fmt.Sprint("the job reported exit status ", exitCode)
 }

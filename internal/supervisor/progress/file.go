@@ -2,13 +2,15 @@ package progress
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"syscall"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -19,6 +21,8 @@ const (
 	// chunkSize is also the longest line: a longer one is matched in pieces.
 	chunkSize = 64 << 10
 )
+
+var errNotAFile = errors.New("is not a regular file: give the file that the workload writes to")
 
 // Files counts the changes to the files of a glob or, given a pattern, the new lines that match.
 type Files struct {
@@ -34,51 +38,67 @@ type position struct {
 	info os.FileInfo
 	// offset is the start of the first line that has not been matched.
 	offset int64
-}
-
-// CheckGlob returns an error that names the key if the glob is malformed.
-func CheckGlob(key, glob string) error {
-	if _, err := filepath.Match(glob, ""); err != nil {
-		return fmt.Errorf("%s is %q, which is not a valid glob: %w", key, glob, err)
-	}
-	return nil
+	// endsWithRunMessage is true if the file last grew by messages of `devicehealth run` alone.
+	// A network file system can change the modification time again when it writes them out.
+	endsWithRunMessage bool
 }
 
 // NewFiles returns a source for the files of a glob. match may be nil.
 func NewFiles(glob string, match *regexp.Regexp) *Files { return &Files{glob: glob, match: match} }
 
+// String returns the glob.
+func (f *Files) String() string { return f.glob }
+
 // Read counts the changes since the previous read. If the context ends first, the next read continues from there.
 func (f *Files) Read(ctx context.Context) (Progress, error) {
-	paths, err := filepath.Glob(f.glob)
-	if len(paths) == 0 {
-		// The glob may be a literal name with special characters. If it is not, Stat gives the error to report.
-		_, err = os.Stat(f.glob)
-		if err == nil {
-			paths = []string{f.glob}
-		}
-	}
-	if len(paths) > maxFiles {
-		return Progress{}, fmt.Errorf("%s matches %d files, and the limit is %d", f.glob, len(paths), maxFiles)
-	}
-	baseline := f.known == nil
-	known := make(map[string]*position, len(paths))
-	for _, path := range paths {
-		at, readErr := f.readOne(ctx, path, baseline)
-		if at != nil {
-			known[path] = at
-		}
-		if !errors.Is(readErr, os.ErrNotExist) {
-			err = errors.Join(err, readErr)
-		}
-	}
-	// If no file exists, a rotation may be in progress. The old positions are kept, so that the new file counts as a rotation.
-	if len(known) > 0 || baseline {
-		f.known = known
-	}
-	if err != nil {
+	if err := f.read(ctx); err != nil {
 		return Progress{Total: f.total, Work: watchdog.WorkUnknown}, err
 	}
 	return Progress{Total: f.total}, nil
+}
+
+// read returns an error if there is no usable file, or if it may have missed progress.
+func (f *Files) read(ctx context.Context) error {
+	paths, errs := expandGlob(f.glob)
+	// The glob may be a literal name with special characters. A known file counts even if its directory cannot be listed now.
+	paths = slices.AppendSeq(append(paths, f.glob), maps.Keys(f.known))
+	slices.Sort(paths)
+	baseline := f.known == nil
+	known := map[string]*position{}
+	var failure, skipped error
+	for _, path := range slices.Compact(paths) {
+		if len(known) > maxFiles {
+			break
+		}
+		at, err := f.readOne(ctx, path, baseline)
+		switch {
+		case isMissing(err):
+		case at == nil:
+			errs = append(errs, err)
+		default:
+			known[path] = at
+			failure = cmp.Or(failure, err)
+		}
+	}
+	for _, err := range errs {
+		// A glob can also match other users' directories, and things that are not logs.
+		if errors.Is(err, os.ErrPermission) || errors.Is(err, errNotAFile) {
+			skipped = cmp.Or(skipped, err)
+		} else {
+			failure = cmp.Or(failure, err)
+		}
+	}
+	// If no file exists, a rotation may be in progress. The old positions are kept, so that the new file counts as a rotation.
+	if len(known) > 0 || (baseline && failure == nil) {
+		f.known = known
+	}
+	if len(known) > maxFiles {
+		return fmt.Errorf("%s matches more than %d files: give a narrower glob", f.glob, maxFiles)
+	}
+	if len(known) == 0 {
+		return cmp.Or(failure, skipped, error(&os.PathError{Op: "stat", Path: f.glob, Err: syscall.ENOENT}))
+	}
+	return failure
 }
 
 func (f *Files) readOne(ctx context.Context, path string, baseline bool) (*position, error) {
@@ -86,6 +106,10 @@ func (f *Files) readOne(ctx context.Context, path string, baseline bool) (*posit
 	info, err := os.Stat(path)
 	if err != nil {
 		return before, err
+	}
+	// A directory changes when a file is added to it. What passes through a FIFO or a device cannot be seen.
+	if !info.Mode().IsRegular() && (!info.IsDir() || f.match != nil) {
+		return nil, fmt.Errorf("%s %w", path, errNotAFile)
 	}
 	at := &position{info: info}
 	switch {
@@ -100,14 +124,26 @@ func (f *Files) readOne(ctx context.Context, path string, baseline bool) (*posit
 		f.total++
 	default:
 		at.offset = before.offset
-		if f.match == nil && (info.Size() != before.info.Size() || !info.ModTime().Equal(before.info.ModTime())) {
-			f.total++
+		if f.match == nil {
+			f.countChange(path, before, at)
 		}
 	}
-	if f.match == nil || !info.Mode().IsRegular() {
+	if f.match == nil {
 		return at, nil
 	}
 	return at, f.countLines(ctx, path, at)
+}
+
+// countChange counts a change of size or modification time.
+func (f *Files) countChange(path string, before, at *position) {
+	grew := at.info.Size() != before.info.Size()
+	at.endsWithRunMessage = before.endsWithRunMessage
+	if grew {
+		at.endsWithRunMessage = at.info.Mode().IsRegular() && onlyRunMessages(path, before.info.Size(), at.info.Size())
+	}
+	if !at.endsWithRunMessage && (grew || !at.info.ModTime().Equal(before.info.ModTime())) {
+		f.total++
+	}
 }
 
 // countLines counts the new lines that match. A carriage return also ends a line, because progress bars use it.
@@ -120,7 +156,7 @@ func (f *Files) countLines(ctx context.Context, path string, at *position) error
 	buffer := make([]byte, min(chunkSize, at.info.Size()-at.offset))
 	for at.offset < at.info.Size() {
 		if ctx.Err() != nil {
-			return fmt.Errorf("%s grows faster than it can be read", path)
+			return fmt.Errorf("%s grows faster than it can be read: use a simpler pattern, or none", path)
 		}
 		n, err := file.ReadAt(buffer, at.offset)
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -136,7 +172,7 @@ func (f *Files) countLines(ctx context.Context, path string, at *position) error
 		}
 		for line := range bytes.Lines(buffer[:consumed]) {
 			for part := range bytes.SplitSeq(bytes.TrimRight(line, "\r\n"), []byte{'\r'}) {
-				if len(part) > 0 && f.match.Match(part) {
+				if len(part) > 0 && f.match.Match(part) && !hasRunMessage(part) {
 					f.total++
 				}
 			}

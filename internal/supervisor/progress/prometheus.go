@@ -1,171 +1,157 @@
 package progress
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"math"
+	"net/http"
 	"slices"
-	"strings"
+	"time"
 
-	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
+	"go.opentelemetry.io/collector/config/configoptional"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-const maxPageSize = 16 << 20
-
 // PrometheusConfig names the series that show a workload's progress.
 type PrometheusConfig struct {
 	PageConfig `mapstructure:",squash"`
-	// Metric is a counter that rises with progress.
-	Metric Series `mapstructure:"metric"`
+	// Metric is a counter that rises with progress. Metrics are more such counters. The page must have at least one of them.
+	Metric  Series   `mapstructure:"metric"`
+	Metrics []Series `mapstructure:"metrics"`
 	// PendingMetrics are gauges of waiting or running work. If there are none, work is always pending.
 	PendingMetrics []Series `mapstructure:"pending_metrics"`
+	// TestRequest gives the workload real work when it seems to stall, because its gauges may be out of date.
+	TestRequest configoptional.Optional[RequestConfig] `mapstructure:"test_request"`
 }
-
-// Series selects the series of a metric, as in name or name{label="value"}.
-type Series string
 
 // Validate implements the Collector's configuration check.
-func (s Series) Validate() error {
-	_, _, err := s.parse()
-	return err
-}
-
-// parse appends a value to the selector, and parses the result as a sample.
-func (s Series) parse() (name string, labels []*dto.LabelPair, err error) {
-	families, err := parseText(strings.NewReader(string(s) + " 1\n"))
-	for name, family := range families {
-		if sample := family.GetMetric(); err == nil && len(families) == 1 && len(sample) == 1 && sample[0].TimestampMs == nil {
-			return name, sample[0].GetLabel(), nil
-		}
+func (c *PrometheusConfig) Validate() error {
+	if len(c.counters()) == 0 {
+		return errors.New("no counter of progress is configured: give metric or metrics")
 	}
-	return "", nil, fmt.Errorf(`%q is not a metric selector: give a name, or name{label="value"}`, string(s))
+	return c.PageConfig.Validate()
 }
 
-func parseText(text io.Reader) (map[string]*dto.MetricFamily, error) {
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	return parser.TextToMetricFamilies(text)
-}
-
-type selector struct {
-	name   string
-	labels []*dto.LabelPair
-}
-
-func (s selector) sum(families map[string]*dto.MetricFamily) (float64, error) {
-	var sum float64
-	var found bool
-	for _, sample := range families[s.name].GetMetric() {
-		lacks := func(wanted *dto.LabelPair) bool {
-			return !slices.ContainsFunc(sample.GetLabel(), func(label *dto.LabelPair) bool {
-				return label.GetName() == wanted.GetName() && label.GetValue() == wanted.GetValue()
-			})
-		}
-		if !slices.ContainsFunc(s.labels, lacks) {
-			sum += sample.GetUntyped().GetValue()
-			found = true
-		}
+func (c *PrometheusConfig) counters() []Series {
+	if c.Metric == "" {
+		return c.Metrics
 	}
-	if !found || math.IsNaN(sum) || math.IsInf(sum, 0) {
-		return 0, fmt.Errorf("the page has no value for %s", s.name)
-	}
-	return sum, nil
+	return append([]Series{c.Metric}, c.Metrics...)
+}
+
+// RequestConfig configures a request. It is a POST if it has a body, which is JSON.
+type RequestConfig struct {
+	PageConfig `mapstructure:",squash"`
+	Body       string `mapstructure:"body"`
 }
 
 // Prometheus reads progress from a page of metrics.
 type Prometheus struct {
 	page *Page
-	// selectors holds the progress counter first, and then the gauges of pending work.
+	// selectors holds the progress counters first, and then the gauges of pending work.
 	selectors []selector
+	counters  int
+	// test is nil if no test request is configured.
+	test *testRequest
 
 	last  *float64
 	total uint64
 }
 
 // NewPrometheus returns a source, from a configuration that has been validated.
-func NewPrometheus(ctx context.Context, config *PrometheusConfig) (*Prometheus, error) {
-	page, err := NewPage(ctx, &config.PageConfig)
-	p := &Prometheus{page: page}
-	for _, series := range append([]Series{config.Metric}, config.PendingMetrics...) {
-		name, labels, parseErr := series.parse()
-		p.selectors = append(p.selectors, selector{name, labels})
+func NewPrometheus(ctx context.Context, config *PrometheusConfig, stallTimeout time.Duration) (*Prometheus, error) {
+	page, err := newRedirectingPage(ctx, &config.PageConfig)
+	p := &Prometheus{page: page, counters: len(config.counters())}
+	for _, series := range slices.Concat(config.counters(), config.PendingMetrics) {
+		selector, parseErr := series.selector()
+		p.selectors = append(p.selectors, selector)
 		err = errors.Join(err, parseErr)
+	}
+	if request := config.TestRequest.Get(); request != nil {
+		page, pageErr := newRedirectingPage(ctx, &request.PageConfig)
+		p.test = &testRequest{page: page, body: request.Body, after: stallTimeout / 2}
+		err = errors.Join(err, pageErr)
 	}
 	return p, err
 }
 
-// Read fetches the page.
+// String returns the page's URL without its credentials and query.
+func (p *Prometheus) String() string { return p.page.String() }
+
+// Read fetches the page. If only the test request fails, it returns that error with a usable result.
 func (p *Prometheus) Read(ctx context.Context) (Progress, error) {
-	work, err := p.read(ctx)
+	result, err := p.read(ctx)
+	if err != nil || p.test == nil {
+		return result, err
+	}
+	if p.test.sendIfDue(ctx, result) {
+		return p.read(ctx)
+	}
+	if _, reached := host.OwnLimit(p.test.err); reached {
+		result.Work = watchdog.WorkUnknown
+	}
+	return result, p.test.err
+}
+
+func (p *Prometheus) read(ctx context.Context) (Progress, error) {
+	var work watchdog.Work
+	err := p.page.fetch(ctx, "", func(response *http.Response) error {
+		sums, err := sumSeries(response.Body, p.selectors)
+		if err == nil {
+			err = p.count(sums[:p.counters])
+		}
+		if err == nil {
+			work, err = pendingWork(sums[p.counters:])
+		}
+		return err
+	})
 	if err != nil {
 		work = watchdog.WorkUnknown
 	}
 	return Progress{Total: p.total, Work: work}, err
 }
 
-func (p *Prometheus) read(ctx context.Context) (watchdog.Work, error) {
-	var families map[string]*dto.MetricFamily
-	err := p.page.fetch(ctx, func(body io.Reader) (err error) {
-		families, err = p.parse(body)
-		return err
-	})
-	if err != nil {
-		return 0, err
+// count adds the change of the counters to the total.
+func (p *Prometheus) count(counters []sum) error {
+	var count float64
+	for _, counter := range counters {
+		if counter.err != nil {
+			return counter.err
+		}
+		count += counter.value
 	}
-	count, err := p.selectors[0].sum(families)
-	if err != nil {
-		return 0, err
+	if !slices.ContainsFunc(counters, func(counter sum) bool { return counter.found }) {
+		return noValueError(counters[0].name)
 	}
 	// A counter that decreases was reset, which also counts as progress.
 	if p.last != nil && count != *p.last {
 		p.total += uint64(min(max(count-*p.last, 1), 1<<53))
 	}
 	p.last = &count
-
-	work := watchdog.WorkPending
-	if len(p.selectors) > 1 {
-		work = watchdog.WorkNone
-	}
-	for _, gauge := range p.selectors[1:] {
-		pending, sumErr := gauge.sum(families)
-		if pending > 0 {
-			return watchdog.WorkPending, nil
-		}
-		err = errors.Join(err, sumErr)
-	}
-	return work, err
+	return nil
 }
 
-// parse passes only the selected metrics' lines to the parser. That is faster on a large page,
-// and without the TYPE lines a histogram's _count and _sum are parsed as ordinary series.
-func (p *Prometheus) parse(body io.Reader) (map[string]*dto.MetricFamily, error) {
-	names := make([][]byte, len(p.selectors))
-	for i, s := range p.selectors {
-		names[i] = []byte(s.name)
+func pendingWork(gauges []sum) (watchdog.Work, error) {
+	if len(gauges) == 0 {
+		return watchdog.WorkPending, nil
 	}
-	var wanted bytes.Buffer
-	limited := &io.LimitedReader{R: body, N: maxPageSize + 1}
-	lines := bufio.NewScanner(limited)
-	lines.Buffer(nil, maxPageSize+2)
-	for lines.Scan() {
-		line := bytes.TrimSpace(lines.Bytes())
-		if slices.ContainsFunc(names, func(name []byte) bool { return bytes.HasPrefix(bytes.TrimPrefix(line, []byte(`{"`)), name) }) {
-			wanted.Write(line)
-			wanted.WriteByte('\n')
+	var err error
+	for _, gauge := range gauges {
+		if gauge.value > 0 {
+			return watchdog.WorkPending, nil
+		}
+		err = cmp.Or(err, gauge.err)
+		if !gauge.found {
+			err = cmp.Or(err, noValueError(gauge.name))
 		}
 	}
-	if limited.N == 0 {
-		return nil, fmt.Errorf("the page is over %d MiB", maxPageSize>>20)
-	}
-	if err := lines.Err(); err != nil {
-		return nil, err
-	}
-	return parseText(&wanted)
+	return watchdog.WorkNone, err
+}
+
+func noValueError(name string) error {
+	return fmt.Errorf("the page has no value for %s: check the metric's name and labels", name)
 }
