@@ -76,21 +76,13 @@ func (t processTree) suspended(r Root) bool {
 // addGroupOf adds the processes that remain in the process group or session of a leader that
 // has just exited. This finds the children that started after the last refresh. The kernel
 // does not reuse the leader's pid while any of them is alive.
-func (t processTree) addGroupOf(r Root, leaders ...Instance) {
-	exited := map[int32]Instance{}
-	for _, leader := range leaders {
-		if _, err := r.info(leader.PID); errors.Is(err, errGone) {
-			exited[leader.PID] = leader
-		}
-	}
-	if len(exited) == 0 {
+func (t processTree) addGroupOf(r Root, leader Instance) {
+	if _, err := r.info(leader.PID); !errors.Is(err, errGone) {
 		return
 	}
 	for _, orphan := range r.Scan().liveProcesses() {
-		for _, id := range []int32{orphan.group, orphan.session} {
-			if leader, found := exited[id]; found && orphan.Start >= leader.Start {
-				t.add(orphan.Instance)
-			}
+		if (orphan.group == leader.PID || orphan.session == leader.PID) && orphan.Start >= leader.Start {
+			t.add(orphan.Instance)
 		}
 	}
 }

@@ -53,7 +53,7 @@ func TestOnlyAWholeJobIsSuspended(t *testing.T) {
 }
 
 // startJob starts a script that leads a session, and returns its directory ($0) once it has created the file "ready" there.
-func startJob(t *testing.T, script string) (dir string, job *exec.Cmd, stop func(timeout time.Duration)) {
+func startJob(t *testing.T, script string) (dir string, job *exec.Cmd, stop func(pid int32, timeout time.Duration)) {
 	t.Helper()
 	dir = t.TempDir()
 	job = exec.Command("sh", "-c", script, dir)
@@ -64,10 +64,10 @@ func startJob(t *testing.T, script string) (dir string, job *exec.Cmd, stop func
 		_ = job.Wait()
 	})
 	require.Eventually(t, func() bool { _, err := os.Stat(dir + "/ready"); return err == nil }, time.Minute, time.Millisecond)
-	return dir, job, func(timeout time.Duration) {
-		leader, err := localRoot.Instance(int32(job.Process.Pid))
+	return dir, job, func(pid int32, timeout time.Duration) {
+		top, err := localRoot.Instance(pid)
 		require.NoError(t, err)
-		tree := processTree{leader: {}}
+		tree := processTree{top: {}}
 		refresh := func() { tree.refresh(localRoot, localRoot.Scan) }
 		refresh()
 		_, err = tree.stop(t.Context(), localRoot, timeout, refresh)
@@ -82,16 +82,35 @@ func TestProcessThatStartsDuringAStopHasTheRestOfTheTimeout(t *testing.T) {
 	for name, handler := range map[string]string{"the job waits for it": save + "; exit", "the job exits first": save + " & exit"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir, _, stop := startJob(t, `trap '`+handler+`' TERM`+waitForSignal)
-			stop(time.Minute)
+			dir, job, stop := startJob(t, `trap '`+handler+`' TERM`+waitForSignal)
+			stop(int32(job.Process.Pid), time.Minute)
 			assert.FileExists(t, dir+"/saved")
 		})
 	}
 }
 
+// The job's process group has lost its leader, as it does when a restart script exits.
+func TestStopWaitsForAnOrphanInTheJobsOwnGroup(t *testing.T) {
+	dir, leader, stop := startJob(t, `(trap '(sleep 0.3 && touch "$0/saved") & exit' TERM`+waitForSignal+`) & wait`)
+	worker := localRoot.childLister(localRoot.Scan)(int32(leader.Process.Pid))[0]
+	require.NoError(t, leader.Process.Kill())
+	require.Error(t, leader.Wait())
+	stop(worker, time.Minute)
+	assert.FileExists(t, dir+"/saved")
+}
+
+func TestStopSparesABystanderInTheSameGroup(t *testing.T) {
+	_, leader, stop := startJob(t, `sleep 60 & echo $! >"$0/pid"`+waitForSignal)
+	pid, err := strconv.Atoi(ReadText(leader.Args[3], "pid"))
+	require.NoError(t, err)
+	stop(int32(pid), 0)
+	_, err = localRoot.Instance(int32(leader.Process.Pid))
+	assert.NoError(t, err)
+}
+
 func TestProcessThatStartsDuringAStopIsKilledAtTheTimeout(t *testing.T) {
-	dir, _, stop := startJob(t, `trap '' TERM; : >"$0/ready"; while [ -d "$0" ]; do setsid sleep 60 & echo $! >>"$0/pids"; sleep 0.01; done`)
-	stop(200 * time.Millisecond)
+	dir, job, stop := startJob(t, `trap '' TERM; : >"$0/ready"; while [ -d "$0" ]; do setsid sleep 60 & echo $! >>"$0/pids"; sleep 0.01; done`)
+	stop(int32(job.Process.Pid), 200*time.Millisecond)
 	for word := range strings.FieldsSeq(ReadText(dir, "pids")) {
 		pid, err := strconv.Atoi(word)
 		require.NoError(t, err)
@@ -107,6 +126,6 @@ func TestStoppedProcessHandlesItsSIGTERM(t *testing.T) {
 		info, _ := localRoot.info(int32(job.Process.Pid))
 		return info.stopped
 	}, time.Minute, time.Millisecond)
-	stop(20 * time.Second)
+	stop(int32(job.Process.Pid), 20*time.Second)
 	assert.FileExists(t, dir+"/saved")
 }

@@ -25,16 +25,20 @@ type treeStop struct {
 	refresh func()
 	// seen holds every process that has been a member during the stop.
 	seen processTree
-	// leaders holds the members that lead a process group or a session.
-	leaders processTree
+	// ownGroups holds the ids of the process groups and sessions that contain only the job's processes.
+	ownGroups map[int32]bool
 }
 
 // stop sends SIGTERM to the present members, and SIGKILL to all that remain after the timeout. A process that starts
 // in between gets no SIGTERM, because it may be saving the job's work. The stop calls refresh between rounds, and
 // returns the pids of all members when the tree is empty.
 func (t processTree) stop(ctx context.Context, r Root, timeout time.Duration, refresh func()) ([]int32, error) {
-	s := &treeStop{tree: t, root: r, refresh: refresh, seen: processTree{}, leaders: processTree{}}
-	s.recordMembers()
+	s := &treeStop{tree: t, root: r, refresh: refresh, seen: processTree{}}
+	if len(t) > 0 {
+		s.findOwnGroups()
+		// The search takes a while on a large host.
+		s.update()
+	}
 	err := s.run(ctx, timeout)
 	var pids []int32
 	for member := range s.seen {
@@ -112,27 +116,53 @@ func (s *treeStop) signalAll(signal syscall.Signal) error {
 	return failure
 }
 
-// update refreshes the tree. It also finds the orphans of a leader that started them just before it exited.
-func (s *treeStop) update() {
-	s.refresh()
-	var exited []Instance
-	for leader := range s.leaders {
-		if _, alive := s.tree[leader]; !alive {
-			exited = append(exited, leader)
-			delete(s.leaders, leader)
+func (s *treeStop) findOwnGroups() {
+	s.ownGroups = s.recordMembers()
+	members := map[int32]bool{}
+	for member := range s.tree {
+		members[member.PID] = true
+	}
+	for _, process := range s.root.Scan().liveProcesses() {
+		// A member may have started a process since the last refresh.
+		if !members[process.PID] && !members[process.parent] {
+			delete(s.ownGroups, process.group)
+			delete(s.ownGroups, process.session)
 		}
 	}
-	s.tree.addGroupOf(s.root, exited...)
-	s.recordMembers()
 }
 
-func (s *treeStop) recordMembers() {
-	for member := range s.tree {
-		if !s.seen.add(member) {
-			continue
-		}
-		if info, err := s.root.currentInfo(member); err == nil && info.group == member.PID {
-			s.leaders.add(member)
+// update refreshes the tree. A member may have started a process just before it exited, so
+// when the last known process of one of the job's own groups is gone, the group is searched.
+func (s *treeStop) update() {
+	s.refresh()
+	occupied := s.recordMembers()
+	emptied := maps.Clone(s.ownGroups)
+	maps.DeleteFunc(emptied, func(id int32, _ bool) bool { return occupied[id] })
+	if len(emptied) == 0 {
+		return
+	}
+	for _, process := range s.root.Scan().liveProcesses() {
+		if emptied[process.group] || emptied[process.session] {
+			s.tree.add(process.Instance)
 		}
 	}
+	// The id of an empty group can be used again by anyone.
+	occupied = s.recordMembers()
+	maps.DeleteFunc(s.ownGroups, func(id int32, _ bool) bool { return emptied[id] && !occupied[id] })
+}
+
+// recordMembers adds the members to seen, and returns the ids of their process groups and sessions.
+func (s *treeStop) recordMembers() map[int32]bool {
+	groups := map[int32]bool{}
+	for member := range s.tree {
+		s.seen.add(member)
+		info, err := s.root.currentInfo(member)
+		if err == nil {
+			groups[info.group] = true
+			groups[info.session] = true
+		}
+	}
+	// The id is 0 if it belongs to another pid namespace, or if the system does not give it.
+	delete(groups, 0)
+	return groups
 }
