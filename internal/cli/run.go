@@ -28,8 +28,8 @@ func (t *Tool) runCommand() *cobra.Command {
 
 Any output of the command counts as progress. With --progress-file, changes to that file count instead.
 Input, output, signals and the exit status pass through. The stall timeout is paused while the command is
-suspended (for example by Ctrl-Z) or its output is not being read. If a collector is running, the command
-is reported to it as a target.
+suspended as a whole (for example by Ctrl-Z) or its output is not being read. If a collector is running,
+the command is reported to it as a target.
 
 The exit status is the command's own, 128 plus the number of the signal that ended it, or:
   124  the command stalled and was stopped

@@ -102,6 +102,25 @@ func TestCommandThatResetsNothingClearsNoFault(t *testing.T) {
 	assert.Equal(t, "failed", s.Next(gpu0, 1).State())
 }
 
+func TestOpenDescriptorsShowWhoHoldsAGPUThatTheDriverCannotList(t *testing.T) {
+	driver, s, log := recoverySite(t)
+	// The node's /proc has one process, so that the test does not depend on the right to read the real ones.
+	s.remove("proc")
+	telemetrytest.Tree(t, s.dir, map[string]string{"proc/7/comm": "python", "proc/stat": textOf(t, "/proc/stat"), "proc/meminfo": textOf(t, "/proc/meminfo")})
+	require.NoError(t, os.Mkdir(s.path("proc/7/fd"), 0o700))
+	require.NoError(t, os.Symlink("/dev/nvidia0", s.path("proc/7/fd/3")))
+	require.NoError(t, os.Symlink("2", s.path("proc/self")))
+	s.watch("", withGPUsAndLog, withRecovery)
+	s.Next(gpu0, 1)
+	driver.Add("0 GetComputeRunningProcesses !999", "0 GetGraphicsRunningProcesses !999")
+	log.write(xid(0, 119))
+
+	assert.Contains(t, s.AwaitEvents("watchdog.postponed", 1)[0].Body, "GPU 0 has a process")
+	assert.Empty(t, s.lines("steps"))
+	s.remove("proc/7/fd/3")
+	s.awaitLines("steps", 1)
+}
+
 func TestHungTargetIsStoppedSoThatItsGPUCanBeReset(t *testing.T) {
 	driver, s, log := recoverySite(t)
 	pid := s.startWorker()

@@ -56,6 +56,7 @@ func init() {
 func serveAsGuard(socket *os.File) error {
 	// A batch system sends its signals to every process of the job.
 	signal.Notify(make(chan os.Signal, 1), forwardedSignals...)
+	_ = os.WriteFile("/proc/self/comm", []byte(guardName), 0) // Otherwise ps shows "exe".
 	requests, answers := gob.NewDecoder(socket), gob.NewEncoder(socket)
 	var p program
 	if err := requests.Decode(&p); err != nil {
