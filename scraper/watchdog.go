@@ -28,8 +28,8 @@ func (m *Metrics) recordWatchdog(now pcommon.Timestamp) {
 	}
 }
 
-// targetsPerRequest keeps a request near 600 kB with the longest ids. A gRPC server accepts 4 MiB by default.
-const targetsPerRequest = 100
+// targetsPerRequest keeps a request near 300 kB with the longest ids, and near 1 MB in memory. A gRPC server accepts 4 MiB by default.
+const targetsPerRequest = 50
 
 // TargetMetrics converts targets to requests of a limited size.
 type TargetMetrics struct{ metrics *Metrics }
