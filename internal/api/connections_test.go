@@ -188,7 +188,12 @@ func TestClientsThatDoNotReadHoldOneAnswerForEachUser(t *testing.T) {
 			status, _ := s.ask(caller, listTargets)
 			assert.Equal(t, http.StatusOK, status)
 		}
-		assert.Zero(t, time.Since(began), "other users do not wait")
+		for range requestsPerUser - 3 {
+			s.send(alice, listTargets)
+		}
+		status, _ := s.ask(alice, listTargets)
+		assert.Equal(t, http.StatusTooManyRequests, status)
+		assert.Zero(t, time.Since(began), "neither other users nor that refusal had to wait")
 
 		response, err := http.ReadResponse(bufio.NewReader(waiting), nil)
 		require.NoError(t, err)
@@ -197,7 +202,7 @@ func TestClientsThatDoNotReadHoldOneAnswerForEachUser(t *testing.T) {
 		assert.Equal(t, turnTimeout, time.Since(began))
 		_, err = stuck.Read(make([]byte, 1))
 		require.ErrorIs(t, err, io.EOF)
-		status, _ := s.ask(alice, listTargets)
+		status, _ = s.ask(alice, listTargets)
 		assert.Equal(t, http.StatusOK, status)
 	})
 }

@@ -17,6 +17,8 @@ import (
 const (
 	// How many answers of one route are sent at the same time.
 	answersPerUser, answersOfAllUsers, answersOfAdmins = 1, 16, 4
+	// How many requests of one route may be waiting or being answered. A user who has none may always add one.
+	requestsPerUser, requestsOfAllUsers = 64, 128
 
 	// A client must take each chunk of an answer within chunkTimeout, and all of it within answerTimeout.
 	chunkSize     = 16 << 10
@@ -32,23 +34,27 @@ type listing struct {
 	write    func(io.Writer) error
 
 	users, admins slots
-	mu            sync.Mutex
-	byUID         map[uint32]*userSlots
+
+	mu       sync.Mutex
+	byCaller map[supervisor.Caller]*callerSlots
+	// userRequests is the sum of the requests of all callers who are not administrators.
+	userRequests int
 }
 
 // slots is a semaphore.
 type slots chan struct{}
 
-type userSlots struct {
-	slots
-	// requests counts the requests that have a slot or wait for one.
+type callerSlots struct {
+	// needed lists the semaphores of which an answer takes one slot each.
+	needed []slots
+	// requests counts the requests that have their slots or wait for them.
 	requests int
 }
 
 func newListing(registry *supervisor.Registry, write func(io.Writer) error) *listing {
 	return &listing{
 		registry: registry, write: write,
-		users: make(slots, answersOfAllUsers), admins: make(slots, answersOfAdmins), byUID: map[uint32]*userSlots{},
+		users: make(slots, answersOfAllUsers), admins: make(slots, answersOfAdmins), byCaller: map[supervisor.Caller]*callerSlots{},
 	}
 }
 
@@ -58,28 +64,36 @@ func (l *listing) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	caller := r.Context().Value(callerKey{}).(supervisor.Caller)
-	needed := []slots{l.admins}
-	if !caller.IsAdmin {
-		needed = []slots{l.enter(caller.UID), l.users}
-		defer l.leave(caller.UID)
-	}
+	needed, mayWait := l.enter(caller)
+	defer l.leave(caller)
 	waiting, cancel := context.WithTimeout(r.Context(), turnTimeout)
 	defer cancel()
-	for _, s := range needed {
-		select {
-		case s <- struct{}{}:
-			defer func() { <-s }() //nolint:gocritic // Each slot is held until the answer is sent.
-		case <-waiting.Done():
-			if r.Context().Err() == nil {
-				writeError(w, http.StatusTooManyRequests, l.refusal(caller).Error())
-			}
-			return
-		}
+	answered := mayWait && withSlots(waiting, needed, func() { l.answer(w) })
+	if !answered && r.Context().Err() == nil {
+		writeError(w, http.StatusTooManyRequests, l.refusal(caller).Error())
 	}
+}
+
+// withSlots runs a function while it holds a slot of each semaphore. It reports false if the context ends first.
+func withSlots(ctx context.Context, needed []slots, run func()) bool {
+	if len(needed) == 0 {
+		run()
+		return true
+	}
+	select {
+	case needed[0] <- struct{}{}:
+		defer func() { <-needed[0] }()
+		return withSlots(ctx, needed[1:], run)
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (l *listing) answer(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", "application/json")
 	buffered := bufio.NewWriterSize(&chunkWriter{to: w, deadline: time.Now().Add(answerTimeout)}, chunkSize)
 	if l.write(buffered) != nil || buffered.Flush() != nil {
-		// The connection is closed, so that the client cannot take a part of the answer for all of it.
+		// This closes the connection, so that the client cannot take a part of the answer for all of it.
 		panic(http.ErrAbortHandler)
 	}
 }
@@ -87,26 +101,40 @@ func (l *listing) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (l *listing) refusal(caller supervisor.Caller) error {
 	return l.registry.ListRefusal(&supervisor.Refusal{
 		Kind: client.ProblemUserLimit, Subject: fmt.Sprint("answers for user ", caller.UID),
-		Detail: fmt.Sprintf("too many answers are being sent: this request had no turn within %v, so ask less often, and read each answer at once", turnTimeout),
+		Detail: "too many requests are waiting for a list of devices or targets: ask less often, and read each answer at once",
 	})
 }
 
-func (l *listing) enter(uid uint32) slots {
+// enter counts a request. Call leave afterwards, whatever it returns.
+func (l *listing) enter(caller supervisor.Caller) (needed []slots, mayWait bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.byUID[uid] == nil {
-		l.byUID[uid] = &userSlots{slots: make(slots, answersPerUser)}
+	own := l.byCaller[caller]
+	if own == nil {
+		own = &callerSlots{needed: []slots{l.admins}}
+		if !caller.IsAdmin {
+			own.needed = []slots{make(slots, answersPerUser), l.users}
+		}
+		l.byCaller[caller] = own
 	}
-	l.byUID[uid].requests++
-	return l.byUID[uid].slots
+	l.count(caller, 1)
+	usersFull := !caller.IsAdmin && l.userRequests > requestsOfAllUsers
+	return own.needed, own.requests == 1 || (own.requests <= requestsPerUser && !usersFull)
 }
 
-func (l *listing) leave(uid uint32) {
+func (l *listing) leave(caller supervisor.Caller) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.byUID[uid].requests--
-	if l.byUID[uid].requests == 0 {
-		delete(l.byUID, uid)
+	l.count(caller, -1)
+	if l.byCaller[caller].requests == 0 {
+		delete(l.byCaller, caller)
+	}
+}
+
+func (l *listing) count(caller supervisor.Caller, change int) {
+	l.byCaller[caller].requests += change
+	if !caller.IsAdmin {
+		l.userRequests += change
 	}
 }
 
