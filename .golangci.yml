@@ -30,7 +30,7 @@ linters:
           list-mode: strict
           allow: [$gostd]
         1-basics:
-          files: ["**/internal/{printable,validate,host,problem}/**", "!$test"]
+          files: ["**/internal/{printable,validate,host,problem,writeback}/**", "!$test"]
           list-mode: lax
           deny: &this-module
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver
@@ -39,6 +39,7 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/client
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/printable
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/validate
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
         2-rules:
           files: ["**/internal/{health,inventory}/**", "!$test"]
           list-mode: lax
@@ -62,6 +63,7 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/event
             - github.com/devicehealthreceiver/devicehealthreceiver/client
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback
         3-backends:
           files: ["**/internal/backend/**", "!**/internal/backend/runner/**", "!$test"]
           list-mode: lax
@@ -141,6 +143,12 @@ linters:
           deny:
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/api
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver/scraper
+        the-receiver-does-not-link-other-components:
+          files: ["$all", "!**/filestorage/**", "!**/otlpexporter/**", "!$test"]
+          deny:
+            - pkg: go.etcd.io/bbolt
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/filestorage
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/otlpexporter
         test-code-is-not-shipped:
           files: ["$all", "!**/internal/testutil/**", "!$test"]
           deny:

@@ -15,7 +15,7 @@ processors:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/resourceprocessor v0.165.0
 
 exporters:
-  # The Collector's otlp_grpc exporter, except that the metrics of users' targets never enter its queue.
+  # The Collector's otlp_grpc exporter, except that it reconnects sooner and does not queue the metrics of users' targets.
   - gomod: github.com/devicehealthreceiver/devicehealthreceiver v0.0.0
     import: github.com/devicehealthreceiver/devicehealthreceiver/otlpexporter
   - gomod: go.opentelemetry.io/collector/exporter/otlphttpexporter v0.165.0
@@ -24,7 +24,9 @@ exporters:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/exporter/prometheusexporter v0.165.0
 
 extensions:
-  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.165.0
+  # A file_storage that continues when a file is damaged or the disk fails.
+  - gomod: github.com/devicehealthreceiver/devicehealthreceiver v0.0.0
+    import: github.com/devicehealthreceiver/devicehealthreceiver/filestorage
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension v0.165.0
 

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package filestorage
+
+func releasePages(uintptr, int64) {}
