@@ -3,7 +3,6 @@ package devicehealthreceiver
 import (
 	"context"
 	"slices"
-	"time"
 
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/plog"
@@ -18,10 +17,6 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/scraper"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
-
-// storeTimeout is how long a batch of events waits to be stored before it is sent.
-// If the collector dies while sending a stored batch, it is sent again with the same ids.
-const storeTimeout = 50 * time.Millisecond
 
 // eventOutput sends events to the logs pipeline or, if there is none, to the collector's own log.
 type eventOutput struct {
@@ -41,15 +36,14 @@ func newEventOutput(config *Config, settings receiver.Settings, hostName string,
 	if err != nil {
 		return nil, err
 	}
-	store.Queue().Start(func(ctx context.Context, events []*event.Event) error {
-		store.Flush(storeTimeout)
+	store.StartDelivery(func(ctx context.Context, events []*event.Event) error {
 		logs := o.logs.Convert(ctx, events)
 		count := logs.LogRecordCount()
 		ctx = report.StartLogsOp(ctx)
 		err := next.ConsumeLogs(ctx, logs)
 		report.EndLogsOp(ctx, "", count, err)
 		return err
-	}, store.ScheduleWrite)
+	})
 	return o, nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/node"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback"
 )
 
 // instance is one receiver, in one or more pipelines. Each pipeline starts it and shuts it down.
@@ -61,6 +62,11 @@ func (r *instance) onStop(stop func(context.Context) error) { r.stops = append(r
 func (r *instance) start(ctx context.Context, collector component.Host) error {
 	config := r.config
 	r.problems = problem.NewList(r.settings.Logger)
+	for _, extension := range collector.GetExtensions() {
+		if storage, ok := extension.(interface{ Problems() *problem.List }); ok {
+			r.problems.Include(storage.Problems())
+		}
+	}
 	r.hostName = config.HostName
 	if r.hostName == "" {
 		name, err := os.Hostname()
@@ -99,10 +105,10 @@ func (r *instance) start(ctx context.Context, collector component.Host) error {
 }
 
 func (r *instance) openStore(ctx context.Context, collector component.Host, bootID string) error {
-	var storage state.Storage
+	var storage *state.Storage
 	if r.config.Storage != nil {
 		var err error
-		storage, err = state.Connect(ctx, collector, *r.config.Storage, r.settings.ID, r.settings.Logger)
+		storage, err = state.FindStorage(collector, *r.config.Storage, r.problems)
 		if err != nil {
 			return err
 		}
@@ -112,7 +118,7 @@ func (r *instance) openStore(ctx context.Context, collector component.Host, boot
 		delivering, cancel := context.WithTimeout(ctx, node.StopTimeout)
 		defer cancel()
 		r.store.Queue().Close(delivering)
-		return r.store.Close(ctx, node.StopTimeout)
+		return r.store.Close(ctx, writeback.HangTimeout)
 	})
 	return nil
 }

@@ -1,4 +1,4 @@
-// Package event delivers events to the logs pipeline: immediately, in order, and without blocking the code that reports them.
+// Package event delivers events to the logs pipeline: immediately, in order for each source, and without blocking the code that reports them.
 package event
 
 import (
@@ -20,15 +20,18 @@ type Event struct {
 	// DeviceLabel names the device in the sentence, as in "GPU 3". It is empty if no backend reports the device.
 	DeviceLabel string `json:"device_label,omitempty"`
 
-	// The queue sets Sequence and Observed, and sets UID and Count if they are empty.
-	// Count is how many equal errors the event represents.
+	// The queue sets the following fields. It keeps a UID or Count that is already set.
 	UID      string    `json:"uid"`
-	Sequence uint64    `json:"sequence"`
 	Observed time.Time `json:"observed"`
-	Count    int       `json:"count"`
+	// Count is how many equal errors the event represents.
+	Count int `json:"count"`
+	// Order is the order in which the waiting events were queued.
+	Order uint64 `json:"order,omitempty"`
+	// Sequence is the order in which events are sent. It is 0 until the event is first sent.
+	Sequence uint64 `json:"sequence,omitempty"`
 }
 
-// Valid reports whether the event has exactly one kind. An event that was read from storage may be invalid.
+// Valid reports whether the event has exactly one kind, and a UID. An event that was read from storage may be invalid.
 func (e *Event) Valid() bool {
 	kinds := 0
 	for _, isSet := range []bool{e.Watchdog != nil, e.State != nil, e.Error != nil, e.Anomaly != nil} {
@@ -36,7 +39,7 @@ func (e *Event) Valid() bool {
 			kinds++
 		}
 	}
-	return kinds == 1
+	return kinds == 1 && e.UID != ""
 }
 
 // Time returns when the event happened.
@@ -72,3 +75,6 @@ func (e *Event) Severity() plog.SeverityNumber {
 func (e *Event) permanentFailure() bool {
 	return e.Watchdog != nil && e.Watchdog.Kind == watchdog.EventPermanentFailure
 }
+
+// FromUser reports whether the event is about a target that a user registered through the API.
+func (e *Event) FromUser() bool { return e.Watchdog != nil && e.Watchdog.Scope != "" }

@@ -2,21 +2,25 @@ package event
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.uber.org/zap"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback"
 )
 
 const (
-	capacity  = 10_000
-	batchSize = 256
+	// BatchSize is the largest number of events that are sent together.
+	BatchSize = 256
 	// batchInterval is the wait after each batch. During a burst of errors, it gives equal errors time to be merged.
 	batchInterval = 20 * time.Millisecond
 	// The delay before a rejected batch is sent again doubles from minRetryDelay to maxRetryDelay.
 	minRetryDelay = 50 * time.Millisecond
-	maxRetryDelay = 5 * time.Second
+	maxRetryDelay = 3 * time.Second
 )
 
 // Queue sends events to a consumer, and retries until the consumer accepts them or returns a permanent error.
@@ -26,29 +30,15 @@ type Queue struct {
 	logger         *zap.Logger
 
 	mu      sync.Mutex
-	backlog backlog
+	backlog *backlog
 
 	pushed, closing, done chan struct{}
 	cancel                context.CancelFunc
 }
 
-// Pending holds a queue's undelivered events, so that a new queue can deliver them.
-type Pending struct {
-	// Sequence is the last sequence number that was assigned.
-	Sequence uint64  `json:"sequence"`
-	Events   []Event `json:"events,omitempty"`
-}
-
-// NewQueue returns a queue that holds the pending events. It delivers nothing until Start is called.
-func NewQueue(pending Pending, logger *zap.Logger) *Queue {
-	q := &Queue{
-		logger: logger, backlog: backlog{capacity: capacity, sequence: pending.Sequence},
-		pushed: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
-	}
-	for i := range pending.Events {
-		q.backlog.events = append(q.backlog.events, &pending.Events[i])
-	}
-	return q
+// NewQueue returns an empty queue. It delivers nothing until Start is called.
+func NewQueue(logger *zap.Logger) *Queue {
+	return &Queue{logger: logger, backlog: newBacklog(), pushed: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{})}
 }
 
 // Start begins to deliver. It calls onBatchRemoved after each batch has left the queue.
@@ -60,26 +50,53 @@ func (q *Queue) Start(send func(context.Context, []*Event) error, onBatchRemoved
 	go q.run(ctx)
 }
 
-// Pending returns a copy of the undelivered events.
-func (q *Queue) Pending() Pending {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	pending := Pending{Sequence: q.backlog.sequence, Events: make([]Event, len(q.backlog.events))}
-	for i, e := range q.backlog.events {
-		pending.Events[i] = *e
-	}
-	return pending
-}
-
 // Push adds an event and takes ownership of it. It never blocks.
 func (q *Queue) Push(event *Event) {
 	q.mu.Lock()
+	defer q.mu.Unlock()
 	q.backlog.add(event, time.Now())
-	q.mu.Unlock()
-	select {
-	case q.pushed <- struct{}{}:
-	default:
+	writeback.Signal(q.pushed)
+}
+
+// Restore adds the undelivered events of an earlier queue, and continues after its last sequence number.
+func (q *Queue) Restore(sequence uint64, events []*Event) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.backlog.restore(sequence, events)
+	writeback.Signal(q.pushed)
+}
+
+// TakeChanged returns the UIDs of the events that were added, changed or removed since the last call.
+func (q *Queue) TakeChanged() []string {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	changed := slices.Collect(maps.Keys(q.backlog.changed))
+	q.backlog.changed = writeback.Changes[string]{}
+	return changed
+}
+
+// UIDs returns the UID of every undelivered event.
+func (q *Queue) UIDs() []string {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.Collect(maps.Keys(q.backlog.byUID))
+}
+
+// Get returns a copy of an undelivered event, or nil.
+func (q *Queue) Get(uid string) *Event {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if e := q.backlog.byUID[uid]; e != nil {
+		return new(*e)
 	}
+	return nil
+}
+
+// Sequence returns the last sequence number that was used.
+func (q *Queue) Sequence() uint64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.backlog.sequence
 }
 
 // Dropped counts the events that the consumer rejected permanently or that did not fit in the queue.
@@ -107,7 +124,7 @@ func (q *Queue) run(ctx context.Context) {
 	var retryDelay time.Duration
 	for closing := false; ctx.Err() == nil; {
 		q.mu.Lock()
-		batch := q.backlog.offer(batchSize)
+		batch := q.backlog.offer(BatchSize)
 		q.mu.Unlock()
 		if len(batch) == 0 {
 			if closing {
@@ -121,7 +138,7 @@ func (q *Queue) run(ctx context.Context) {
 			continue
 		}
 
-		retryDelay = q.handleSendResult(q.send(ctx, batch), retryDelay)
+		retryDelay = q.handleSendResult(len(batch), q.send(ctx, batch), retryDelay)
 		select {
 		case <-time.After(max(retryDelay, batchInterval)):
 		case <-q.closingUnless(closing):
@@ -140,7 +157,7 @@ func (q *Queue) closingUnless(alreadyClosing bool) <-chan struct{} {
 }
 
 // handleSendResult returns the delay before the batch is sent again, or 0 if the batch has left the queue.
-func (q *Queue) handleSendResult(err error, previousDelay time.Duration) time.Duration {
+func (q *Queue) handleSendResult(sent int, err error, previousDelay time.Duration) time.Duration {
 	if err != nil && !consumererror.IsPermanent(err) {
 		if previousDelay == 0 {
 			q.logger.Warn("The logs pipeline rejected events; they are kept and will be sent again", zap.Error(err))
@@ -153,6 +170,10 @@ func (q *Queue) handleSendResult(err error, previousDelay time.Duration) time.Du
 	defer q.onBatchRemoved()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.backlog.removeOffered(err != nil)
+	if err == nil {
+		q.backlog.removeAccepted(sent)
+	} else {
+		q.backlog.removeRejected(sent)
+	}
 	return 0
 }

@@ -3,6 +3,7 @@ package event
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -39,7 +40,7 @@ func withPipeline(t *testing.T, result error, test func(*testing.T, *pipeline)) 
 	synctest.Test(t, func(t *testing.T) {
 		core, log := observer.New(zap.WarnLevel)
 		p := &pipeline{result: result, log: log}
-		p.Queue = NewQueue(Pending{}, zap.New(core))
+		p.Queue = NewQueue(zap.New(core))
 		p.Start(p.consume, func() {})
 		test(t, p)
 	})
@@ -99,7 +100,7 @@ func TestRejectedEventsAreSentAgainInOrderAndUnchanged(t *testing.T) {
 		for _, e := range p.offered {
 			assert.Equal(t, p.accepted[e.Sequence-1], e)
 		}
-		assert.Less(t, len(p.offered), 3*750, "the retries must back off")
+		assert.Less(t, len(p.offered), 3*1250, "the retries must back off")
 		assert.Equal(t, 1, p.log.Len())
 		assert.Zero(t, p.Dropped())
 	})
@@ -120,7 +121,8 @@ func TestNewQueueDeliversPendingEvents(t *testing.T) {
 		p.Push(xidEvent("13"))
 		p.close()
 
-		next := &pipeline{Queue: NewQueue(p.Pending(), zap.NewNop())}
+		next := &pipeline{Queue: NewQueue(zap.NewNop())}
+		next.Restore(p.Sequence(), []*Event{p.Get(p.UIDs()[0])})
 		next.Push(xidEvent("13"))
 		next.Start(next.consume, func() {})
 		next.close()
@@ -130,23 +132,20 @@ func TestNewQueueDeliversPendingEvents(t *testing.T) {
 	})
 }
 
-func TestFullBacklogDropsPermanentFailuresLast(t *testing.T) {
-	b := backlog{capacity: 3}
-	add := func(events ...*Event) (sequences []uint64) {
-		for _, e := range events {
-			b.add(e, time.Time{})
-		}
-		for _, e := range b.events {
-			sequences = append(sequences, e.Sequence)
-		}
-		return sequences
-	}
-	permanent := func() *Event { return watchdogEvent(watchdog.EventPermanentFailure) }
-	assert.Equal(t, []uint64{1, 2, 3}, add(permanent(), watchdogEvent(watchdog.EventFault), xidEvent("45"), xidEvent("45")))
-	assert.Equal(t, []uint64{1, 2, 4}, add(permanent()))
-	assert.EqualValues(t, 2, b.dropped, "a dropped event must count all the errors that were merged into it")
-	assert.Equal(t, []uint64{1, 2, 4}, add(xidEvent("45")))
-	assert.Equal(t, []uint64{1, 4, 6}, add(permanent(), watchdogEvent(watchdog.EventRecovery)))
-	b.offer(1)
-	assert.Equal(t, []uint64{1, 6, 8}, add(permanent()), "an event that the consumer may have received must not be dropped")
+func TestRejectionOfAUsersEventDoesNotDropADevicesEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &pipeline{Queue: NewQueue(zap.NewNop())}
+		p.Push(userEvent("1000"))
+		p.Push(xidEvent("48"))
+		p.Start(func(ctx context.Context, events []*Event) error {
+			if slices.ContainsFunc(events, (*Event).FromUser) {
+				return consumererror.NewPermanent(errors.New("too large"))
+			}
+			return p.consume(ctx, events)
+		}, func() {})
+		p.close()
+		require.Len(t, p.accepted, 1)
+		assert.NotNil(t, p.accepted[0].Error)
+		assert.EqualValues(t, 1, p.Dropped())
+	})
 }

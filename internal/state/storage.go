@@ -2,65 +2,122 @@ package state
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/extension/xextension/storage"
-	"go.uber.org/zap"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback"
 )
 
-const stateKey = "state"
-
-// Storage is the part of a storage extension's client that this package uses.
-type Storage interface {
-	Get(ctx context.Context, key string) ([]byte, error)
-	Set(ctx context.Context, key string, value []byte) error
-	Close(ctx context.Context) error
+// Storage is the storage extension that keeps a receiver's state.
+type Storage struct {
+	ID        component.ID
+	Extension storage.Extension
+	Problems  *problem.List
 }
 
-// Connect returns the receiver's client of a storage extension. It returns an error only for a configuration
-// mistake. If the storage does not work, it logs that and returns nil, because monitoring is more important than
-// storing state.
-func Connect(ctx context.Context, host component.Host, extension, receiver component.ID, logger *zap.Logger) (Storage, error) {
-	provider, ok := host.GetExtensions()[extension].(storage.Extension)
+// FindStorage returns the storage extension with an id.
+func FindStorage(host component.Host, id component.ID, problems *problem.List) (*Storage, error) {
+	extension, ok := host.GetExtensions()[id].(storage.Extension)
 	if !ok {
-		return nil, fmt.Errorf("storage is %q: give a storage extension, such as file_storage, that is listed in service::extensions", extension)
+		return nil, fmt.Errorf("storage is %q: give a storage extension, such as file_storage, that is listed in service::extensions", id)
 	}
-	client, err := provider.GetClient(ctx, component.KindReceiver, receiver, "")
-	if err != nil {
-		logger.Error("Cannot open the storage; state will be lost when this collector stops", zap.Error(err))
-		return nil, nil
-	}
-	return client, nil
+	return &Storage{ID: id, Extension: extension, Problems: problems}, nil
 }
 
-// load returns the stored document, or an empty document. writable is false if the stored state must not be
-// overwritten.
-func load(ctx context.Context, client Storage, logger *zap.Logger) (_ *Document, writable bool) {
-	stored, err := client.Get(ctx, stateKey)
-	if err != nil {
-		logger.Error("Cannot read the stored state; it is left unchanged, and no new state will be stored", zap.Error(err))
-		return &Document{}, false
-	}
-	if stored == nil {
-		return &Document{}, true
-	}
-	document, problem := decode(stored)
-	if problem == nil {
-		return document, true
-	}
-	backupKey := stateKey + ".set-aside." + time.Now().UTC().Format("20060102T150405.000000000Z")
-	if err := client.Set(ctx, backupKey, stored); err != nil {
-		logger.Error("Cannot use or back up the stored state; it is left unchanged, and no new state will be stored",
-			zap.NamedError("problem", problem), zap.Error(err))
-		return &Document{}, false
-	}
-	logger.Error("Cannot use the stored state; it was copied to a backup key, and monitoring starts with empty state", zap.NamedError("problem", problem), zap.String("key", backupKey))
-	return &Document{}, true
+// saver keeps the storage equal to a store. Its methods run on the writer's goroutine.
+type saver struct {
+	*Storage
+	store *Store
+	// client is nil until the storage has been opened, and table is nil until it has been read.
+	client storage.Client
+	table  *table
+	// unwritten holds the records of a write that failed.
+	unwritten map[recordID]*record
+
+	// progress gets a signal while the storage is being read. firstRead is closed after the first attempt.
+	progress, firstRead chan struct{}
+	endFirstRead        func()
 }
 
-// reloadState holds the state of each receiver without writable storage from its shutdown until its next start, so
-// that a configuration reload loses nothing.
-var reloadState sync.Map
+// startSaving starts the store's writer, and waits for the stored state unless the storage hangs.
+func (s *Store) startSaving(ctx context.Context, to *Storage) {
+	ctx = context.WithoutCancel(ctx)
+	v := &saver{Storage: to, store: s, progress: make(chan struct{}, 1), firstRead: make(chan struct{})}
+	v.endFirstRead = sync.OnceFunc(func() { close(v.firstRead) })
+	needsStored := s.loadedFrom != to.ID
+	s.writer = writeback.Start(writeback.Settings{
+		Write: func() error { return v.save(ctx) }, Release: func() { v.close(ctx) },
+		Subject: "state of " + s.receiver.String(), Problems: to.Problems,
+	})
+	s.writer.Schedule(writeback.Immediate)
+	if needsStored {
+		writeback.Await(v.firstRead, v.progress)
+	}
+}
+
+func (v *saver) save(ctx context.Context) error {
+	err := v.readAndWrite(ctx)
+	if errors.Is(err, writeback.ErrRecordsLost) {
+		// Reading the storage again finds the records that must be written again.
+		v.table = nil
+		err = v.readAndWrite(ctx)
+	}
+	return err
+}
+
+func (v *saver) readAndWrite(ctx context.Context) error {
+	if v.table == nil {
+		if err := v.read(ctx); err != nil {
+			return err
+		}
+	}
+	h := v.store.takeChanges(v.unwritten)
+	if err := v.table.write(ctx, h, v.unwritten); err != nil {
+		return err
+	}
+	// A map keeps the memory of its largest size.
+	v.unwritten = map[recordID]*record{}
+	return nil
+}
+
+// read loads the storage, and makes the next write compare every record with it.
+func (v *saver) read(ctx context.Context) error {
+	defer v.endFirstRead()
+	if v.client == nil {
+		opened, err := v.Extension.GetClient(ctx, component.KindReceiver, v.store.receiver, "")
+		if err != nil {
+			return err
+		}
+		v.client = opened
+	}
+	t, stored, err := readTable(ctx, v.client, func() { writeback.Signal(v.progress) })
+	if err != nil {
+		return err
+	}
+	if t.damage != nil {
+		v.Problems.Set(client.ProblemStorage, "stored records of "+v.store.receiver.String(), fmt.Sprintf(
+			"some cannot be used: %v. They are kept under keys that begin with %q, and any others are used. Check the faults of devices and targets",
+			t.damage, setAsidePrefix))
+	}
+	v.table = t
+	v.unwritten = map[recordID]*record{}
+	for id := range t.slots {
+		v.unwritten[id] = nil
+	}
+	for _, id := range v.store.load(v.ID, stored) {
+		v.unwritten[id] = nil
+	}
+	return nil
+}
+
+func (v *saver) close(ctx context.Context) {
+	if v.client != nil {
+		_ = v.client.Close(ctx) // Every write has already reported its result.
+	}
+}

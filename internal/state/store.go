@@ -1,9 +1,13 @@
+// Package state stores what must survive a restart of the collector: the state of each target and device, the
+// registered targets, and the undelivered events.
+//
+// Each of those is a record of its own. A write stores the changed records in one transaction, so a decision and its
+// event are stored together or not at all.
 package state
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"sync"
@@ -13,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback"
 )
 
 // Store holds the state, and writes it in the background whenever it changes.
@@ -20,60 +25,72 @@ type Store struct {
 	receiver component.ID
 	bootID   string
 	logger   *zap.Logger
-	// storage is nil if none is configured. writable is false if the stored state must not be overwritten.
-	storage  Storage
-	writable bool
 	queue    *event.Queue
+	// writer is nil if no storage is configured.
+	writer *writeback.Writer
 
-	mu        sync.Mutex
-	targets   map[Key]*Target
-	devices   map[string]Device
-	kernelLog uint64
-	// nextWrite is closed when the pending changes have been written. It is nil if no change is waiting for a write to
-	// start. lastWrite is the same channel for the most recently started write.
-	nextWrite, lastWrite chan struct{}
-
-	changed, closing, done chan struct{}
+	mu              sync.Mutex
+	targets         map[Key]*Target
+	devices         map[string]Device
+	kernelLog       uint64
+	kernelLogReadAt time.Time
+	// changed holds the targets and devices that await a write. The queue has such a set for the events.
+	changed writeback.Changes[recordID]
+	// loadedFrom is the storage whose state has been loaded, if any.
+	loadedFrom component.ID
 }
 
-// Open loads the state from storage, which may be nil, and starts the background writer.
-func Open(ctx context.Context, storage Storage, receiver component.ID, bootID string, logger *zap.Logger) *Store {
+// reloadStates holds a [reloadState] for each receiver that shut down with state that was not stored, so that a
+// configuration reload loses nothing.
+var reloadStates sync.Map
+
+type reloadState struct {
+	contents
+	loadedFrom component.ID
+}
+
+// Open loads the state from storage, which may be nil, and starts the background writer. If the storage does not
+// work, the state is loaded and written when it does.
+func Open(ctx context.Context, storage *Storage, receiver component.ID, bootID string, logger *zap.Logger) *Store {
 	s := &Store{
-		receiver: receiver, bootID: bootID, logger: logger, storage: storage, targets: map[Key]*Target{},
-		changed: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
+		receiver: receiver, bootID: bootID, logger: logger, queue: event.NewQueue(logger),
+		targets: map[Key]*Target{}, devices: map[string]Device{}, changed: writeback.Changes[recordID]{},
 	}
-	document := &Document{}
+	if value, ok := reloadStates.LoadAndDelete(receiver); ok {
+		previous := value.(reloadState)
+		s.restore(previous.contents)
+		s.loadedFrom = previous.loadedFrom
+	}
 	if storage != nil {
-		document, s.writable = load(ctx, storage, logger)
+		s.startSaving(ctx, storage)
 	}
-	if previous, ok := reloadState.LoadAndDelete(receiver); ok && document.Version == 0 {
-		document = previous.(*Document)
-	}
-	if document.BootID != bootID {
-		document.dropBootState()
-	}
-	for i := range document.Targets {
-		s.targets[document.Targets[i].Key] = &document.Targets[i]
-	}
-	s.devices = map[string]Device{}
-	s.kernelLog = document.KernelLog
-	maps.Copy(s.devices, document.Devices)
-	s.queue = event.NewQueue(document.Pending, logger)
-	go s.run()
 	return s
 }
 
 // Queue returns the event queue. Add events with [Store.Record] or [Store.RecordDevice].
 func (s *Store) Queue() *event.Queue { return s.queue }
 
+// eventFlushTimeout is how long a batch of events waits for its write before it is sent.
+const eventFlushTimeout = 50 * time.Millisecond
+
+// StartDelivery sends the queue's events. Each batch is stored first, so that it is sent again with the same ids and
+// sequence numbers if the collector dies.
+func (s *Store) StartDelivery(send func(context.Context, []*event.Event) error) {
+	s.queue.Start(func(ctx context.Context, batch []*event.Event) error {
+		priority := writeback.Low
+		if len(batch) == event.BatchSize || slices.ContainsFunc(batch, func(e *event.Event) bool { return !e.FromUser() }) {
+			priority = writeback.Immediate
+		}
+		s.schedule(priority)
+		s.flush(priority, eventFlushTimeout)
+		return send(ctx, batch)
+	}, func() { s.schedule(writeback.Low) })
+}
+
 // Targets returns a copy of every target.
 func (s *Store) Targets() []Target {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.copyTargets()
-}
-
-func (s *Store) copyTargets() []Target {
 	targets := make([]Target, 0, len(s.targets))
 	for _, t := range s.targets {
 		targets = append(targets, *t)
@@ -82,21 +99,41 @@ func (s *Store) copyTargets() []Target {
 }
 
 // Put stores a target, replacing any target with the same key.
-func (s *Store) Put(target Target) { s.change(func() { s.targets[target.Key] = &target }) }
+func (s *Store) Put(target Target) {
+	s.change(target.priority(), func() {
+		s.changed.Set(targetID(target.Key), s.targets[target.Key] == nil)
+		s.targets[target.Key] = &target
+	})
+}
 
 // Delete removes a target.
-func (s *Store) Delete(key Key) { s.change(func() { delete(s.targets, key) }) }
+func (s *Store) Delete(key Key) {
+	s.change(key.priority(), func() {
+		if s.targets[key] != nil {
+			s.changed.Remove(targetID(key))
+			delete(s.targets, key)
+		}
+	})
+}
 
 // Record updates a target, if it is stored, and queues events, in one atomic step.
 func (s *Store) Record(key Key, update func(*Target), events ...*event.Event) {
-	s.change(func() {
+	s.change(key.priority(), func() {
 		if target := s.targets[key]; target != nil {
+			s.changed.Set(targetID(key), false)
 			update(target)
 		}
 		for _, e := range events {
 			s.queue.Push(e)
 		}
 	})
+}
+
+func (k Key) priority() writeback.Priority {
+	if k.Scope != "" {
+		return writeback.Low
+	}
+	return writeback.High
 }
 
 // Devices returns the stored state of each device.
@@ -113,6 +150,21 @@ func (s *Store) KernelLog() uint64 {
 	return s.kernelLog
 }
 
+// KernelLogReadAt returns the time of the last call to [Store.SetKernelLogEnd] in this boot, or the zero time.
+func (s *Store) KernelLogReadAt() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.kernelLogReadAt
+}
+
+// SetKernelLogEnd stores that the kernel log has just been read to its end, and the sequence number that follows.
+func (s *Store) SetKernelLogEnd(next uint64) {
+	s.change(writeback.High, func() {
+		s.kernelLog = next
+		s.kernelLogReadAt = time.Now()
+	})
+}
+
 // DeviceChange is one atomic change to the stored state of a device, with its events.
 type DeviceChange struct {
 	// State, if not nil, replaces the stored state of the device ID. Forget removes that state.
@@ -126,10 +178,13 @@ type DeviceChange struct {
 
 // RecordDevice stores a change and queues its events, in one atomic step.
 func (s *Store) RecordDevice(change DeviceChange) {
-	s.change(func() {
+	s.change(writeback.High, func() {
+		_, known := s.devices[change.ID]
 		if change.Forget {
+			s.changed.Remove(deviceID(change.ID))
 			delete(s.devices, change.ID)
 		} else if change.State != nil {
+			s.changed.Set(deviceID(change.ID), !known)
 			s.devices[change.ID] = *change.State
 		}
 		s.kernelLog = cmp.Or(change.KernelLog, s.kernelLog)
@@ -139,16 +194,16 @@ func (s *Store) RecordDevice(change DeviceChange) {
 	})
 }
 
-// ScheduleWrite schedules a write after the event queue was changed directly.
-func (s *Store) ScheduleWrite() { s.change(func() {}) }
-
-func (s *Store) change(apply func()) {
+func (s *Store) change(priority writeback.Priority, apply func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	apply()
-	if s.writable && s.nextWrite == nil {
-		s.nextWrite = make(chan struct{})
-		s.changed <- struct{}{}
+	s.schedule(priority)
+}
+
+func (s *Store) schedule(priority writeback.Priority) {
+	if s.writer != nil {
+		s.writer.Schedule(priority)
 	}
 }
 
@@ -158,77 +213,24 @@ const FlushTimeoutBeforeAction = 5 * time.Second
 
 // Flush waits until every change so far is stored, or until the timeout. A hung disk must not prevent a fault from
 // being reported.
-func (s *Store) Flush(timeout time.Duration) {
+func (s *Store) Flush(timeout time.Duration) { s.flush(writeback.Immediate, timeout) }
+
+func (s *Store) flush(priority writeback.Priority, timeout time.Duration) {
+	if s.writer != nil {
+		s.writer.Flush(priority, timeout)
+	}
+}
+
+// Close stores the last changes. If it cannot, it keeps the state for the receiver's next start in this process.
+func (s *Store) Close(_ context.Context, timeout time.Duration) error {
+	if s.writer != nil && s.writer.Close(timeout) {
+		return nil
+	}
 	s.mu.Lock()
-	written := cmp.Or(s.nextWrite, s.lastWrite)
-	s.mu.Unlock()
-	if written == nil {
-		return
+	defer s.mu.Unlock()
+	reloadStates.Store(s.receiver, reloadState{s.contents(), s.loadedFrom})
+	if undelivered := len(s.queue.UIDs()); undelivered > 0 {
+		s.logger.Warn("Some events are undelivered; those that are not stored are lost when this process exits", zap.Int("events", undelivered))
 	}
-	select {
-	case <-written:
-	case <-time.After(timeout):
-	}
-}
-
-func (s *Store) run() {
-	defer close(s.done)
-	failing := false
-	for {
-		select {
-		case <-s.changed:
-		case <-s.closing:
-			return
-		}
-		s.mu.Lock()
-		document := s.document()
-		written := s.nextWrite
-		s.nextWrite = nil
-		s.lastWrite = written
-		s.mu.Unlock()
-
-		err := s.write(document)
-		close(written)
-		if err != nil && !failing {
-			s.logger.Error("Cannot store the state; will try again at the next change", zap.Error(err))
-		}
-		failing = err != nil
-	}
-}
-
-func (s *Store) document() *Document {
-	return &Document{Version: version, BootID: s.bootID, Pending: s.queue.Pending(), Targets: s.copyTargets(), Devices: maps.Clone(s.devices), KernelLog: s.kernelLog}
-}
-
-func (s *Store) write(document *Document) error {
-	slices.SortFunc(document.Targets, func(a, b Target) int { return cmp.Or(cmp.Compare(a.Scope, b.Scope), cmp.Compare(a.ID, b.ID)) })
-	encoded, err := json.Marshal(document)
-	if err != nil {
-		return err
-	}
-	return s.storage.Set(context.Background(), stateKey, encoded)
-}
-
-// Close stores the last changes.
-func (s *Store) Close(ctx context.Context, timeout time.Duration) error {
-	s.Flush(timeout)
-	close(s.closing)
-	if !s.writable {
-		s.mu.Lock()
-		document := s.document()
-		s.mu.Unlock()
-		reloadState.Store(s.receiver, document)
-		if undelivered := len(document.Events); undelivered > 0 {
-			s.logger.Warn("Some events are undelivered; without storage they are lost when this process exits", zap.Int("events", undelivered))
-		}
-	}
-	select {
-	case <-s.done:
-	case <-time.After(timeout):
-		return nil
-	}
-	if s.storage == nil {
-		return nil
-	}
-	return s.storage.Close(ctx)
+	return nil
 }

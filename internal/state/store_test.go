@@ -2,180 +2,224 @@ package state
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"maps"
-	"os"
-	"slices"
-	"strconv"
-	"sync"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/collector/component"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zaptest/observer"
+	"go.opentelemetry.io/collector/extension/xextension/storage"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
-	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback"
 )
 
-type memoryStorage struct {
-	mu     sync.Mutex
-	values map[string][]byte
-	// beforeSet may block a write, or fail it.
-	beforeSet func() error
-}
-
-func newMemoryStorage(stored []byte) *memoryStorage {
-	return &memoryStorage{values: map[string][]byte{stateKey: stored}, beforeSet: func() error { return nil }}
-}
-
-func (m *memoryStorage) Get(_ context.Context, key string) ([]byte, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.values[key], nil
-}
-
-func (m *memoryStorage) Set(_ context.Context, key string, value []byte) error {
-	if err := m.beforeSet(); err != nil {
-		return err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.values[key] = value
-	return nil
-}
-
-func (*memoryStorage) Close(context.Context) error { return nil }
-
-func open(t *testing.T, storage Storage, bootID string) (*Store, *observer.ObservedLogs) {
-	core, log := observer.New(zap.ErrorLevel)
-	return Open(t.Context(), storage, component.MustNewIDWithName("test", rand.Text()), bootID, zap.New(core)), log
-}
-
-func version1(tb testing.TB) []byte {
-	stored, err := os.ReadFile("testdata/version1.json")
-	require.NoError(tb, err)
-	return stored
-}
-
-// Every later release must pass this test without changing the file.
-func TestVersion1RoundTripsUnchanged(t *testing.T) {
-	storage := newMemoryStorage(version1(t))
-	s, log := open(t, storage, "boot-a")
-	s.ScheduleWrite()
-	require.NoError(t, s.Close(t.Context(), time.Minute))
-	assert.JSONEq(t, string(version1(t)), string(storage.values[stateKey]))
-	assert.Zero(t, log.Len())
-}
-
 func TestRebootEndsTheJobsAndKeepsTheDecisions(t *testing.T) {
-	s, _ := open(t, newMemoryStorage(version1(t)), "boot-b")
-	defer s.Close(t.Context(), time.Minute)
+	stored := newMemoryStorage(readFile(t, "testdata/version1.json"))
+	open(t, stored, "boot-a").close()
+	s := open(t, stored, "boot-b")
 	targets := s.Targets()
 	require.Len(t, targets, 1)
 	assert.Equal(t, []bool{true, true, false}, []bool{targets[0].Memory.Permanent, targets[0].Memory.Breaker.Tripped, targets[0].Running})
-	assert.Len(t, s.Queue().Pending().Events, 2)
+	assert.Len(t, s.Queue().UIDs(), 2)
+	assert.Empty(t, s.Devices())
+	assert.Zero(t, s.KernelLog())
+	s.close()
+	assert.Len(t, stored.withPrefix("record."), 3)
 }
 
 func TestRebootClearsIdleAndQuietSettings(t *testing.T) {
 	stored := `{"version": 1, "boot_id": "boot-a", "targets": [
 		{"id": "job", "process": {"pid": 7, "start": 1}, "memory": {"idle": true, "quiet_until": "2100-01-01T00:00:00Z"}}]}`
-	s, _ := open(t, newMemoryStorage([]byte(stored)), "boot-b")
-	defer s.Close(t.Context(), time.Minute)
-	assert.Equal(t, []Target{{Key: Key{ID: "job"}}}, s.Targets())
+	assert.Equal(t, []Target{{Key: Key{ID: "job"}}}, open(t, newMemoryStorage([]byte(stored)), "boot-b").Targets())
 }
 
-func TestUnusableStateIsBackedUp(t *testing.T) {
-	for stored, problem := range map[string]string{
-		`{"version": 1, "targ`:                 "the state is corrupt",
-		`{"version": 1, "events": [{}]}`:       "an event without a kind",
-		`{"targets": []}`:                      "no format version",
-		`{"version": 2, "targets": "changed"}`: "has format 2 from a newer release",
-	} {
-		storage := newMemoryStorage([]byte(stored))
-		s, log := open(t, storage, "boot-a")
-		s.Put(Target{Key: Key{ID: "new"}})
-		require.NoError(t, s.Close(t.Context(), time.Minute))
-
-		require.Equal(t, 1, log.Len())
-		fields := log.All()[0].ContextMap()
-		assert.Contains(t, fields["problem"], problem)
-		assert.Equal(t, stored, string(storage.values[fields["key"].(string)]))
-		assert.Contains(t, string(storage.values[stateKey]), `"id":"new"`)
+func TestDamagedValueIsSetAsideAndLosesNoOther(t *testing.T) {
+	original := newMemoryStorage(nil)
+	s := open(t, original, "boot-a")
+	s.failJobs("job", 3)
+	s.failGPU()
+	s.close()
+	for key := range original.values {
+		kept := len(s.encoded())
+		if key != headerKey {
+			kept--
+		}
+		for _, damaged := range []string{`{"targ`, `{}`, `{"event": {}}`, "\x00\x00"} {
+			stored := original.afterKill()
+			stored.values[key] = []byte(damaged)
+			after := open(t, stored, "boot-a")
+			after.close()
+			assert.Len(t, after.encoded(), kept, key)
+			assert.Equal(t, []string{damaged}, stored.withPrefix(setAsidePrefix))
+			assert.Len(t, after.problems.Current(), 1)
+			assert.Empty(t, open(t, stored, "boot-a").problems.Current())
+		}
 	}
 }
 
-func TestStateThatCannotBeBackedUpIsNotOverwritten(t *testing.T) {
-	storage := newMemoryStorage([]byte("garbage"))
-	failures := 1
-	storage.beforeSet = func() error {
-		failures--
-		if failures == 0 {
-			return errors.New("no space left")
+func TestNewerFormatIsSetAside(t *testing.T) {
+	stored := newMemoryStorage([]byte(`{"version": 3}`))
+	stored.values[slotKey(0)] = []byte(`{"target": {"id": "a"}}`)
+	s := open(t, stored, "boot-a")
+	s.close()
+	assert.Empty(t, s.Targets())
+	assert.ElementsMatch(t, []string{`{"version": 3}`, `{"target": {"id": "a"}}`}, stored.withPrefix(setAsidePrefix))
+	assert.Contains(t, s.problems.Current()[0].Detail, "newer release")
+}
+
+func TestStateThatCannotBeSetAsideIsNotOverwritten(t *testing.T) {
+	stored := newMemoryStorage([]byte("garbage"))
+	stored.setBefore(func(o *storage.Operation) error {
+		if o.Type == storage.Set && o.Key != headerKey {
+			return errFull
 		}
 		return nil
+	})
+	open(t, stored, "boot-a").close()
+	assert.Equal(t, []string{"garbage"}, stored.withPrefix(""))
+}
+
+func TestNothingIsLostToAFullDisk(t *testing.T) {
+	for name, next := range map[string]func(*testStore, *memoryStorage) *testStore{
+		"freed, then killed": func(s *testStore, stored *memoryStorage) *testStore {
+			stored.setBefore(nil)
+			time.Sleep(5 * time.Second)
+			assert.Empty(t, s.problems.Current())
+			return open(s.tb, stored.afterKill(), "boot-a")
+		},
+		"freed, then stopped at once": func(s *testStore, stored *memoryStorage) *testStore {
+			stored.setBefore(nil)
+			s.close()
+			return open(s.tb, stored, "boot-a")
+		},
+		"reloaded, then freed": func(s *testStore, stored *memoryStorage) *testStore {
+			s = s.reload().reload()
+			stored.setBefore(nil)
+			s.close()
+			return open(s.tb, stored, "boot-a")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				stored := newMemoryStorage(nil)
+				s := open(t, stored, "boot-a")
+				s.failJobs("early", 2)
+				s.Flush(time.Second)
+				stored.failWritesAfter(0)
+				s.Delete(Key{Scope: "1000", ID: "early0"})
+				s.failJobs("job", 30)
+				s.failGPU()
+				time.Sleep(time.Hour)
+				assert.Len(t, s.problems.Current(), 1)
+				assert.Equal(t, s.encoded(), next(s, stored).encoded())
+			})
+		})
 	}
-	s, log := open(t, storage, "boot-a")
-	s.Put(Target{Key: Key{ID: "new"}})
-	require.NoError(t, s.Close(t.Context(), time.Minute))
-	assert.Equal(t, [][]byte{[]byte("garbage")}, slices.Collect(maps.Values(storage.values)))
-	assert.Equal(t, 1, log.Len())
 }
 
-func TestHungDiskDoesNotBlockCallers(t *testing.T) {
+func TestHungDiskDoesNotBlockCallersOrAReload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		storage := newMemoryStorage(nil)
-		release := make(chan struct{})
-		storage.beforeSet = func() error { <-release; return nil }
-		s, _ := open(t, storage, "boot-a")
-		key := Key{ID: "a"}
-		began := time.Now()
-		s.Put(Target{Key: key})
-		for attempts := range 100 {
-			s.Record(key, func(t *Target) { t.Memory.Attempts = attempts + 1 }, &event.Event{Watchdog: &watchdog.Event{}})
-			synctest.Wait()
-		}
+		stored := newMemoryStorage(nil)
+		s := open(t, stored, "boot-a")
 		s.Flush(time.Second)
-		assert.Equal(t, time.Second, time.Since(began))
-
+		release := make(chan struct{})
+		stored.setBefore(func(*storage.Operation) error { <-release; return errFull })
+		began := time.Now()
+		s.failJobs("job", 100)
+		s.Flush(time.Minute)
+		reloaded := s.reload()
+		assert.Equal(t, time.Minute, time.Since(began))
 		close(release)
-		require.NoError(t, s.Close(t.Context(), time.Minute))
-		document, err := decode(storage.values[stateKey])
-		require.NoError(t, err)
-		assert.Equal(t, 100, document.Targets[0].Memory.Attempts)
-		assert.Len(t, document.Events, 100)
+		synctest.Wait()
+		stored.setBefore(nil)
+		reloaded.close()
+		assert.Equal(t, s.encoded(), open(t, stored, "boot-a").encoded())
 	})
 }
 
-// FuzzStoredState checks that any accepted document can be used and stored again.
-func FuzzStoredState(f *testing.F) {
-	f.Add(version1(f))
-	f.Add([]byte(`{"version":1,"targets":[{"id":"a","memory":{"attempts":-5,"permanent":true,"recent_faults":["0001-01-01T00:00:00Z"]}}]}`))
-	f.Fuzz(func(t *testing.T, stored []byte) {
-		document, err := decode(stored)
-		if err != nil {
-			return
-		}
-		for _, e := range document.Events {
-			assert.NotEmpty(t, e.Sentence(), "%v at %v", e.Severity(), e.Time())
-		}
-		w := watchdog.New()
-		defer w.Close()
-		for i, target := range document.Targets {
-			watched, err := w.Register(watchdog.Config{ID: strconv.Itoa(i), Memory: target.Memory})
-			require.NoError(t, err)
-			watched.Activity(1)
-			assert.GreaterOrEqual(t, watched.Stats().Attempts, 0)
-		}
-		again, err := json.Marshal(document)
-		require.NoError(t, err)
-		_, err = decode(again)
-		require.NoError(t, err)
+func TestStateThatIsUnreadableAtTheStartIsAddedLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stored := newMemoryStorage(nil)
+		s := open(t, stored, "boot-a")
+		s.failJobs("old", 2)
+		s.close()
+		release := make(chan struct{})
+		stored.setBefore(func(*storage.Operation) error { <-release; return nil })
+
+		began := time.Now()
+		s = open(t, stored, "boot-a")
+		assert.Equal(t, writeback.HangTimeout, time.Since(began))
+		s.failJobs("new", 3)
+		close(release)
+		s.close()
+		s = open(t, stored, "boot-a")
+		assert.Len(t, s.Targets(), 5)
+		assert.Len(t, s.Queue().UIDs(), 5)
 	})
+}
+
+func TestRecordsThatStorageLostAreWrittenAgain(t *testing.T) {
+	stored := newMemoryStorage(nil)
+	s := open(t, stored, "boot-a")
+	s.failJobs("job", 3)
+	s.Flush(time.Minute)
+	stored.setBefore(func(*storage.Operation) error {
+		stored.setBefore(nil)
+		clear(stored.values)
+		return writeback.ErrRecordsLost
+	})
+	s.failGPU()
+	s.close()
+	assert.Equal(t, s.encoded(), open(t, stored, "boot-a").encoded())
+}
+
+func TestBatchIsStoredWithItsSequenceNumbersBeforeItIsSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stored := newMemoryStorage(nil)
+		s := open(t, stored, "boot-a")
+		batches := 0
+		s.StartDelivery(func(_ context.Context, batch []*event.Event) error {
+			batches++
+			for _, e := range batch {
+				assert.Contains(t, stored.withPrefix("record."), toJSON(t, &record{Event: e}))
+			}
+			return nil
+		})
+		for i := range 500 {
+			s.failJobs(fmt.Sprint(i), 1)
+			s.Delete(Key{Scope: "1000", ID: fmt.Sprint(i, "0")})
+			time.Sleep(50 * time.Millisecond)
+		}
+		s.Queue().Close(t.Context())
+		s.close()
+		assert.Greater(t, batches, 100)
+		assert.Empty(t, stored.withPrefix("record."))
+		assert.EqualValues(t, 500, open(t, stored, "boot-a").Queue().Sequence())
+	})
+}
+
+func TestAnEventCostsTheSameBehindABacklog(t *testing.T) {
+	bytesForOneJob := func(backlog int) (written int) {
+		synctest.Test(t, func(t *testing.T) {
+			stored := newMemoryStorage(nil)
+			s := open(t, stored, "boot-a")
+			s.StartDelivery(func(context.Context, []*event.Event) error { return errors.New("the backend is down") })
+			s.failJobs("old", backlog)
+			time.Sleep(time.Minute)
+			synctest.Wait()
+			before := stored.writtenBytes
+			s.failJobs("new", 1)
+			time.Sleep(time.Minute)
+			stopped, cancel := context.WithCancel(t.Context())
+			cancel()
+			s.Queue().Close(stopped)
+			s.close()
+			written = stored.writtenBytes - before
+		})
+		return written
+	}
+	assert.Less(t, bytesForOneJob(2000), 2*bytesForOneJob(0))
 }

@@ -1,15 +1,8 @@
-// Package state stores what must survive a restart of the collector: the state of each target and device, the
-// registered targets, and the undelivered events.
-//
-// The state is one document that is always written whole, so a decision and its event are stored together or not
-// at all.
 package state
 
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,21 +12,6 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
-
-// version is the version of the stored format. A change that an older release would misread needs a new version,
-// and a migration in decode.
-const version = 1
-
-// Document is all the state of one receiver.
-type Document struct {
-	Version int    `json:"version"`
-	BootID  string `json:"boot_id"`
-	event.Pending
-	Targets []Target `json:"targets,omitempty"`
-	// Devices is keyed by device id. KernelLog is the sequence number that follows the last handled kernel log record.
-	Devices   map[string]Device `json:"devices,omitempty"`
-	KernelLog uint64            `json:"kernel_log,omitempty"`
-}
 
 // Device is the stored state of one device.
 type Device struct {
@@ -79,37 +57,76 @@ type Registration struct {
 	Process          host.Instance `json:"process,omitzero"`
 }
 
-func decode(stored []byte) (*Document, error) {
-	var header struct {
-		Version int `json:"version"`
-	}
-	if err := json.Unmarshal(stored, &header); err != nil {
-		return nil, fmt.Errorf("the state is corrupt: %w", err)
-	}
-	if header.Version > version {
-		return nil, fmt.Errorf("the state has format %d from a newer release; this release supports format %d", header.Version, version)
-	}
-	document := &Document{}
-	if err := json.Unmarshal(stored, document); err != nil {
-		return nil, fmt.Errorf("the state is corrupt: %w", err)
-	}
-	if document.Version < 1 || slices.ContainsFunc(document.Events, func(e event.Event) bool { return !e.Valid() }) {
-		return nil, errors.New("the state is corrupt: it has no format version, or contains an event without a kind")
-	}
-	return document, nil
+// record is one stored value: an event, a target or a device. It can be used without any other value.
+type record struct {
+	// BootID is the boot in which a target or a device was stored.
+	BootID   string       `json:"boot_id,omitempty"`
+	Event    *event.Event `json:"event,omitempty"`
+	Target   *Target      `json:"target,omitempty"`
+	DeviceID string       `json:"device_id,omitempty"`
+	Device   *Device      `json:"device,omitempty"`
 }
 
-// dropBootState removes the state that a reboot invalidates: jobs, pids, device faults and the kernel log
-// position.
-func (d *Document) dropBootState() {
-	d.Targets = slices.DeleteFunc(d.Targets, func(t Target) bool { return t.Registration != nil || strings.HasPrefix(t.ID, RecoveryPrefix) })
-	d.Devices = nil
-	d.KernelLog = 0
-	for i := range d.Targets {
-		t := &d.Targets[i]
-		t.Running = false
-		t.Process = host.Instance{}
-		t.Memory.Idle = false
-		t.Memory.QuietUntil = time.Time{}
+// recordID identifies a record. The key's ID is an event's UID, a target's id or a device's id.
+type recordID struct {
+	kind recordKind
+	Key
+}
+
+type recordKind uint8
+
+const (
+	kindEvent recordKind = iota
+	kindTarget
+	kindDevice
+)
+
+func eventID(uid string) recordID { return recordID{kindEvent, Key{ID: uid}} }
+func targetID(key Key) recordID   { return recordID{kindTarget, key} }
+func deviceID(id string) recordID { return recordID{kindDevice, Key{ID: id}} }
+
+func (r *record) id() recordID {
+	switch {
+	case r.Event != nil:
+		return eventID(r.Event.UID)
+	case r.Target != nil:
+		return targetID(r.Target.Key)
+	default:
+		return deviceID(r.DeviceID)
 	}
+}
+
+func decodeRecord(stored []byte) (*record, error) {
+	r := &record{}
+	if err := json.Unmarshal(stored, r); err != nil {
+		return nil, err
+	}
+	return r, r.validate()
+}
+
+func (r *record) validate() error {
+	switch {
+	case r.Event != nil && !r.Event.Valid():
+		return errors.New("an event has no kind or no uid")
+	case r.Event == nil && r.Target == nil && r.Device == nil:
+		return errors.New("a record is empty")
+	default:
+		return nil
+	}
+}
+
+// afterReboot returns what a reboot leaves of the record, or nil. Jobs, pids and devices' faults end with the boot.
+func (r *record) afterReboot() *record {
+	if r.Event != nil {
+		return r
+	}
+	t := r.Target
+	if t == nil || t.Registration != nil || strings.HasPrefix(t.ID, RecoveryPrefix) {
+		return nil
+	}
+	t.Running = false
+	t.Process = host.Instance{}
+	t.Memory.Idle = false
+	t.Memory.QuietUntil = time.Time{}
+	return r
 }
