@@ -1,6 +1,10 @@
-// Package otlpexporter is the Collector's otlp_grpc exporter, with the same name and configuration, and one difference:
-// the metrics of users' targets are sent at once, on their own connection, and are never queued or retried.
+// Package otlpexporter is the Collector's otlp_grpc exporter, with the same name and configuration, and two differences.
+//
+// The metrics of users' targets are sent at once, on their own connection, and are never queued or retried.
 // They can be a thousand times the size of the device metrics, so in an outage they would fill the queue.
+//
+// It resumes within seconds after an outage. gRPC waits up to two minutes between attempts to connect, and the
+// Collector has no setting for that.
 package otlpexporter
 
 import (
@@ -22,25 +26,24 @@ import (
 // NewFactory returns the factory of the otlp_grpc exporter.
 func NewFactory() exporter.Factory {
 	base := upstream.NewFactory().(xexporter.Factory)
-	return xexporter.NewFactory(base.Type(), base.CreateDefaultConfig,
+	return xexporter.NewFactory(base.Type(), createDefaultConfig,
 		xexporter.WithDeprecatedTypeAlias(component.MustNewType("otlp")),
 		xexporter.WithMetrics(createMetrics, base.MetricsStability()),
-		xexporter.WithLogs(base.CreateLogs, base.LogsStability()),
+		xexporter.WithLogs(createReconnectingLogs, base.LogsStability()),
 		xexporter.WithTraces(base.CreateTraces, base.TracesStability()),
 		xexporter.WithProfiles(base.CreateProfiles, base.ProfilesStability()),
 	)
 }
 
 func createMetrics(ctx context.Context, settings exporter.Settings, config component.Config) (exporter.Metrics, error) {
-	base := upstream.NewFactory()
-	configured, err := base.CreateMetrics(ctx, settings, config)
+	configured, err := createReconnectingMetrics(ctx, settings, config)
 	if err != nil {
 		return nil, err
 	}
 	directConfig := *config.(*upstream.Config)
 	directConfig.QueueConfig = configoptional.None[exporterhelper.QueueBatchConfig]()
 	directConfig.RetryConfig.Enabled = false
-	direct, err := base.CreateMetrics(ctx, settings, &directConfig)
+	direct, err := createReconnectingMetrics(ctx, settings, &directConfig)
 	if err != nil {
 		return nil, err
 	}
