@@ -41,6 +41,9 @@ type Reader struct {
 	close    func() error
 	backlog  backlog
 	bootTime time.Time
+	// onEnd gets the next sequence number when the backlog has been handled, and again when Run returns
+	// after that.
+	onEnd func(next uint64)
 
 	lost atomic.Uint64
 	// nextSequence is the expected sequence number, or 0 before the first record.
@@ -61,7 +64,7 @@ func Open(path string, bootTime time.Time) (*Reader, error) {
 }
 
 func newReader(s stream, b backlog, bootTime time.Time) *Reader {
-	return &Reader{stream: s, close: sync.OnceValue(s.Close), backlog: b, bootTime: bootTime}
+	return &Reader{stream: s, close: sync.OnceValue(s.Close), backlog: b, bootTime: bootTime, onEnd: func(uint64) {}}
 }
 
 // Close releases a reader that will not be run. After Run it does nothing.
@@ -76,7 +79,13 @@ func (r *Reader) Run(ctx context.Context, handle func(Message)) error {
 	defer r.Close()
 	defer context.AfterFunc(ctx, func() { _ = r.Close() })()
 	messages := newAssembler(handle)
-	defer messages.flush()
+	pastBacklog := false
+	defer func() {
+		messages.flush()
+		if pastBacklog {
+			r.onEnd(r.nextSequence)
+		}
+	}()
 
 	var lines lineSplitter
 	handleLine := func(line []byte, start int64) {
@@ -86,13 +95,20 @@ func (r *Reader) Run(ctx context.Context, handle func(Message)) error {
 	}
 	buffer := make([]byte, readSize)
 	failedReads := 0
+	var bytesRead int64
 	for {
+		readBacklog := bytesRead >= r.backlog.bytes && r.nextSequence >= r.backlog.sequence
+		if !pastBacklog && readBacklog && messages.pending.deadline.IsZero() && ctx.Err() == nil {
+			pastBacklog = true
+			r.onEnd(r.nextSequence)
+		}
 		n, err := r.read(buffer, messages.pending.deadline)
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case err == nil:
 			failedReads = 0
+			bytesRead += int64(n)
 			lines.feed(buffer[:n], handleLine)
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			messages.flush()

@@ -21,6 +21,9 @@ const (
 	// deviceListTimeout is how long the watcher waits for the backends to list their devices.
 	// After that, an error of a device that is not listed yet has the PCI address as its id.
 	deviceListTimeout = 10 * time.Second
+	// shortAbsence is how long the log may go unread before its errors count as replayed. After a longer time, the
+	// device may have been reset or replaced.
+	shortAbsence = 5 * time.Minute
 )
 
 // Config is the kernel_log section of the configuration.
@@ -58,6 +61,11 @@ type Watcher struct {
 	Sink   Sink
 	// From is the sequence number of the first record that an earlier collector did not handle.
 	From uint64
+	// ReadAt is a time at which an earlier collector had read the log to its end, or zero.
+	ReadAt time.Time
+	// OnEnd, if set, is called with the next value of From when the log has been read to its end: at the start,
+	// and when reading stops.
+	OnEnd func(next uint64)
 	// OnOOMKill, if set, is called for each process that the out-of-memory killer kills from now on.
 	OnOOMKill func(pid int32)
 	// RetryDelay is the time between attempts to open the log.
@@ -65,10 +73,13 @@ type Watcher struct {
 	Logger     *zap.Logger
 
 	warned bool
+	// continues is true if the log has been read before in this boot.
+	continues bool
 }
 
 // Start opens the log, so that every later record counts as new, and returns the function that follows it.
 func (w *Watcher) Start() (run func(context.Context)) {
+	w.continues = w.From > 0 || !w.ReadAt.IsZero()
 	reader, err := w.open()
 	return func(ctx context.Context) {
 		select {
@@ -78,6 +89,7 @@ func (w *Watcher) Start() (run func(context.Context)) {
 		}
 		for {
 			if err == nil {
+				reader.onEnd = w.reachedEnd
 				err = reader.Run(ctx, w.handle)
 				if lost := reader.Lost(); lost > 0 {
 					w.Logger.Info("The kernel overwrote some of its log before it was read", zap.Uint64("records", lost))
@@ -126,9 +138,39 @@ func (w *Watcher) failed(err error) {
 		zap.String("problem", err.Error()+": give the collector CAP_SYSLOG and, in a container, the device /dev/kmsg; or set kernel_log: {enabled: false}"))
 }
 
+func (w *Watcher) reachedEnd(next uint64) {
+	w.From = cmp.Or(next, w.From)
+	w.ReadAt = time.Now()
+	w.continues = true
+	if w.OnEnd != nil {
+		w.OnEnd(w.From)
+	}
+}
+
+// treatAsNewIfRecent clears Replayed for a message that was logged during a reload or a short restart.
+func (w *Watcher) treatAsNewIfRecent(message *Message) {
+	switch {
+	case w.continues && isRecent(message.Time):
+		// A collector that was killed has not stored when it stopped, so the record's own time decides.
+		message.Replayed = false
+	case isRecent(w.ReadAt):
+		// The record cannot be as old as its time says: the kernel's clock stops while the host is suspended.
+		message.Replayed = false
+		message.Time = time.Now()
+	}
+}
+
+func isRecent(at time.Time) bool {
+	age := time.Since(at)
+	return age >= 0 && age <= shortAbsence
+}
+
 func (w *Watcher) handle(message Message) {
-	if message.Replayed && message.Sequence < w.From {
-		return
+	if message.Replayed {
+		if message.Sequence < w.From {
+			return
+		}
+		w.treatAsNewIfRecent(&message)
 	}
 	w.From = message.Sequence + 1
 	if message.Origin == OriginOOM && !message.Replayed && w.OnOOMKill != nil {

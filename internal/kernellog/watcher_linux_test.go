@@ -1,6 +1,7 @@
 package kernellog
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -105,4 +106,37 @@ func TestALogThatCannotBeOpenedIsRetriedAndWarnedOfOnce(t *testing.T) {
 		require.Equal(t, 1, log.FilterLevelExact(zap.WarnLevel).Len())
 		assert.Contains(t, log.All()[0].ContextMap()["problem"], "CAP_SYSLOG")
 	})
+}
+
+func TestRecordsAfterTheStoredPositionAreNewAfterAShortAbsence(t *testing.T) {
+	for name, c := range map[string]struct {
+		// readAgo is 0 if the log was never read before.
+		readAgo, loggedAgo time.Duration
+		replayed           bool
+	}{
+		"first start":                 {0, time.Second, true},
+		"reload":                      {time.Second, time.Hour, false},
+		"killed long after its start": {time.Hour, time.Second, false},
+		"stopped for an hour":         {time.Hour, 30 * time.Minute, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "kmsg")
+			require.NoError(t, os.WriteFile(path, []byte("4,8,0,-;"+xid(119)+"\n4,9,0,-;no error\n"), 0o600))
+			sink := &fakeSink{known: make(chan struct{}), calls: make(chan string, 100)}
+			close(sink.known)
+			w := &Watcher{
+				Config: Config{Path: path}, Boot: host.Boot{Time: time.Now().Add(-c.loggedAgo)}, Sink: sink, Logger: zap.NewNop(),
+				OnEnd: func(next uint64) { sink.calls <- fmt.Sprint("end ", next) },
+			}
+			if c.readAgo > 0 {
+				w.ReadAt = time.Now().Add(-c.readAgo)
+			}
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			go w.Start()(ctx)
+			sink.expect(t, "readable true", fmt.Sprintf("119 on 0000:1a:00.0, replayed %v, next 9", c.replayed), "end 10")
+			cancel()
+			sink.expect(t, "end 10")
+		})
+	}
 }
