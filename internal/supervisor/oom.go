@@ -15,9 +15,6 @@ const (
 	oomRecordWait = 10 * time.Millisecond
 )
 
-// oomKills is unused.
-type oomKills struct{}
-
 // oomKill is a kill of a target's process, or of one of its descendants, by the kernel's OOM killer.
 type oomKill struct {
 	pid int32

@@ -49,7 +49,6 @@ type Registry struct {
 	registered int
 	// apiUsers holds, by target id, the additional user who may send heartbeats to a configured target.
 	apiUsers       map[string]uint32
-	oomKills       oomKills
 	targetProblems sharedProblems
 	systemState    systemStateCache
 	// followed holds the registered targets that may have a pidfd.

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -214,6 +215,9 @@ func (r *Registry) checkRegistration(caller Caller, request *client.Registration
 	}
 	if request.PID > 0 {
 		registration.Process, err = r.Root.Instance(request.PID)
+	}
+	if host.IsOwnProblem(err) {
+		return nil, fmt.Errorf("the collector cannot read process %d, so register without a pid: %w", request.PID, err)
 	}
 	if err != nil || request.PID < 0 {
 		return nil, fmt.Errorf("pid is %d: give the pid of a running process, as seen in the collector's pid namespace", request.PID)
