@@ -150,6 +150,8 @@ func (n *Node) Start(ctx context.Context) error {
 			n.recovery.Start()
 		}
 		kernelLog.From = settings.Supervision.Store.KernelLog()
+		kernelLog.ReadAt = settings.Supervision.Store.KernelLogReadAt()
+		kernelLog.OnEnd = settings.Supervision.Store.SetKernelLogEnd
 		kernelLog.OnOOMKill = n.Targets.RecordOOMKill
 		n.running.Go(func() { n.followVerdicts(running) })
 	}
