@@ -9,16 +9,13 @@ import (
 
 // lateTimerThreshold is the timer delay above which the watchdog assumes that its own process was stopped or had
 // no CPU time, and so could not receive heartbeats.
-const lateTimerThreshold = time.Second
+const lateTimerThreshold = 100 * time.Millisecond
 
 // Target is one watched workload. Its methods are safe for concurrent use, never wait for a callback, and do
 // nothing after it is unregistered.
 type Target struct {
 	watchdog *Watchdog
-	config   Config
-	// ctx is the context of the callbacks. Unregister cancels it.
-	ctx    context.Context
-	cancel context.CancelFunc
+	config   targetConfig
 
 	mu           sync.Mutex
 	machine      *machine
@@ -27,6 +24,17 @@ type Target struct {
 	registeredAt instant
 	checkedAt    instant
 	removed      bool
+	// cancelPoll is nil between polls. restartContext and cancelRestart are nil until the first restart.
+	cancelPoll, cancelRestart context.CancelFunc
+	restartContext            context.Context
+}
+
+// targetConfig is the part of a [Config] that is needed after registration. There can be many thousands of targets.
+type targetConfig struct {
+	ID, Scope string
+	MayEnd    bool
+	Status    func(ctx context.Context) (Status, error)
+	Restart   func(ctx context.Context, attempt *Attempt) error
 }
 
 // Activity reports that some items were processed. It also counts as a heartbeat; with zero items it is only a
@@ -135,7 +143,11 @@ func (t *Target) Unregister() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.removed = true
-	t.cancel()
+	for _, cancel := range []context.CancelFunc{t.cancelPoll, t.cancelRestart} {
+		if cancel != nil {
+			cancel()
+		}
+	}
 	if t.timer != nil {
 		t.timer.Stop()
 	}
@@ -165,10 +177,10 @@ func (t *Target) update(apply func(m *machine, now instant)) {
 		t.publish(now)
 	}
 	if actions.poll {
-		t.watchdog.running.Go(t.poll)
+		t.startPoll()
 	}
 	if attempt := actions.restart; attempt != nil {
-		t.watchdog.running.Go(func() { t.restart(attempt) })
+		t.startRestart(attempt)
 	}
 	// The timer is only moved earlier. Letting it fire too early costs less than moving it on every activity.
 	if actions.wakeAt < t.wakeAt {
@@ -203,9 +215,17 @@ func (t *Target) setTimer(after time.Duration) {
 
 func (t *Target) wake() { t.update(func(*machine, instant) {}) }
 
-func (t *Target) poll() {
-	ctx, cancel := context.WithTimeout(t.ctx, t.machine.policy.pollTimeout())
-	defer cancel()
+// startPoll must be called with t.mu held.
+func (t *Target) startPoll() {
+	ctx, cancel := context.WithTimeout(context.Background(), t.machine.policy.pollTimeout())
+	t.cancelPoll = cancel
+	t.watchdog.running.Go(func() {
+		defer cancel()
+		t.poll(ctx)
+	})
+}
+
+func (t *Target) poll(ctx context.Context) {
 	var status Status
 	err := catchPanic(func() (err error) {
 		status, err = t.config.Status(ctx)
@@ -214,11 +234,24 @@ func (t *Target) poll() {
 	if err != nil && ctx.Err() != nil {
 		err = errPollTimeout
 	}
-	t.update(func(m *machine, now instant) { m.pollFinished(now, &status, err) })
+	t.update(func(m *machine, now instant) {
+		t.cancelPoll = nil
+		m.pollFinished(now, &status, err)
+	})
 }
 
-func (t *Target) restart(attempt *Attempt) {
-	err := catchPanic(func() error { return t.config.Restart(t.ctx, attempt) })
+// startRestart must be called with t.mu held. A callback may use its context for
+// what it starts, so the context ends only when the target is unregistered.
+func (t *Target) startRestart(attempt *Attempt) {
+	if t.restartContext == nil {
+		t.restartContext, t.cancelRestart = context.WithCancel(context.Background())
+	}
+	ctx := t.restartContext
+	t.watchdog.running.Go(func() { t.restart(ctx, attempt) })
+}
+
+func (t *Target) restart(ctx context.Context, attempt *Attempt) {
+	err := catchPanic(func() error { return t.config.Restart(ctx, attempt) })
 	t.update(func(m *machine, now instant) {
 		before := m.restarts
 		m.restartFinished(now, attempt, err)

@@ -2,7 +2,6 @@ package watchdog
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -41,7 +40,7 @@ type Watchdog struct {
 
 type key struct{ scope, id string }
 
-func (c *Config) key() key { return key{c.Scope, c.ID} }
+func (c *targetConfig) key() key { return key{c.Scope, c.ID} }
 
 // Option configures a new watchdog.
 type Option func(*Watchdog)
@@ -73,20 +72,20 @@ func (w *Watchdog) add(config Config) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
+	kept := targetConfig{ID: config.ID, Scope: config.Scope, MayEnd: config.MayEnd, Status: config.Status, Restart: config.Restart}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
 	case w.closed:
 		return nil, ErrClosed
-	case w.targets[config.key()] != nil:
+	case w.targets[kept.key()] != nil:
 		return nil, ErrDuplicate
 	}
 	now := w.now()
-	t := &Target{watchdog: w, config: config, wakeAt: never, registeredAt: now}
+	t := &Target{watchdog: w, config: kept, wakeAt: never, registeredAt: now}
 	t.machine = newMachine(now, policy, config.Status != nil, config.Restart != nil)
 	t.machine.restore(now, time.Now(), &config.Memory)
-	t.ctx, t.cancel = context.WithCancel(context.Background())
-	w.targets[config.key()] = t
+	w.targets[kept.key()] = t
 	return t, nil
 }
 
