@@ -56,7 +56,8 @@ func (f *Follower) checkStopAllowed() error {
 	case f.selector.PIDFile != "":
 		return nil
 	}
-	matches, _, err := f.topLevelMatches(f.root.Scan())
+	// Targets that find their processes at the same time share one scan.
+	matches, _, err := f.topLevelMatches(f.scanner.scanAfter(time.Now().Add(-time.Second)))
 	if len(matches) > 1 {
 		return fmt.Errorf("%d unrelated processes match, including %d and %d: make the selector more specific", len(matches), matches[0].PID, matches[1].PID)
 	}

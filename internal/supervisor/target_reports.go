@@ -39,7 +39,7 @@ func (t *target) finish(exitCode int) {
 	report := pendingReport{exitCode: &exitCode}
 	if exitCode != 0 {
 		// The fault is raised here, because a poll would first wait for the startup grace of a new or ended job.
-		report.fault = &watchdog.Fault{Kind: watchdog.FaultCrash, Detail: failedExitDetail(exitCode)}
+		report.fault = t.failedExitFault(exitCode)
 	}
 	t.keepIfNoProcess(report)
 	if report.fault != nil {

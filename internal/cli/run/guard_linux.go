@@ -111,16 +111,22 @@ func (c *command) startGuarded(p *program, streams streams, onExit func(exit)) e
 		_ = requests.Encode(true) // The guard may have exited.
 		_ = socket.Close()
 	})
-	// If a signal kills the guard, a read fails, and that signal counts as the command's.
-	_ = requests.Encode(p)
+	_ = requests.Encode(p) // If this fails, the read fails too.
 	var started guardStarted
-	if err := answers.Decode(&started); err == nil {
-		if started.PID == 0 {
-			return started.Error
+	switch err := answers.Decode(&started); {
+	case err != nil:
+		// A signal that kills the guard counts as the command's. Otherwise the guard has failed, for example at a limit on threads.
+		result := <-guardExit
+		if !result.signalled {
+			return errNoGuard
 		}
-		process, _ := os.FindProcess(started.PID) // It never fails on Linux.
-		c.process.Store(process)
+		go onExit(result)
+		return nil
+	case started.PID == 0:
+		return started.Error
 	}
+	process, _ := os.FindProcess(started.PID) // It never fails on Linux.
+	c.process.Store(process)
 	go func() {
 		var ended guardEnded
 		err := answers.Decode(&ended)

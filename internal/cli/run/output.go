@@ -66,6 +66,7 @@ func (o *output) open() (stdout, stderr *os.File, err error) {
 	for _, s := range o.streams {
 		readEnd, writeEnd, err := os.Pipe()
 		if err != nil {
+			_ = stdout.Close() // It is nil for the first stream.
 			return nil, nil, fmt.Errorf("%w: %w", errNoPipe, err)
 		}
 		s.limitWait()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/progress"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -66,11 +67,19 @@ func newWorkload(config *Config, processes processes, output *output, messages *
 	return w
 }
 
-// launch starts the command. Its result has the status 0, unless the command cannot be started.
-// For a restart, the caller must hold w.mu.
+// launch starts the command for the first time. Its result has the status 0, unless the command cannot be started.
 func (w *workload) launch() exit {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.startProcess(); err != nil {
+		return w.cannotRun(err)
+	}
+	return exit{}
+}
+
+// startProcess must be called with w.mu held.
+func (w *workload) startProcess() error {
 	w.starts++
-	w.ending = false
 	start := w.starts
 	err := w.processes.start(func(result exit) {
 		w.mu.Lock()
@@ -80,11 +89,13 @@ func (w *workload) launch() exit {
 			w.result <- result
 		}
 	})
-	if err != nil {
-		w.messages.printf("Cannot run %s: %v", w.config.Command[0], err)
-		return startFailure(err)
-	}
-	return exit{}
+	w.ending = err != nil
+	return err
+}
+
+func (w *workload) cannotRun(err error) exit {
+	w.messages.printf("Cannot run %s: %v", w.config.Command[0], err)
+	return startFailure(err)
 }
 
 // supervise watches the started command and forwards signals to it, until there is a final exit status.
@@ -196,21 +207,38 @@ func (w *workload) stop(ctx context.Context) bool {
 
 // Start implements [supervisor.Workload].
 func (w *workload) Start(ctx context.Context, attempt *watchdog.Attempt, _ []int32) error {
-	w.mu.Lock()
-	result := w.stoppedExit()
-	if w.config.OnStall == Restart && w.termination == nil {
-		w.messages.printf("Restarting the command: restart %d of %d.", attempt.Number, w.config.MaxRestarts)
-		result = w.launch()
-		if result.status == 0 {
-			w.reporter.notify(watchdog.EventRestart)
-		}
-	}
-	w.mu.Unlock()
+	result := w.restart(attempt)
 	if result.status == 0 {
 		return nil
 	}
 	w.result <- result
 	return waitForShutdown(ctx)
+}
+
+// restart has the status 0 if it has started the command. It waits while a limit, as on processes, prevents that.
+func (w *workload) restart(attempt *watchdog.Attempt) exit {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for tries := 0; w.config.OnStall == Restart && w.termination == nil; tries++ {
+		if tries == 0 {
+			w.messages.printf("Restarting the command: restart %d of %d.", attempt.Number, w.config.MaxRestarts)
+		}
+		err := w.startProcess()
+		if err == nil {
+			w.reporter.notify(watchdog.EventRestart)
+			return exit{}
+		}
+		if _, reached := host.OwnLimit(err); !reached {
+			return w.cannotRun(err)
+		}
+		if tries == 0 {
+			w.messages.printf("Cannot run %s yet, because a limit on processes, files or memory is reached: %v. Trying again each second.", w.config.Command[0], err)
+		}
+		w.mu.Unlock()
+		time.Sleep(time.Second)
+		w.mu.Lock()
+	}
+	return w.stoppedExit()
 }
 
 // stoppedExit is the result after a stop with no restart. The caller must hold w.mu.

@@ -181,6 +181,18 @@ func TestStalledCommandIsStoppedOrRestarted(t *testing.T) {
 	}
 }
 
+func TestRestartWaitsAtTheLimitOnProcesses(t *testing.T) {
+	withFixture(t, Config{OnStall: Restart}, func(t *testing.T, f *fixture) {
+		f.fake.fail(syscall.EAGAIN, nil)
+		advance(2 * stallTimeout)
+		assert.EqualValues(t, stillRunning, f.status.Load())
+		assert.Equal(t, 1, strings.Count(f.printed.String(), "Cannot run train yet"))
+		f.fake.fail(nil, nil)
+		advance(2 * time.Second)
+		assert.EqualValues(t, 1, f.job.Stats().Restarts)
+	})
+}
+
 func TestRestartedCommandsOwnExitIsFinal(t *testing.T) {
 	withFixture(t, Config{OnStall: Restart}, func(t *testing.T, f *fixture) {
 		advance(stallTimeout + 2*stopDuration)
