@@ -57,7 +57,6 @@ func TestDamagedFileIsSetAsideAndReplaced(t *testing.T) {
 		c := openWriter(source)
 		c.put(records)
 		c.close()
-		partlySaved := 0
 		for name, damaged := range damages(source.content()) {
 			d := newDirectory(t, component.KindReceiver)
 			d.overwrite(damaged)
@@ -76,13 +75,12 @@ func TestDamagedFileIsSetAsideAndReplaced(t *testing.T) {
 			require.NoError(t, err)
 			require.True(t, bytes.Equal(damaged, kept), name)
 			require.Len(t, d.problems.Current(), 1, name)
-			if len(found) > len(records)/2 && len(found) < len(records) {
-				partlySaved++
+			if strings.HasPrefix(name, "zeros") || strings.HasPrefix(name, "random page") {
+				require.Greater(t, len(found), len(records)/2, "%s: one damaged page must not lose the others", name)
 			}
 			require.Equal(t, newRecord, d.open().get(newRecord), name)
 			require.Len(t, d.setAside(), 1, name)
 		}
-		assert.Greater(t, partlySaved, 20, "one damaged page must not lose the others")
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 )
@@ -21,21 +22,32 @@ func (f *file) replace(reason error) error {
 	damage, err := f.copyTo(temporary)
 	reason = cmp.Or(reason, damage)
 	if err == nil {
-		err = f.closeDatabase()
-	}
-	if err == nil && reason != nil {
-		err = f.setAside(reason)
-	}
-	if err == nil {
-		err = os.Rename(temporary, f.path)
+		err = f.moveIntoPlace(temporary, reason)
 	}
 	if err != nil && reason != nil {
 		return fmt.Errorf("%w, and it cannot be replaced: %w", reason, err)
 	}
-	if err == nil {
-		f.damage = nil
-	}
 	return err
+}
+
+func (f *file) moveIntoPlace(temporary string, setAsideReason error) error {
+	if err := f.closeDatabase(); err != nil {
+		return err
+	}
+	if setAsideReason != nil {
+		if err := f.setAside(setAsideReason); err != nil {
+			return err
+		}
+	}
+	f.damage = nil
+	if err := os.Rename(temporary, f.path); err != nil {
+		return err
+	}
+	if directory, err := os.Open(filepath.Dir(f.path)); err == nil {
+		defer directory.Close()
+		_ = directory.Sync() // Not every system can sync a directory.
+	}
+	return nil
 }
 
 // copyTo creates a file with the records that can be read.

@@ -9,104 +9,59 @@ import (
 	"hash/fnv"
 	"io"
 	"os"
+	"slices"
 
 	"go.etcd.io/bbolt"
 )
 
-// These constants and the structs below are bbolt's file format, version 2.
-const (
-	pageHeaderSize   = 16
-	elementSize      = 16
-	bucketHeaderSize = 16
-
-	branchPage   = 0x01
-	leafPage     = 0x02
-	freelistPage = 0x10
-	bucketEntry  = 0x01
-
-	noFreelist = ^uint64(0)
-	// longFreelist is the count of a freelist page whose first entry has the real count.
-	longFreelist = 0xFFFF
-)
-
-type pageHeader struct {
-	ID           uint64
-	Flags, Count uint16
-	// Overflow is the number of following pages that belong to this one.
-	Overflow uint32
-}
-
-type metaPage struct {
-	Header                              pageHeader
-	Magic, Version, PageSize, Flags     uint32
-	Root, RootSequence, Freelist, Pages uint64
-	Transaction, Checksum               uint64
-}
-
-type branchElement struct {
-	Offset, KeySize uint32
-	Child           uint64
-}
-
-type leafElement struct{ Flags, Offset, KeySize, ValueSize uint32 }
-
 // scanner reads a bbolt file without trusting it. bbolt's own check crashes the process on some damage, and cannot
 // read the records that follow a damaged page.
 type scanner struct {
-	file     io.ReaderAt
-	pageSize uint64
+	file           io.ReaderAt
+	size, pageSize uint64
 	// used marks each page that has been read or is free.
 	used []bool
 	// damage is the first that was found.
 	damage error
 }
 
-// newScanner reads a file's meta pages. It returns false if neither can be used.
-func newScanner(file io.ReaderAt, size int64) (*scanner, metaPage, bool) {
-	s := &scanner{file: file}
-	meta, ok := s.newestMeta()
-	if !ok {
-		s.damage = errors.New("it is not a bbolt file, or its first pages are damaged")
-		return s, meta, false
+// scan calls visit for each record that can be read. It returns the first damage that it finds, or nil.
+func scan(file io.ReaderAt, size int64, visit func(key, value []byte)) error {
+	s := &scanner{file: file, size: uint64(size)}
+	visited := false
+	for _, meta := range s.metas() {
+		s.begin(meta)
+		s.readRoot(meta.Root, func(key, value []byte) {
+			visited = true
+			visit(key, value)
+		})
+		s.checkFreelist(meta.Freelist)
+		// If a page at the top is damaged, the write before the last may still lead to the records.
+		if visited || s.damage == nil {
+			break
+		}
 	}
-	s.pageSize = uint64(meta.PageSize)
-	s.used = make([]bool, min(meta.Pages, uint64(size)/s.pageSize))
-	if uint64(len(s.used)) < meta.Pages {
-		s.fail("it is truncated")
-	}
-	return s, meta, true
+	return s.damage
 }
 
 // scanWritePages checks the pages that bbolt uses in every write without checking them: the meta pages and the list of
 // free pages. It returns the first damage that it finds, or nil.
 func scanWritePages(file io.ReaderAt, size int64) error {
-	s, meta, ok := newScanner(file, size)
-	if ok {
-		s.checkFreelist(meta.Freelist)
+	s := &scanner{file: file, size: uint64(size)}
+	if metas := s.metas(); len(metas) > 0 {
+		s.begin(metas[0])
+		s.checkFreelist(metas[0].Freelist)
 	}
 	return s.damage
 }
 
-// scan calls visit for each record that can be read. It returns the first damage that it finds, or nil.
-func scan(file io.ReaderAt, size int64, visit func(key, value []byte)) error {
-	s, meta, ok := newScanner(file, size)
-	if !ok {
-		return s.damage
+// begin prepares to read the file as one write left it.
+func (s *scanner) begin(meta metaPage) {
+	s.pageSize = uint64(meta.PageSize)
+	s.used = make([]bool, min(meta.Pages, s.size/s.pageSize))
+	if uint64(len(s.used)) < meta.Pages {
+		s.fail("it is truncated")
 	}
-	found := false
-	s.walk(s.page(meta.Root), &keyOrder{}, func(flags uint32, key, value []byte) {
-		if flags == bucketEntry && bytes.Equal(key, bucketName) && len(value) >= bucketHeaderSize {
-			found = true
-			s.readBucket(value, visit)
-		} else {
-			s.fail("it has another program's data")
-		}
-	})
-	if !found {
-		s.fail("it has no data of file_storage")
-	}
-	s.checkFreelist(meta.Freelist)
-	return s.damage
 }
 
 func (s *scanner) fail(damage string) {
@@ -115,17 +70,21 @@ func (s *scanner) fail(damage string) {
 	}
 }
 
-// newestMeta returns the newer of the two meta pages. If one is damaged, the last write may be lost.
-func (s *scanner) newestMeta() (metaPage, bool) {
-	first, firstOK := s.meta(0)
-	second, secondOK := s.meta(cmp.Or(int64(first.PageSize), int64(os.Getpagesize())))
-	if !firstOK || !secondOK {
-		s.fail("one of its first two pages is damaged")
+// metas returns those of the two meta pages that are undamaged, the newer first. Each describes one write.
+func (s *scanner) metas() []metaPage {
+	var metas []metaPage
+	first, ok := s.meta(0)
+	if ok {
+		metas = append(metas, first)
 	}
-	if secondOK && second.Transaction >= first.Transaction {
-		return second, true
+	if second, ok := s.meta(cmp.Or(int64(first.PageSize), int64(os.Getpagesize()))); ok {
+		metas = append(metas, second)
 	}
-	return first, firstOK
+	if len(metas) < metaPages {
+		s.fail("its first pages are damaged, or it is not a bbolt file")
+	}
+	slices.SortFunc(metas, func(a, b metaPage) int { return cmp.Compare(b.Transaction, a.Transaction) })
+	return metas
 }
 
 func (s *scanner) meta(offset int64) (metaPage, bool) {
@@ -165,7 +124,6 @@ func (s *scanner) page(id uint64) []byte {
 }
 
 func (s *scanner) claim(id uint64) bool {
-	const metaPages = 2
 	if id < metaPages || id >= uint64(len(s.used)) || s.used[id] {
 		s.fail(fmt.Sprintf("page %d does not exist, or is used twice", id))
 		return false
@@ -181,6 +139,22 @@ func (s *scanner) read(id, pages uint64) []byte {
 		return nil
 	}
 	return data
+}
+
+// readRoot reads the list of buckets, which must have only the bucket of the records.
+func (s *scanner) readRoot(pageID uint64, visit func(key, value []byte)) {
+	found := false
+	s.walk(s.page(pageID), &keyOrder{}, func(flags uint32, key, value []byte) {
+		if flags == bucketEntry && bytes.Equal(key, bucketName) && len(value) >= bucketHeaderSize {
+			found = true
+			s.readBucket(value, visit)
+		} else {
+			s.fail("it has another program's data")
+		}
+	})
+	if !found {
+		s.fail("it has no data of file_storage")
+	}
 }
 
 // readBucket reads the records of a bucket. A small bucket has no root page: its page follows its header.
@@ -269,16 +243,4 @@ func (s *scanner) checkFreelist(pageID uint64) {
 	if !ok {
 		s.fail("its list of free pages is damaged")
 	}
-}
-
-func decode[T pageHeader | metaPage | branchElement | leafElement | uint64](data []byte, at uint64, into *T) bool {
-	_, err := binary.Decode(data[min(at, uint64(len(data))):], binary.NativeEndian, into)
-	return err == nil
-}
-
-func part(data []byte, at uint64, size uint32) ([]byte, bool) {
-	if at+uint64(size) > uint64(len(data)) {
-		return nil, false
-	}
-	return data[at : at+uint64(size)], true
 }
