@@ -181,7 +181,7 @@ func (w *Watcher) handle(message Message) {
 	if message.Origin == OriginHost || message.Origin == OriginOOM {
 		name = "cpu"
 	}
-	w.Sink.RecordKernelError(&Error{
+	record := &Error{
 		CountedError: health.CountedError{
 			Error: device.Error{
 				DeviceID: name, Time: message.Time, Code: message.Code, Source: device.SourceKernelLog, PID: message.PID, Replayed: message.Replayed,
@@ -191,7 +191,9 @@ func (w *Watcher) handle(message Message) {
 		},
 		UID:          uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "%s/%d/%s/%s", w.Boot.ID, message.Sequence, name, message.Code)).String(),
 		NextSequence: w.From,
-	})
+	}
+	message.nameVictim(&record.Error)
+	w.Sink.RecordKernelError(record)
 	if message.Recovered && !message.Replayed {
 		w.Sink.RecordReset(name)
 	}
