@@ -1,4 +1,4 @@
-# Makes the kubelet restart an inference server when requests are waiting and no token is generated.
+# Makes the kubelet restart an inference server when requests are waiting and no token is processed.
 # The server's own health check does not detect that. The sidecar only observes, and needs no GPU or privilege.
 # This needs Kubernetes 1.29 or later. Before you apply it, set both images, the model and the exporters.
 apiVersion: v1
@@ -23,8 +23,12 @@ data:
               progress:
                 prometheus:
                   url: ${env:SERVER_URL}/metrics
-                  metric: vllm:generation_tokens_total
+                  metrics: [vllm:prompt_tokens_total, vllm:generation_tokens_total]
                   pending_metrics: [vllm:num_requests_running, vllm:num_requests_waiting]
+                  # The gauges can stay above 0 after aborted requests, so this request is sent before a stall is reported.
+                  test_request:
+                    url: ${env:SERVER_URL}/v1/completions
+                    body: '{"prompt": "test", "max_tokens": 1}'
               stall_timeout: ${env:STALL_TIMEOUT}
               # Keep this equal to the time that the startup probe allows.
               startup_grace: ${env:STARTUP_GRACE}
