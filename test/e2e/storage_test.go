@@ -134,8 +134,6 @@ func TestEveryEventArrivesInOrderThroughAnOutageAndAKill(t *testing.T) {
 	for range 2 * episodes {
 		want = append(want, "fault out_of_memory", "recovery out_of_memory")
 	}
-	// gRPC's reconnect delay has grown during the outage.
-	require.Eventually(t, func() bool { return len(s.watchdogEvents()) >= len(want) }, 2*time.Minute, 10*time.Millisecond)
 	s.expect(want...)
 
 	var uids []string
