@@ -11,13 +11,8 @@ import (
 	"time"
 )
 
-const (
-	// pidFileTolerance is how much older than its process a pid file may appear. Start times have a resolution of one second.
-	pidFileTolerance = 10 * time.Second
-	// reapWait is how long the report of an exit waits for a status that only the parent's wait call makes readable.
-	reapWait     = 250 * time.Millisecond
-	reapInterval = 2 * time.Millisecond
-)
+// pidFileTolerance is how much older than its process a pid file may appear. Start times have a resolution of one second.
+const pidFileTolerance = 10 * time.Second
 
 // Observation is the result of one poll of a followed process.
 type Observation struct {
@@ -134,11 +129,11 @@ func (f *Follower) closeWatch() {
 // Poll finds the process. An exit is always reported alone, and any successor by a later poll.
 //
 // A search for a new process shares a scan with the other followers. That scan began
-// after this follower's previous poll and after scannedAfter, which may be zero.
+// after scannedAfter or, if that is zero, after this follower's previous poll.
 func (f *Follower) Poll(scannedAfter time.Time) (Observation, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.polledAt.After(scannedAfter) {
+	if scannedAfter.IsZero() {
 		scannedAfter = f.polledAt
 	}
 	f.polledAt = time.Now()
@@ -147,7 +142,7 @@ func (f *Follower) Poll(scannedAfter time.Time) (Observation, error) {
 	if f.current.PID != 0 {
 		info, err := f.root.currentInfo(f.current.Instance)
 		if errors.Is(err, errGone) || (err != nil && f.watch.exited()) {
-			return f.reportExit(), nil
+			return f.reportExitOrFollowDaemon(), nil
 		}
 		if err != nil {
 			return Observation{}, err
@@ -212,49 +207,6 @@ func (f *Follower) suspended() bool {
 	tree := processTree{f.current.Instance: {}}
 	tree.refresh(f.root, f.root.Scan)
 	return tree.suspended(f.root)
-}
-
-// reportExit keeps the watch of the exited process, to read its status.
-func (f *Follower) reportExit() Observation {
-	watch := f.watch
-	f.watch = nil
-	exited := f.recordExit()
-	f.watch = watch
-	status := f.takeExitStatus()
-	for deadline := time.Now().Add(reapWait); f.watch != nil && time.Now().Before(deadline); status = f.takeExitStatus() {
-		time.Sleep(reapInterval)
-	}
-	return Observation{Exited: exited, ExitStatus: status}
-}
-
-// takeExitStatus closes the watch of the exited process, unless its status is still pending.
-func (f *Follower) takeExitStatus() ExitStatus {
-	if f.watch == nil {
-		return ExitStatus{}
-	}
-	status, pending := f.watch.readStatus()
-	if !pending {
-		f.closeWatch()
-	}
-	return status
-}
-
-func (f *Follower) recordExit() Instance {
-	exited := f.current
-	f.setCurrent(processInfo{})
-	f.exits++
-	if f.tracksOrphans && (exited.group == exited.PID || exited.session == exited.PID) {
-		f.exitedLeader = exited.Instance
-	}
-	return exited.Instance
-}
-
-// addGroupOfExitedLeader reads every process. It runs one poll after the exit, so that the exit is reported without delay.
-func (f *Follower) addGroupOfExitedLeader() {
-	if f.exitedLeader.PID != 0 {
-		f.tree.addGroupOf(f.root, f.exitedLeader)
-		f.exitedLeader = Instance{}
-	}
 }
 
 func (f *Follower) followPIDFile() error {

@@ -138,3 +138,31 @@ func TestChildStartedAfterTheLastPollIsStopped(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, fmt.Sprint(stopped), ReadText(dir+"/orphan"))
 }
+
+func TestDaemonTakesOverOnlyFromAParentThatSucceeded(t *testing.T) {
+	for name, c := range map[string]struct {
+		waitStatus, session int
+		takesOver           bool
+	}{
+		"a daemon":                    {session: 11, takesOver: true},
+		"a worker that is left over":  {session: 1},
+		"the child of a failed start": {session: 11, waitStatus: 1 << 8},
+	} {
+		root := fakeHost(t, 2)
+		writeStat := func(pid int, state string, parent, session, waitStatus int) {
+			telemetrytest.Tree(t, string(root), map[string]string{fmt.Sprintf("proc/%d/stat", pid): fmt.Sprintf(
+				"%d (job) %s %d 1 %d 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 %[1]d%[5]s %d\n", pid, state, parent, session, strings.Repeat(" 0", 29), waitStatus)})
+		}
+		writeStat(11, "S", 10, c.session, 0)
+		f := root.NewScanner().Follow(&Selector{Executable: "worker"}, false, nil)
+		defer f.Close()
+		_, err := f.Poll(time.Time{})
+		require.NoError(t, err)
+		writeStat(10, "Z", 1, 1, c.waitStatus)
+		writeStat(11, "S", 1, c.session, 0)
+		observed, err := f.Poll(time.Time{})
+		require.NoError(t, err)
+		assert.Equal(t, c.takesOver, observed.Instance.PID == 11, name)
+		assert.Equal(t, c.takesOver, observed.Exited.PID == 0, name)
+	}
+}

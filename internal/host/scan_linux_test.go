@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"regexp"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -129,4 +130,44 @@ func BenchmarkPollWithNoMatch(b *testing.B) {
 			})
 		}
 	}
+}
+
+func TestPatternIsMatchedOnlyAgainstNewCommandLines(t *testing.T) {
+	root := fakeHost(t, 3)
+	history := newArgumentHistory()
+	var results patternResults
+	search := func(pattern string) []int32 {
+		pids, err := root.scanWith(history).search(&Selector{Arguments: regexp.MustCompile(pattern)}, &results)
+		require.NoError(t, err)
+		return pids
+	}
+	for range 2 {
+		require.Equal(t, []int32{10}, search("rank 10"))
+	}
+	// This pattern matches every line, so the result shows which lines were tested.
+	assert.Equal(t, []int32{10}, search("rank"))
+	writeProcess(t, root, 11, "trainer")
+	writeProcess(t, root, 13, "worker")
+	assert.Equal(t, []int32{10, 11, 13}, search("rank"))
+}
+
+func TestProcessThatCannotBeReadIsNotRuledOut(t *testing.T) {
+	for readErr, want := range map[error]error{syscall.EMFILE: syscall.EMFILE, syscall.EACCES: errExecutablesHidden, syscall.ENOENT: nil} {
+		scan := fakeHost(t, 2).Scan()
+		processes, err := scan.list()
+		require.NoError(t, err)
+		_, _ = processes[1].executable.get(func() (string, error) { return "", readErr })
+		_, err = scan.Find(&Selector{Executable: "/opt/trainer"})
+		require.ErrorIs(t, err, want)
+		_, err = scan.Find(&Selector{Executable: "/opt/trainer", User: "1001"})
+		require.NoError(t, err, "another field rules the process out")
+	}
+}
+
+func TestFileInAPrivateTmpIsHiddenAndNotMissing(t *testing.T) {
+	root := Root(telemetrytest.Tree(t, t.TempDir(), map[string]string{
+		"proc/self/mountinfo": "91 80 8:1 /tmp/systemd-private-0a-devicehealth.service-x/tmp /tmp rw - ext4 /dev/sda1 rw\n",
+	}))
+	require.ErrorIs(t, checkNotInPrivateTmp(root, "/tmp/job.pid"), os.ErrPermission)
+	require.NoError(t, checkNotInPrivateTmp(root, "/data/tmp/job.pid"))
 }

@@ -55,8 +55,12 @@ type JobConfig struct {
 type Job struct {
 	// Target is set by [Job.Watch], before the first call to the workload.
 	*watchdog.Target
-	config   JobConfig
-	watching chan struct{}
+	// unregistered is nil after Watch, to save memory.
+	unregistered *watchdog.Config
+	watching     chan struct{}
+	workload     Workload
+	halted       func()
+	pollInterval time.Duration
 
 	progress, healthCheck *asyncSource
 	// cancelReads ends the source reads of the current poll.
@@ -73,25 +77,28 @@ type Job struct {
 
 // NewJob returns a job that does nothing until [Job.Watch] is called.
 func NewJob(config *JobConfig) *Job {
-	return &Job{
-		config: *config, watching: make(chan struct{}), warning: warning{readableAt: time.Now()},
+	j := &Job{
+		unregistered: new(config.Target), watching: make(chan struct{}),
+		workload: config.Workload, halted: config.Halted, pollInterval: config.Target.Policy.PollInterval,
 		progress: newAsyncSource(config.Progress), healthCheck: newAsyncSource(config.HealthCheck),
+		warning: warning{warn: config.Warn, ended: config.WarningEnded, after: config.WarnAfter, readableAt: time.Now()},
 	}
+	j.unregistered.Status = j.poll
+	j.unregistered.Policy.AwaitStatus = true
+	if config.Restarts {
+		j.unregistered.Restart = j.restart
+	}
+	return j
 }
 
 // Watch registers the job with a watchdog.
 func (j *Job) Watch(dog *watchdog.Watchdog) error {
-	config := j.config.Target
-	config.Status = j.poll
-	config.Policy.AwaitStatus = true
-	if j.config.Restarts {
-		config.Restart = j.restart
-	}
-	target, err := dog.Register(config)
+	target, err := dog.Register(*j.unregistered)
 	if err != nil {
 		return err
 	}
 	j.Target = target
+	j.unregistered = nil
 	close(j.watching)
 	return nil
 }
@@ -112,9 +119,11 @@ func (j *Job) poll(ctx context.Context) (watchdog.Status, error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline.Add(-pollMargin))
 	defer cancel()
 	j.cancelReads.Store(&cancel)
+	// The job would otherwise keep both contexts until its next poll.
+	defer j.cancelReads.Store(nil)
 
 	status := watchdog.Status{Silent: true, Work: watchdog.WorkAsSet}
-	pollErr := j.config.Workload.Poll(&status)
+	pollErr := j.workload.Poll(&status)
 	err := pollErr
 	if _, usable := errors.AsType[partialError](err); usable {
 		err = nil
@@ -125,7 +134,7 @@ func (j *Job) poll(ctx context.Context) (watchdog.Status, error) {
 		healthErr, progressErr = j.readSources(ctx, &status)
 	}
 	if !errors.Is(ctx.Err(), context.Canceled) {
-		j.warning.update(&j.config, pollErr, healthErr, progressErr, j.currentRestartProblem())
+		j.warning.update(pollErr, healthErr, progressErr, j.currentRestartProblem())
 	}
 	if pollErr != nil {
 		j.retrySoon()
@@ -135,7 +144,7 @@ func (j *Job) poll(ctx context.Context) (watchdog.Status, error) {
 
 // retrySoon keeps a job with a long poll interval from staying unknown for that long.
 func (j *Job) retrySoon() {
-	if j.config.Target.Policy.PollInterval <= maxPollInterval {
+	if j.pollInterval <= maxPollInterval {
 		return
 	}
 	if j.retry != nil {
@@ -149,7 +158,7 @@ func (j *Job) readSources(ctx context.Context, status *watchdog.Status) (healthE
 	deadline, _ := ctx.Deadline()
 	j.healthCheck.start(deadline)
 	j.progress.start(deadline)
-	ctx, cancel := context.WithTimeout(ctx, max(j.config.Target.Policy.PollInterval, minSourceWait))
+	ctx, cancel := context.WithTimeout(ctx, max(j.pollInterval, minSourceWait))
 	defer cancel()
 	if j.healthCheck != nil {
 		err := j.healthCheck.wait(ctx).err
@@ -185,7 +194,7 @@ func (j *Job) currentRestartProblem() error {
 
 // restart is the watchdog's restart callback. A failure due to this process's limits or rights is not an attempt.
 func (j *Job) restart(ctx context.Context, attempt *watchdog.Attempt) error {
-	workload := j.config.Workload
+	workload := j.workload
 	if j.livenessUnknown.Load() {
 		return postponed("it is unknown whether the process is running")
 	}
@@ -201,8 +210,8 @@ func (j *Job) restart(ctx context.Context, attempt *watchdog.Attempt) error {
 		return err
 	}
 	j.restartProblem.Store(new(fmt.Errorf("cannot restart the workload: %w", err)))
-	if len(stopped) > 0 && j.config.Halted != nil {
-		j.config.Halted()
+	if len(stopped) > 0 && j.halted != nil {
+		j.halted()
 	}
 	return postponed(withLimit(err).Error())
 }

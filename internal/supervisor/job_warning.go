@@ -39,13 +39,17 @@ func withLimit(err error) error {
 
 // warning decides when a job calls its Warn and WarningEnded callbacks.
 type warning struct {
+	warn  func(error)
+	ended func()
+	after time.Duration
+
 	readableAt time.Time
 	given      bool
 	kind       client.ProblemKind
 }
 
 // update takes the errors of one poll, any of which may be nil.
-func (w *warning) update(config *JobConfig, errs ...error) {
+func (w *warning) update(errs ...error) {
 	var problem error
 	undecided := false
 	for _, err := range errs {
@@ -60,22 +64,23 @@ func (w *warning) update(config *JobConfig, errs ...error) {
 	}
 	switch {
 	case problem != nil:
-		w.warnIfDue(config, problem)
+		w.warnIfDue(problem)
 	case !undecided:
-		if w.given && config.WarningEnded != nil {
-			config.WarningEnded()
+		if w.given && w.ended != nil {
+			w.ended()
 		}
-		*w = warning{readableAt: time.Now()}
+		w.given = false
+		w.readableAt = time.Now()
 	}
 }
 
 // warnIfDue waits before most warnings, because a workload that is starting often has not opened its port or its log yet.
-func (w *warning) warnIfDue(config *JobConfig, problem error) {
+func (w *warning) warnIfDue(problem error) {
 	kind := problemKind(problem)
-	due := host.IsOwnProblem(problem) || errors.Is(problem, host.ErrHung) || time.Since(w.readableAt) >= config.WarnAfter
+	due := host.IsOwnProblem(problem) || errors.Is(problem, host.ErrHung) || time.Since(w.readableAt) >= w.after
 	if due && (!w.given || kind != w.kind) {
 		w.given = true
 		w.kind = kind
-		config.Warn(withLimit(problem))
+		w.warn(withLimit(problem))
 	}
 }

@@ -57,6 +57,7 @@ type target struct {
 	// Only polls use these fields, and polls never overlap.
 	// restartsBeforeProcess is the job's count of restarts when lastProcess was found.
 	restartsBeforeProcess uint64
+	restartsAtLastPoll    uint64
 	exitStatusStored      bool
 	// reportedDevices holds the failed devices that have already faulted the current process.
 	reportedDevices map[string]bool

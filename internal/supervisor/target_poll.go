@@ -143,20 +143,21 @@ func (t *target) withoutProcess(status *watchdog.Status, err error) error {
 	return err
 }
 
-// oldestUsableScan returns the time after which a search for the target's process must have begun. It is
-// zero unless a fault or a restart depends on the result: other polls share a scan that is up to one poll interval old.
+// oldestUsableScan returns the time after which a search for the target's process must have begun. Most polls
+// share a scan that is up to one poll interval old, so that the number of scans does not grow with the targets.
 func (t *target) oldestUsableScan(report pendingReport) time.Time {
-	if report != (pendingReport{}) {
+	stats := t.job.Stats()
+	justRestarted := stats.Restarts != t.restartsAtLastPoll
+	t.restartsAtLastPoll = stats.Restarts
+	switch {
+	case justRestarted || report != (pendingReport{}):
 		return time.Now()
-	}
-	if !t.job.DecisionDue() {
-		return time.Time{}
-	}
 	// A postponed restart is due again at every poll.
-	if t.job.Stats().State == watchdog.StateFaulted && t.breakerOrDeviceProblem() != "" {
-		return time.Time{}
+	case t.job.DecisionDue() && (stats.State != watchdog.StateFaulted || t.breakerOrDeviceProblem() == ""):
+		return time.Now().Add(-recentScanAge)
+	default:
+		return time.Now().Add(-t.job.pollInterval)
 	}
-	return time.Now().Add(-recentScanAge)
 }
 
 // recordProcess records a running process, and applies any report that it sent before this poll found it.

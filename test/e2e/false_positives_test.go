@@ -103,18 +103,18 @@ func TestPauseAfterEarlyOutputIsCoveredByTheStartupGrace(t *testing.T) {
 	s.expect()
 }
 
-func TestEndedJobIsRestartedOnlyIfItReportsAFailure(t *testing.T) {
+func TestEndedJobIsRestartedOnlyIfItFailed(t *testing.T) {
 	t.Parallel()
 	s := newTestHost(t)
 	s.watch(trainer(restarts + ", kind: job"))
 	time.Sleep(2 * stall)
 	s.expect()
 
-	pid := s.startWorker()
+	run(t, exec.Command("sh", "-c", `echo $$ >"$0/pid"; until [ -e "$0/done" ]; do echo step 1 >>"$0/log"; sleep 0.05; done`, s.dir))
 	s.awaitState("trainer", watchdog.StateActive)
-	s.signal(syscall.SIGKILL)
+	s.touch("done")
 	s.expect("finished")
-	assert.Equal(t, fmt.Sprintf("Target trainer finished: process %d exited, exit status unknown.", pid), s.Events("")[0].Body)
+	assert.Equal(t, "Target trainer finished: exit status 0.", s.Events("")[0].Body)
 	time.Sleep(2 * stall)
 	assert.Empty(t, s.lines("restarts"))
 

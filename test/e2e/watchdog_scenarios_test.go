@@ -38,7 +38,7 @@ func TestCrashRestartRecovery(t *testing.T) {
 	s.signal(syscall.SIGKILL)
 	s.expect("fault crash", "restart crash", "recovery crash")
 	events := s.Events("")
-	assert.Equal(t, fmt.Sprintf("Target trainer crashed: process %d exited.", first), events[0].Body)
+	assert.Equal(t, fmt.Sprintf("Target trainer crashed: process %d exited on signal 9 (killed).", first), events[0].Body)
 	assert.Subset(t, events[0].Attributes, map[string]string{"device_health.restart.attempt": "1", "device_health.restart.max_attempts": "3"})
 	assert.Subset(t, events[2].Attributes, map[string]string{
 		"device_health.restart.attempts": "1", "process.exit.code": "0", "device_health.restart.output": "started",
