@@ -78,3 +78,15 @@ func TestTargetThatWasNeverSeenRunningKeepsItsStartupGrace(t *testing.T) {
 		f.expect("1m0s fault crash")
 	})
 }
+
+func TestHeartbeatThatWaitedDuringAShortFreezeIsInTime(t *testing.T) {
+	withFixture(t, fixtureOptions{}, func(_ *testing.T, f *fixture) {
+		// The timer fires half a second late, as it does in a process that was stopped.
+		f.Target.mu.Lock()
+		f.timer.Reset(10500 * time.Millisecond)
+		f.Target.mu.Unlock()
+		f.advanceTime(10600 * time.Millisecond)
+		f.reportProgress()
+		f.expect()
+	})
+}
