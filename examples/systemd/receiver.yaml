@@ -7,7 +7,7 @@ receivers:
     watchdog:
       targets:
         - id: trainer
-          # A job that exits with status 0 has finished, and is not restarted.
+          # A job that exits with status 0 has finished, and is not restarted. Use `service` for a server.
           kind: job
           devices: [all]
           process:

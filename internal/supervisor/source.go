@@ -83,7 +83,7 @@ func (s *asyncSource) wait(ctx context.Context) readResult {
 	case overdue >= hungAfter:
 		return readResult{err: fmt.Errorf("cannot read %v: %w", s.source, host.ErrHung)}
 	case overdue >= 0:
-		return readResult{err: fmt.Errorf("reading %v timed out", s.source)}
+		return readResult{err: fmt.Errorf("reading %v timed out: it hangs, or is too slow to read", s.source)}
 	}
 	return readResult{err: errNotKnownYet}
 }
