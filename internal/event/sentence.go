@@ -3,6 +3,7 @@ package event
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -109,6 +110,7 @@ func watchdogSentence(w *watchdog.Event) string {
 		}
 	case watchdog.EventPostponed:
 		text = fmt.Sprintf("The restart of target %s is postponed", name)
+		detail = strings.TrimPrefix(detail, watchdog.ErrPostponed.Error()+": ")
 	}
 	if detail != "" {
 		text += ": " + detail

@@ -83,7 +83,7 @@ func TestWatchdogSentences(t *testing.T) {
 		"Target train finished.":                                   {Kind: watchdog.EventFinished},
 		"Restarted target train (attempt 2).":                      {Kind: watchdog.EventRestart, Attempts: 2},
 		"Could not restart target train (attempt 2): timed out.":   {Kind: watchdog.EventRestart, Attempts: 2, Detail: "timed out"},
-		"The restart of target train is postponed: GPU 3 failed.":  {Kind: watchdog.EventPostponed, Detail: "GPU 3 failed"},
+		"The restart of target train is postponed: GPU 3 failed.":  {Kind: watchdog.EventPostponed, Detail: "restart postponed: GPU 3 failed"},
 	} {
 		w.Target = "train"
 		assert.Equal(t, want, (&Event{Watchdog: &w}).Sentence())
