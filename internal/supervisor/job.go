@@ -16,6 +16,7 @@ const (
 	pollMargin = 500 * time.Millisecond
 	// minSourceWait is the least time that a poll waits for its sources. Otherwise it waits for one poll interval.
 	minSourceWait = 250 * time.Millisecond
+	frozenAfter   = time.Second
 )
 
 // Workload is the part of a [Job] that depends on who started its processes. The collector's
@@ -166,6 +167,8 @@ func (j *Job) readSources(ctx context.Context, status *watchdog.Status) (healthE
 		if host.IsOwnProblem(err) {
 			status.HeartbeatUnknown = true
 			healthErr = err
+		} else if err != nil && wasFrozen(ctx) {
+			status.HeartbeatUnknown = true
 		}
 	}
 	if j.progress == nil {
@@ -179,7 +182,16 @@ func (j *Job) readSources(ctx context.Context, status *watchdog.Status) (healthE
 	} else if status.Work != watchdog.WorkUnknown {
 		status.Work = result.progress.Work
 	}
+	if result.err != nil && wasFrozen(ctx) {
+		return healthErr, errNotKnownYet
+	}
 	return healthErr, result.err
+}
+
+// wasFrozen reports whether a wait has lasted so far past its deadline that this process cannot have been running.
+func wasFrozen(wait context.Context) bool {
+	deadline, _ := wait.Deadline()
+	return time.Since(deadline) > frozenAfter
 }
 
 func (j *Job) currentRestartProblem() error {

@@ -160,3 +160,18 @@ func TestRestartThatWeCannotStartIsNotAnAttempt(t *testing.T) {
 		assert.Equal(t, watchdog.StateFailed, w.supervise(t, answersWith(nil), nil).State)
 	})
 }
+
+func TestReadThatFailsWhileWeAreFrozenIsNoEvidence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		job := NewJob(&JobConfig{HealthCheck: sourceFunc(neverAnswers), Progress: sourceFunc(neverAnswers)})
+		// A frozen process continues long after the deadline.
+		ctx, cancel := context.WithDeadline(t.Context(), time.Now().Add(-time.Minute))
+		defer cancel()
+		var status watchdog.Status
+		healthErr, progressErr := job.readSources(ctx, &status)
+		assert.True(t, status.HeartbeatUnknown)
+		assert.Equal(t, watchdog.WorkUnknown, status.Work)
+		require.NoError(t, healthErr)
+		require.ErrorIs(t, progressErr, errNotKnownYet)
+	})
+}

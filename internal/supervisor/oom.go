@@ -13,6 +13,8 @@ const (
 	oomKillRetention = time.Minute
 	// oomRecordWait is how long an exit waits for the kernel's log record, which is written just after the signal is sent.
 	oomRecordWait = 10 * time.Millisecond
+	// oomRecordDelay is the longest time that the record may take to arrive on a host that is short of memory.
+	oomRecordDelay = time.Second
 )
 
 // oomKill is a kill of a target's process, or of one of its descendants, by the kernel's OOM killer.
@@ -49,6 +51,9 @@ func (t *target) recordOOMKill(pid int32, ancestors []int32) *watchdog.Fault {
 	case pid != own && !slices.Contains(ancestors, own) && !t.process.Includes(pid):
 		return nil
 	case exited && time.Since(t.exitObservedAt) > oomKillRetention:
+		return nil
+	case exited && pid != own && time.Since(t.exitObservedAt) > oomRecordDelay:
+		// The process did not end because of a kill that came later.
 		return nil
 	case t.oomKill == nil || t.oomKill.pid != own:
 		t.oomKill = &oomKill{pid, time.Now()}

@@ -49,9 +49,13 @@ func (s *asyncSource) start(deadline time.Time) {
 	if s == nil {
 		return
 	}
-	// A result that arrived between two polls may be from before an exit or a restart, and is dropped.
-	if s.pending != nil && len(s.pending) == 0 {
-		return
+	if s.pending != nil {
+		select {
+		case <-s.pending:
+			// A result that arrived between two polls may be from before an exit or a restart, and is dropped.
+		default:
+			return
+		}
 	}
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	result := make(chan readResult, 1)

@@ -58,7 +58,9 @@ type target struct {
 	// restartsBeforeProcess is the job's count of restarts when lastProcess was found.
 	restartsBeforeProcess uint64
 	restartsAtLastPoll    uint64
-	exitStatusStored      bool
+	// exitUnreported is true if the last poll found an exit that may be due to a shutdown.
+	exitUnreported   bool
+	exitStatusStored bool
 	// reportedDevices holds the failed devices that have already faulted the current process.
 	reportedDevices map[string]bool
 	// awaitsDevices is true for a target with a stored device fault, until the devices have been read.

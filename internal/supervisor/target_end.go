@@ -49,6 +49,7 @@ func (t *target) describeEnd(observed *host.Observation, status *watchdog.Status
 
 	unexplained := observed.Exited.PID != 0 && status.Liveness == watchdog.Exited && status.Fault == nil && !reported && !restarted
 	if unexplained && t.exitMayBeShutdown(exit) {
+		t.exitUnreported = true
 		return errHostShutdown
 	}
 	if exit.Known && !reported && t.config.Kind == KindJob && !t.exitStatusStored {

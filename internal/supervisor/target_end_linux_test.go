@@ -148,6 +148,7 @@ func TestTerminationIsACrashOnlyIfTheCollectorIsNotStoppedToo(t *testing.T) {
 		f.exitAsZombie(7, syscall.SIGTERM)
 		f.advance(shutdownWait / 2)
 		assert.Empty(t, f.events())
+		f.write("pid", "a pid file that cannot be used does not hide the exit")
 		f.advance(shutdownWait)
 		assert.Equal(t, []watchdog.Fault{{Kind: watchdog.FaultCrash, Detail: "process 7 exited on signal 15 (terminated)"}}, f.faults)
 	})

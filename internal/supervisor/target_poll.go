@@ -90,8 +90,14 @@ func (t *target) newDeviceFault(devices []*device.Snapshot) *watchdog.Fault {
 }
 
 func (t *target) pollProcess(status *watchdog.Status) error {
-	report := t.takePendingReport()
 	var observed host.Observation
+	if t.exitUnreported {
+		// The exit is reported alone, because the search for a successor may hang.
+		t.exitUnreported = false
+		t.job.Check()
+		return t.describeEnd(&observed, status)
+	}
+	report := t.takePendingReport()
 	if t.process != nil {
 		var err error
 		observed, err = t.observeProcess(report)

@@ -12,10 +12,10 @@ import (
 func TestOnlyPathHangsAndOnlyUntilResume(t *testing.T) {
 	dir := New(t)
 	dir.Hang()
-	returned := make(chan error, 1)
+	returned := make(chan struct{}, 1)
 	go func() {
-		_, err := os.Stat(dir.Path + "/file")
-		returned <- err
+		_, _ = os.Stat(dir.Path + "/file")
+		returned <- struct{}{}
 	}()
 	require.NoError(t, os.WriteFile(dir.Direct+"/file", nil, 0o600))
 	assert.Never(t, func() bool { return len(returned) > 0 }, 100*time.Millisecond, 10*time.Millisecond)
