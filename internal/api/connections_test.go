@@ -39,7 +39,7 @@ func withPipeServer(t *testing.T, test func(t *testing.T, s *pipeServer)) {
 		s.limiter = newConnectionLimiter(s.service.Workloads)
 		built, err := newHTTPServer(context.Background(), new(DefaultConfig()), s.service, s.limiter, componenttest.NewNopHost(), componenttest.NewNopTelemetrySettings())
 		require.NoError(t, err)
-		go func() { _ = built.Serve(s) }() // Serve returns when the server is closed.
+		go func() { _ = built.Serve(s.limiter.listen(s)) }() // Serve returns when the server is closed.
 		defer built.Close()
 		test(t, s)
 	})
@@ -80,7 +80,11 @@ func (s *pipeServer) sendAndRead(caller supervisor.Caller, text string) <-chan s
 }
 
 func (s *pipeServer) ask(caller supervisor.Caller, text string) (status int, closes bool) {
-	conn := s.send(caller, text)
+	return s.read(s.send(caller, text))
+}
+
+// read reads one answer, and closes the connection.
+func (s *pipeServer) read(conn net.Conn) (status int, closes bool) {
 	defer conn.Close()
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	require.NoError(s.t, err)
@@ -105,29 +109,55 @@ func (s *pipeServer) hold(caller supervisor.Caller, count int, text string) (ope
 	}
 }
 
-func TestConnectionsAreLimitedAndKeepNobodyOut(t *testing.T) {
+func TestOpenConnectionsAreLimitedForEachUserAndInAll(t *testing.T) {
 	withPipeServer(t, func(t *testing.T, s *pipeServer) {
-		carol := supervisor.Caller{UID: 1003}
-		admins := s.hold(root, 3, "")
 		oldest := s.sendAndRead(alice, "")
-		hers := s.hold(alice, 300, "")
-		assert.Equal(t, 256, hers())
-		assert.Regexp(t, "(?s)^HTTP/1.1 429.*user 1001 may have 256", <-oldest)
+		hers := s.hold(alice, 1024, "")
+		assert.Equal(t, 1024, hers())
+		assert.Regexp(t, "(?s)^HTTP/1.1 429.*user 1001 may have 1024", <-oldest)
+		his := s.hold(bob, 1024, "")
+		few := s.hold(supervisor.Caller{UID: 1003}, 10, "")
+		assert.Equal(t, []int{10, 2048}, []int{few(), hers() + his() + few()})
+	})
+}
 
-		few := s.hold(carol, 10, "")
-		his := s.hold(bob, 300, "")
-		assert.Equal(t, []int{3, 10, 512}, []int{admins(), few(), hers() + his() + few()})
-		for _, caller := range []supervisor.Caller{root, alice, carol} {
+func TestStuckConnectionsKeepNobodyOut(t *testing.T) {
+	withPipeServer(t, func(t *testing.T, s *pipeServer) {
+		admins := s.hold(root, 3, "")
+		hers := s.hold(alice, 200, "")
+		his := s.hold(bob, 200, "")
+		began := time.Now()
+		for _, caller := range []supervisor.Caller{root, {UID: 1003}} {
 			status, closes := s.ask(caller, listTargets)
 			assert.Equal(t, http.StatusOK, status)
 			assert.Equal(t, !caller.IsAdmin, closes, "a crowded pool keeps no more connections open")
+		}
+		assert.Zero(t, time.Since(began))
+
+		status, _ := s.ask(alice, listTargets)
+		assert.Equal(t, http.StatusOK, status)
+		assert.Equal(t, stuckAfter, time.Since(began))
+		assert.Equal(t, []int{3, 127, 128}, []int{admins(), hers(), his()})
+	})
+}
+
+func TestBurstOfConnectionsIsServedInTurn(t *testing.T) {
+	withPipeServer(t, func(t *testing.T, s *pipeServer) {
+		s.do(alice, "PUT", "targets/job", "")
+		var conns []net.Conn
+		for range 500 {
+			conns = append(conns, s.send(alice, "POST /v1/targets/job/heartbeat HTTP/1.1\r\nHost: localhost\r\n\r\n"))
+		}
+		for _, conn := range conns {
+			status, _ := s.read(conn)
+			require.Equal(t, http.StatusOK, status)
 		}
 	})
 }
 
 func TestUnfinishedRequestsAreLimitedInSize(t *testing.T) {
 	for name, text := range map[string]string{
-		"headers": "PUT /v1/targets/job HTTP/1.1\r\n" + strings.Repeat("a:\r\n", 4000),
+		"headers": "PUT /v1/targets/job HTTP/1.1\r\n" + strings.Repeat("a:\r\n", 440),
 		"body":    "PUT /v1/targets/job HTTP/1.1\r\nHost: localhost\r\nContent-Length: 60000\r\n\r\n" + strings.Repeat(" ", 16_000),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -167,7 +197,7 @@ func TestClosingAConnectionCausesNoFault(t *testing.T) {
 	withPipeServer(t, func(t *testing.T, s *pipeServer) {
 		s.do(alice, "PUT", "targets/job", `{"heartbeat_timeout": 4, "stall_timeout": 4, "startup_grace": 0}`)
 		time.Sleep(3 * time.Second)
-		s.hold(alice, 257, "")
+		s.hold(alice, 129, "")
 		time.Sleep(3 * time.Second)
 		assert.Zero(t, s.stats(t, "job").Faults, "the closed connection may have had a heartbeat")
 		time.Sleep(2 * time.Second)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,8 @@ import (
 const (
 	// maxReadAhead limits what the server reads beyond the current request. Those bytes count for that request, not for their own.
 	maxReadAhead = 512
+	// lineCost is added to the size of each line, because a parsed header takes far more memory than its text.
+	lineCost = 32
 	// sendBufferSize limits the kernel's memory for an answer that is not read, which counts as the collector's.
 	sendBufferSize = 16 << 10
 )
@@ -40,7 +43,7 @@ type peerConn struct {
 func (c *peerConn) Read(buffer []byte) (int, error) {
 	count, err := c.Conn.Read(buffer[:min(len(buffer), maxReadAhead)])
 	if count > 0 {
-		c.limiter.received(c, count)
+		c.limiter.received(c, count+lineCost*bytes.Count(buffer[:count], []byte{'\n'}))
 	}
 	return count, err
 }

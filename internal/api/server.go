@@ -51,7 +51,7 @@ func Start(ctx context.Context, config *Config, service *Service, host component
 		defer close(s.done)
 		stopLimiting := limitMemory()
 		defer stopLimiting()
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(limiter.listen(listener)); !errors.Is(err, http.ErrServerClosed) {
 			componentstatus.ReportStatus(host, componentstatus.NewFatalErrorEvent(err))
 		}
 	}()

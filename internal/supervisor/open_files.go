@@ -13,8 +13,8 @@ const (
 	filesPerConfiguredTarget = 4
 	// minConnections keeps the API usable at a very low limit.
 	minConnections = 4
-	// Memory limits the connections too: each uses about 25 KiB.
-	maxAdminConnections, maxUserConnections = 256, 512
+	// maxUserConnections is for all users together.
+	maxAdminConnections, maxUserConnections = 1024, 2048
 )
 
 // FileShares divides the open files that the monitor does not need.
@@ -42,7 +42,7 @@ func (r *Registry) FileShares() FileShares {
 	shares := FileShares{
 		Limit:            limit,
 		AdminConnections: min(max(spare/8, minConnections), maxAdminConnections),
-		UserConnections:  min(max(spare/3, minConnections), maxUserConnections),
+		UserConnections:  min(max(spare/4, minConnections), maxUserConnections),
 	}
 	shares.Processes = max(spare-shares.AdminConnections-shares.UserConnections, 0)
 	return shares

@@ -40,11 +40,16 @@ type usersGateway struct {
 	// targetRequests counts the requests with users' targets, and targetReports those targets.
 	targetRequests, targetReports atomic.Int64
 	ids                           sync.Map
+	// longestDelay is the longest time from a read of the GPUs to its arrival.
+	longestDelay atomic.Int64
 }
 
 func (g *usersGateway) ConsumeMetrics(ctx context.Context, metrics pmetric.Metrics) error {
 	var ids []string
 	for metric, point := range display.Points(metrics.ResourceMetrics().At(metrics.ResourceMetrics().Len() - 1)) {
+		if metric.Name() == "hw.gpu.memory.usage" {
+			g.longestDelay.Store(max(g.longestDelay.Load(), int64(time.Since(point.Timestamp().AsTime()))))
+		}
 		if _, ofUser := point.Attributes().Get("user.id"); ofUser && metric.Name() == "device_health.watchdog.faults" {
 			id, _ := point.Attributes().Get("device_health.target.id")
 			ids = append(ids, id.Str())
