@@ -8,7 +8,7 @@ import (
 )
 
 // load adds the stored state, unless the store already has the state of that storage. It returns the id of every
-// record in the store.
+// record in the store, and counts changes from then on.
 func (s *Store) load(from component.ID, stored contents) []recordID {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -16,6 +16,8 @@ func (s *Store) load(from component.ID, stored contents) []recordID {
 		s.loadedFrom = from
 		s.restore(stored)
 	}
+	s.changed = writeback.Changes[recordID]{}
+	s.queue.TakeChanged()
 	return s.recordIDs()
 }
 
@@ -88,6 +90,13 @@ func (s *Store) recordIDs() []recordID {
 		ids = append(ids, deviceID(id))
 	}
 	return ids
+}
+
+// copyOf is [Store.record] for a caller that does not hold the lock.
+func (s *Store) copyOf(id recordID) *record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.record(id)
 }
 
 // record returns a copy of a record, or nil if the store does not have it.

@@ -86,7 +86,7 @@ func (v *saver) readAndWrite(ctx context.Context) error {
 	return nil
 }
 
-// read loads the storage, and makes the next write compare every record with it.
+// read loads the storage, and adds the records that differ from it to the next write.
 func (v *saver) read(ctx context.Context) error {
 	defer v.endFirstRead()
 	if v.client == nil {
@@ -105,13 +105,19 @@ func (v *saver) read(ctx context.Context) error {
 			"some cannot be used: %v. They are kept under keys that begin with %q, and any others are used. Check the faults of devices and targets",
 			t.damage, setAsidePrefix))
 	}
+	ids := v.store.load(v.ID, stored)
+	v.endFirstRead()
 	v.table = t
 	v.unwritten = map[recordID]*record{}
 	for id := range t.slots {
-		v.unwritten[id] = nil
+		if v.store.copyOf(id) == nil {
+			v.unwritten[id] = nil
+		}
 	}
-	for _, id := range v.store.load(v.ID, stored) {
-		v.unwritten[id] = nil
+	for _, id := range ids {
+		if _, differs := t.compare(id, v.store.copyOf(id)); differs {
+			v.unwritten[id] = nil
+		}
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -101,7 +102,10 @@ func (s *Store) Targets() []Target {
 // Put stores a target, replacing any target with the same key.
 func (s *Store) Put(target Target) {
 	s.change(target.priority(), func() {
-		s.changed.Set(targetID(target.Key), s.targets[target.Key] == nil)
+		// Every target is put again at the start, and most are unchanged.
+		if old := s.targets[target.Key]; !reflect.DeepEqual(old, &target) {
+			s.changed.Set(targetID(target.Key), old == nil)
+		}
 		s.targets[target.Key] = &target
 	})
 }

@@ -126,9 +126,9 @@ func (t *table) write(ctx context.Context, h header, records map[recordID]*recor
 	var writes []*storage.Operation
 	hashes := make(map[recordID]uint64, len(records))
 	for id, r := range records {
-		value, err := encode(r)
-		// A record that cannot be encoded, such as one with a time after the year 9999, must not block the others.
-		if err != nil || hashOf(value) == t.slots[id].hash {
+		value, differs := t.compare(id, r)
+		if !differs {
+			// This frees the slot of a record that was removed before it could be written.
 			t.setHash(id, t.slots[id].hash)
 			delete(records, id)
 			continue
@@ -141,8 +141,10 @@ func (t *table) write(ctx context.Context, h header, records map[recordID]*recor
 		}
 	}
 	h.Slots = t.size
-	if len(writes) == 0 && h == t.header {
-		return nil
+	if len(writes) == 0 && len(t.cleanup) == 0 && h == t.header {
+		// A read lets the storage notice damage while the state is still in memory, as at shutdown.
+		_, err := t.client.Get(ctx, headerKey)
+		return err
 	}
 	encodedHeader, err := json.Marshal(h)
 	if err != nil {
@@ -164,11 +166,14 @@ func (t *table) write(ctx context.Context, h header, records map[recordID]*recor
 	return nil
 }
 
-func encode(r *record) ([]byte, error) {
+// compare returns the value to store for a record, which may be nil, and whether that differs from the stored value.
+func (t *table) compare(id recordID, r *record) (value []byte, differs bool) {
 	if r == nil {
-		return nil, nil
+		return nil, t.slots[id].hash != 0
 	}
-	return json.Marshal(r)
+	value, err := json.Marshal(r)
+	// A record that cannot be encoded, such as one with a time after the year 9999, must not block the others.
+	return value, err == nil && hashOf(value) != t.slots[id].hash
 }
 
 // slotOf returns the number of a record's slot, and gives it a slot if it has none.
