@@ -75,6 +75,14 @@ func (r *instance) start(ctx context.Context, collector component.Host) error {
 		}
 		r.hostName = name
 	}
+	if config.API.HasValue() {
+		// This comes first, because loading the users' stored targets needs the most memory.
+		stopLimiting := api.LimitMemory()
+		r.onStop(func(context.Context) error {
+			stopLimiting()
+			return nil
+		})
+	}
 	root := host.Root(config.RootPath)
 	boot := root.Boot(ctx)
 	if err := r.openStore(ctx, collector, boot.ID); err != nil {

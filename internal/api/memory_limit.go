@@ -28,8 +28,9 @@ type memoryLimit struct {
 	current int64
 }
 
-// limitMemory does nothing if the operator, or another component, has tuned the garbage collector.
-func limitMemory() (stop func()) {
+// LimitMemory keeps the heap close to its live size until stop is called.
+// It does nothing if the operator, or another component, has tuned the garbage collector.
+func LimitMemory() (stop func()) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}

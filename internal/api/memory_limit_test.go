@@ -22,7 +22,7 @@ func TestMemoryLimitFollowsTheLiveHeap(t *testing.T) {
 			return lowest <= limit && limit <= highest
 		}, time.Minute, time.Millisecond)
 	}
-	stop := limitMemory()
+	stop := LimitMemory()
 	first := make([]byte, 64<<20)
 	awaitLimit(80<<20, 127<<20)
 	second := make([]byte, 64<<20)
@@ -34,6 +34,6 @@ func TestMemoryLimitFollowsTheLiveHeap(t *testing.T) {
 	assert.EqualValues(t, math.MaxInt64, debug.SetMemoryLimit(-1))
 
 	debug.SetMemoryLimit(1 << 30)
-	limitMemory()()
+	LimitMemory()()
 	assert.EqualValues(t, 1<<30, debug.SetMemoryLimit(-1), "another component's limit stays")
 }

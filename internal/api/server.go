@@ -49,8 +49,6 @@ func Start(ctx context.Context, config *Config, service *Service, host component
 	}
 	go func() {
 		defer close(s.done)
-		stopLimiting := limitMemory()
-		defer stopLimiting()
 		if err := server.Serve(limiter.listen(listener)); !errors.Is(err, http.ErrServerClosed) {
 			componentstatus.ReportStatus(host, componentstatus.NewFatalErrorEvent(err))
 		}
