@@ -183,7 +183,7 @@ attributes:
   device_health.repair.state:
     description: The state of a memory repair.
     type: string
-    enum: [remap_pending, remap_failed, retirement_pending]
+    enum: [remap_pending, remap_failed, retirement_pending, channel_pending, tpc_pending]
     requirement_level: required
   device_health.restart.attempt:
     description: The number of the restart attempt. On a fault event, the number of the next attempt, or 0 if there will be none.
@@ -232,6 +232,11 @@ attributes:
     description: The driver's reason for lowered clocks.
     type: string
     enum: [power_cap, sync_boost, software_thermal, hardware_thermal, power_brake, hardware_slowdown]
+    requirement_level: required
+  device_health.wear:
+    description: "`sram_threshold`: the on-chip memory has had more errors than NVIDIA allows. `unrepairable`: the driver cannot repair the memory."
+    type: string
+    enum: [sram_threshold, unrepairable]
     requirement_level: required
   fault.error.type:
     name_override: error.type
@@ -284,7 +289,7 @@ attributes:
   hw.type:
     description: The kind of hardware.
     type: string
-    enum: [gpu, cpu]
+    enum: [gpu, cpu, network]
     requirement_level: required
   hw.vendor:
     description: The vendor.
@@ -355,7 +360,7 @@ attributes:
     name_override: error.type
     description: The kind of link error.
     type: string
-    enum: [replay, recovery, crc, receive]
+    enum: [replay, recovery, crc, receive, integrity, failed_recovery, effective, symbol]
     requirement_level: required
   process.exit.code:
     description: The exit status of the last restart's command, or -1 if it did not exit by itself.
@@ -408,6 +413,36 @@ metrics:
     description: Events lost to a full queue or a permanent pipeline error.
     unit: "{event}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
+  device_health.fabric.health.mask:
+    enabled: false
+    stability: development
+    description: The health of the NVLink fabric, as NVML's bit mask. A healthy GPU's mask is usually not 0.
+    extended_documentation: The verdict already includes this information.
+    unit: "{mask}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
+  device_health.fabric.health.summary:
+    enabled: true
+    stability: development
+    description: The health of the NVLink fabric, as NVML's code. 1 is healthy, 2 is unhealthy and 3 is limited capacity.
+    unit: "{status}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
+  device_health.fabric.state:
+    enabled: true
+    stability: development
+    description: The state of the GPU's registration with the NVLink fabric, as NVML's code. 1 is not started, 2 is in progress and 3 is completed.
+    unit: "{state}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
+  device_health.fabric.status:
+    enabled: false
+    stability: development
+    description: The result of a completed registration with the NVLink fabric, as NVML's return code. 0 is success.
+    extended_documentation: The verdict already includes this information.
+    unit: "{status}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
   device_health.gpu.activity:
     enabled: true
     stability: development
@@ -420,6 +455,13 @@ metrics:
     enabled: true
     stability: development
     description: GPU clock.
+    unit: Hz
+    gauge: {value_type: int}
+    attributes: [hw.id, device_health.clock.domain]
+  device_health.gpu.clock.limit:
+    enabled: true
+    stability: development
+    description: The highest GPU clock.
     unit: Hz
     gauge: {value_type: int}
     attributes: [hw.id, device_health.clock.domain]
@@ -466,6 +508,13 @@ metrics:
     unit: "{page}"
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id, memory.error.type]
+  device_health.gpu.memory.worn:
+    enabled: true
+    stability: development
+    description: 1 while the driver reports that the memory is worn in this way.
+    unit: "{status}"
+    gauge: {value_type: int}
+    attributes: [hw.id, device_health.wear]
   device_health.gpu.occupancy:
     enabled: true
     stability: development
@@ -510,6 +559,13 @@ metrics:
     unit: "{device}"
     gauge: {value_type: int}
     attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.driver_version, device_health.pci.address, device_health.index, hw.parent]
+  device_health.nvlink.bit_error_rate:
+    enabled: true
+    stability: development
+    description: The highest bit error rate among the NVLinks that are up. NVLink 5 and later report it.
+    unit: "1"
+    gauge: {value_type: double}
+    attributes: [hw.id, nvlink.error.type]
   device_health.nvlink.errors:
     enabled: true
     stability: development
@@ -552,6 +608,13 @@ metrics:
     unit: "{link}"
     sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
     attributes: [hw.id, device_health.nvlink.state]
+  device_health.nvlink.switch_links:
+    enabled: false
+    stability: development
+    description: NVLinks that end at an NVSwitch.
+    unit: "{link}"
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id]
   device_health.opencl.available:
     enabled: true
     stability: development
@@ -726,6 +789,13 @@ metrics:
     unit: Cel
     gauge: {value_type: double}
     attributes: [hw.id, hw.limit_type]
+  device_health.temperature.margin.memory_limit:
+    enabled: false
+    stability: development
+    description: The margin at which the driver lowers the clocks to cool the memory.
+    unit: Cel
+    gauge: {value_type: double}
+    attributes: [hw.id]
   device_health.thermal_pressure:
     enabled: true
     stability: development

@@ -48,6 +48,14 @@ const (
 	ReasonNVLinkDown // nvlink_down
 	ReasonPCIeNarrow // pcie_narrow
 	ReasonDrainRequired
+	ReasonFabricNotReady
+	ReasonFabricUnhealthy
+	ReasonFabricDegraded
+	ReasonLinkErrors
+	ReasonMemoryWorn
+	ReasonPortDown
+	ReasonPortFlapping
+	ReasonPortSlow
 
 	// Faults found from errors, by their class or their count.
 

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-const _KindName = "gpucpuprocess"
+const _KindName = "gpucpuprocessswitchport"
 
-var _KindIndex = [...]uint8{0, 3, 6, 13}
+var _KindIndex = [...]uint8{0, 3, 6, 13, 19, 23}
 
-const _KindLowerName = "gpucpuprocess"
+const _KindLowerName = "gpucpuprocessswitchport"
 
 func (i Kind) String() string {
 	if i >= Kind(len(_KindIndex)-1) {
@@ -27,26 +27,34 @@ func _KindNoOp() {
 	_ = x[KindGPU-(0)]
 	_ = x[KindCPU-(1)]
 	_ = x[KindProcess-(2)]
+	_ = x[KindSwitch-(3)]
+	_ = x[KindPort-(4)]
 }
 
-var _KindValues = []Kind{KindGPU, KindCPU, KindProcess}
+var _KindValues = []Kind{KindGPU, KindCPU, KindProcess, KindSwitch, KindPort}
 
 var _KindNameToValueMap = map[string]Kind{
-	_KindName[0:3]:  KindGPU,
-	_KindName[3:6]:  KindCPU,
-	_KindName[6:13]: KindProcess,
+	_KindName[0:3]:   KindGPU,
+	_KindName[3:6]:   KindCPU,
+	_KindName[6:13]:  KindProcess,
+	_KindName[13:19]: KindSwitch,
+	_KindName[19:23]: KindPort,
 }
 
 var _KindLowerNameToValueMap = map[string]Kind{
-	_KindLowerName[0:3]:  KindGPU,
-	_KindLowerName[3:6]:  KindCPU,
-	_KindLowerName[6:13]: KindProcess,
+	_KindLowerName[0:3]:   KindGPU,
+	_KindLowerName[3:6]:   KindCPU,
+	_KindLowerName[6:13]:  KindProcess,
+	_KindLowerName[13:19]: KindSwitch,
+	_KindLowerName[19:23]: KindPort,
 }
 
 var _KindNames = []string{
 	_KindName[0:3],
 	_KindName[3:6],
 	_KindName[6:13],
+	_KindName[13:19],
+	_KindName[19:23],
 }
 
 // KindString retrieves an enum value from the enum constants string name.
@@ -96,11 +104,11 @@ func (i *Kind) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _BackendName = "cudadrmmetalopenclcpukernel_logkubelet"
+const _BackendName = "cudadrmmetalopenclcpukernel_logkubeletnvswitchrdma"
 
-var _BackendIndex = [...]uint8{0, 4, 7, 12, 18, 21, 31, 38}
+var _BackendIndex = [...]uint8{0, 4, 7, 12, 18, 21, 31, 38, 46, 50}
 
-const _BackendLowerName = "cudadrmmetalopenclcpukernel_logkubelet"
+const _BackendLowerName = "cudadrmmetalopenclcpukernel_logkubeletnvswitchrdma"
 
 func (i Backend) String() string {
 	if i >= Backend(len(_BackendIndex)-1) {
@@ -120,9 +128,11 @@ func _BackendNoOp() {
 	_ = x[BackendCPU-(4)]
 	_ = x[BackendKernelLog-(5)]
 	_ = x[BackendKubelet-(6)]
+	_ = x[BackendNVSwitch-(7)]
+	_ = x[BackendRDMA-(8)]
 }
 
-var _BackendValues = []Backend{BackendCUDA, BackendDRM, BackendMetal, BackendOpenCL, BackendCPU, BackendKernelLog, BackendKubelet}
+var _BackendValues = []Backend{BackendCUDA, BackendDRM, BackendMetal, BackendOpenCL, BackendCPU, BackendKernelLog, BackendKubelet, BackendNVSwitch, BackendRDMA}
 
 var _BackendNameToValueMap = map[string]Backend{
 	_BackendName[0:4]:   BackendCUDA,
@@ -132,6 +142,8 @@ var _BackendNameToValueMap = map[string]Backend{
 	_BackendName[18:21]: BackendCPU,
 	_BackendName[21:31]: BackendKernelLog,
 	_BackendName[31:38]: BackendKubelet,
+	_BackendName[38:46]: BackendNVSwitch,
+	_BackendName[46:50]: BackendRDMA,
 }
 
 var _BackendLowerNameToValueMap = map[string]Backend{
@@ -142,6 +154,8 @@ var _BackendLowerNameToValueMap = map[string]Backend{
 	_BackendLowerName[18:21]: BackendCPU,
 	_BackendLowerName[21:31]: BackendKernelLog,
 	_BackendLowerName[31:38]: BackendKubelet,
+	_BackendLowerName[38:46]: BackendNVSwitch,
+	_BackendLowerName[46:50]: BackendRDMA,
 }
 
 var _BackendNames = []string{
@@ -152,6 +166,8 @@ var _BackendNames = []string{
 	_BackendName[18:21],
 	_BackendName[21:31],
 	_BackendName[31:38],
+	_BackendName[38:46],
+	_BackendName[46:50],
 }
 
 // BackendString retrieves an enum value from the enum constants string name.
@@ -605,11 +621,11 @@ func (i *State) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requireddevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requiredfabric_not_readyfabric_unhealthyfabric_degradedlink_errorsmemory_wornport_downport_flappingport_slowdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
-var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 182, 194, 210, 225, 236, 248, 254, 258, 266, 276, 284, 290, 299, 310, 323, 338}
+var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 182, 198, 214, 229, 240, 251, 260, 273, 282, 294, 310, 325, 336, 348, 354, 358, 366, 376, 384, 390, 399, 410, 423, 438}
 
-const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requireddevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requiredfabric_not_readyfabric_unhealthyfabric_degradedlink_errorsmemory_wornport_downport_flappingport_slowdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
 func (i Reason) String() string {
 	if i >= Reason(len(_ReasonIndex)-1) {
@@ -635,24 +651,32 @@ func _ReasonNoOp() {
 	_ = x[ReasonNVLinkDown-(10)]
 	_ = x[ReasonPCIeNarrow-(11)]
 	_ = x[ReasonDrainRequired-(12)]
-	_ = x[ReasonDeviceError-(13)]
-	_ = x[ReasonCorrectedErrors-(14)]
-	_ = x[ReasonRepeatedErrors-(15)]
-	_ = x[ReasonUnavailable-(16)]
-	_ = x[ReasonUnresponsive-(17)]
-	_ = x[ReasonSilent-(18)]
-	_ = x[ReasonLost-(19)]
-	_ = x[ReasonVanished-(20)]
-	_ = x[ReasonNoSensors-(21)]
-	_ = x[ReasonNotRead-(22)]
-	_ = x[ReasonPaused-(23)]
-	_ = x[ReasonSuspended-(24)]
-	_ = x[ReasonAccessLost-(25)]
-	_ = x[ReasonDriverAbsent-(26)]
-	_ = x[ReasonDriverMismatch-(27)]
+	_ = x[ReasonFabricNotReady-(13)]
+	_ = x[ReasonFabricUnhealthy-(14)]
+	_ = x[ReasonFabricDegraded-(15)]
+	_ = x[ReasonLinkErrors-(16)]
+	_ = x[ReasonMemoryWorn-(17)]
+	_ = x[ReasonPortDown-(18)]
+	_ = x[ReasonPortFlapping-(19)]
+	_ = x[ReasonPortSlow-(20)]
+	_ = x[ReasonDeviceError-(21)]
+	_ = x[ReasonCorrectedErrors-(22)]
+	_ = x[ReasonRepeatedErrors-(23)]
+	_ = x[ReasonUnavailable-(24)]
+	_ = x[ReasonUnresponsive-(25)]
+	_ = x[ReasonSilent-(26)]
+	_ = x[ReasonLost-(27)]
+	_ = x[ReasonVanished-(28)]
+	_ = x[ReasonNoSensors-(29)]
+	_ = x[ReasonNotRead-(30)]
+	_ = x[ReasonPaused-(31)]
+	_ = x[ReasonSuspended-(32)]
+	_ = x[ReasonAccessLost-(33)]
+	_ = x[ReasonDriverAbsent-(34)]
+	_ = x[ReasonDriverMismatch-(35)]
 }
 
-var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDrainRequired, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnavailable, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
+var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDrainRequired, ReasonFabricNotReady, ReasonFabricUnhealthy, ReasonFabricDegraded, ReasonLinkErrors, ReasonMemoryWorn, ReasonPortDown, ReasonPortFlapping, ReasonPortSlow, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnavailable, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
 
 var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[0:4]:     ReasonNone,
@@ -668,21 +692,29 @@ var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[146:157]: ReasonNVLinkDown,
 	_ReasonName[157:168]: ReasonPCIeNarrow,
 	_ReasonName[168:182]: ReasonDrainRequired,
-	_ReasonName[182:194]: ReasonDeviceError,
-	_ReasonName[194:210]: ReasonCorrectedErrors,
-	_ReasonName[210:225]: ReasonRepeatedErrors,
-	_ReasonName[225:236]: ReasonUnavailable,
-	_ReasonName[236:248]: ReasonUnresponsive,
-	_ReasonName[248:254]: ReasonSilent,
-	_ReasonName[254:258]: ReasonLost,
-	_ReasonName[258:266]: ReasonVanished,
-	_ReasonName[266:276]: ReasonNoSensors,
-	_ReasonName[276:284]: ReasonNotRead,
-	_ReasonName[284:290]: ReasonPaused,
-	_ReasonName[290:299]: ReasonSuspended,
-	_ReasonName[299:310]: ReasonAccessLost,
-	_ReasonName[310:323]: ReasonDriverAbsent,
-	_ReasonName[323:338]: ReasonDriverMismatch,
+	_ReasonName[182:198]: ReasonFabricNotReady,
+	_ReasonName[198:214]: ReasonFabricUnhealthy,
+	_ReasonName[214:229]: ReasonFabricDegraded,
+	_ReasonName[229:240]: ReasonLinkErrors,
+	_ReasonName[240:251]: ReasonMemoryWorn,
+	_ReasonName[251:260]: ReasonPortDown,
+	_ReasonName[260:273]: ReasonPortFlapping,
+	_ReasonName[273:282]: ReasonPortSlow,
+	_ReasonName[282:294]: ReasonDeviceError,
+	_ReasonName[294:310]: ReasonCorrectedErrors,
+	_ReasonName[310:325]: ReasonRepeatedErrors,
+	_ReasonName[325:336]: ReasonUnavailable,
+	_ReasonName[336:348]: ReasonUnresponsive,
+	_ReasonName[348:354]: ReasonSilent,
+	_ReasonName[354:358]: ReasonLost,
+	_ReasonName[358:366]: ReasonVanished,
+	_ReasonName[366:376]: ReasonNoSensors,
+	_ReasonName[376:384]: ReasonNotRead,
+	_ReasonName[384:390]: ReasonPaused,
+	_ReasonName[390:399]: ReasonSuspended,
+	_ReasonName[399:410]: ReasonAccessLost,
+	_ReasonName[410:423]: ReasonDriverAbsent,
+	_ReasonName[423:438]: ReasonDriverMismatch,
 }
 
 var _ReasonLowerNameToValueMap = map[string]Reason{
@@ -699,21 +731,29 @@ var _ReasonLowerNameToValueMap = map[string]Reason{
 	_ReasonLowerName[146:157]: ReasonNVLinkDown,
 	_ReasonLowerName[157:168]: ReasonPCIeNarrow,
 	_ReasonLowerName[168:182]: ReasonDrainRequired,
-	_ReasonLowerName[182:194]: ReasonDeviceError,
-	_ReasonLowerName[194:210]: ReasonCorrectedErrors,
-	_ReasonLowerName[210:225]: ReasonRepeatedErrors,
-	_ReasonLowerName[225:236]: ReasonUnavailable,
-	_ReasonLowerName[236:248]: ReasonUnresponsive,
-	_ReasonLowerName[248:254]: ReasonSilent,
-	_ReasonLowerName[254:258]: ReasonLost,
-	_ReasonLowerName[258:266]: ReasonVanished,
-	_ReasonLowerName[266:276]: ReasonNoSensors,
-	_ReasonLowerName[276:284]: ReasonNotRead,
-	_ReasonLowerName[284:290]: ReasonPaused,
-	_ReasonLowerName[290:299]: ReasonSuspended,
-	_ReasonLowerName[299:310]: ReasonAccessLost,
-	_ReasonLowerName[310:323]: ReasonDriverAbsent,
-	_ReasonLowerName[323:338]: ReasonDriverMismatch,
+	_ReasonLowerName[182:198]: ReasonFabricNotReady,
+	_ReasonLowerName[198:214]: ReasonFabricUnhealthy,
+	_ReasonLowerName[214:229]: ReasonFabricDegraded,
+	_ReasonLowerName[229:240]: ReasonLinkErrors,
+	_ReasonLowerName[240:251]: ReasonMemoryWorn,
+	_ReasonLowerName[251:260]: ReasonPortDown,
+	_ReasonLowerName[260:273]: ReasonPortFlapping,
+	_ReasonLowerName[273:282]: ReasonPortSlow,
+	_ReasonLowerName[282:294]: ReasonDeviceError,
+	_ReasonLowerName[294:310]: ReasonCorrectedErrors,
+	_ReasonLowerName[310:325]: ReasonRepeatedErrors,
+	_ReasonLowerName[325:336]: ReasonUnavailable,
+	_ReasonLowerName[336:348]: ReasonUnresponsive,
+	_ReasonLowerName[348:354]: ReasonSilent,
+	_ReasonLowerName[354:358]: ReasonLost,
+	_ReasonLowerName[358:366]: ReasonVanished,
+	_ReasonLowerName[366:376]: ReasonNoSensors,
+	_ReasonLowerName[376:384]: ReasonNotRead,
+	_ReasonLowerName[384:390]: ReasonPaused,
+	_ReasonLowerName[390:399]: ReasonSuspended,
+	_ReasonLowerName[399:410]: ReasonAccessLost,
+	_ReasonLowerName[410:423]: ReasonDriverAbsent,
+	_ReasonLowerName[423:438]: ReasonDriverMismatch,
 }
 
 var _ReasonNames = []string{
@@ -730,21 +770,29 @@ var _ReasonNames = []string{
 	_ReasonName[146:157],
 	_ReasonName[157:168],
 	_ReasonName[168:182],
-	_ReasonName[182:194],
-	_ReasonName[194:210],
-	_ReasonName[210:225],
-	_ReasonName[225:236],
-	_ReasonName[236:248],
-	_ReasonName[248:254],
-	_ReasonName[254:258],
-	_ReasonName[258:266],
-	_ReasonName[266:276],
-	_ReasonName[276:284],
-	_ReasonName[284:290],
-	_ReasonName[290:299],
-	_ReasonName[299:310],
-	_ReasonName[310:323],
-	_ReasonName[323:338],
+	_ReasonName[182:198],
+	_ReasonName[198:214],
+	_ReasonName[214:229],
+	_ReasonName[229:240],
+	_ReasonName[240:251],
+	_ReasonName[251:260],
+	_ReasonName[260:273],
+	_ReasonName[273:282],
+	_ReasonName[282:294],
+	_ReasonName[294:310],
+	_ReasonName[310:325],
+	_ReasonName[325:336],
+	_ReasonName[336:348],
+	_ReasonName[348:354],
+	_ReasonName[354:358],
+	_ReasonName[358:366],
+	_ReasonName[366:376],
+	_ReasonName[376:384],
+	_ReasonName[384:390],
+	_ReasonName[390:399],
+	_ReasonName[399:410],
+	_ReasonName[410:423],
+	_ReasonName[423:438],
 }
 
 // ReasonString retrieves an enum value from the enum constants string name.

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchfabric_statefabric_statusfabric_health_maskfabric_health_summaryopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
-var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 403, 414, 420, 439, 458, 477, 494, 505, 517, 532, 545, 558, 571, 584, 601, 615, 633, 648, 659, 670, 682, 698, 716, 734, 753, 762, 769, 783, 795, 810, 829, 839, 853, 866, 878, 890, 908, 924, 933, 947, 957, 972, 997, 1027, 1052, 1082, 1093, 1109, 1126, 1142, 1160, 1173, 1181, 1204, 1229, 1246, 1262, 1285, 1310, 1333, 1348, 1358, 1370, 1385, 1399, 1419, 1441, 1458, 1479, 1495, 1510, 1530, 1549, 1574, 1592, 1612, 1634, 1643, 1658, 1678, 1700, 1713, 1728, 1742, 1756, 1763, 1772, 1776}
+var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 422, 432, 443, 449, 468, 487, 506, 523, 534, 546, 561, 574, 587, 600, 613, 630, 644, 662, 677, 688, 699, 711, 727, 745, 763, 782, 791, 798, 812, 832, 844, 859, 878, 888, 902, 915, 927, 939, 957, 973, 982, 996, 1006, 1021, 1046, 1076, 1101, 1131, 1142, 1158, 1175, 1191, 1209, 1222, 1230, 1253, 1278, 1295, 1311, 1334, 1359, 1382, 1405, 1424, 1446, 1464, 1479, 1489, 1501, 1516, 1530, 1550, 1572, 1589, 1610, 1633, 1657, 1680, 1700, 1731, 1759, 1776, 1788, 1801, 1819, 1840, 1856, 1871, 1891, 1910, 1935, 1953, 1973, 1995, 2004, 2019, 2039, 2061, 2074, 2089, 2103, 2117, 2124, 2133, 2137}
 
-const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchfabric_statefabric_statusfabric_health_maskfabric_health_summaryopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
 func (i Sensor) String() string {
 	if i >= Sensor(len(_SensorIndex)-1) {
@@ -40,97 +40,114 @@ func _SensorNoOp() {
 	_ = x[MarginOperatingLimit-(13)]
 	_ = x[MarginSlowdownLimit-(14)]
 	_ = x[MarginShutdownLimit-(15)]
-	_ = x[PowerDraw-(16)]
-	_ = x[PowerLimit-(17)]
-	_ = x[Energy-(18)]
-	_ = x[ComputeUtilization-(19)]
-	_ = x[EncoderUtilization-(20)]
-	_ = x[DecoderUtilization-(21)]
-	_ = x[GraphicsActivity-(22)]
-	_ = x[SMActivity-(23)]
-	_ = x[SMOccupancy-(24)]
-	_ = x[TensorActivity-(25)]
-	_ = x[FP16Activity-(26)]
-	_ = x[FP32Activity-(27)]
-	_ = x[FP64Activity-(28)]
-	_ = x[DRAMActivity-(29)]
-	_ = x[RendererActivity-(30)]
-	_ = x[TilerActivity-(31)]
-	_ = x[MemoryUtilization-(32)]
-	_ = x[MemoryActivity-(33)]
-	_ = x[MemoryUsed-(34)]
-	_ = x[MemoryFree-(35)]
-	_ = x[MemoryTotal-(36)]
-	_ = x[MemoryAllocated-(37)]
-	_ = x[SharedMemoryUsed-(38)]
-	_ = x[SharedMemoryFree-(39)]
-	_ = x[SharedMemoryTotal-(40)]
-	_ = x[FanSpeed-(41)]
-	_ = x[FanRPM-(42)]
-	_ = x[GraphicsClock-(43)]
-	_ = x[MemoryClock-(44)]
-	_ = x[PCIeGeneration-(45)]
-	_ = x[PCIeMaxGeneration-(46)]
-	_ = x[PCIeWidth-(47)]
-	_ = x[PCIeMaxWidth-(48)]
-	_ = x[PCIeTransmit-(49)]
-	_ = x[PCIeReceive-(50)]
-	_ = x[PCIeReplays-(51)]
-	_ = x[ThermalThrottling-(52)]
-	_ = x[PowerThrottling-(53)]
-	_ = x[PowerCap-(54)]
-	_ = x[PowerCapTime-(55)]
-	_ = x[SyncBoost-(56)]
-	_ = x[SyncBoostTime-(57)]
-	_ = x[SoftwareThermalSlowdown-(58)]
-	_ = x[SoftwareThermalSlowdownTime-(59)]
-	_ = x[HardwareThermalSlowdown-(60)]
-	_ = x[HardwareThermalSlowdownTime-(61)]
-	_ = x[PowerBrake-(62)]
-	_ = x[PowerBrakeTime-(63)]
-	_ = x[HardwareSlowdown-(64)]
-	_ = x[CorrectedErrors-(65)]
-	_ = x[UncorrectedErrors-(66)]
-	_ = x[DriverErrors-(67)]
-	_ = x[Restarts-(68)]
-	_ = x[RowsRemappedCorrected-(69)]
-	_ = x[RowsRemappedUncorrected-(70)]
-	_ = x[RowRemapPending-(71)]
-	_ = x[RowRemapFailed-(72)]
-	_ = x[PagesRetiredCorrected-(73)]
-	_ = x[PagesRetiredUncorrected-(74)]
-	_ = x[PageRetirementPending-(75)]
-	_ = x[RecoveryAction-(76)]
-	_ = x[NVLinksUp-(77)]
-	_ = x[NVLinksDown-(78)]
-	_ = x[NVLinkTransmit-(79)]
-	_ = x[NVLinkReceive-(80)]
-	_ = x[NVLinkReplayErrors-(81)]
-	_ = x[NVLinkRecoveryErrors-(82)]
-	_ = x[NVLinkCRCErrors-(83)]
-	_ = x[NVLinkReceiveErrors-(84)]
-	_ = x[OpenCLAvailable-(85)]
-	_ = x[OpenCLCompiler-(86)]
-	_ = x[OpenCLGlobalMemory-(87)]
-	_ = x[OpenCLLocalMemory-(88)]
-	_ = x[OpenCLLargestAllocation-(89)]
-	_ = x[OpenCLClockLimit-(90)]
-	_ = x[OpenCLComputeUnits-(91)]
-	_ = x[OpenCLEstimatedFLOPS-(92)]
-	_ = x[CPUClock-(93)]
-	_ = x[CPUClockLimit-(94)]
-	_ = x[CPUUserUtilization-(95)]
-	_ = x[CPUSystemUtilization-(96)]
-	_ = x[CPUUserTime-(97)]
-	_ = x[CPUSystemTime-(98)]
-	_ = x[MemoryPrivate-(99)]
-	_ = x[MemoryVirtual-(100)]
-	_ = x[Threads-(101)]
-	_ = x[GCCycles-(102)]
-	_ = x[Heap-(103)]
+	_ = x[MemoryMarginOperatingLimit-(16)]
+	_ = x[PowerDraw-(17)]
+	_ = x[PowerLimit-(18)]
+	_ = x[Energy-(19)]
+	_ = x[ComputeUtilization-(20)]
+	_ = x[EncoderUtilization-(21)]
+	_ = x[DecoderUtilization-(22)]
+	_ = x[GraphicsActivity-(23)]
+	_ = x[SMActivity-(24)]
+	_ = x[SMOccupancy-(25)]
+	_ = x[TensorActivity-(26)]
+	_ = x[FP16Activity-(27)]
+	_ = x[FP32Activity-(28)]
+	_ = x[FP64Activity-(29)]
+	_ = x[DRAMActivity-(30)]
+	_ = x[RendererActivity-(31)]
+	_ = x[TilerActivity-(32)]
+	_ = x[MemoryUtilization-(33)]
+	_ = x[MemoryActivity-(34)]
+	_ = x[MemoryUsed-(35)]
+	_ = x[MemoryFree-(36)]
+	_ = x[MemoryTotal-(37)]
+	_ = x[MemoryAllocated-(38)]
+	_ = x[SharedMemoryUsed-(39)]
+	_ = x[SharedMemoryFree-(40)]
+	_ = x[SharedMemoryTotal-(41)]
+	_ = x[FanSpeed-(42)]
+	_ = x[FanRPM-(43)]
+	_ = x[GraphicsClock-(44)]
+	_ = x[GraphicsClockLimit-(45)]
+	_ = x[MemoryClock-(46)]
+	_ = x[PCIeGeneration-(47)]
+	_ = x[PCIeMaxGeneration-(48)]
+	_ = x[PCIeWidth-(49)]
+	_ = x[PCIeMaxWidth-(50)]
+	_ = x[PCIeTransmit-(51)]
+	_ = x[PCIeReceive-(52)]
+	_ = x[PCIeReplays-(53)]
+	_ = x[ThermalThrottling-(54)]
+	_ = x[PowerThrottling-(55)]
+	_ = x[PowerCap-(56)]
+	_ = x[PowerCapTime-(57)]
+	_ = x[SyncBoost-(58)]
+	_ = x[SyncBoostTime-(59)]
+	_ = x[SoftwareThermalSlowdown-(60)]
+	_ = x[SoftwareThermalSlowdownTime-(61)]
+	_ = x[HardwareThermalSlowdown-(62)]
+	_ = x[HardwareThermalSlowdownTime-(63)]
+	_ = x[PowerBrake-(64)]
+	_ = x[PowerBrakeTime-(65)]
+	_ = x[HardwareSlowdown-(66)]
+	_ = x[CorrectedErrors-(67)]
+	_ = x[UncorrectedErrors-(68)]
+	_ = x[DriverErrors-(69)]
+	_ = x[Restarts-(70)]
+	_ = x[RowsRemappedCorrected-(71)]
+	_ = x[RowsRemappedUncorrected-(72)]
+	_ = x[RowRemapPending-(73)]
+	_ = x[RowRemapFailed-(74)]
+	_ = x[PagesRetiredCorrected-(75)]
+	_ = x[PagesRetiredUncorrected-(76)]
+	_ = x[PageRetirementPending-(77)]
+	_ = x[SRAMThresholdExceeded-(78)]
+	_ = x[MemoryUnrepairable-(79)]
+	_ = x[ChannelRepairPending-(80)]
+	_ = x[TPCRepairPending-(81)]
+	_ = x[RecoveryAction-(82)]
+	_ = x[NVLinksUp-(83)]
+	_ = x[NVLinksDown-(84)]
+	_ = x[NVLinkTransmit-(85)]
+	_ = x[NVLinkReceive-(86)]
+	_ = x[NVLinkReplayErrors-(87)]
+	_ = x[NVLinkRecoveryErrors-(88)]
+	_ = x[NVLinkCRCErrors-(89)]
+	_ = x[NVLinkReceiveErrors-(90)]
+	_ = x[NVLinkIntegrityErrors-(91)]
+	_ = x[NVLinkFailedRecoveries-(92)]
+	_ = x[NVLinkEffectiveErrors-(93)]
+	_ = x[NVLinkSymbolErrors-(94)]
+	_ = x[NVLinkEffectiveBitErrorRate-(95)]
+	_ = x[NVLinkSymbolBitErrorRate-(96)]
+	_ = x[NVLinksToSwitch-(97)]
+	_ = x[FabricState-(98)]
+	_ = x[FabricStatus-(99)]
+	_ = x[FabricHealthMask-(100)]
+	_ = x[FabricHealthSummary-(101)]
+	_ = x[OpenCLAvailable-(102)]
+	_ = x[OpenCLCompiler-(103)]
+	_ = x[OpenCLGlobalMemory-(104)]
+	_ = x[OpenCLLocalMemory-(105)]
+	_ = x[OpenCLLargestAllocation-(106)]
+	_ = x[OpenCLClockLimit-(107)]
+	_ = x[OpenCLComputeUnits-(108)]
+	_ = x[OpenCLEstimatedFLOPS-(109)]
+	_ = x[CPUClock-(110)]
+	_ = x[CPUClockLimit-(111)]
+	_ = x[CPUUserUtilization-(112)]
+	_ = x[CPUSystemUtilization-(113)]
+	_ = x[CPUUserTime-(114)]
+	_ = x[CPUSystemTime-(115)]
+	_ = x[MemoryPrivate-(116)]
+	_ = x[MemoryVirtual-(117)]
+	_ = x[Threads-(118)]
+	_ = x[GCCycles-(119)]
+	_ = x[Heap-(120)]
 }
 
-var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, GraphicsActivity, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
+var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, MemoryMarginOperatingLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, GraphicsActivity, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, GraphicsClockLimit, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, SRAMThresholdExceeded, MemoryUnrepairable, ChannelRepairPending, TPCRepairPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, NVLinkIntegrityErrors, NVLinkFailedRecoveries, NVLinkEffectiveErrors, NVLinkSymbolErrors, NVLinkEffectiveBitErrorRate, NVLinkSymbolBitErrorRate, NVLinksToSwitch, FabricState, FabricStatus, FabricHealthMask, FabricHealthSummary, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
 
 var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[0:11]:      Temperature,
@@ -149,94 +166,111 @@ var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[329:351]:   MarginOperatingLimit,
 	_SensorName[351:372]:   MarginSlowdownLimit,
 	_SensorName[372:393]:   MarginShutdownLimit,
-	_SensorName[393:403]:   PowerDraw,
-	_SensorName[403:414]:   PowerLimit,
-	_SensorName[414:420]:   Energy,
-	_SensorName[420:439]:   ComputeUtilization,
-	_SensorName[439:458]:   EncoderUtilization,
-	_SensorName[458:477]:   DecoderUtilization,
-	_SensorName[477:494]:   GraphicsActivity,
-	_SensorName[494:505]:   SMActivity,
-	_SensorName[505:517]:   SMOccupancy,
-	_SensorName[517:532]:   TensorActivity,
-	_SensorName[532:545]:   FP16Activity,
-	_SensorName[545:558]:   FP32Activity,
-	_SensorName[558:571]:   FP64Activity,
-	_SensorName[571:584]:   DRAMActivity,
-	_SensorName[584:601]:   RendererActivity,
-	_SensorName[601:615]:   TilerActivity,
-	_SensorName[615:633]:   MemoryUtilization,
-	_SensorName[633:648]:   MemoryActivity,
-	_SensorName[648:659]:   MemoryUsed,
-	_SensorName[659:670]:   MemoryFree,
-	_SensorName[670:682]:   MemoryTotal,
-	_SensorName[682:698]:   MemoryAllocated,
-	_SensorName[698:716]:   SharedMemoryUsed,
-	_SensorName[716:734]:   SharedMemoryFree,
-	_SensorName[734:753]:   SharedMemoryTotal,
-	_SensorName[753:762]:   FanSpeed,
-	_SensorName[762:769]:   FanRPM,
-	_SensorName[769:783]:   GraphicsClock,
-	_SensorName[783:795]:   MemoryClock,
-	_SensorName[795:810]:   PCIeGeneration,
-	_SensorName[810:829]:   PCIeMaxGeneration,
-	_SensorName[829:839]:   PCIeWidth,
-	_SensorName[839:853]:   PCIeMaxWidth,
-	_SensorName[853:866]:   PCIeTransmit,
-	_SensorName[866:878]:   PCIeReceive,
-	_SensorName[878:890]:   PCIeReplays,
-	_SensorName[890:908]:   ThermalThrottling,
-	_SensorName[908:924]:   PowerThrottling,
-	_SensorName[924:933]:   PowerCap,
-	_SensorName[933:947]:   PowerCapTime,
-	_SensorName[947:957]:   SyncBoost,
-	_SensorName[957:972]:   SyncBoostTime,
-	_SensorName[972:997]:   SoftwareThermalSlowdown,
-	_SensorName[997:1027]:  SoftwareThermalSlowdownTime,
-	_SensorName[1027:1052]: HardwareThermalSlowdown,
-	_SensorName[1052:1082]: HardwareThermalSlowdownTime,
-	_SensorName[1082:1093]: PowerBrake,
-	_SensorName[1093:1109]: PowerBrakeTime,
-	_SensorName[1109:1126]: HardwareSlowdown,
-	_SensorName[1126:1142]: CorrectedErrors,
-	_SensorName[1142:1160]: UncorrectedErrors,
-	_SensorName[1160:1173]: DriverErrors,
-	_SensorName[1173:1181]: Restarts,
-	_SensorName[1181:1204]: RowsRemappedCorrected,
-	_SensorName[1204:1229]: RowsRemappedUncorrected,
-	_SensorName[1229:1246]: RowRemapPending,
-	_SensorName[1246:1262]: RowRemapFailed,
-	_SensorName[1262:1285]: PagesRetiredCorrected,
-	_SensorName[1285:1310]: PagesRetiredUncorrected,
-	_SensorName[1310:1333]: PageRetirementPending,
-	_SensorName[1333:1348]: RecoveryAction,
-	_SensorName[1348:1358]: NVLinksUp,
-	_SensorName[1358:1370]: NVLinksDown,
-	_SensorName[1370:1385]: NVLinkTransmit,
-	_SensorName[1385:1399]: NVLinkReceive,
-	_SensorName[1399:1419]: NVLinkReplayErrors,
-	_SensorName[1419:1441]: NVLinkRecoveryErrors,
-	_SensorName[1441:1458]: NVLinkCRCErrors,
-	_SensorName[1458:1479]: NVLinkReceiveErrors,
-	_SensorName[1479:1495]: OpenCLAvailable,
-	_SensorName[1495:1510]: OpenCLCompiler,
-	_SensorName[1510:1530]: OpenCLGlobalMemory,
-	_SensorName[1530:1549]: OpenCLLocalMemory,
-	_SensorName[1549:1574]: OpenCLLargestAllocation,
-	_SensorName[1574:1592]: OpenCLClockLimit,
-	_SensorName[1592:1612]: OpenCLComputeUnits,
-	_SensorName[1612:1634]: OpenCLEstimatedFLOPS,
-	_SensorName[1634:1643]: CPUClock,
-	_SensorName[1643:1658]: CPUClockLimit,
-	_SensorName[1658:1678]: CPUUserUtilization,
-	_SensorName[1678:1700]: CPUSystemUtilization,
-	_SensorName[1700:1713]: CPUUserTime,
-	_SensorName[1713:1728]: CPUSystemTime,
-	_SensorName[1728:1742]: MemoryPrivate,
-	_SensorName[1742:1756]: MemoryVirtual,
-	_SensorName[1756:1763]: Threads,
-	_SensorName[1763:1772]: GCCycles,
-	_SensorName[1772:1776]: Heap,
+	_SensorName[393:422]:   MemoryMarginOperatingLimit,
+	_SensorName[422:432]:   PowerDraw,
+	_SensorName[432:443]:   PowerLimit,
+	_SensorName[443:449]:   Energy,
+	_SensorName[449:468]:   ComputeUtilization,
+	_SensorName[468:487]:   EncoderUtilization,
+	_SensorName[487:506]:   DecoderUtilization,
+	_SensorName[506:523]:   GraphicsActivity,
+	_SensorName[523:534]:   SMActivity,
+	_SensorName[534:546]:   SMOccupancy,
+	_SensorName[546:561]:   TensorActivity,
+	_SensorName[561:574]:   FP16Activity,
+	_SensorName[574:587]:   FP32Activity,
+	_SensorName[587:600]:   FP64Activity,
+	_SensorName[600:613]:   DRAMActivity,
+	_SensorName[613:630]:   RendererActivity,
+	_SensorName[630:644]:   TilerActivity,
+	_SensorName[644:662]:   MemoryUtilization,
+	_SensorName[662:677]:   MemoryActivity,
+	_SensorName[677:688]:   MemoryUsed,
+	_SensorName[688:699]:   MemoryFree,
+	_SensorName[699:711]:   MemoryTotal,
+	_SensorName[711:727]:   MemoryAllocated,
+	_SensorName[727:745]:   SharedMemoryUsed,
+	_SensorName[745:763]:   SharedMemoryFree,
+	_SensorName[763:782]:   SharedMemoryTotal,
+	_SensorName[782:791]:   FanSpeed,
+	_SensorName[791:798]:   FanRPM,
+	_SensorName[798:812]:   GraphicsClock,
+	_SensorName[812:832]:   GraphicsClockLimit,
+	_SensorName[832:844]:   MemoryClock,
+	_SensorName[844:859]:   PCIeGeneration,
+	_SensorName[859:878]:   PCIeMaxGeneration,
+	_SensorName[878:888]:   PCIeWidth,
+	_SensorName[888:902]:   PCIeMaxWidth,
+	_SensorName[902:915]:   PCIeTransmit,
+	_SensorName[915:927]:   PCIeReceive,
+	_SensorName[927:939]:   PCIeReplays,
+	_SensorName[939:957]:   ThermalThrottling,
+	_SensorName[957:973]:   PowerThrottling,
+	_SensorName[973:982]:   PowerCap,
+	_SensorName[982:996]:   PowerCapTime,
+	_SensorName[996:1006]:  SyncBoost,
+	_SensorName[1006:1021]: SyncBoostTime,
+	_SensorName[1021:1046]: SoftwareThermalSlowdown,
+	_SensorName[1046:1076]: SoftwareThermalSlowdownTime,
+	_SensorName[1076:1101]: HardwareThermalSlowdown,
+	_SensorName[1101:1131]: HardwareThermalSlowdownTime,
+	_SensorName[1131:1142]: PowerBrake,
+	_SensorName[1142:1158]: PowerBrakeTime,
+	_SensorName[1158:1175]: HardwareSlowdown,
+	_SensorName[1175:1191]: CorrectedErrors,
+	_SensorName[1191:1209]: UncorrectedErrors,
+	_SensorName[1209:1222]: DriverErrors,
+	_SensorName[1222:1230]: Restarts,
+	_SensorName[1230:1253]: RowsRemappedCorrected,
+	_SensorName[1253:1278]: RowsRemappedUncorrected,
+	_SensorName[1278:1295]: RowRemapPending,
+	_SensorName[1295:1311]: RowRemapFailed,
+	_SensorName[1311:1334]: PagesRetiredCorrected,
+	_SensorName[1334:1359]: PagesRetiredUncorrected,
+	_SensorName[1359:1382]: PageRetirementPending,
+	_SensorName[1382:1405]: SRAMThresholdExceeded,
+	_SensorName[1405:1424]: MemoryUnrepairable,
+	_SensorName[1424:1446]: ChannelRepairPending,
+	_SensorName[1446:1464]: TPCRepairPending,
+	_SensorName[1464:1479]: RecoveryAction,
+	_SensorName[1479:1489]: NVLinksUp,
+	_SensorName[1489:1501]: NVLinksDown,
+	_SensorName[1501:1516]: NVLinkTransmit,
+	_SensorName[1516:1530]: NVLinkReceive,
+	_SensorName[1530:1550]: NVLinkReplayErrors,
+	_SensorName[1550:1572]: NVLinkRecoveryErrors,
+	_SensorName[1572:1589]: NVLinkCRCErrors,
+	_SensorName[1589:1610]: NVLinkReceiveErrors,
+	_SensorName[1610:1633]: NVLinkIntegrityErrors,
+	_SensorName[1633:1657]: NVLinkFailedRecoveries,
+	_SensorName[1657:1680]: NVLinkEffectiveErrors,
+	_SensorName[1680:1700]: NVLinkSymbolErrors,
+	_SensorName[1700:1731]: NVLinkEffectiveBitErrorRate,
+	_SensorName[1731:1759]: NVLinkSymbolBitErrorRate,
+	_SensorName[1759:1776]: NVLinksToSwitch,
+	_SensorName[1776:1788]: FabricState,
+	_SensorName[1788:1801]: FabricStatus,
+	_SensorName[1801:1819]: FabricHealthMask,
+	_SensorName[1819:1840]: FabricHealthSummary,
+	_SensorName[1840:1856]: OpenCLAvailable,
+	_SensorName[1856:1871]: OpenCLCompiler,
+	_SensorName[1871:1891]: OpenCLGlobalMemory,
+	_SensorName[1891:1910]: OpenCLLocalMemory,
+	_SensorName[1910:1935]: OpenCLLargestAllocation,
+	_SensorName[1935:1953]: OpenCLClockLimit,
+	_SensorName[1953:1973]: OpenCLComputeUnits,
+	_SensorName[1973:1995]: OpenCLEstimatedFLOPS,
+	_SensorName[1995:2004]: CPUClock,
+	_SensorName[2004:2019]: CPUClockLimit,
+	_SensorName[2019:2039]: CPUUserUtilization,
+	_SensorName[2039:2061]: CPUSystemUtilization,
+	_SensorName[2061:2074]: CPUUserTime,
+	_SensorName[2074:2089]: CPUSystemTime,
+	_SensorName[2089:2103]: MemoryPrivate,
+	_SensorName[2103:2117]: MemoryVirtual,
+	_SensorName[2117:2124]: Threads,
+	_SensorName[2124:2133]: GCCycles,
+	_SensorName[2133:2137]: Heap,
 }
 
 var _SensorLowerNameToValueMap = map[string]Sensor{
@@ -256,94 +290,111 @@ var _SensorLowerNameToValueMap = map[string]Sensor{
 	_SensorLowerName[329:351]:   MarginOperatingLimit,
 	_SensorLowerName[351:372]:   MarginSlowdownLimit,
 	_SensorLowerName[372:393]:   MarginShutdownLimit,
-	_SensorLowerName[393:403]:   PowerDraw,
-	_SensorLowerName[403:414]:   PowerLimit,
-	_SensorLowerName[414:420]:   Energy,
-	_SensorLowerName[420:439]:   ComputeUtilization,
-	_SensorLowerName[439:458]:   EncoderUtilization,
-	_SensorLowerName[458:477]:   DecoderUtilization,
-	_SensorLowerName[477:494]:   GraphicsActivity,
-	_SensorLowerName[494:505]:   SMActivity,
-	_SensorLowerName[505:517]:   SMOccupancy,
-	_SensorLowerName[517:532]:   TensorActivity,
-	_SensorLowerName[532:545]:   FP16Activity,
-	_SensorLowerName[545:558]:   FP32Activity,
-	_SensorLowerName[558:571]:   FP64Activity,
-	_SensorLowerName[571:584]:   DRAMActivity,
-	_SensorLowerName[584:601]:   RendererActivity,
-	_SensorLowerName[601:615]:   TilerActivity,
-	_SensorLowerName[615:633]:   MemoryUtilization,
-	_SensorLowerName[633:648]:   MemoryActivity,
-	_SensorLowerName[648:659]:   MemoryUsed,
-	_SensorLowerName[659:670]:   MemoryFree,
-	_SensorLowerName[670:682]:   MemoryTotal,
-	_SensorLowerName[682:698]:   MemoryAllocated,
-	_SensorLowerName[698:716]:   SharedMemoryUsed,
-	_SensorLowerName[716:734]:   SharedMemoryFree,
-	_SensorLowerName[734:753]:   SharedMemoryTotal,
-	_SensorLowerName[753:762]:   FanSpeed,
-	_SensorLowerName[762:769]:   FanRPM,
-	_SensorLowerName[769:783]:   GraphicsClock,
-	_SensorLowerName[783:795]:   MemoryClock,
-	_SensorLowerName[795:810]:   PCIeGeneration,
-	_SensorLowerName[810:829]:   PCIeMaxGeneration,
-	_SensorLowerName[829:839]:   PCIeWidth,
-	_SensorLowerName[839:853]:   PCIeMaxWidth,
-	_SensorLowerName[853:866]:   PCIeTransmit,
-	_SensorLowerName[866:878]:   PCIeReceive,
-	_SensorLowerName[878:890]:   PCIeReplays,
-	_SensorLowerName[890:908]:   ThermalThrottling,
-	_SensorLowerName[908:924]:   PowerThrottling,
-	_SensorLowerName[924:933]:   PowerCap,
-	_SensorLowerName[933:947]:   PowerCapTime,
-	_SensorLowerName[947:957]:   SyncBoost,
-	_SensorLowerName[957:972]:   SyncBoostTime,
-	_SensorLowerName[972:997]:   SoftwareThermalSlowdown,
-	_SensorLowerName[997:1027]:  SoftwareThermalSlowdownTime,
-	_SensorLowerName[1027:1052]: HardwareThermalSlowdown,
-	_SensorLowerName[1052:1082]: HardwareThermalSlowdownTime,
-	_SensorLowerName[1082:1093]: PowerBrake,
-	_SensorLowerName[1093:1109]: PowerBrakeTime,
-	_SensorLowerName[1109:1126]: HardwareSlowdown,
-	_SensorLowerName[1126:1142]: CorrectedErrors,
-	_SensorLowerName[1142:1160]: UncorrectedErrors,
-	_SensorLowerName[1160:1173]: DriverErrors,
-	_SensorLowerName[1173:1181]: Restarts,
-	_SensorLowerName[1181:1204]: RowsRemappedCorrected,
-	_SensorLowerName[1204:1229]: RowsRemappedUncorrected,
-	_SensorLowerName[1229:1246]: RowRemapPending,
-	_SensorLowerName[1246:1262]: RowRemapFailed,
-	_SensorLowerName[1262:1285]: PagesRetiredCorrected,
-	_SensorLowerName[1285:1310]: PagesRetiredUncorrected,
-	_SensorLowerName[1310:1333]: PageRetirementPending,
-	_SensorLowerName[1333:1348]: RecoveryAction,
-	_SensorLowerName[1348:1358]: NVLinksUp,
-	_SensorLowerName[1358:1370]: NVLinksDown,
-	_SensorLowerName[1370:1385]: NVLinkTransmit,
-	_SensorLowerName[1385:1399]: NVLinkReceive,
-	_SensorLowerName[1399:1419]: NVLinkReplayErrors,
-	_SensorLowerName[1419:1441]: NVLinkRecoveryErrors,
-	_SensorLowerName[1441:1458]: NVLinkCRCErrors,
-	_SensorLowerName[1458:1479]: NVLinkReceiveErrors,
-	_SensorLowerName[1479:1495]: OpenCLAvailable,
-	_SensorLowerName[1495:1510]: OpenCLCompiler,
-	_SensorLowerName[1510:1530]: OpenCLGlobalMemory,
-	_SensorLowerName[1530:1549]: OpenCLLocalMemory,
-	_SensorLowerName[1549:1574]: OpenCLLargestAllocation,
-	_SensorLowerName[1574:1592]: OpenCLClockLimit,
-	_SensorLowerName[1592:1612]: OpenCLComputeUnits,
-	_SensorLowerName[1612:1634]: OpenCLEstimatedFLOPS,
-	_SensorLowerName[1634:1643]: CPUClock,
-	_SensorLowerName[1643:1658]: CPUClockLimit,
-	_SensorLowerName[1658:1678]: CPUUserUtilization,
-	_SensorLowerName[1678:1700]: CPUSystemUtilization,
-	_SensorLowerName[1700:1713]: CPUUserTime,
-	_SensorLowerName[1713:1728]: CPUSystemTime,
-	_SensorLowerName[1728:1742]: MemoryPrivate,
-	_SensorLowerName[1742:1756]: MemoryVirtual,
-	_SensorLowerName[1756:1763]: Threads,
-	_SensorLowerName[1763:1772]: GCCycles,
-	_SensorLowerName[1772:1776]: Heap,
+	_SensorLowerName[393:422]:   MemoryMarginOperatingLimit,
+	_SensorLowerName[422:432]:   PowerDraw,
+	_SensorLowerName[432:443]:   PowerLimit,
+	_SensorLowerName[443:449]:   Energy,
+	_SensorLowerName[449:468]:   ComputeUtilization,
+	_SensorLowerName[468:487]:   EncoderUtilization,
+	_SensorLowerName[487:506]:   DecoderUtilization,
+	_SensorLowerName[506:523]:   GraphicsActivity,
+	_SensorLowerName[523:534]:   SMActivity,
+	_SensorLowerName[534:546]:   SMOccupancy,
+	_SensorLowerName[546:561]:   TensorActivity,
+	_SensorLowerName[561:574]:   FP16Activity,
+	_SensorLowerName[574:587]:   FP32Activity,
+	_SensorLowerName[587:600]:   FP64Activity,
+	_SensorLowerName[600:613]:   DRAMActivity,
+	_SensorLowerName[613:630]:   RendererActivity,
+	_SensorLowerName[630:644]:   TilerActivity,
+	_SensorLowerName[644:662]:   MemoryUtilization,
+	_SensorLowerName[662:677]:   MemoryActivity,
+	_SensorLowerName[677:688]:   MemoryUsed,
+	_SensorLowerName[688:699]:   MemoryFree,
+	_SensorLowerName[699:711]:   MemoryTotal,
+	_SensorLowerName[711:727]:   MemoryAllocated,
+	_SensorLowerName[727:745]:   SharedMemoryUsed,
+	_SensorLowerName[745:763]:   SharedMemoryFree,
+	_SensorLowerName[763:782]:   SharedMemoryTotal,
+	_SensorLowerName[782:791]:   FanSpeed,
+	_SensorLowerName[791:798]:   FanRPM,
+	_SensorLowerName[798:812]:   GraphicsClock,
+	_SensorLowerName[812:832]:   GraphicsClockLimit,
+	_SensorLowerName[832:844]:   MemoryClock,
+	_SensorLowerName[844:859]:   PCIeGeneration,
+	_SensorLowerName[859:878]:   PCIeMaxGeneration,
+	_SensorLowerName[878:888]:   PCIeWidth,
+	_SensorLowerName[888:902]:   PCIeMaxWidth,
+	_SensorLowerName[902:915]:   PCIeTransmit,
+	_SensorLowerName[915:927]:   PCIeReceive,
+	_SensorLowerName[927:939]:   PCIeReplays,
+	_SensorLowerName[939:957]:   ThermalThrottling,
+	_SensorLowerName[957:973]:   PowerThrottling,
+	_SensorLowerName[973:982]:   PowerCap,
+	_SensorLowerName[982:996]:   PowerCapTime,
+	_SensorLowerName[996:1006]:  SyncBoost,
+	_SensorLowerName[1006:1021]: SyncBoostTime,
+	_SensorLowerName[1021:1046]: SoftwareThermalSlowdown,
+	_SensorLowerName[1046:1076]: SoftwareThermalSlowdownTime,
+	_SensorLowerName[1076:1101]: HardwareThermalSlowdown,
+	_SensorLowerName[1101:1131]: HardwareThermalSlowdownTime,
+	_SensorLowerName[1131:1142]: PowerBrake,
+	_SensorLowerName[1142:1158]: PowerBrakeTime,
+	_SensorLowerName[1158:1175]: HardwareSlowdown,
+	_SensorLowerName[1175:1191]: CorrectedErrors,
+	_SensorLowerName[1191:1209]: UncorrectedErrors,
+	_SensorLowerName[1209:1222]: DriverErrors,
+	_SensorLowerName[1222:1230]: Restarts,
+	_SensorLowerName[1230:1253]: RowsRemappedCorrected,
+	_SensorLowerName[1253:1278]: RowsRemappedUncorrected,
+	_SensorLowerName[1278:1295]: RowRemapPending,
+	_SensorLowerName[1295:1311]: RowRemapFailed,
+	_SensorLowerName[1311:1334]: PagesRetiredCorrected,
+	_SensorLowerName[1334:1359]: PagesRetiredUncorrected,
+	_SensorLowerName[1359:1382]: PageRetirementPending,
+	_SensorLowerName[1382:1405]: SRAMThresholdExceeded,
+	_SensorLowerName[1405:1424]: MemoryUnrepairable,
+	_SensorLowerName[1424:1446]: ChannelRepairPending,
+	_SensorLowerName[1446:1464]: TPCRepairPending,
+	_SensorLowerName[1464:1479]: RecoveryAction,
+	_SensorLowerName[1479:1489]: NVLinksUp,
+	_SensorLowerName[1489:1501]: NVLinksDown,
+	_SensorLowerName[1501:1516]: NVLinkTransmit,
+	_SensorLowerName[1516:1530]: NVLinkReceive,
+	_SensorLowerName[1530:1550]: NVLinkReplayErrors,
+	_SensorLowerName[1550:1572]: NVLinkRecoveryErrors,
+	_SensorLowerName[1572:1589]: NVLinkCRCErrors,
+	_SensorLowerName[1589:1610]: NVLinkReceiveErrors,
+	_SensorLowerName[1610:1633]: NVLinkIntegrityErrors,
+	_SensorLowerName[1633:1657]: NVLinkFailedRecoveries,
+	_SensorLowerName[1657:1680]: NVLinkEffectiveErrors,
+	_SensorLowerName[1680:1700]: NVLinkSymbolErrors,
+	_SensorLowerName[1700:1731]: NVLinkEffectiveBitErrorRate,
+	_SensorLowerName[1731:1759]: NVLinkSymbolBitErrorRate,
+	_SensorLowerName[1759:1776]: NVLinksToSwitch,
+	_SensorLowerName[1776:1788]: FabricState,
+	_SensorLowerName[1788:1801]: FabricStatus,
+	_SensorLowerName[1801:1819]: FabricHealthMask,
+	_SensorLowerName[1819:1840]: FabricHealthSummary,
+	_SensorLowerName[1840:1856]: OpenCLAvailable,
+	_SensorLowerName[1856:1871]: OpenCLCompiler,
+	_SensorLowerName[1871:1891]: OpenCLGlobalMemory,
+	_SensorLowerName[1891:1910]: OpenCLLocalMemory,
+	_SensorLowerName[1910:1935]: OpenCLLargestAllocation,
+	_SensorLowerName[1935:1953]: OpenCLClockLimit,
+	_SensorLowerName[1953:1973]: OpenCLComputeUnits,
+	_SensorLowerName[1973:1995]: OpenCLEstimatedFLOPS,
+	_SensorLowerName[1995:2004]: CPUClock,
+	_SensorLowerName[2004:2019]: CPUClockLimit,
+	_SensorLowerName[2019:2039]: CPUUserUtilization,
+	_SensorLowerName[2039:2061]: CPUSystemUtilization,
+	_SensorLowerName[2061:2074]: CPUUserTime,
+	_SensorLowerName[2074:2089]: CPUSystemTime,
+	_SensorLowerName[2089:2103]: MemoryPrivate,
+	_SensorLowerName[2103:2117]: MemoryVirtual,
+	_SensorLowerName[2117:2124]: Threads,
+	_SensorLowerName[2124:2133]: GCCycles,
+	_SensorLowerName[2133:2137]: Heap,
 }
 
 var _SensorNames = []string{
@@ -363,94 +414,111 @@ var _SensorNames = []string{
 	_SensorName[329:351],
 	_SensorName[351:372],
 	_SensorName[372:393],
-	_SensorName[393:403],
-	_SensorName[403:414],
-	_SensorName[414:420],
-	_SensorName[420:439],
-	_SensorName[439:458],
-	_SensorName[458:477],
-	_SensorName[477:494],
-	_SensorName[494:505],
-	_SensorName[505:517],
-	_SensorName[517:532],
-	_SensorName[532:545],
-	_SensorName[545:558],
-	_SensorName[558:571],
-	_SensorName[571:584],
-	_SensorName[584:601],
-	_SensorName[601:615],
-	_SensorName[615:633],
-	_SensorName[633:648],
-	_SensorName[648:659],
-	_SensorName[659:670],
-	_SensorName[670:682],
-	_SensorName[682:698],
-	_SensorName[698:716],
-	_SensorName[716:734],
-	_SensorName[734:753],
-	_SensorName[753:762],
-	_SensorName[762:769],
-	_SensorName[769:783],
-	_SensorName[783:795],
-	_SensorName[795:810],
-	_SensorName[810:829],
-	_SensorName[829:839],
-	_SensorName[839:853],
-	_SensorName[853:866],
-	_SensorName[866:878],
-	_SensorName[878:890],
-	_SensorName[890:908],
-	_SensorName[908:924],
-	_SensorName[924:933],
-	_SensorName[933:947],
-	_SensorName[947:957],
-	_SensorName[957:972],
-	_SensorName[972:997],
-	_SensorName[997:1027],
-	_SensorName[1027:1052],
-	_SensorName[1052:1082],
-	_SensorName[1082:1093],
-	_SensorName[1093:1109],
-	_SensorName[1109:1126],
-	_SensorName[1126:1142],
-	_SensorName[1142:1160],
-	_SensorName[1160:1173],
-	_SensorName[1173:1181],
-	_SensorName[1181:1204],
-	_SensorName[1204:1229],
-	_SensorName[1229:1246],
-	_SensorName[1246:1262],
-	_SensorName[1262:1285],
-	_SensorName[1285:1310],
-	_SensorName[1310:1333],
-	_SensorName[1333:1348],
-	_SensorName[1348:1358],
-	_SensorName[1358:1370],
-	_SensorName[1370:1385],
-	_SensorName[1385:1399],
-	_SensorName[1399:1419],
-	_SensorName[1419:1441],
-	_SensorName[1441:1458],
-	_SensorName[1458:1479],
-	_SensorName[1479:1495],
-	_SensorName[1495:1510],
-	_SensorName[1510:1530],
-	_SensorName[1530:1549],
-	_SensorName[1549:1574],
-	_SensorName[1574:1592],
-	_SensorName[1592:1612],
-	_SensorName[1612:1634],
-	_SensorName[1634:1643],
-	_SensorName[1643:1658],
-	_SensorName[1658:1678],
-	_SensorName[1678:1700],
-	_SensorName[1700:1713],
-	_SensorName[1713:1728],
-	_SensorName[1728:1742],
-	_SensorName[1742:1756],
-	_SensorName[1756:1763],
-	_SensorName[1763:1772],
-	_SensorName[1772:1776],
+	_SensorName[393:422],
+	_SensorName[422:432],
+	_SensorName[432:443],
+	_SensorName[443:449],
+	_SensorName[449:468],
+	_SensorName[468:487],
+	_SensorName[487:506],
+	_SensorName[506:523],
+	_SensorName[523:534],
+	_SensorName[534:546],
+	_SensorName[546:561],
+	_SensorName[561:574],
+	_SensorName[574:587],
+	_SensorName[587:600],
+	_SensorName[600:613],
+	_SensorName[613:630],
+	_SensorName[630:644],
+	_SensorName[644:662],
+	_SensorName[662:677],
+	_SensorName[677:688],
+	_SensorName[688:699],
+	_SensorName[699:711],
+	_SensorName[711:727],
+	_SensorName[727:745],
+	_SensorName[745:763],
+	_SensorName[763:782],
+	_SensorName[782:791],
+	_SensorName[791:798],
+	_SensorName[798:812],
+	_SensorName[812:832],
+	_SensorName[832:844],
+	_SensorName[844:859],
+	_SensorName[859:878],
+	_SensorName[878:888],
+	_SensorName[888:902],
+	_SensorName[902:915],
+	_SensorName[915:927],
+	_SensorName[927:939],
+	_SensorName[939:957],
+	_SensorName[957:973],
+	_SensorName[973:982],
+	_SensorName[982:996],
+	_SensorName[996:1006],
+	_SensorName[1006:1021],
+	_SensorName[1021:1046],
+	_SensorName[1046:1076],
+	_SensorName[1076:1101],
+	_SensorName[1101:1131],
+	_SensorName[1131:1142],
+	_SensorName[1142:1158],
+	_SensorName[1158:1175],
+	_SensorName[1175:1191],
+	_SensorName[1191:1209],
+	_SensorName[1209:1222],
+	_SensorName[1222:1230],
+	_SensorName[1230:1253],
+	_SensorName[1253:1278],
+	_SensorName[1278:1295],
+	_SensorName[1295:1311],
+	_SensorName[1311:1334],
+	_SensorName[1334:1359],
+	_SensorName[1359:1382],
+	_SensorName[1382:1405],
+	_SensorName[1405:1424],
+	_SensorName[1424:1446],
+	_SensorName[1446:1464],
+	_SensorName[1464:1479],
+	_SensorName[1479:1489],
+	_SensorName[1489:1501],
+	_SensorName[1501:1516],
+	_SensorName[1516:1530],
+	_SensorName[1530:1550],
+	_SensorName[1550:1572],
+	_SensorName[1572:1589],
+	_SensorName[1589:1610],
+	_SensorName[1610:1633],
+	_SensorName[1633:1657],
+	_SensorName[1657:1680],
+	_SensorName[1680:1700],
+	_SensorName[1700:1731],
+	_SensorName[1731:1759],
+	_SensorName[1759:1776],
+	_SensorName[1776:1788],
+	_SensorName[1788:1801],
+	_SensorName[1801:1819],
+	_SensorName[1819:1840],
+	_SensorName[1840:1856],
+	_SensorName[1856:1871],
+	_SensorName[1871:1891],
+	_SensorName[1891:1910],
+	_SensorName[1910:1935],
+	_SensorName[1935:1953],
+	_SensorName[1953:1973],
+	_SensorName[1973:1995],
+	_SensorName[1995:2004],
+	_SensorName[2004:2019],
+	_SensorName[2019:2039],
+	_SensorName[2039:2061],
+	_SensorName[2061:2074],
+	_SensorName[2074:2089],
+	_SensorName[2089:2103],
+	_SensorName[2103:2117],
+	_SensorName[2117:2124],
+	_SensorName[2124:2133],
+	_SensorName[2133:2137],
 }
 
 // SensorString retrieves an enum value from the enum constants string name.

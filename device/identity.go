@@ -15,6 +15,9 @@ const (
 	KindGPU Kind = iota
 	KindCPU
 	KindProcess
+	// KindSwitch is an NVSwitch, and KindPort is a port of an RDMA network card.
+	KindSwitch
+	KindPort
 )
 
 // Backend names the source of a device's readings.
@@ -30,6 +33,8 @@ const (
 	// BackendKernelLog and BackendKubelet have no devices. They provide errors and allocations.
 	BackendKernelLog
 	BackendKubelet
+	BackendNVSwitch // nvswitch
+	BackendRDMA     // rdma
 )
 
 // Identity holds the properties of a device that do not change while it is attached.

@@ -48,3 +48,14 @@ type Link struct {
 	Number   int      `json:"number"`
 	Readings Readings `json:"readings"`
 }
+
+// MainTemperature returns the core temperature. For a device that has none, such as an MI300, it
+// returns the hotspot's temperature, or else the memory's.
+func (r Readings) MainTemperature() (float64, bool) {
+	for _, sensor := range [...]Sensor{Temperature, HotspotTemperature, MemoryTemperature} {
+		if celsius, ok := r.Value(sensor); ok {
+			return celsius, true
+		}
+	}
+	return 0, false
+}

@@ -31,6 +31,8 @@ const (
 	MarginOperatingLimit
 	MarginSlowdownLimit
 	MarginShutdownLimit
+	// MemoryMarginOperatingLimit is the TemperatureMargin at which the driver lowers the clocks to cool the memory.
+	MemoryMarginOperatingLimit
 
 	PowerDraw
 	PowerLimit
@@ -70,6 +72,7 @@ const (
 	FanSpeed
 	FanRPM // fan_rpm
 	GraphicsClock
+	GraphicsClockLimit
 	MemoryClock
 
 	PCIeGeneration    // pcie_generation
@@ -114,6 +117,12 @@ const (
 	PagesRetiredCorrected
 	PagesRetiredUncorrected
 	PageRetirementPending
+	// SRAMThresholdExceeded and MemoryUnrepairable are the driver's flags for a GPU that should be replaced.
+	SRAMThresholdExceeded // sram_threshold_exceeded
+	MemoryUnrepairable
+	// ChannelRepairPending and TPCRepairPending are set while a memory channel or a compute unit waits for a reset to be replaced.
+	ChannelRepairPending
+	TPCRepairPending // tpc_repair_pending
 
 	// RecoveryAction is the action that NVIDIA's driver requests, as the driver's numeric code.
 	RecoveryAction
@@ -126,6 +135,21 @@ const (
 	NVLinkRecoveryErrors // nvlink_recovery_errors
 	NVLinkCRCErrors      // nvlink_crc_errors
 	NVLinkReceiveErrors  // nvlink_receive_errors
+	// NVLinkIntegrityErrors and the rest of this group exist from NVLink 5. A bit error rate is that of the worst link.
+	NVLinkIntegrityErrors       // nvlink_integrity_errors
+	NVLinkFailedRecoveries      // nvlink_failed_recoveries
+	NVLinkEffectiveErrors       // nvlink_effective_errors
+	NVLinkSymbolErrors          // nvlink_symbol_errors
+	NVLinkEffectiveBitErrorRate // nvlink_effective_bit_error_rate
+	NVLinkSymbolBitErrorRate    // nvlink_symbol_bit_error_rate
+	// NVLinksToSwitch counts the links that end at an NVSwitch. It is 0 if they end at other GPUs.
+	NVLinksToSwitch // nvlinks_to_switch
+
+	// FabricState and the rest of this group describe a GPU's registration with the NVLink fabric, in NVML's numeric codes.
+	FabricState
+	FabricStatus
+	FabricHealthMask
+	FabricHealthSummary
 
 	// The OpenCL sensors are the capabilities that OpenCL reports for a device.
 	OpenCLAvailable         // opencl_available

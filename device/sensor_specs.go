@@ -44,6 +44,7 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	MarginOperatingLimit:            margin,
 	MarginSlowdownLimit:             margin,
 	MarginShutdownLimit:             margin,
+	MemoryMarginOperatingLimit:      margin,
 
 	PowerDraw:  {max: 20e3},
 	PowerLimit: {min: 1, max: 20e3},
@@ -74,10 +75,11 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	SharedMemoryTotal: capacity,
 
 	// For NVIDIA, 100% is the speed at the noise limit, and a fan can exceed it.
-	FanSpeed:      {max: 2},
-	FanRPM:        {max: 50e3},
-	GraphicsClock: hertz,
-	MemoryClock:   hertz,
+	FanSpeed:           {max: 2},
+	FanRPM:             {max: 50e3},
+	GraphicsClock:      hertz,
+	GraphicsClockLimit: {min: 1, max: hertz.max},
+	MemoryClock:        hertz,
 
 	PCIeGeneration:    generation,
 	PCIeMaxGeneration: generation,
@@ -112,6 +114,10 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	PagesRetiredCorrected:   count,
 	PagesRetiredUncorrected: count,
 	PageRetirementPending:   flag,
+	SRAMThresholdExceeded:   flag,
+	MemoryUnrepairable:      flag,
+	ChannelRepairPending:    flag,
+	TPCRepairPending:        flag,
 	RecoveryAction:          {max: 64},
 
 	NVLinksUp:            count,
@@ -122,6 +128,19 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	NVLinkRecoveryErrors: totalCount,
 	NVLinkCRCErrors:      totalCount,
 	NVLinkReceiveErrors:  totalCount,
+
+	NVLinkIntegrityErrors:       totalCount,
+	NVLinkFailedRecoveries:      totalCount,
+	NVLinkEffectiveErrors:       totalCount,
+	NVLinkSymbolErrors:          totalCount,
+	NVLinkEffectiveBitErrorRate: ratio,
+	NVLinkSymbolBitErrorRate:    ratio,
+	NVLinksToSwitch:             count,
+
+	FabricState:         {min: 1, max: 3},
+	FabricStatus:        {max: 999},
+	FabricHealthMask:    {max: 1<<32 - 2},
+	FabricHealthSummary: {min: 1, max: 3},
 
 	OpenCLAvailable:         flag,
 	OpenCLCompiler:          flag,
@@ -153,6 +172,7 @@ var sensorLimits = map[Sensor][]Sensor{
 	SharedMemoryUsed:   {SharedMemoryTotal},
 	TemperatureMargin:  {MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit},
 	PowerDraw:          {PowerLimit},
+	GraphicsClock:      {GraphicsClockLimit},
 	MemoryUsed:         {MemoryTotal},
 	PCIeGeneration:     {PCIeMaxGeneration},
 	PCIeWidth:          {PCIeMaxWidth},

@@ -6,7 +6,18 @@ import (
 )
 
 // recordersByKind maps each sensor to its metric, for each kind of device.
-var recordersByKind = [...]*recorderTable{device.KindGPU: gpuRecorders.with(openCLRecorders), device.KindCPU: cpuRecorders.with(openCLRecorders), device.KindProcess: processRecorders}
+var recordersByKind = [...]*recorderTable{
+	device.KindGPU:     gpuRecorders.with(openCLRecorders),
+	device.KindCPU:     cpuRecorders.with(openCLRecorders),
+	device.KindProcess: processRecorders,
+	device.KindSwitch:  networkRecorders,
+	device.KindPort:    networkRecorders,
+}
+
+// hardwareTypes has the hw.type of each kind of device.
+var hardwareTypes = map[device.Kind]md.AttributeHwType{
+	device.KindGPU: md.AttributeHwTypeGpu, device.KindCPU: md.AttributeHwTypeCPU, device.KindSwitch: md.AttributeHwTypeNetwork, device.KindPort: md.AttributeHwTypeNetwork,
+}
 
 var gpuRecorders = &recorderTable{
 	device.Temperature:                     metric1((*mb).RecordHwTemperatureDataPoint, md.AttributeHwSensorLocationCore),
@@ -25,6 +36,7 @@ var gpuRecorders = &recorderTable{
 	device.MarginOperatingLimit:            metric1((*mb).RecordDeviceHealthTemperatureMarginLimitDataPoint, md.AttributeHwLimitTypeMax),
 	device.MarginSlowdownLimit:             metric1((*mb).RecordDeviceHealthTemperatureMarginLimitDataPoint, md.AttributeHwLimitTypeHighDegraded),
 	device.MarginShutdownLimit:             metric1((*mb).RecordDeviceHealthTemperatureMarginLimitDataPoint, md.AttributeHwLimitTypeHighCritical),
+	device.MemoryMarginOperatingLimit:      metric0((*mb).RecordDeviceHealthTemperatureMarginMemoryLimitDataPoint),
 
 	device.PowerDraw:  metric1((*mb).RecordHwPowerDataPoint, md.AttributeHwTypeGpu),
 	device.PowerLimit: metric0((*mb).RecordDeviceHealthPowerLimitDataPoint),
@@ -36,6 +48,7 @@ var gpuRecorders = &recorderTable{
 	device.EncoderUtilization: metric1((*mb).RecordHwGpuUtilizationDataPoint, md.AttributeHwGpuTaskEncoder),
 	device.DecoderUtilization: metric1((*mb).RecordHwGpuUtilizationDataPoint, md.AttributeHwGpuTaskDecoder),
 	device.GraphicsClock:      metric1((*mb).RecordDeviceHealthGpuClockDataPoint, md.AttributeDeviceHealthClockDomainGraphics),
+	device.GraphicsClockLimit: metric1((*mb).RecordDeviceHealthGpuClockLimitDataPoint, md.AttributeDeviceHealthClockDomainGraphics),
 	device.MemoryClock:        metric1((*mb).RecordDeviceHealthGpuClockDataPoint, md.AttributeDeviceHealthClockDomainMemory),
 
 	device.GraphicsActivity: metric1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitGraphics),
@@ -92,6 +105,10 @@ var gpuRecorders = &recorderTable{
 	device.RowRemapPending:         metric1((*mb).RecordDeviceHealthGpuMemoryRepairDataPoint, md.AttributeDeviceHealthRepairStateRemapPending),
 	device.RowRemapFailed:          metric1((*mb).RecordDeviceHealthGpuMemoryRepairDataPoint, md.AttributeDeviceHealthRepairStateRemapFailed),
 	device.PageRetirementPending:   metric1((*mb).RecordDeviceHealthGpuMemoryRepairDataPoint, md.AttributeDeviceHealthRepairStateRetirementPending),
+	device.ChannelRepairPending:    metric1((*mb).RecordDeviceHealthGpuMemoryRepairDataPoint, md.AttributeDeviceHealthRepairStateChannelPending),
+	device.TPCRepairPending:        metric1((*mb).RecordDeviceHealthGpuMemoryRepairDataPoint, md.AttributeDeviceHealthRepairStateTpcPending),
+	device.SRAMThresholdExceeded:   metric1((*mb).RecordDeviceHealthGpuMemoryWornDataPoint, md.AttributeDeviceHealthWearSramThreshold),
+	device.MemoryUnrepairable:      metric1((*mb).RecordDeviceHealthGpuMemoryWornDataPoint, md.AttributeDeviceHealthWearUnrepairable),
 	device.RecoveryAction:          metric0((*mb).RecordDeviceHealthGpuRecoveryActionDataPoint),
 
 	device.NVLinksUp:            metric1((*mb).RecordDeviceHealthNvlinkLinksDataPoint, md.AttributeDeviceHealthNvlinkStateUp),
@@ -102,6 +119,19 @@ var gpuRecorders = &recorderTable{
 	device.NVLinkRecoveryErrors: metric1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeRecovery),
 	device.NVLinkCRCErrors:      metric1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeCrc),
 	device.NVLinkReceiveErrors:  metric1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeReceive),
+
+	device.NVLinkIntegrityErrors:       metric1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeIntegrity),
+	device.NVLinkFailedRecoveries:      metric1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeFailedRecovery),
+	device.NVLinkEffectiveErrors:       metric1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeEffective),
+	device.NVLinkSymbolErrors:          metric1((*mb).RecordDeviceHealthNvlinkErrorsDataPoint, md.AttributeNvlinkErrorTypeSymbol),
+	device.NVLinkEffectiveBitErrorRate: metric1((*mb).RecordDeviceHealthNvlinkBitErrorRateDataPoint, md.AttributeNvlinkErrorTypeEffective),
+	device.NVLinkSymbolBitErrorRate:    metric1((*mb).RecordDeviceHealthNvlinkBitErrorRateDataPoint, md.AttributeNvlinkErrorTypeSymbol),
+	device.NVLinksToSwitch:             metric0((*mb).RecordDeviceHealthNvlinkSwitchLinksDataPoint),
+
+	device.FabricState:         metric0((*mb).RecordDeviceHealthFabricStateDataPoint),
+	device.FabricStatus:        metric0((*mb).RecordDeviceHealthFabricStatusDataPoint),
+	device.FabricHealthMask:    metric0((*mb).RecordDeviceHealthFabricHealthMaskDataPoint),
+	device.FabricHealthSummary: metric0((*mb).RecordDeviceHealthFabricHealthSummaryDataPoint),
 }
 
 // migRecorders omits the GPU's power metrics. A sum over devices would otherwise count the power again for each
@@ -130,12 +160,20 @@ var linkRecorders = &recorderTable{
 	device.NVLinksUp: func(p pointContext, up float64) {
 		p.builder.RecordDeviceHealthNvlinkLinkUpDataPoint(p.at, int64(up), p.id, p.link)
 	},
-	device.NVLinkTransmit:       linkMetric((*mb).RecordDeviceHealthNvlinkLinkIoDataPoint, md.AttributeNetworkIoDirectionTransmit),
-	device.NVLinkReceive:        linkMetric((*mb).RecordDeviceHealthNvlinkLinkIoDataPoint, md.AttributeNetworkIoDirectionReceive),
-	device.NVLinkReplayErrors:   linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeReplay),
-	device.NVLinkRecoveryErrors: linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeRecovery),
-	device.NVLinkCRCErrors:      linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeCrc),
-	device.NVLinkReceiveErrors:  linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeReceive),
+	device.NVLinkTransmit:         linkMetric((*mb).RecordDeviceHealthNvlinkLinkIoDataPoint, md.AttributeNetworkIoDirectionTransmit),
+	device.NVLinkReceive:          linkMetric((*mb).RecordDeviceHealthNvlinkLinkIoDataPoint, md.AttributeNetworkIoDirectionReceive),
+	device.NVLinkReplayErrors:     linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeReplay),
+	device.NVLinkRecoveryErrors:   linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeRecovery),
+	device.NVLinkCRCErrors:        linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeCrc),
+	device.NVLinkReceiveErrors:    linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeReceive),
+	device.NVLinkIntegrityErrors:  linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeIntegrity),
+	device.NVLinkFailedRecoveries: linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeFailedRecovery),
+	device.NVLinkEffectiveErrors:  linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeEffective),
+	device.NVLinkSymbolErrors:     linkMetric((*mb).RecordDeviceHealthNvlinkLinkErrorsDataPoint, md.AttributeNvlinkErrorTypeSymbol),
+}
+
+var networkRecorders = &recorderTable{
+	device.DriverErrors: metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeNetwork, md.AttributeHardwareErrorTypeDriver),
 }
 
 var cpuRecorders = &recorderTable{

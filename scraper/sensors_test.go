@@ -15,7 +15,7 @@ import (
 
 func TestEverySensorBecomesAMetric(t *testing.T) {
 	for _, sensor := range device.SensorValues() {
-		assert.True(t, gpuRecorders[sensor] != nil || openCLRecorders[sensor] != nil || cpuRecorders[sensor] != nil || processRecorders[sensor] != nil, sensor)
+		assert.True(t, slices.ContainsFunc(recordersByKind[:], func(table *recorderTable) bool { return table[sensor] != nil }), sensor)
 	}
 }
 

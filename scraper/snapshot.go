@@ -51,7 +51,7 @@ func (m *Metrics) recordScore(at pcommon.Timestamp, s *device.Snapshot) {
 }
 
 func (m *Metrics) recordVerdict(at pcommon.Timestamp, s *device.Snapshot) {
-	kind := metadata.MapAttributeHwType[s.Kind.String()]
+	kind := hardwareTypes[s.Kind]
 	for _, state := range device.StateValues() {
 		if state != device.StateUnknown {
 			m.builder.RecordHwStatusDataPoint(at, boolToInt(state == s.Fault.State), s.ID, kind, metadata.MapAttributeHwState[state.String()])

@@ -45,7 +45,11 @@ func (a *Assessor) Assess(observation *Observation, history *History) device.Sna
 		history.outage.Reason = device.ReasonSilent
 	}
 	if history.outage.Reason == device.ReasonNone {
-		history.recordSuccessfulRead(&s)
+		history.failedReads = 0
+		history.latchEarlierMemoryErrors(&s)
+		history.updateState(s.Readings)
+		history.dropReadRequest(s.Readings)
+		a.testConditions(&s, history)
 		a.recordCounterIncreases(&s, history)
 		history.confirmReplays(s.Readings)
 	} else {
@@ -77,11 +81,11 @@ func (a *Assessor) newSnapshot(observation *Observation, history *History) devic
 // UpdateVerdict sets a snapshot's verdict and score from its readings and the history.
 // It can be called again when the history changes between reads.
 func (a *Assessor) UpdateVerdict(s *device.Snapshot, history *History, now time.Time) {
-	fault := history.verdict(now)
+	fault, detail := history.verdict(now)
 	switch outage := history.outage.Reason; {
 	case outage == device.ReasonNone:
 		s.Availability = device.AvailabilityOnline
-		if fault.Reason == device.ReasonNone && !hasSensors(s.Readings) {
+		if fault.Reason == device.ReasonNone && !hasSensors(s.Readings) && s.Kind != device.KindSwitch {
 			fault = faultOf(device.ReasonNoSensors)
 		}
 	case verdicts[outage].state != device.StateUnknown || history.state.Offline != device.ReasonNone:
@@ -99,9 +103,12 @@ func (a *Assessor) UpdateVerdict(s *device.Snapshot, history *History, now time.
 	s.FailedReads = history.failedReads
 	s.RejectedReadings = history.rejectedReadings
 	a.score(s, history, now)
+	if fault.Reason != device.ReasonNone {
+		s.Message = a.faultMessage(s, detail, history.outage.Silence)
+	}
 }
 
-// score sets the score, the status and the message of a snapshot that already has its verdict.
+// score sets the score and the status of a snapshot that already has its verdict, and a message that explains the score.
 func (a *Assessor) score(s *device.Snapshot, history *History, now time.Time) {
 	result := a.formulas[s.Backend].apply(&ScoreInput{Readings: s.Readings, recent: history.recentErrors(now)})
 	s.Score = 0
@@ -110,12 +117,12 @@ func (a *Assessor) score(s *device.Snapshot, history *History, now time.Time) {
 	switch {
 	case s.Availability == device.AvailabilityOffline:
 		s.Status = device.StatusOffline
-	case len(result.factors) > 0:
+	case len(result.factors) > 0 && s.Fault.State != device.StateUnknown:
 		s.Score = min(result.score, scoreCaps[s.Fault.State])
 		s.Factors = result.factors
 		s.Status = a.config.Thresholds.status(s.Score)
 	}
-	s.Message = a.message(s, history.outage, result.causes)
+	s.Message = scoreMessage(s, result.causes)
 }
 
 // addDerivedValues computes the memory utilization, the throttled flag and the error count from the readings.

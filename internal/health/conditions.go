@@ -1,113 +1,144 @@
 package health
 
-import "github.com/devicehealthreceiver/devicehealthreceiver/device"
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+)
 
 // condition is a fault that readings can show.
 type condition struct {
 	reason device.Reason
+	test   func(*evidence) finding
 	// minReads is the number of consecutive reads that must show the fault.
 	minReads int
-	// test returns known = false if the readings that it needs are missing. The condition then keeps its state.
-	test func(*device.Snapshot, *PersistentState) (present, known bool)
+	// toleratesGap lets one read that does not show the fault come between those that do, because errors come in bursts.
+	toleratesGap bool
 }
 
-// conditions is ordered from most to least severe. The first condition that is present becomes the verdict.
-var conditions = [...]condition{
-	{device.ReasonRebootRequired, 1, driverRequests(device.ReasonRebootRequired)},
-	{device.ReasonRowRemapFailed, 1, flagIsSet(device.RowRemapFailed)},
-	{device.ReasonResetRequired, 1, driverRequests(device.ReasonResetRequired)},
-	{device.ReasonDrainRequired, 1, driverRequests(device.ReasonDrainRequired)},
-	{device.ReasonPowerBrake, 1, flagIsSet(device.PowerBrake)},
-	{device.ReasonOverheating, 3, overheating},
+// conditions lists the faults. The most severe one becomes the verdict, and among equals the first.
+var conditions = []condition{
+	{reason: device.ReasonRebootRequired, minReads: 1, test: driverRequests(device.ReasonRebootRequired)},
+	{reason: device.ReasonRowRemapFailed, minReads: 1, test: flagIsSet(device.RowRemapFailed)},
+	{reason: device.ReasonResetRequired, minReads: 1, test: driverRequests(device.ReasonResetRequired)},
+	{reason: device.ReasonMemoryWorn, minReads: 1, test: memoryWorn},
+	{reason: device.ReasonFabricUnhealthy, minReads: 1, test: fabricUnhealthy},
+	{reason: device.ReasonDrainRequired, minReads: 1, test: driverRequests(device.ReasonDrainRequired)},
+	{reason: device.ReasonPowerBrake, minReads: 1, test: flagIsSet(device.PowerBrake)},
+	{reason: device.ReasonOverheating, minReads: 3, test: overheating},
+	{reason: device.ReasonOverheating, minReads: 3, test: lastingThermalSlowdown},
 	// This flag is also set briefly while the clocks change.
-	{device.ReasonHardwareSlowdown, 3, flagIsSet(device.HardwareSlowdown)},
-	{device.ReasonNVLinkDown, 1, linkDown},
-	{device.ReasonPCIeNarrow, 3, pcieNarrow},
-	{device.ReasonRecoveryRequested, 1, driverRequests(device.ReasonRecoveryRequested)},
-	{device.ReasonRowRemapPending, 1, flagIsSet(device.RowRemapPending)},
-	{device.ReasonPageRetirementPending, 1, flagIsSet(device.PageRetirementPending)},
+	{reason: device.ReasonHardwareSlowdown, minReads: 3, test: flagIsSet(device.HardwareSlowdown)},
+	{reason: device.ReasonFabricNotReady, minReads: 3, test: fabricNotReady},
+	{reason: device.ReasonFabricDegraded, minReads: 1, test: fabricBandwidthDegraded},
+	{reason: device.ReasonFabricDegraded, minReads: 3, test: fabricRecovering},
+	{reason: device.ReasonNVLinkDown, minReads: 1, test: fewerLinksThanBefore},
+	{reason: device.ReasonNVLinkDown, minReads: 2, test: fewerLinksThanSiblings},
+	{reason: device.ReasonLinkErrors, minReads: 1, test: linkRecoveryFailed},
+	{reason: device.ReasonLinkErrors, minReads: 3, test: nvlinkErrors, toleratesGap: true},
+	{reason: device.ReasonLinkErrors, minReads: 3, test: pcieReplays, toleratesGap: true},
+	{reason: device.ReasonPCIeNarrow, minReads: 3, test: pcieNarrow},
+	{reason: device.ReasonRecoveryRequested, minReads: 1, test: driverRequests(device.ReasonRecoveryRequested)},
+	{reason: device.ReasonRowRemapPending, minReads: 1, test: flagIsSet(device.RowRemapPending)},
+	{reason: device.ReasonPageRetirementPending, minReads: 1, test: flagIsSet(device.PageRetirementPending)},
 }
 
-func flagIsSet(sensor device.Sensor) func(*device.Snapshot, *PersistentState) (bool, bool) {
-	return func(s *device.Snapshot, _ *PersistentState) (bool, bool) {
-		value, ok := s.Readings.Value(sensor)
-		return value > 0, ok
+// evidence is the input of a condition's test.
+type evidence struct {
+	*device.Snapshot
+	history *History
+	limits  *Limits
+	// lasted is how long the reads have shown the condition.
+	lasted time.Duration
+	// hostIsStarting is true in the first minutes after a boot, while links are still being set up.
+	hostIsStarting bool
+}
+
+// rate returns how fast a counter rose since the previous read, per second.
+func (e *evidence) rate(sensor device.Sensor) (perSecond float64, known bool) {
+	counter := e.history.counters[counterKey{sensor, wholeDevice}]
+	if !counter.readAt.Equal(e.Time) || counter.interval <= 0 {
+		return 0, false
 	}
+	return counter.increase / counter.interval.Seconds(), true
 }
 
-// recoveryActions is keyed by the values of NVML's nvmlDeviceGpuRecoveryAction_t. The
-// other actions, such as draining peer-to-peer traffic, leave the GPU itself usable.
-var recoveryActions = map[float64]device.Reason{
-	0: device.ReasonNone,
-	1: device.ReasonResetRequired,
-	2: device.ReasonRebootRequired,
-	4: device.ReasonDrainRequired,
-	6: device.ReasonResetRequired,
-	7: device.ReasonRebootRequired,
+// finding is the result of a condition's test. With the zero value, the readings that the test
+// needs are missing, and the condition keeps its state.
+type finding struct {
+	known, present bool
+	// detail tells people what the readings show. It may be empty.
+	detail string
+	// state, if not nil, replaces the state of the condition's reason.
+	state *device.State
 }
 
-func driverRequests(wanted device.Reason) func(*device.Snapshot, *PersistentState) (bool, bool) {
-	return func(s *device.Snapshot, _ *PersistentState) (bool, bool) {
-		action, ok := s.Readings.Value(device.RecoveryAction)
-		reason, listed := recoveryActions[action]
-		if !listed {
-			reason = device.ReasonRecoveryRequested
+func found(format string, values ...any) finding {
+	return finding{known: true, present: true, detail: fmt.Sprintf(format, values...)}
+}
+
+func (f finding) withState(state device.State) finding {
+	f.state = &state
+	return f
+}
+
+// streak is a series of reads that show one condition.
+type streak struct {
+	reads int
+	since time.Time
+	// missed is true if the latest read did not show the condition.
+	missed bool
+	latest finding
+}
+
+func (a *Assessor) testConditions(s *device.Snapshot, history *History) {
+	e := &evidence{Snapshot: s, history: history, limits: &a.config.Limits, hostIsStarting: s.Time.Sub(a.booted) < a.config.Limits.BootGrace}
+	if history.streaks == nil {
+		history.streaks = make([]streak, len(conditions))
+	}
+	for i := range conditions {
+		current := &history.streaks[i]
+		since := cmp.Or(current.since, s.Time)
+		e.lasted = s.Time.Sub(since)
+		switch result := conditions[i].test(e); {
+		case !result.known:
+		case result.present:
+			*current = streak{reads: current.reads + 1, since: since, latest: result}
+		case conditions[i].toleratesGap && !current.missed:
+			current.missed = true
+		default:
+			*current = streak{}
 		}
-		return reason == wanted, ok
 	}
 }
 
-// defaultTemperatureLimit is the core temperature limit, in Celsius, of a discrete GPU that reports no limit.
-const defaultTemperatureLimit = 85
-
-// heavyThermalPressure is the thermal pressure level at which a Mac is about to stop work.
-const heavyThermalPressure = 3
-
-// temperatureLimits lists the limits of each temperature. The first limit that the device reports is used.
-var temperatureLimits = [...]struct {
-	sensor device.Sensor
-	limits [2]device.Sensor
-}{
-	{device.Temperature, [...]device.Sensor{device.TemperatureSlowdownLimit, device.TemperatureShutdownLimit}},
-	{device.HotspotTemperature, [...]device.Sensor{device.HotspotTemperatureSlowdownLimit, device.HotspotTemperatureShutdownLimit}},
-	{device.MemoryTemperature, [...]device.Sensor{device.MemoryTemperatureSlowdownLimit, device.MemoryTemperatureShutdownLimit}},
-}
-
-func overheating(s *device.Snapshot, _ *PersistentState) (present, known bool) {
-	flag, hasFlag := s.Readings.Value(device.HardwareThermalSlowdown)
-	if flag > 0 {
-		return true, true
-	}
-	core, hasCore := s.Readings.Value(device.Temperature)
-	if limit, ok := s.Readings.Value(device.MarginSlowdownLimit); ok {
-		margin, ok := s.Readings.Value(device.TemperatureMargin)
-		return ok && margin <= limit, ok || hasCore
-	}
-	pressure, known := s.Readings.Value(device.ThermalPressure)
-	present = pressure >= heavyThermalPressure
-	hasCoreLimit := known
-	for _, row := range temperatureLimits {
-		temperature, hasTemperature := s.Readings.Value(row.sensor)
-		for _, sensor := range row.limits {
-			if limit, ok := s.Readings.Value(sensor); ok && hasTemperature {
-				known = true
-				present = present || temperature >= limit
-				hasCoreLimit = hasCoreLimit || row.sensor == device.Temperature
-				break
-			}
+// conditionVerdict returns the most severe condition, and its detail.
+func (h *History) conditionVerdict() (worst device.Fault, detail string) {
+	worst = faultOf(device.ReasonNone)
+	for i := range h.streaks {
+		current := &h.streaks[i]
+		if current.reads < conditions[i].minReads {
+			continue
+		}
+		fault := faultOf(conditions[i].reason)
+		if state := current.latest.state; state != nil {
+			fault.State = *state
+		}
+		if fault.State == device.StateUnknown {
+			fault.Action = device.ActionNone
+		}
+		if moreSevere(fault, worst) {
+			worst, detail = fault, current.latest.detail
 		}
 	}
-	discrete := s.Kind == device.KindGPU && !s.Integrated
-	return present || (!hasCoreLimit && discrete && core > defaultTemperatureLimit), known || hasCore || hasFlag
+	return worst, detail
 }
 
-// underLoadUtilization is the utilization from which power saving no longer explains a narrow PCIe link.
-const underLoadUtilization = 0.5
-
-// pcieNarrow does not compare with the maximum width that the driver reports,
-// because healthy GPUs in x8 slots still report a maximum of x16.
-func pcieNarrow(s *device.Snapshot, state *PersistentState) (present, known bool) {
-	width, known := s.Readings.Value(device.PCIeWidth)
-	utilization, _ := s.Readings.Value(device.ComputeUtilization)
-	return width < state.Width, known && (width >= state.Width || utilization >= underLoadUtilization)
+func flagIsSet(sensor device.Sensor) func(*evidence) finding {
+	return func(e *evidence) finding {
+		value, ok := e.Readings.Value(sensor)
+		return finding{known: ok, present: value > 0}
+	}
 }

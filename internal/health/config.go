@@ -19,6 +19,7 @@ type Config struct {
 	// ErrorClasses overrides the classes of some error codes.
 	ErrorClasses errorclass.Overrides
 	Baselines    Baselines
+	Limits       Limits
 }
 
 // Baselines configures the detection of anomalies.
@@ -113,6 +114,7 @@ func DefaultConfig() Config {
 			Threads:         Steps{above(100, 0.9)},
 		},
 		Thresholds:  Thresholds{Healthy: 0.9, Warning: 0.7, Critical: 0.5},
+		Limits:      defaultLimits,
 		SilentAfter: 30 * time.Second,
 		Baselines:   Baselines{Enabled: true, Samples: 10, Score: 0.2, Temperature: 15, Settle: 5 * time.Minute, StallAfter: 5 * time.Minute},
 	}

@@ -50,7 +50,7 @@ func TestOneMemoryErrorHasOneVerdictInWhateverOrderItIsReported(t *testing.T) {
 		var got []device.State
 		for _, step := range c.steps {
 			step(gpu)
-			got = append(got, gpu.history.verdict(gpu.now).State)
+			got = append(got, gpu.fault().State)
 		}
 		assert.Equal(t, c.want, got, name)
 	}
@@ -60,5 +60,5 @@ func TestAGPUThatCannotContainErrorsFailsAtOnce(t *testing.T) {
 	gpu := newGPU()
 	gpu.read(values{device.PageRetirementPending: 0})
 	gpu.recordError("48", 1)
-	assert.Equal(t, device.StateFailed, gpu.history.verdict(gpu.now).State)
+	assert.Equal(t, device.StateFailed, gpu.fault().State)
 }

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -31,6 +32,8 @@ type CountedError struct {
 	Count int
 	// Fatal and Injected come from the kernel log. An injected error is a test.
 	Fatal, Injected bool
+	// RecoveryAction, if not nil, is the action that the kernel log says the driver now requests, as NVML's code.
+	RecoveryAction *float64
 	// contained is true if the read that found a memory error shows that the GPU contained it.
 	contained bool
 }
@@ -62,6 +65,14 @@ func (a *Assessor) RecordError(o *CountedError, history *History) {
 		o.Action = device.ActionNone
 		o.Notice = true
 	}
+	if o.RecoveryAction != nil {
+		requested := faultOf(requestedBy(*o.RecoveryAction))
+		o.State = requested.State
+		o.Action = requested.Action
+		if history != nil {
+			history.recordRequest(o)
+		}
+	}
 	if history == nil || o.Notice {
 		return
 	}
@@ -77,21 +88,18 @@ func (a *Assessor) RecordError(o *CountedError, history *History) {
 		latch.awaitsContainment = !o.Replayed && o.Source != device.SourceCounter && history.state.canContainErrors()
 	}
 	history.lastError = o.Error
-	latch.Fault = device.Fault{State: o.State, Reason: device.ReasonDeviceError, Action: class.Action, Code: o.Code, Replayed: o.Replayed}
+	latch.Fault = device.Fault{State: o.State, Reason: cmp.Or(class.Reason, device.ReasonDeviceError), Action: class.Action, Code: o.Code, Replayed: o.Replayed}
+	if class.Clears == errorclass.ClearingQuiet {
+		latch.Until = o.Time.Add(errorWindow)
+	}
 	if o.Replayed {
-		// Only memory errors wait for confirmation. A lost GPU or a recovery action that is still present gives its own verdict.
-		if class.State == device.StateFailed && slices.Contains(memoryErrorClasses, class.Name) && !slices.ContainsFunc(history.unconfirmedReplays, latch.hasSameCause) {
-			history.unconfirmedReplays = append(history.unconfirmedReplays, latch)
-		}
+		history.recordReplay(latch, class)
 		return
 	}
 	if o.Source != device.SourceCounter {
 		history.driverErrors += uint64(o.Count)
 	}
 	latch.newSinceLastRead = true
-	if class.Clears == errorclass.ClearingQuiet {
-		latch.Until = o.Time.Add(errorWindow)
-	}
 	if class.Clears != errorclass.ClearingAtOnce {
 		history.latch(latch)
 	}
@@ -99,20 +107,6 @@ func (a *Assessor) RecordError(o *CountedError, history *History) {
 	if hasCorrectedCounter := history.lastErrorCounters[0] != nil; !hasCorrectedCounter || o.Code != "amd_ras_correctable" {
 		history.countError(o, class.Kind)
 	}
-}
-
-// memoryErrorClasses are the classes of errors that also increase the volatile ECC count.
-var memoryErrorClasses = []string{uncorrectableClass, "remap_failure"}
-
-// confirmReplays latches the memory errors from before the collector started, if the ECC count confirms them.
-// A reset sets that count to 0, so an error that a reset has fixed is not latched again.
-func (h *History) confirmReplays(readings device.Readings) {
-	if uncorrected, _ := readings.Value(device.UncorrectedErrors); uncorrected > 0 {
-		for _, latch := range h.unconfirmedReplays {
-			h.latch(latch)
-		}
-	}
-	h.unconfirmedReplays = nil
 }
 
 func (h *History) latch(latch Latch) {
@@ -176,7 +170,7 @@ func (h *History) errorVerdict(now time.Time) device.Fault {
 		fault = faultOf(device.ReasonCorrectedErrors)
 	}
 	h.state.Latches = slices.DeleteFunc(h.state.Latches, func(l Latch) bool { return !l.Until.IsZero() && !now.Before(l.Until) })
-	for _, l := range h.state.Latches {
+	for _, l := range h.latchesInForce() {
 		if l.awaitsContainment {
 			continue
 		}

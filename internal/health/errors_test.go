@@ -83,6 +83,7 @@ func TestOnlyACounterIncreaseIsAnError(t *testing.T) {
 		device.UncorrectedErrors:     {1, device.StateFailed, device.StateFailed},
 	} {
 		gpu := newGPU()
+		gpu.identity.Backend = device.BackendDRM
 		gpu.read(values{sensor: 7})
 		assert.Equal(t, device.StateOK, gpu.read(values{sensor: 7}).Fault.State, sensor)
 		assert.Equal(t, c.immediately, gpu.read(values{sensor: 7 + c.increase}).Fault.State, sensor)

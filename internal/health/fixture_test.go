@@ -19,7 +19,7 @@ type testDevice struct {
 }
 
 func newGPU() *testDevice {
-	return &testDevice{Assessor: newAssessor(DefaultConfig()), identity: device.Identity{Kind: device.KindGPU, Backend: device.BackendCUDA}, now: booted}
+	return &testDevice{Assessor: newAssessor(DefaultConfig()), identity: device.Identity{Kind: device.KindGPU, Backend: device.BackendCUDA}, now: booted.Add(time.Hour)}
 }
 
 func newAssessor(config Config) *Assessor {
@@ -57,4 +57,10 @@ func newCPU() *testDevice {
 	d := newGPU()
 	d.identity.Kind = device.KindCPU
 	return d
+}
+
+// fault returns the verdict between reads.
+func (d *testDevice) fault() device.Fault {
+	fault, _ := d.history.verdict(d.now)
+	return fault
 }

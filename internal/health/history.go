@@ -16,8 +16,8 @@ type History struct {
 
 	fault  device.Fault
 	outage Outage
-	// streaks counts the consecutive reads that showed each condition.
-	streaks [len(conditions)]int
+	// streaks has one entry for each condition, from the first successful read.
+	streaks []streak
 	nvlinks nvlinkTracker
 
 	failedReads      int
@@ -52,16 +52,22 @@ const wholeDevice = -1
 type counterState struct {
 	value         float64
 	since, readAt time.Time
+	// increase is by how much the counter rose in the interval before readAt. The interval is 0 after the first read.
+	increase float64
+	interval time.Duration
 }
 
 // validateReadings drops the implausible readings and sets the start time of each cumulative reading.
 func (h *History) validateReadings(readings device.Readings, link int, now, booted time.Time) device.Readings {
 	total, hasTotal := readings.Value(device.MemoryTotal)
 	hasTotal = hasTotal && device.MemoryTotal.Plausible(total)
+	powerLimit, hasPowerLimit := readings.Value(device.PowerLimit)
+	hasPowerLimit = hasPowerLimit && device.PowerLimit.Plausible(powerLimit)
 	before := len(readings)
 	readings = slices.DeleteFunc(readings, func(r device.Reading) bool {
 		partOfMemory := r.Sensor == device.MemoryUsed || r.Sensor == device.MemoryFree
-		return !r.Sensor.Plausible(r.Value) || (partOfMemory && hasTotal && r.Value > total)
+		tooMuchPower := r.Sensor == device.PowerDraw && hasPowerLimit && r.Value > maxPlausiblePower(powerLimit)
+		return !r.Sensor.Plausible(r.Value) || (partOfMemory && hasTotal && r.Value > total) || tooMuchPower
 	})
 	h.rejectedReadings += uint64(before - len(readings))
 
@@ -72,6 +78,9 @@ func (h *History) validateReadings(readings device.Readings, link int, now, boot
 	}
 	return readings
 }
+
+// maxPlausiblePower allows for short peaks, and for small GPUs whose reading includes the processor.
+func maxPlausiblePower(limit float64) float64 { return max(2*limit, limit+100) }
 
 // setStartTime sets the start time of a cumulative reading that has none. A driver's counter starts
 // when the host boots. If the counter decreases, it has restarted since the previous read.
@@ -90,21 +99,12 @@ func (h *History) setStartTime(reading *device.Reading, link int, now, booted ti
 	if h.counters == nil {
 		h.counters = map[counterKey]counterState{}
 	}
-	h.counters[key] = counterState{value: reading.Value, since: reading.Since, readAt: now}
-}
-
-func (h *History) recordSuccessfulRead(snapshot *device.Snapshot) {
-	h.failedReads = 0
-	h.updateState(snapshot.Readings)
-	for i, condition := range conditions {
-		switch present, known := condition.test(snapshot, &h.state); {
-		case !known:
-		case present:
-			h.streaks[i]++
-		default:
-			h.streaks[i] = 0
-		}
+	current := counterState{value: reading.Value, since: reading.Since, readAt: now}
+	if seen {
+		current.increase = max(0, reading.Value-last.value)
+		current.interval = now.Sub(last.readAt)
 	}
+	h.counters[key] = current
 }
 
 func (h *History) recordFailedRead(outage device.Reason) {
@@ -117,27 +117,21 @@ func (h *History) recordFailedRead(outage device.Reason) {
 	}
 }
 
-// verdict returns the most severe current fault. While a device is unreadable,
-// a failed verdict stays and the outage replaces any milder verdict.
-func (h *History) verdict(now time.Time) device.Fault {
-	fault := faultOf(device.ReasonNone)
-	for i, condition := range conditions {
-		if h.streaks[i] >= condition.minReads {
-			fault = faultOf(condition.reason)
-			break
-		}
-	}
+// verdict returns the most severe current fault, and a detail for people. While a device
+// is unreadable, a failed verdict stays and the outage replaces any milder verdict.
+func (h *History) verdict(now time.Time) (fault device.Fault, detail string) {
+	fault, detail = h.conditionVerdict()
 	if errorFault := h.errorVerdict(now); moreSevere(errorFault, fault) {
-		fault = errorFault
+		fault, detail = errorFault, ""
 	}
 	if h.outage.Reason == device.ReasonNone {
-		return fault
+		return fault, detail
 	}
 	outageFault := faultOf(cmp.Or(h.state.Offline, h.outage.Reason))
 	if fault.State == device.StateFailed && moreSevere(fault, outageFault) {
-		return fault
+		return fault, cmp.Or(h.outage.Detail, detail)
 	}
-	return outageFault
+	return outageFault, h.outage.Detail
 }
 
 // Why a device's verdict is ok again.

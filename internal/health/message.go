@@ -1,18 +1,15 @@
 package health
 
 import (
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// message describes the verdict. For a device with no fault, it lists the causes of a lowered score.
-func (a *Assessor) message(s *device.Snapshot, outage Outage, causes []string) string {
+// scoreMessage is the message of a device with no fault. It lists the causes of a lowered score.
+func scoreMessage(s *device.Snapshot, causes []string) string {
 	switch {
-	case s.Fault.Reason != device.ReasonNone:
-		return a.faultMessage(s, outage)
 	case s.Status == device.StatusUnknown:
 		return "No score: the device reports none of the readings that the score uses"
 	case len(causes) > 0:
@@ -22,11 +19,11 @@ func (a *Assessor) message(s *device.Snapshot, outage Outage, causes []string) s
 	}
 }
 
-func (a *Assessor) faultMessage(s *device.Snapshot, outage Outage) string {
+func (a *Assessor) faultMessage(s *device.Snapshot, detail string, silence time.Duration) string {
 	text := verdicts[s.Fault.Reason].text
 	duration := s.Time.Sub(s.Fault.Since)
 	if s.Fault.Reason == device.ReasonUnresponsive || s.Fault.Reason == device.ReasonSilent {
-		duration = max(duration, outage.Silence)
+		duration = max(duration, silence)
 	}
 	if code := s.Fault.Code; code != "" {
 		errorText := ErrorText(code, a.classes.Lookup(code, false).Meaning)
@@ -35,16 +32,13 @@ func (a *Assessor) faultMessage(s *device.Snapshot, outage Outage) string {
 		} else {
 			text += ": " + errorText
 		}
-		outage.Detail = ""
+		detail = ""
 	}
 	if duration >= time.Second {
 		text += " for " + duration.Round(time.Second).String()
 	}
-	if temperature, ok := s.Readings.Value(device.Temperature); ok && s.Fault.Reason == device.ReasonOverheating {
-		text += CauseWith(": the core is at ", " C")(temperature)
-	}
-	if outage.Detail != "" {
-		text += ": " + outage.Detail
+	if detail != "" {
+		text += ": " + detail
 	}
 	return text
 }
@@ -52,7 +46,7 @@ func (a *Assessor) faultMessage(s *device.Snapshot, outage Outage) string {
 // ErrorText returns an error's name and meaning, as in "Xid 48 (Uncorrectable memory error)".
 func ErrorText(code, meaning string) string {
 	name := "Error " + code
-	if _, err := strconv.Atoi(code); err == nil {
+	if isXid(code) {
 		name = "Xid " + code
 	} else if number, ok := strings.CutPrefix(code, "sxid_"); ok {
 		name = "SXid " + number

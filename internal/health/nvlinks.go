@@ -14,6 +14,9 @@ type nvlinkTracker struct {
 	settlingReadsLeft int
 	// peerInMIG is true if any other GPU was in MIG mode after the last change of mode.
 	peerInMIG bool
+	// siblingsHave is the number of links that most of the GPU's siblings have up, or 0 if the GPU need not have as many.
+	siblingsHave  float64
+	hostHasSwitch bool
 }
 
 // countLinks updates the counts of NVLinks from a successful read.
@@ -68,14 +71,24 @@ func (h *History) ExpectLinkChanges(peerInMIG bool) {
 		state.LinksLost -= recentlyLost
 		h.stateChanged = true
 	}
-	for i, condition := range conditions {
-		if condition.reason == device.ReasonNVLinkDown && state.LinksLost == 0 {
-			h.streaks[i] = 0
+	for i := range h.streaks {
+		if conditions[i].reason == device.ReasonNVLinkDown && state.LinksLost == 0 {
+			h.streaks[i] = streak{}
 		}
 	}
 }
 
-// linkDown ignores links that were never up, such as the links of a card with no NVLink bridge.
-func linkDown(_ *device.Snapshot, state *PersistentState) (present, known bool) {
-	return state.LinksLost > 0, true
+// fewerLinksThanBefore ignores links that were never up, such as the links of a card with no NVLink bridge.
+func fewerLinksThanBefore(e *evidence) finding {
+	state := &e.history.state
+	if state.LinksLost == 0 {
+		return finding{known: true}
+	}
+	up := state.LinksUp - state.LinksDisabled - state.LinksLost
+	result := found("%.0f of %.0f links are up", up, state.LinksUp)
+	if up == 0 && e.hostIsStarting && e.history.nvlinks.siblingsHave == 0 {
+		// Fabric Manager may not have set up the links yet.
+		return result.withState(device.StateUnknown)
+	}
+	return result
 }

@@ -8,8 +8,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-// PersistentState is the part of a history that is valid until the host reboots.
-// It is stored, so that it survives a restart of the collector.
+// PersistentState is the part of a history that is stored, so that it survives a restart of the collector.
 type PersistentState struct {
 	Latches []Latch `json:"latches,omitempty"`
 	// Offline is an outage that counts as a failure. A milder outage does not replace it, and only a successful read ends it.
@@ -23,8 +22,8 @@ type PersistentState struct {
 	LinksDisabled float64 `json:"links_off,omitempty"`
 	LinksLost     float64 `json:"links_lost,omitempty"`
 	MIG           bool    `json:"mig,omitempty"`
-	// SlotAccepted is true if an operator has accepted that the device's PCIe link may be narrower than the links of its siblings.
-	SlotAccepted bool `json:"own_slot,omitempty"`
+	// Accepted is true if an operator has accepted that the device may have fewer lanes or links than its siblings.
+	Accepted bool `json:"own_slot,omitempty"`
 }
 
 // Latch is a verdict that an error caused, and that stays after the error.
@@ -39,11 +38,24 @@ type Latch struct {
 	// that is likely to be known, awaitsContainment keeps the latch out of the verdict.
 	containableAt     time.Time
 	awaitsContainment bool
+	// confirmedByCount is true for a replayed error that the count of uncorrected errors can confirm.
+	confirmedByCount bool
 }
 
 // Failed reports whether the state contains a failure.
 func (state *PersistentState) Failed() bool {
 	return state.Offline != device.ReasonNone || slices.ContainsFunc(state.Latches, func(l Latch) bool { return l.Fault.State == device.StateFailed })
+}
+
+// AfterReboot returns the part of the state that is still valid after a reboot: what the device has had, and so should have again.
+func (state *PersistentState) AfterReboot() PersistentState {
+	return PersistentState{LinksUp: state.LinksUp, LinksDisabled: state.LinksDisabled, Width: state.Width, MIG: state.MIG, Accepted: state.Accepted}
+}
+
+// ForgetSlot is for a device that has moved to another slot, where it may rightly have fewer lanes and links.
+func (state *PersistentState) ForgetSlot() {
+	state.LinksUp, state.LinksDisabled, state.LinksLost, state.Width = 0, 0, 0, 0
+	state.Accepted = false
 }
 
 // resetIndicators are the sensors whose values decrease only when the device is reset.
@@ -137,8 +149,8 @@ func (h *History) Reset() {
 func (h *History) Clear() {
 	h.Reset()
 	h.recoveryCause = causeCleared
-	h.state = PersistentState{ResetIndicators: h.state.ResetIndicators, MIG: h.state.MIG, SlotAccepted: true}
-	clear(h.streaks[:])
+	h.state = PersistentState{ResetIndicators: h.state.ResetIndicators, MIG: h.state.MIG, Accepted: true}
+	clear(h.streaks)
 }
 
 // MarkChanged makes the next TakeChangedState return the state. Call it when other data that is stored with the state has changed.

@@ -96,7 +96,7 @@ func (a *Assessor) CompareSiblings(gpus []Sibling) {
 // unless the operator has accepted the slot or the driver reports a lower maximum width.
 func (s Sibling) raiseExpectedWidth(narrowest extreme) {
 	state := &s.History.state
-	if state.SlotAccepted || narrowest.count < minSiblingsForWidth || narrowest.value <= state.Width {
+	if state.Accepted || narrowest.count < minSiblingsForWidth || narrowest.value <= state.Width {
 		return
 	}
 	if maxWidth, _ := s.Snapshot.Readings.Value(device.PCIeMaxWidth); maxWidth >= narrowest.value {

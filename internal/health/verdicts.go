@@ -24,16 +24,24 @@ var verdicts = map[device.Reason]verdict{
 	device.ReasonNVLinkDown:        {device.StateDegraded, device.ActionInspect, "NVLink down"},
 	device.ReasonPCIeNarrow:        {device.StateDegraded, device.ActionInspect, "PCIe link has fewer lanes than expected"},
 	device.ReasonRepeatedErrors:    {device.StateDegraded, device.ActionInspect, "Repeated uncorrected errors"},
+	device.ReasonFabricNotReady:    {device.StateDegraded, device.ActionInspect, "NVLink fabric not ready"},
+	device.ReasonFabricDegraded:    {device.StateDegraded, device.ActionInspect, "NVLink fabric degraded"},
+	device.ReasonLinkErrors:        {device.StateDegraded, device.ActionInspect, "Link errors"},
+	device.ReasonPortFlapping:      {device.StateDegraded, device.ActionInspect, "Link goes down repeatedly"},
+	device.ReasonPortSlow:          {device.StateDegraded, device.ActionInspect, "Link is slower than expected"},
 	device.ReasonUnavailable:       {device.StateDegraded, device.ActionInspect, "Reported as unavailable by the driver"},
 	device.ReasonUnresponsive:      {device.StateDegraded, device.ActionNone, "Not responding"},
 
-	device.ReasonDeviceError:    {text: "Error"}, // The error's class gives the state and the action.
-	device.ReasonRowRemapFailed: {device.StateFailed, device.ActionInspect, "Memory row remap failed"},
-	device.ReasonResetRequired:  {device.StateFailed, device.ActionResetDevice, "Reset required"},
-	device.ReasonRebootRequired: {device.StateFailed, device.ActionRebootNode, "Reboot required"},
-	device.ReasonSilent:         {device.StateFailed, device.ActionInspect, "Considered hung after not responding"},
-	device.ReasonLost:           {device.StateFailed, device.ActionRebootNode, "Disconnected from the PCI bus"},
-	device.ReasonVanished:       {device.StateFailed, device.ActionInspect, "Device missing"},
+	device.ReasonDeviceError:     {text: "Error"}, // The error's class gives the state and the action.
+	device.ReasonRowRemapFailed:  {device.StateFailed, device.ActionInspect, "Memory row remap failed"},
+	device.ReasonResetRequired:   {device.StateFailed, device.ActionResetDevice, "Reset required"},
+	device.ReasonRebootRequired:  {device.StateFailed, device.ActionRebootNode, "Reboot required"},
+	device.ReasonMemoryWorn:      {device.StateFailed, device.ActionInspect, "Memory worn"},
+	device.ReasonFabricUnhealthy: {device.StateFailed, device.ActionInspect, "NVLink fabric unhealthy"},
+	device.ReasonPortDown:        {device.StateFailed, device.ActionInspect, "Port down"},
+	device.ReasonSilent:          {device.StateFailed, device.ActionInspect, "Considered hung after not responding"},
+	device.ReasonLost:            {device.StateFailed, device.ActionRebootNode, "Disconnected from the PCI bus"},
+	device.ReasonVanished:        {device.StateFailed, device.ActionInspect, "Device missing"},
 
 	device.ReasonNoSensors:      {text: "No readable sensors"},
 	device.ReasonNotRead:        {text: "Could not be read"},
@@ -58,8 +66,12 @@ func faultOf(reason device.Reason) device.Fault {
 
 // moreSevere reports whether fault a is more severe than fault b. Within one state, a fault that
 // needs a reboot ranks highest, and ReasonSilent ranks lowest because it is the least specific.
+// An unknown state ranks just above ok.
 func moreSevere(a, b device.Fault) bool {
 	rank := func(f device.Fault) int {
+		if f.State == device.StateUnknown {
+			return 4*int(device.StateOK) + 2
+		}
 		rank := 4*int(f.State) + 1
 		if f.Action == device.ActionRebootNode {
 			rank++

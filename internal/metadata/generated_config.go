@@ -107,6 +107,86 @@ func (ms *DeviceHealthEventsDroppedMetricConfig) Unmarshal(parser *confmap.Conf)
 	return nil
 }
 
+// DeviceHealthFabricHealthMaskMetricConfig provides config for the device_health.fabric.health.mask metric.
+type DeviceHealthFabricHealthMaskMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthFabricHealthMaskMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthFabricHealthSummaryMetricConfig provides config for the device_health.fabric.health.summary metric.
+type DeviceHealthFabricHealthSummaryMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthFabricHealthSummaryMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthFabricStateMetricConfig provides config for the device_health.fabric.state metric.
+type DeviceHealthFabricStateMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthFabricStateMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthFabricStatusMetricConfig provides config for the device_health.fabric.status metric.
+type DeviceHealthFabricStatusMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthFabricStatusMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthGpuActivityMetricConfig provides config for the device_health.gpu.activity metric.
 type DeviceHealthGpuActivityMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -134,6 +214,26 @@ type DeviceHealthGpuClockMetricConfig struct {
 }
 
 func (ms *DeviceHealthGpuClockMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthGpuClockLimitMetricConfig provides config for the device_health.gpu.clock.limit metric.
+type DeviceHealthGpuClockLimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthGpuClockLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	if parser == nil {
 		return nil
 	}
@@ -267,6 +367,26 @@ func (ms *DeviceHealthGpuMemoryRetiredPagesMetricConfig) Unmarshal(parser *confm
 	return nil
 }
 
+// DeviceHealthGpuMemoryWornMetricConfig provides config for the device_health.gpu.memory.worn metric.
+type DeviceHealthGpuMemoryWornMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthGpuMemoryWornMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthGpuOccupancyMetricConfig provides config for the device_health.gpu.occupancy metric.
 type DeviceHealthGpuOccupancyMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -387,6 +507,26 @@ func (ms *DeviceHealthInfoMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	return nil
 }
 
+// DeviceHealthNvlinkBitErrorRateMetricConfig provides config for the device_health.nvlink.bit_error_rate metric.
+type DeviceHealthNvlinkBitErrorRateMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthNvlinkBitErrorRateMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthNvlinkErrorsMetricConfig provides config for the device_health.nvlink.errors metric.
 type DeviceHealthNvlinkErrorsMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -494,6 +634,26 @@ type DeviceHealthNvlinkLinksMetricConfig struct {
 }
 
 func (ms *DeviceHealthNvlinkLinksMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthNvlinkSwitchLinksMetricConfig provides config for the device_health.nvlink.switch_links metric.
+type DeviceHealthNvlinkSwitchLinksMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthNvlinkSwitchLinksMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	if parser == nil {
 		return nil
 	}
@@ -974,6 +1134,26 @@ type DeviceHealthTemperatureMarginLimitMetricConfig struct {
 }
 
 func (ms *DeviceHealthTemperatureMarginLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthTemperatureMarginMemoryLimitMetricConfig provides config for the device_health.temperature.margin.memory_limit metric.
+type DeviceHealthTemperatureMarginMemoryLimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthTemperatureMarginMemoryLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	if parser == nil {
 		return nil
 	}
@@ -1889,100 +2069,109 @@ func (ms *SystemMemoryUtilizationMetricConfig) Unmarshal(parser *confmap.Conf) e
 
 // MetricsConfig provides config for device_health metrics.
 type MetricsConfig struct {
-	DeviceHealthAllocation                 DeviceHealthAllocationMetricConfig                 `mapstructure:"device_health.allocation"`
-	DeviceHealthAvailable                  DeviceHealthAvailableMetricConfig                  `mapstructure:"device_health.available"`
-	DeviceHealthBackendUp                  DeviceHealthBackendUpMetricConfig                  `mapstructure:"device_health.backend.up"`
-	DeviceHealthConsecutiveFailures        DeviceHealthConsecutiveFailuresMetricConfig        `mapstructure:"device_health.consecutive_failures"`
-	DeviceHealthEventsDropped              DeviceHealthEventsDroppedMetricConfig              `mapstructure:"device_health.events.dropped"`
-	DeviceHealthGpuActivity                DeviceHealthGpuActivityMetricConfig                `mapstructure:"device_health.gpu.activity"`
-	DeviceHealthGpuClock                   DeviceHealthGpuClockMetricConfig                   `mapstructure:"device_health.gpu.clock"`
-	DeviceHealthGpuMemoryActivity          DeviceHealthGpuMemoryActivityMetricConfig          `mapstructure:"device_health.gpu.memory.activity"`
-	DeviceHealthGpuMemoryAllocated         DeviceHealthGpuMemoryAllocatedMetricConfig         `mapstructure:"device_health.gpu.memory.allocated"`
-	DeviceHealthGpuMemoryFree              DeviceHealthGpuMemoryFreeMetricConfig              `mapstructure:"device_health.gpu.memory.free"`
-	DeviceHealthGpuMemoryRemappedRows      DeviceHealthGpuMemoryRemappedRowsMetricConfig      `mapstructure:"device_health.gpu.memory.remapped_rows"`
-	DeviceHealthGpuMemoryRepair            DeviceHealthGpuMemoryRepairMetricConfig            `mapstructure:"device_health.gpu.memory.repair"`
-	DeviceHealthGpuMemoryRetiredPages      DeviceHealthGpuMemoryRetiredPagesMetricConfig      `mapstructure:"device_health.gpu.memory.retired_pages"`
-	DeviceHealthGpuOccupancy               DeviceHealthGpuOccupancyMetricConfig               `mapstructure:"device_health.gpu.occupancy"`
-	DeviceHealthGpuRecoveryAction          DeviceHealthGpuRecoveryActionMetricConfig          `mapstructure:"device_health.gpu.recovery_action"`
-	DeviceHealthGpuSharedMemoryFree        DeviceHealthGpuSharedMemoryFreeMetricConfig        `mapstructure:"device_health.gpu.shared_memory.free"`
-	DeviceHealthGpuSharedMemoryLimit       DeviceHealthGpuSharedMemoryLimitMetricConfig       `mapstructure:"device_health.gpu.shared_memory.limit"`
-	DeviceHealthGpuSharedMemoryUsage       DeviceHealthGpuSharedMemoryUsageMetricConfig       `mapstructure:"device_health.gpu.shared_memory.usage"`
-	DeviceHealthInfo                       DeviceHealthInfoMetricConfig                       `mapstructure:"device_health.info"`
-	DeviceHealthNvlinkErrors               DeviceHealthNvlinkErrorsMetricConfig               `mapstructure:"device_health.nvlink.errors"`
-	DeviceHealthNvlinkIo                   DeviceHealthNvlinkIoMetricConfig                   `mapstructure:"device_health.nvlink.io"`
-	DeviceHealthNvlinkLinkErrors           DeviceHealthNvlinkLinkErrorsMetricConfig           `mapstructure:"device_health.nvlink.link.errors"`
-	DeviceHealthNvlinkLinkIo               DeviceHealthNvlinkLinkIoMetricConfig               `mapstructure:"device_health.nvlink.link.io"`
-	DeviceHealthNvlinkLinkUp               DeviceHealthNvlinkLinkUpMetricConfig               `mapstructure:"device_health.nvlink.link.up"`
-	DeviceHealthNvlinkLinks                DeviceHealthNvlinkLinksMetricConfig                `mapstructure:"device_health.nvlink.links"`
-	DeviceHealthOpenclAvailable            DeviceHealthOpenclAvailableMetricConfig            `mapstructure:"device_health.opencl.available"`
-	DeviceHealthOpenclClockLimit           DeviceHealthOpenclClockLimitMetricConfig           `mapstructure:"device_health.opencl.clock.limit"`
-	DeviceHealthOpenclCompiler             DeviceHealthOpenclCompilerMetricConfig             `mapstructure:"device_health.opencl.compiler"`
-	DeviceHealthOpenclComputeUnits         DeviceHealthOpenclComputeUnitsMetricConfig         `mapstructure:"device_health.opencl.compute_units"`
-	DeviceHealthOpenclEstimatedFlops       DeviceHealthOpenclEstimatedFlopsMetricConfig       `mapstructure:"device_health.opencl.estimated_flops"`
-	DeviceHealthOpenclMemoryLimit          DeviceHealthOpenclMemoryLimitMetricConfig          `mapstructure:"device_health.opencl.memory.limit"`
-	DeviceHealthPcieGeneration             DeviceHealthPcieGenerationMetricConfig             `mapstructure:"device_health.pcie.generation"`
-	DeviceHealthPcieGenerationLimit        DeviceHealthPcieGenerationLimitMetricConfig        `mapstructure:"device_health.pcie.generation.limit"`
-	DeviceHealthPcieReplays                DeviceHealthPcieReplaysMetricConfig                `mapstructure:"device_health.pcie.replays"`
-	DeviceHealthPcieWidth                  DeviceHealthPcieWidthMetricConfig                  `mapstructure:"device_health.pcie.width"`
-	DeviceHealthPcieWidthLimit             DeviceHealthPcieWidthLimitMetricConfig             `mapstructure:"device_health.pcie.width.limit"`
-	DeviceHealthPowerLimit                 DeviceHealthPowerLimitMetricConfig                 `mapstructure:"device_health.power.limit"`
-	DeviceHealthProblems                   DeviceHealthProblemsMetricConfig                   `mapstructure:"device_health.problems"`
-	DeviceHealthProcessGpuMemoryUsage      DeviceHealthProcessGpuMemoryUsageMetricConfig      `mapstructure:"device_health.process.gpu.memory.usage"`
-	DeviceHealthProcessGpuUtilization      DeviceHealthProcessGpuUtilizationMetricConfig      `mapstructure:"device_health.process.gpu.utilization"`
-	DeviceHealthProcessMemoryHeap          DeviceHealthProcessMemoryHeapMetricConfig          `mapstructure:"device_health.process.memory.heap"`
-	DeviceHealthProcessMemoryPrivate       DeviceHealthProcessMemoryPrivateMetricConfig       `mapstructure:"device_health.process.memory.private"`
-	DeviceHealthProcessesOmitted           DeviceHealthProcessesOmittedMetricConfig           `mapstructure:"device_health.processes.omitted"`
-	DeviceHealthRejectedReadings           DeviceHealthRejectedReadingsMetricConfig           `mapstructure:"device_health.rejected_readings"`
-	DeviceHealthScore                      DeviceHealthScoreMetricConfig                      `mapstructure:"device_health.score"`
-	DeviceHealthScoreFactor                DeviceHealthScoreFactorMetricConfig                `mapstructure:"device_health.score.factor"`
-	DeviceHealthStatus                     DeviceHealthStatusMetricConfig                     `mapstructure:"device_health.status"`
-	DeviceHealthTemperatureMargin          DeviceHealthTemperatureMarginMetricConfig          `mapstructure:"device_health.temperature.margin"`
-	DeviceHealthTemperatureMarginLimit     DeviceHealthTemperatureMarginLimitMetricConfig     `mapstructure:"device_health.temperature.margin.limit"`
-	DeviceHealthThermalPressure            DeviceHealthThermalPressureMetricConfig            `mapstructure:"device_health.thermal_pressure"`
-	DeviceHealthThrottling                 DeviceHealthThrottlingMetricConfig                 `mapstructure:"device_health.throttling"`
-	DeviceHealthThrottlingActive           DeviceHealthThrottlingActiveMetricConfig           `mapstructure:"device_health.throttling.active"`
-	DeviceHealthThrottlingTime             DeviceHealthThrottlingTimeMetricConfig             `mapstructure:"device_health.throttling.time"`
-	DeviceHealthVerdict                    DeviceHealthVerdictMetricConfig                    `mapstructure:"device_health.verdict"`
-	DeviceHealthWatchdogAllActive          DeviceHealthWatchdogAllActiveMetricConfig          `mapstructure:"device_health.watchdog.all.active"`
-	DeviceHealthWatchdogAllFailed          DeviceHealthWatchdogAllFailedMetricConfig          `mapstructure:"device_health.watchdog.all.failed"`
-	DeviceHealthWatchdogAllFaults          DeviceHealthWatchdogAllFaultsMetricConfig          `mapstructure:"device_health.watchdog.all.faults"`
-	DeviceHealthWatchdogAllOpenBreakers    DeviceHealthWatchdogAllOpenBreakersMetricConfig    `mapstructure:"device_health.watchdog.all.open_breakers"`
-	DeviceHealthWatchdogAllRestarts        DeviceHealthWatchdogAllRestartsMetricConfig        `mapstructure:"device_health.watchdog.all.restarts"`
-	DeviceHealthWatchdogAllWatched         DeviceHealthWatchdogAllWatchedMetricConfig         `mapstructure:"device_health.watchdog.all.watched"`
-	DeviceHealthWatchdogBreaker            DeviceHealthWatchdogBreakerMetricConfig            `mapstructure:"device_health.watchdog.breaker"`
-	DeviceHealthWatchdogEnded              DeviceHealthWatchdogEndedMetricConfig              `mapstructure:"device_health.watchdog.ended"`
-	DeviceHealthWatchdogFaults             DeviceHealthWatchdogFaultsMetricConfig             `mapstructure:"device_health.watchdog.faults"`
-	DeviceHealthWatchdogProgress           DeviceHealthWatchdogProgressMetricConfig           `mapstructure:"device_health.watchdog.progress"`
-	DeviceHealthWatchdogProgressAge        DeviceHealthWatchdogProgressAgeMetricConfig        `mapstructure:"device_health.watchdog.progress.age"`
-	DeviceHealthWatchdogProgressLongestGap DeviceHealthWatchdogProgressLongestGapMetricConfig `mapstructure:"device_health.watchdog.progress.longest_gap"`
-	DeviceHealthWatchdogRestarts           DeviceHealthWatchdogRestartsMetricConfig           `mapstructure:"device_health.watchdog.restarts"`
-	DeviceHealthWatchdogState              DeviceHealthWatchdogStateMetricConfig              `mapstructure:"device_health.watchdog.state"`
-	GoMemoryGcCycles                       GoMemoryGcCyclesMetricConfig                       `mapstructure:"go.memory.gc.cycles"`
-	HwCPUSpeed                             HwCPUSpeedMetricConfig                             `mapstructure:"hw.cpu.speed"`
-	HwCPUSpeedLimit                        HwCPUSpeedLimitMetricConfig                        `mapstructure:"hw.cpu.speed.limit"`
-	HwEnergy                               HwEnergyMetricConfig                               `mapstructure:"hw.energy"`
-	HwErrors                               HwErrorsMetricConfig                               `mapstructure:"hw.errors"`
-	HwFanSpeed                             HwFanSpeedMetricConfig                             `mapstructure:"hw.fan.speed"`
-	HwFanSpeedRatio                        HwFanSpeedRatioMetricConfig                        `mapstructure:"hw.fan.speed_ratio"`
-	HwGpuIo                                HwGpuIoMetricConfig                                `mapstructure:"hw.gpu.io"`
-	HwGpuMemoryLimit                       HwGpuMemoryLimitMetricConfig                       `mapstructure:"hw.gpu.memory.limit"`
-	HwGpuMemoryUsage                       HwGpuMemoryUsageMetricConfig                       `mapstructure:"hw.gpu.memory.usage"`
-	HwGpuMemoryUtilization                 HwGpuMemoryUtilizationMetricConfig                 `mapstructure:"hw.gpu.memory.utilization"`
-	HwGpuUtilization                       HwGpuUtilizationMetricConfig                       `mapstructure:"hw.gpu.utilization"`
-	HwPower                                HwPowerMetricConfig                                `mapstructure:"hw.power"`
-	HwStatus                               HwStatusMetricConfig                               `mapstructure:"hw.status"`
-	HwTemperature                          HwTemperatureMetricConfig                          `mapstructure:"hw.temperature"`
-	HwTemperatureLimit                     HwTemperatureLimitMetricConfig                     `mapstructure:"hw.temperature.limit"`
-	ProcessCPUTime                         ProcessCPUTimeMetricConfig                         `mapstructure:"process.cpu.time"`
-	ProcessCPUUtilization                  ProcessCPUUtilizationMetricConfig                  `mapstructure:"process.cpu.utilization"`
-	ProcessMemoryUsage                     ProcessMemoryUsageMetricConfig                     `mapstructure:"process.memory.usage"`
-	ProcessMemoryUtilization               ProcessMemoryUtilizationMetricConfig               `mapstructure:"process.memory.utilization"`
-	ProcessMemoryVirtual                   ProcessMemoryVirtualMetricConfig                   `mapstructure:"process.memory.virtual"`
-	ProcessThreadCount                     ProcessThreadCountMetricConfig                     `mapstructure:"process.thread.count"`
-	SystemCPUUtilization                   SystemCPUUtilizationMetricConfig                   `mapstructure:"system.cpu.utilization"`
-	SystemMemoryLimit                      SystemMemoryLimitMetricConfig                      `mapstructure:"system.memory.limit"`
-	SystemMemoryUsage                      SystemMemoryUsageMetricConfig                      `mapstructure:"system.memory.usage"`
-	SystemMemoryUtilization                SystemMemoryUtilizationMetricConfig                `mapstructure:"system.memory.utilization"`
+	DeviceHealthAllocation                   DeviceHealthAllocationMetricConfig                   `mapstructure:"device_health.allocation"`
+	DeviceHealthAvailable                    DeviceHealthAvailableMetricConfig                    `mapstructure:"device_health.available"`
+	DeviceHealthBackendUp                    DeviceHealthBackendUpMetricConfig                    `mapstructure:"device_health.backend.up"`
+	DeviceHealthConsecutiveFailures          DeviceHealthConsecutiveFailuresMetricConfig          `mapstructure:"device_health.consecutive_failures"`
+	DeviceHealthEventsDropped                DeviceHealthEventsDroppedMetricConfig                `mapstructure:"device_health.events.dropped"`
+	DeviceHealthFabricHealthMask             DeviceHealthFabricHealthMaskMetricConfig             `mapstructure:"device_health.fabric.health.mask"`
+	DeviceHealthFabricHealthSummary          DeviceHealthFabricHealthSummaryMetricConfig          `mapstructure:"device_health.fabric.health.summary"`
+	DeviceHealthFabricState                  DeviceHealthFabricStateMetricConfig                  `mapstructure:"device_health.fabric.state"`
+	DeviceHealthFabricStatus                 DeviceHealthFabricStatusMetricConfig                 `mapstructure:"device_health.fabric.status"`
+	DeviceHealthGpuActivity                  DeviceHealthGpuActivityMetricConfig                  `mapstructure:"device_health.gpu.activity"`
+	DeviceHealthGpuClock                     DeviceHealthGpuClockMetricConfig                     `mapstructure:"device_health.gpu.clock"`
+	DeviceHealthGpuClockLimit                DeviceHealthGpuClockLimitMetricConfig                `mapstructure:"device_health.gpu.clock.limit"`
+	DeviceHealthGpuMemoryActivity            DeviceHealthGpuMemoryActivityMetricConfig            `mapstructure:"device_health.gpu.memory.activity"`
+	DeviceHealthGpuMemoryAllocated           DeviceHealthGpuMemoryAllocatedMetricConfig           `mapstructure:"device_health.gpu.memory.allocated"`
+	DeviceHealthGpuMemoryFree                DeviceHealthGpuMemoryFreeMetricConfig                `mapstructure:"device_health.gpu.memory.free"`
+	DeviceHealthGpuMemoryRemappedRows        DeviceHealthGpuMemoryRemappedRowsMetricConfig        `mapstructure:"device_health.gpu.memory.remapped_rows"`
+	DeviceHealthGpuMemoryRepair              DeviceHealthGpuMemoryRepairMetricConfig              `mapstructure:"device_health.gpu.memory.repair"`
+	DeviceHealthGpuMemoryRetiredPages        DeviceHealthGpuMemoryRetiredPagesMetricConfig        `mapstructure:"device_health.gpu.memory.retired_pages"`
+	DeviceHealthGpuMemoryWorn                DeviceHealthGpuMemoryWornMetricConfig                `mapstructure:"device_health.gpu.memory.worn"`
+	DeviceHealthGpuOccupancy                 DeviceHealthGpuOccupancyMetricConfig                 `mapstructure:"device_health.gpu.occupancy"`
+	DeviceHealthGpuRecoveryAction            DeviceHealthGpuRecoveryActionMetricConfig            `mapstructure:"device_health.gpu.recovery_action"`
+	DeviceHealthGpuSharedMemoryFree          DeviceHealthGpuSharedMemoryFreeMetricConfig          `mapstructure:"device_health.gpu.shared_memory.free"`
+	DeviceHealthGpuSharedMemoryLimit         DeviceHealthGpuSharedMemoryLimitMetricConfig         `mapstructure:"device_health.gpu.shared_memory.limit"`
+	DeviceHealthGpuSharedMemoryUsage         DeviceHealthGpuSharedMemoryUsageMetricConfig         `mapstructure:"device_health.gpu.shared_memory.usage"`
+	DeviceHealthInfo                         DeviceHealthInfoMetricConfig                         `mapstructure:"device_health.info"`
+	DeviceHealthNvlinkBitErrorRate           DeviceHealthNvlinkBitErrorRateMetricConfig           `mapstructure:"device_health.nvlink.bit_error_rate"`
+	DeviceHealthNvlinkErrors                 DeviceHealthNvlinkErrorsMetricConfig                 `mapstructure:"device_health.nvlink.errors"`
+	DeviceHealthNvlinkIo                     DeviceHealthNvlinkIoMetricConfig                     `mapstructure:"device_health.nvlink.io"`
+	DeviceHealthNvlinkLinkErrors             DeviceHealthNvlinkLinkErrorsMetricConfig             `mapstructure:"device_health.nvlink.link.errors"`
+	DeviceHealthNvlinkLinkIo                 DeviceHealthNvlinkLinkIoMetricConfig                 `mapstructure:"device_health.nvlink.link.io"`
+	DeviceHealthNvlinkLinkUp                 DeviceHealthNvlinkLinkUpMetricConfig                 `mapstructure:"device_health.nvlink.link.up"`
+	DeviceHealthNvlinkLinks                  DeviceHealthNvlinkLinksMetricConfig                  `mapstructure:"device_health.nvlink.links"`
+	DeviceHealthNvlinkSwitchLinks            DeviceHealthNvlinkSwitchLinksMetricConfig            `mapstructure:"device_health.nvlink.switch_links"`
+	DeviceHealthOpenclAvailable              DeviceHealthOpenclAvailableMetricConfig              `mapstructure:"device_health.opencl.available"`
+	DeviceHealthOpenclClockLimit             DeviceHealthOpenclClockLimitMetricConfig             `mapstructure:"device_health.opencl.clock.limit"`
+	DeviceHealthOpenclCompiler               DeviceHealthOpenclCompilerMetricConfig               `mapstructure:"device_health.opencl.compiler"`
+	DeviceHealthOpenclComputeUnits           DeviceHealthOpenclComputeUnitsMetricConfig           `mapstructure:"device_health.opencl.compute_units"`
+	DeviceHealthOpenclEstimatedFlops         DeviceHealthOpenclEstimatedFlopsMetricConfig         `mapstructure:"device_health.opencl.estimated_flops"`
+	DeviceHealthOpenclMemoryLimit            DeviceHealthOpenclMemoryLimitMetricConfig            `mapstructure:"device_health.opencl.memory.limit"`
+	DeviceHealthPcieGeneration               DeviceHealthPcieGenerationMetricConfig               `mapstructure:"device_health.pcie.generation"`
+	DeviceHealthPcieGenerationLimit          DeviceHealthPcieGenerationLimitMetricConfig          `mapstructure:"device_health.pcie.generation.limit"`
+	DeviceHealthPcieReplays                  DeviceHealthPcieReplaysMetricConfig                  `mapstructure:"device_health.pcie.replays"`
+	DeviceHealthPcieWidth                    DeviceHealthPcieWidthMetricConfig                    `mapstructure:"device_health.pcie.width"`
+	DeviceHealthPcieWidthLimit               DeviceHealthPcieWidthLimitMetricConfig               `mapstructure:"device_health.pcie.width.limit"`
+	DeviceHealthPowerLimit                   DeviceHealthPowerLimitMetricConfig                   `mapstructure:"device_health.power.limit"`
+	DeviceHealthProblems                     DeviceHealthProblemsMetricConfig                     `mapstructure:"device_health.problems"`
+	DeviceHealthProcessGpuMemoryUsage        DeviceHealthProcessGpuMemoryUsageMetricConfig        `mapstructure:"device_health.process.gpu.memory.usage"`
+	DeviceHealthProcessGpuUtilization        DeviceHealthProcessGpuUtilizationMetricConfig        `mapstructure:"device_health.process.gpu.utilization"`
+	DeviceHealthProcessMemoryHeap            DeviceHealthProcessMemoryHeapMetricConfig            `mapstructure:"device_health.process.memory.heap"`
+	DeviceHealthProcessMemoryPrivate         DeviceHealthProcessMemoryPrivateMetricConfig         `mapstructure:"device_health.process.memory.private"`
+	DeviceHealthProcessesOmitted             DeviceHealthProcessesOmittedMetricConfig             `mapstructure:"device_health.processes.omitted"`
+	DeviceHealthRejectedReadings             DeviceHealthRejectedReadingsMetricConfig             `mapstructure:"device_health.rejected_readings"`
+	DeviceHealthScore                        DeviceHealthScoreMetricConfig                        `mapstructure:"device_health.score"`
+	DeviceHealthScoreFactor                  DeviceHealthScoreFactorMetricConfig                  `mapstructure:"device_health.score.factor"`
+	DeviceHealthStatus                       DeviceHealthStatusMetricConfig                       `mapstructure:"device_health.status"`
+	DeviceHealthTemperatureMargin            DeviceHealthTemperatureMarginMetricConfig            `mapstructure:"device_health.temperature.margin"`
+	DeviceHealthTemperatureMarginLimit       DeviceHealthTemperatureMarginLimitMetricConfig       `mapstructure:"device_health.temperature.margin.limit"`
+	DeviceHealthTemperatureMarginMemoryLimit DeviceHealthTemperatureMarginMemoryLimitMetricConfig `mapstructure:"device_health.temperature.margin.memory_limit"`
+	DeviceHealthThermalPressure              DeviceHealthThermalPressureMetricConfig              `mapstructure:"device_health.thermal_pressure"`
+	DeviceHealthThrottling                   DeviceHealthThrottlingMetricConfig                   `mapstructure:"device_health.throttling"`
+	DeviceHealthThrottlingActive             DeviceHealthThrottlingActiveMetricConfig             `mapstructure:"device_health.throttling.active"`
+	DeviceHealthThrottlingTime               DeviceHealthThrottlingTimeMetricConfig               `mapstructure:"device_health.throttling.time"`
+	DeviceHealthVerdict                      DeviceHealthVerdictMetricConfig                      `mapstructure:"device_health.verdict"`
+	DeviceHealthWatchdogAllActive            DeviceHealthWatchdogAllActiveMetricConfig            `mapstructure:"device_health.watchdog.all.active"`
+	DeviceHealthWatchdogAllFailed            DeviceHealthWatchdogAllFailedMetricConfig            `mapstructure:"device_health.watchdog.all.failed"`
+	DeviceHealthWatchdogAllFaults            DeviceHealthWatchdogAllFaultsMetricConfig            `mapstructure:"device_health.watchdog.all.faults"`
+	DeviceHealthWatchdogAllOpenBreakers      DeviceHealthWatchdogAllOpenBreakersMetricConfig      `mapstructure:"device_health.watchdog.all.open_breakers"`
+	DeviceHealthWatchdogAllRestarts          DeviceHealthWatchdogAllRestartsMetricConfig          `mapstructure:"device_health.watchdog.all.restarts"`
+	DeviceHealthWatchdogAllWatched           DeviceHealthWatchdogAllWatchedMetricConfig           `mapstructure:"device_health.watchdog.all.watched"`
+	DeviceHealthWatchdogBreaker              DeviceHealthWatchdogBreakerMetricConfig              `mapstructure:"device_health.watchdog.breaker"`
+	DeviceHealthWatchdogEnded                DeviceHealthWatchdogEndedMetricConfig                `mapstructure:"device_health.watchdog.ended"`
+	DeviceHealthWatchdogFaults               DeviceHealthWatchdogFaultsMetricConfig               `mapstructure:"device_health.watchdog.faults"`
+	DeviceHealthWatchdogProgress             DeviceHealthWatchdogProgressMetricConfig             `mapstructure:"device_health.watchdog.progress"`
+	DeviceHealthWatchdogProgressAge          DeviceHealthWatchdogProgressAgeMetricConfig          `mapstructure:"device_health.watchdog.progress.age"`
+	DeviceHealthWatchdogProgressLongestGap   DeviceHealthWatchdogProgressLongestGapMetricConfig   `mapstructure:"device_health.watchdog.progress.longest_gap"`
+	DeviceHealthWatchdogRestarts             DeviceHealthWatchdogRestartsMetricConfig             `mapstructure:"device_health.watchdog.restarts"`
+	DeviceHealthWatchdogState                DeviceHealthWatchdogStateMetricConfig                `mapstructure:"device_health.watchdog.state"`
+	GoMemoryGcCycles                         GoMemoryGcCyclesMetricConfig                         `mapstructure:"go.memory.gc.cycles"`
+	HwCPUSpeed                               HwCPUSpeedMetricConfig                               `mapstructure:"hw.cpu.speed"`
+	HwCPUSpeedLimit                          HwCPUSpeedLimitMetricConfig                          `mapstructure:"hw.cpu.speed.limit"`
+	HwEnergy                                 HwEnergyMetricConfig                                 `mapstructure:"hw.energy"`
+	HwErrors                                 HwErrorsMetricConfig                                 `mapstructure:"hw.errors"`
+	HwFanSpeed                               HwFanSpeedMetricConfig                               `mapstructure:"hw.fan.speed"`
+	HwFanSpeedRatio                          HwFanSpeedRatioMetricConfig                          `mapstructure:"hw.fan.speed_ratio"`
+	HwGpuIo                                  HwGpuIoMetricConfig                                  `mapstructure:"hw.gpu.io"`
+	HwGpuMemoryLimit                         HwGpuMemoryLimitMetricConfig                         `mapstructure:"hw.gpu.memory.limit"`
+	HwGpuMemoryUsage                         HwGpuMemoryUsageMetricConfig                         `mapstructure:"hw.gpu.memory.usage"`
+	HwGpuMemoryUtilization                   HwGpuMemoryUtilizationMetricConfig                   `mapstructure:"hw.gpu.memory.utilization"`
+	HwGpuUtilization                         HwGpuUtilizationMetricConfig                         `mapstructure:"hw.gpu.utilization"`
+	HwPower                                  HwPowerMetricConfig                                  `mapstructure:"hw.power"`
+	HwStatus                                 HwStatusMetricConfig                                 `mapstructure:"hw.status"`
+	HwTemperature                            HwTemperatureMetricConfig                            `mapstructure:"hw.temperature"`
+	HwTemperatureLimit                       HwTemperatureLimitMetricConfig                       `mapstructure:"hw.temperature.limit"`
+	ProcessCPUTime                           ProcessCPUTimeMetricConfig                           `mapstructure:"process.cpu.time"`
+	ProcessCPUUtilization                    ProcessCPUUtilizationMetricConfig                    `mapstructure:"process.cpu.utilization"`
+	ProcessMemoryUsage                       ProcessMemoryUsageMetricConfig                       `mapstructure:"process.memory.usage"`
+	ProcessMemoryUtilization                 ProcessMemoryUtilizationMetricConfig                 `mapstructure:"process.memory.utilization"`
+	ProcessMemoryVirtual                     ProcessMemoryVirtualMetricConfig                     `mapstructure:"process.memory.virtual"`
+	ProcessThreadCount                       ProcessThreadCountMetricConfig                       `mapstructure:"process.thread.count"`
+	SystemCPUUtilization                     SystemCPUUtilizationMetricConfig                     `mapstructure:"system.cpu.utilization"`
+	SystemMemoryLimit                        SystemMemoryLimitMetricConfig                        `mapstructure:"system.memory.limit"`
+	SystemMemoryUsage                        SystemMemoryUsageMetricConfig                        `mapstructure:"system.memory.usage"`
+	SystemMemoryUtilization                  SystemMemoryUtilizationMetricConfig                  `mapstructure:"system.memory.utilization"`
 }
 
 func DefaultMetricsConfig() MetricsConfig {
@@ -2002,10 +2191,25 @@ func DefaultMetricsConfig() MetricsConfig {
 		DeviceHealthEventsDropped: DeviceHealthEventsDroppedMetricConfig{
 			Enabled: true,
 		},
+		DeviceHealthFabricHealthMask: DeviceHealthFabricHealthMaskMetricConfig{
+			Enabled: false,
+		},
+		DeviceHealthFabricHealthSummary: DeviceHealthFabricHealthSummaryMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthFabricState: DeviceHealthFabricStateMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthFabricStatus: DeviceHealthFabricStatusMetricConfig{
+			Enabled: false,
+		},
 		DeviceHealthGpuActivity: DeviceHealthGpuActivityMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthGpuClock: DeviceHealthGpuClockMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthGpuClockLimit: DeviceHealthGpuClockLimitMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthGpuMemoryActivity: DeviceHealthGpuMemoryActivityMetricConfig{
@@ -2026,6 +2230,9 @@ func DefaultMetricsConfig() MetricsConfig {
 		DeviceHealthGpuMemoryRetiredPages: DeviceHealthGpuMemoryRetiredPagesMetricConfig{
 			Enabled: true,
 		},
+		DeviceHealthGpuMemoryWorn: DeviceHealthGpuMemoryWornMetricConfig{
+			Enabled: true,
+		},
 		DeviceHealthGpuOccupancy: DeviceHealthGpuOccupancyMetricConfig{
 			Enabled: true,
 		},
@@ -2042,6 +2249,9 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled: true,
 		},
 		DeviceHealthInfo: DeviceHealthInfoMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthNvlinkBitErrorRate: DeviceHealthNvlinkBitErrorRateMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthNvlinkErrors: DeviceHealthNvlinkErrorsMetricConfig{
@@ -2061,6 +2271,9 @@ func DefaultMetricsConfig() MetricsConfig {
 		},
 		DeviceHealthNvlinkLinks: DeviceHealthNvlinkLinksMetricConfig{
 			Enabled: true,
+		},
+		DeviceHealthNvlinkSwitchLinks: DeviceHealthNvlinkSwitchLinksMetricConfig{
+			Enabled: false,
 		},
 		DeviceHealthOpenclAvailable: DeviceHealthOpenclAvailableMetricConfig{
 			Enabled: true,
@@ -2133,6 +2346,9 @@ func DefaultMetricsConfig() MetricsConfig {
 		},
 		DeviceHealthTemperatureMarginLimit: DeviceHealthTemperatureMarginLimitMetricConfig{
 			Enabled: true,
+		},
+		DeviceHealthTemperatureMarginMemoryLimit: DeviceHealthTemperatureMarginMemoryLimitMetricConfig{
+			Enabled: false,
 		},
 		DeviceHealthThermalPressure: DeviceHealthThermalPressureMetricConfig{
 			Enabled: true,

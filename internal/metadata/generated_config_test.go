@@ -41,10 +41,25 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthEventsDropped: DeviceHealthEventsDroppedMetricConfig{
 						Enabled: true,
 					},
+					DeviceHealthFabricHealthMask: DeviceHealthFabricHealthMaskMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthFabricHealthSummary: DeviceHealthFabricHealthSummaryMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthFabricState: DeviceHealthFabricStateMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthFabricStatus: DeviceHealthFabricStatusMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthGpuActivity: DeviceHealthGpuActivityMetricConfig{
 						Enabled: true,
 					},
 					DeviceHealthGpuClock: DeviceHealthGpuClockMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthGpuClockLimit: DeviceHealthGpuClockLimitMetricConfig{
 						Enabled: true,
 					},
 					DeviceHealthGpuMemoryActivity: DeviceHealthGpuMemoryActivityMetricConfig{
@@ -65,6 +80,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthGpuMemoryRetiredPages: DeviceHealthGpuMemoryRetiredPagesMetricConfig{
 						Enabled: true,
 					},
+					DeviceHealthGpuMemoryWorn: DeviceHealthGpuMemoryWornMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthGpuOccupancy: DeviceHealthGpuOccupancyMetricConfig{
 						Enabled: true,
 					},
@@ -83,6 +101,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthInfo: DeviceHealthInfoMetricConfig{
 						Enabled: true,
 					},
+					DeviceHealthNvlinkBitErrorRate: DeviceHealthNvlinkBitErrorRateMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthNvlinkErrors: DeviceHealthNvlinkErrorsMetricConfig{
 						Enabled: true,
 					},
@@ -99,6 +120,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled: true,
 					},
 					DeviceHealthNvlinkLinks: DeviceHealthNvlinkLinksMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthNvlinkSwitchLinks: DeviceHealthNvlinkSwitchLinksMetricConfig{
 						Enabled: true,
 					},
 					DeviceHealthOpenclAvailable: DeviceHealthOpenclAvailableMetricConfig{
@@ -171,6 +195,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled: true,
 					},
 					DeviceHealthTemperatureMarginLimit: DeviceHealthTemperatureMarginLimitMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthTemperatureMarginMemoryLimit: DeviceHealthTemperatureMarginMemoryLimitMetricConfig{
 						Enabled: true,
 					},
 					DeviceHealthThermalPressure: DeviceHealthThermalPressureMetricConfig{
@@ -339,10 +366,25 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthEventsDropped: DeviceHealthEventsDroppedMetricConfig{
 						Enabled: false,
 					},
+					DeviceHealthFabricHealthMask: DeviceHealthFabricHealthMaskMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthFabricHealthSummary: DeviceHealthFabricHealthSummaryMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthFabricState: DeviceHealthFabricStateMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthFabricStatus: DeviceHealthFabricStatusMetricConfig{
+						Enabled: false,
+					},
 					DeviceHealthGpuActivity: DeviceHealthGpuActivityMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthGpuClock: DeviceHealthGpuClockMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthGpuClockLimit: DeviceHealthGpuClockLimitMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthGpuMemoryActivity: DeviceHealthGpuMemoryActivityMetricConfig{
@@ -363,6 +405,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthGpuMemoryRetiredPages: DeviceHealthGpuMemoryRetiredPagesMetricConfig{
 						Enabled: false,
 					},
+					DeviceHealthGpuMemoryWorn: DeviceHealthGpuMemoryWornMetricConfig{
+						Enabled: false,
+					},
 					DeviceHealthGpuOccupancy: DeviceHealthGpuOccupancyMetricConfig{
 						Enabled: false,
 					},
@@ -381,6 +426,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthInfo: DeviceHealthInfoMetricConfig{
 						Enabled: false,
 					},
+					DeviceHealthNvlinkBitErrorRate: DeviceHealthNvlinkBitErrorRateMetricConfig{
+						Enabled: false,
+					},
 					DeviceHealthNvlinkErrors: DeviceHealthNvlinkErrorsMetricConfig{
 						Enabled: false,
 					},
@@ -397,6 +445,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled: false,
 					},
 					DeviceHealthNvlinkLinks: DeviceHealthNvlinkLinksMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthNvlinkSwitchLinks: DeviceHealthNvlinkSwitchLinksMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthOpenclAvailable: DeviceHealthOpenclAvailableMetricConfig{
@@ -469,6 +520,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled: false,
 					},
 					DeviceHealthTemperatureMarginLimit: DeviceHealthTemperatureMarginLimitMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthTemperatureMarginMemoryLimit: DeviceHealthTemperatureMarginMemoryLimitMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthThermalPressure: DeviceHealthThermalPressureMetricConfig{
@@ -622,7 +676,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(DeviceHealthAllocationMetricConfig{}, DeviceHealthAvailableMetricConfig{}, DeviceHealthBackendUpMetricConfig{}, DeviceHealthConsecutiveFailuresMetricConfig{}, DeviceHealthEventsDroppedMetricConfig{}, DeviceHealthGpuActivityMetricConfig{}, DeviceHealthGpuClockMetricConfig{}, DeviceHealthGpuMemoryActivityMetricConfig{}, DeviceHealthGpuMemoryAllocatedMetricConfig{}, DeviceHealthGpuMemoryFreeMetricConfig{}, DeviceHealthGpuMemoryRemappedRowsMetricConfig{}, DeviceHealthGpuMemoryRepairMetricConfig{}, DeviceHealthGpuMemoryRetiredPagesMetricConfig{}, DeviceHealthGpuOccupancyMetricConfig{}, DeviceHealthGpuRecoveryActionMetricConfig{}, DeviceHealthGpuSharedMemoryFreeMetricConfig{}, DeviceHealthGpuSharedMemoryLimitMetricConfig{}, DeviceHealthGpuSharedMemoryUsageMetricConfig{}, DeviceHealthInfoMetricConfig{}, DeviceHealthNvlinkErrorsMetricConfig{}, DeviceHealthNvlinkIoMetricConfig{}, DeviceHealthNvlinkLinkErrorsMetricConfig{}, DeviceHealthNvlinkLinkIoMetricConfig{}, DeviceHealthNvlinkLinkUpMetricConfig{}, DeviceHealthNvlinkLinksMetricConfig{}, DeviceHealthOpenclAvailableMetricConfig{}, DeviceHealthOpenclClockLimitMetricConfig{}, DeviceHealthOpenclCompilerMetricConfig{}, DeviceHealthOpenclComputeUnitsMetricConfig{}, DeviceHealthOpenclEstimatedFlopsMetricConfig{}, DeviceHealthOpenclMemoryLimitMetricConfig{}, DeviceHealthPcieGenerationMetricConfig{}, DeviceHealthPcieGenerationLimitMetricConfig{}, DeviceHealthPcieReplaysMetricConfig{}, DeviceHealthPcieWidthMetricConfig{}, DeviceHealthPcieWidthLimitMetricConfig{}, DeviceHealthPowerLimitMetricConfig{}, DeviceHealthProblemsMetricConfig{}, DeviceHealthProcessGpuMemoryUsageMetricConfig{}, DeviceHealthProcessGpuUtilizationMetricConfig{}, DeviceHealthProcessMemoryHeapMetricConfig{}, DeviceHealthProcessMemoryPrivateMetricConfig{}, DeviceHealthProcessesOmittedMetricConfig{}, DeviceHealthRejectedReadingsMetricConfig{}, DeviceHealthScoreMetricConfig{}, DeviceHealthScoreFactorMetricConfig{}, DeviceHealthStatusMetricConfig{}, DeviceHealthTemperatureMarginMetricConfig{}, DeviceHealthTemperatureMarginLimitMetricConfig{}, DeviceHealthThermalPressureMetricConfig{}, DeviceHealthThrottlingMetricConfig{}, DeviceHealthThrottlingActiveMetricConfig{}, DeviceHealthThrottlingTimeMetricConfig{}, DeviceHealthVerdictMetricConfig{}, DeviceHealthWatchdogAllActiveMetricConfig{}, DeviceHealthWatchdogAllFailedMetricConfig{}, DeviceHealthWatchdogAllFaultsMetricConfig{}, DeviceHealthWatchdogAllOpenBreakersMetricConfig{}, DeviceHealthWatchdogAllRestartsMetricConfig{}, DeviceHealthWatchdogAllWatchedMetricConfig{}, DeviceHealthWatchdogBreakerMetricConfig{}, DeviceHealthWatchdogEndedMetricConfig{}, DeviceHealthWatchdogFaultsMetricConfig{}, DeviceHealthWatchdogProgressMetricConfig{}, DeviceHealthWatchdogProgressAgeMetricConfig{}, DeviceHealthWatchdogProgressLongestGapMetricConfig{}, DeviceHealthWatchdogRestartsMetricConfig{}, DeviceHealthWatchdogStateMetricConfig{}, GoMemoryGcCyclesMetricConfig{}, HwCPUSpeedMetricConfig{}, HwCPUSpeedLimitMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuIoMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ProcessCPUTimeMetricConfig{}, ProcessCPUUtilizationMetricConfig{}, ProcessMemoryUsageMetricConfig{}, ProcessMemoryUtilizationMetricConfig{}, ProcessMemoryVirtualMetricConfig{}, ProcessThreadCountMetricConfig{}, SystemCPUUtilizationMetricConfig{}, SystemMemoryLimitMetricConfig{}, SystemMemoryUsageMetricConfig{}, SystemMemoryUtilizationMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(DeviceHealthAllocationMetricConfig{}, DeviceHealthAvailableMetricConfig{}, DeviceHealthBackendUpMetricConfig{}, DeviceHealthConsecutiveFailuresMetricConfig{}, DeviceHealthEventsDroppedMetricConfig{}, DeviceHealthFabricHealthMaskMetricConfig{}, DeviceHealthFabricHealthSummaryMetricConfig{}, DeviceHealthFabricStateMetricConfig{}, DeviceHealthFabricStatusMetricConfig{}, DeviceHealthGpuActivityMetricConfig{}, DeviceHealthGpuClockMetricConfig{}, DeviceHealthGpuClockLimitMetricConfig{}, DeviceHealthGpuMemoryActivityMetricConfig{}, DeviceHealthGpuMemoryAllocatedMetricConfig{}, DeviceHealthGpuMemoryFreeMetricConfig{}, DeviceHealthGpuMemoryRemappedRowsMetricConfig{}, DeviceHealthGpuMemoryRepairMetricConfig{}, DeviceHealthGpuMemoryRetiredPagesMetricConfig{}, DeviceHealthGpuMemoryWornMetricConfig{}, DeviceHealthGpuOccupancyMetricConfig{}, DeviceHealthGpuRecoveryActionMetricConfig{}, DeviceHealthGpuSharedMemoryFreeMetricConfig{}, DeviceHealthGpuSharedMemoryLimitMetricConfig{}, DeviceHealthGpuSharedMemoryUsageMetricConfig{}, DeviceHealthInfoMetricConfig{}, DeviceHealthNvlinkBitErrorRateMetricConfig{}, DeviceHealthNvlinkErrorsMetricConfig{}, DeviceHealthNvlinkIoMetricConfig{}, DeviceHealthNvlinkLinkErrorsMetricConfig{}, DeviceHealthNvlinkLinkIoMetricConfig{}, DeviceHealthNvlinkLinkUpMetricConfig{}, DeviceHealthNvlinkLinksMetricConfig{}, DeviceHealthNvlinkSwitchLinksMetricConfig{}, DeviceHealthOpenclAvailableMetricConfig{}, DeviceHealthOpenclClockLimitMetricConfig{}, DeviceHealthOpenclCompilerMetricConfig{}, DeviceHealthOpenclComputeUnitsMetricConfig{}, DeviceHealthOpenclEstimatedFlopsMetricConfig{}, DeviceHealthOpenclMemoryLimitMetricConfig{}, DeviceHealthPcieGenerationMetricConfig{}, DeviceHealthPcieGenerationLimitMetricConfig{}, DeviceHealthPcieReplaysMetricConfig{}, DeviceHealthPcieWidthMetricConfig{}, DeviceHealthPcieWidthLimitMetricConfig{}, DeviceHealthPowerLimitMetricConfig{}, DeviceHealthProblemsMetricConfig{}, DeviceHealthProcessGpuMemoryUsageMetricConfig{}, DeviceHealthProcessGpuUtilizationMetricConfig{}, DeviceHealthProcessMemoryHeapMetricConfig{}, DeviceHealthProcessMemoryPrivateMetricConfig{}, DeviceHealthProcessesOmittedMetricConfig{}, DeviceHealthRejectedReadingsMetricConfig{}, DeviceHealthScoreMetricConfig{}, DeviceHealthScoreFactorMetricConfig{}, DeviceHealthStatusMetricConfig{}, DeviceHealthTemperatureMarginMetricConfig{}, DeviceHealthTemperatureMarginLimitMetricConfig{}, DeviceHealthTemperatureMarginMemoryLimitMetricConfig{}, DeviceHealthThermalPressureMetricConfig{}, DeviceHealthThrottlingMetricConfig{}, DeviceHealthThrottlingActiveMetricConfig{}, DeviceHealthThrottlingTimeMetricConfig{}, DeviceHealthVerdictMetricConfig{}, DeviceHealthWatchdogAllActiveMetricConfig{}, DeviceHealthWatchdogAllFailedMetricConfig{}, DeviceHealthWatchdogAllFaultsMetricConfig{}, DeviceHealthWatchdogAllOpenBreakersMetricConfig{}, DeviceHealthWatchdogAllRestartsMetricConfig{}, DeviceHealthWatchdogAllWatchedMetricConfig{}, DeviceHealthWatchdogBreakerMetricConfig{}, DeviceHealthWatchdogEndedMetricConfig{}, DeviceHealthWatchdogFaultsMetricConfig{}, DeviceHealthWatchdogProgressMetricConfig{}, DeviceHealthWatchdogProgressAgeMetricConfig{}, DeviceHealthWatchdogProgressLongestGapMetricConfig{}, DeviceHealthWatchdogRestartsMetricConfig{}, DeviceHealthWatchdogStateMetricConfig{}, GoMemoryGcCyclesMetricConfig{}, HwCPUSpeedMetricConfig{}, HwCPUSpeedLimitMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuIoMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ProcessCPUTimeMetricConfig{}, ProcessCPUUtilizationMetricConfig{}, ProcessMemoryUsageMetricConfig{}, ProcessMemoryUtilizationMetricConfig{}, ProcessMemoryVirtualMetricConfig{}, ProcessThreadCountMetricConfig{}, SystemCPUUtilizationMetricConfig{}, SystemMemoryLimitMetricConfig{}, SystemMemoryUsageMetricConfig{}, SystemMemoryUtilizationMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}

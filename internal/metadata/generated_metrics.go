@@ -459,6 +459,8 @@ const (
 	AttributeDeviceHealthRepairStateRemapPending
 	AttributeDeviceHealthRepairStateRemapFailed
 	AttributeDeviceHealthRepairStateRetirementPending
+	AttributeDeviceHealthRepairStateChannelPending
+	AttributeDeviceHealthRepairStateTpcPending
 )
 
 // String returns the string representation of the AttributeDeviceHealthRepairState.
@@ -470,6 +472,10 @@ func (av AttributeDeviceHealthRepairState) String() string {
 		return "remap_failed"
 	case AttributeDeviceHealthRepairStateRetirementPending:
 		return "retirement_pending"
+	case AttributeDeviceHealthRepairStateChannelPending:
+		return "channel_pending"
+	case AttributeDeviceHealthRepairStateTpcPending:
+		return "tpc_pending"
 	}
 	return ""
 }
@@ -479,6 +485,8 @@ var MapAttributeDeviceHealthRepairState = map[string]AttributeDeviceHealthRepair
 	"remap_pending":      AttributeDeviceHealthRepairStateRemapPending,
 	"remap_failed":       AttributeDeviceHealthRepairStateRemapFailed,
 	"retirement_pending": AttributeDeviceHealthRepairStateRetirementPending,
+	"channel_pending":    AttributeDeviceHealthRepairStateChannelPending,
+	"tpc_pending":        AttributeDeviceHealthRepairStateTpcPending,
 }
 
 // AttributeDeviceHealthStatus specifies the value device_health.status attribute.
@@ -639,6 +647,32 @@ var MapAttributeDeviceHealthThrottlingReason = map[string]AttributeDeviceHealthT
 	"hardware_thermal":  AttributeDeviceHealthThrottlingReasonHardwareThermal,
 	"power_brake":       AttributeDeviceHealthThrottlingReasonPowerBrake,
 	"hardware_slowdown": AttributeDeviceHealthThrottlingReasonHardwareSlowdown,
+}
+
+// AttributeDeviceHealthWear specifies the value device_health.wear attribute.
+type AttributeDeviceHealthWear int
+
+const (
+	_ AttributeDeviceHealthWear = iota
+	AttributeDeviceHealthWearSramThreshold
+	AttributeDeviceHealthWearUnrepairable
+)
+
+// String returns the string representation of the AttributeDeviceHealthWear.
+func (av AttributeDeviceHealthWear) String() string {
+	switch av {
+	case AttributeDeviceHealthWearSramThreshold:
+		return "sram_threshold"
+	case AttributeDeviceHealthWearUnrepairable:
+		return "unrepairable"
+	}
+	return ""
+}
+
+// MapAttributeDeviceHealthWear is a helper map of string to AttributeDeviceHealthWear attribute value.
+var MapAttributeDeviceHealthWear = map[string]AttributeDeviceHealthWear{
+	"sram_threshold": AttributeDeviceHealthWearSramThreshold,
+	"unrepairable":   AttributeDeviceHealthWearUnrepairable,
 }
 
 // AttributeFaultErrorType specifies the value fault.error.type attribute.
@@ -844,6 +878,7 @@ const (
 	_ AttributeHwType = iota
 	AttributeHwTypeGpu
 	AttributeHwTypeCPU
+	AttributeHwTypeNetwork
 )
 
 // String returns the string representation of the AttributeHwType.
@@ -853,14 +888,17 @@ func (av AttributeHwType) String() string {
 		return "gpu"
 	case AttributeHwTypeCPU:
 		return "cpu"
+	case AttributeHwTypeNetwork:
+		return "network"
 	}
 	return ""
 }
 
 // MapAttributeHwType is a helper map of string to AttributeHwType attribute value.
 var MapAttributeHwType = map[string]AttributeHwType{
-	"gpu": AttributeHwTypeGpu,
-	"cpu": AttributeHwTypeCPU,
+	"gpu":     AttributeHwTypeGpu,
+	"cpu":     AttributeHwTypeCPU,
+	"network": AttributeHwTypeNetwork,
 }
 
 // AttributeMemoryErrorType specifies the value memory.error.type attribute.
@@ -924,6 +962,10 @@ const (
 	AttributeNvlinkErrorTypeRecovery
 	AttributeNvlinkErrorTypeCrc
 	AttributeNvlinkErrorTypeReceive
+	AttributeNvlinkErrorTypeIntegrity
+	AttributeNvlinkErrorTypeFailedRecovery
+	AttributeNvlinkErrorTypeEffective
+	AttributeNvlinkErrorTypeSymbol
 )
 
 // String returns the string representation of the AttributeNvlinkErrorType.
@@ -937,16 +979,28 @@ func (av AttributeNvlinkErrorType) String() string {
 		return "crc"
 	case AttributeNvlinkErrorTypeReceive:
 		return "receive"
+	case AttributeNvlinkErrorTypeIntegrity:
+		return "integrity"
+	case AttributeNvlinkErrorTypeFailedRecovery:
+		return "failed_recovery"
+	case AttributeNvlinkErrorTypeEffective:
+		return "effective"
+	case AttributeNvlinkErrorTypeSymbol:
+		return "symbol"
 	}
 	return ""
 }
 
 // MapAttributeNvlinkErrorType is a helper map of string to AttributeNvlinkErrorType attribute value.
 var MapAttributeNvlinkErrorType = map[string]AttributeNvlinkErrorType{
-	"replay":   AttributeNvlinkErrorTypeReplay,
-	"recovery": AttributeNvlinkErrorTypeRecovery,
-	"crc":      AttributeNvlinkErrorTypeCrc,
-	"receive":  AttributeNvlinkErrorTypeReceive,
+	"replay":          AttributeNvlinkErrorTypeReplay,
+	"recovery":        AttributeNvlinkErrorTypeRecovery,
+	"crc":             AttributeNvlinkErrorTypeCrc,
+	"receive":         AttributeNvlinkErrorTypeReceive,
+	"integrity":       AttributeNvlinkErrorTypeIntegrity,
+	"failed_recovery": AttributeNvlinkErrorTypeFailedRecovery,
+	"effective":       AttributeNvlinkErrorTypeEffective,
+	"symbol":          AttributeNvlinkErrorTypeSymbol,
 }
 
 // AttributeSystemMemoryState specifies the value system.memory.state attribute.
@@ -995,12 +1049,32 @@ var MetricsInfo = metricsInfo{
 	DeviceHealthEventsDropped: metricInfo{
 		Name: "device_health.events.dropped",
 	},
+	DeviceHealthFabricHealthMask: metricInfo{
+		Name:       "device_health.fabric.health.mask",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthFabricHealthSummary: metricInfo{
+		Name:       "device_health.fabric.health.summary",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthFabricState: metricInfo{
+		Name:       "device_health.fabric.state",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthFabricStatus: metricInfo{
+		Name:       "device_health.fabric.status",
+		Attributes: []string{"hw.id"},
+	},
 	DeviceHealthGpuActivity: metricInfo{
 		Name:       "device_health.gpu.activity",
 		Attributes: []string{"hw.id", "device_health.gpu.unit"},
 	},
 	DeviceHealthGpuClock: metricInfo{
 		Name:       "device_health.gpu.clock",
+		Attributes: []string{"hw.id", "device_health.clock.domain"},
+	},
+	DeviceHealthGpuClockLimit: metricInfo{
+		Name:       "device_health.gpu.clock.limit",
 		Attributes: []string{"hw.id", "device_health.clock.domain"},
 	},
 	DeviceHealthGpuMemoryActivity: metricInfo{
@@ -1027,6 +1101,10 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.gpu.memory.retired_pages",
 		Attributes: []string{"hw.id", "memory.error.type"},
 	},
+	DeviceHealthGpuMemoryWorn: metricInfo{
+		Name:       "device_health.gpu.memory.worn",
+		Attributes: []string{"hw.id", "device_health.wear"},
+	},
 	DeviceHealthGpuOccupancy: metricInfo{
 		Name:       "device_health.gpu.occupancy",
 		Attributes: []string{"hw.id"},
@@ -1051,6 +1129,10 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.info",
 		Attributes: []string{"hw.id", "device_health.backend", "hw.vendor", "hw.model", "hw.driver_version", "device_health.pci.address", "device_health.index", "hw.parent"},
 	},
+	DeviceHealthNvlinkBitErrorRate: metricInfo{
+		Name:       "device_health.nvlink.bit_error_rate",
+		Attributes: []string{"hw.id", "nvlink.error.type"},
+	},
 	DeviceHealthNvlinkErrors: metricInfo{
 		Name:       "device_health.nvlink.errors",
 		Attributes: []string{"hw.id", "nvlink.error.type"},
@@ -1074,6 +1156,10 @@ var MetricsInfo = metricsInfo{
 	DeviceHealthNvlinkLinks: metricInfo{
 		Name:       "device_health.nvlink.links",
 		Attributes: []string{"hw.id", "device_health.nvlink.state"},
+	},
+	DeviceHealthNvlinkSwitchLinks: metricInfo{
+		Name:       "device_health.nvlink.switch_links",
+		Attributes: []string{"hw.id"},
 	},
 	DeviceHealthOpenclAvailable: metricInfo{
 		Name:       "device_health.opencl.available",
@@ -1170,6 +1256,10 @@ var MetricsInfo = metricsInfo{
 	DeviceHealthTemperatureMarginLimit: metricInfo{
 		Name:       "device_health.temperature.margin.limit",
 		Attributes: []string{"hw.id", "hw.limit_type"},
+	},
+	DeviceHealthTemperatureMarginMemoryLimit: metricInfo{
+		Name:       "device_health.temperature.margin.memory_limit",
+		Attributes: []string{"hw.id"},
 	},
 	DeviceHealthThermalPressure: metricInfo{
 		Name:       "device_health.thermal_pressure",
@@ -1348,100 +1438,109 @@ var MetricsInfo = metricsInfo{
 }
 
 type metricsInfo struct {
-	DeviceHealthAllocation                 metricInfo
-	DeviceHealthAvailable                  metricInfo
-	DeviceHealthBackendUp                  metricInfo
-	DeviceHealthConsecutiveFailures        metricInfo
-	DeviceHealthEventsDropped              metricInfo
-	DeviceHealthGpuActivity                metricInfo
-	DeviceHealthGpuClock                   metricInfo
-	DeviceHealthGpuMemoryActivity          metricInfo
-	DeviceHealthGpuMemoryAllocated         metricInfo
-	DeviceHealthGpuMemoryFree              metricInfo
-	DeviceHealthGpuMemoryRemappedRows      metricInfo
-	DeviceHealthGpuMemoryRepair            metricInfo
-	DeviceHealthGpuMemoryRetiredPages      metricInfo
-	DeviceHealthGpuOccupancy               metricInfo
-	DeviceHealthGpuRecoveryAction          metricInfo
-	DeviceHealthGpuSharedMemoryFree        metricInfo
-	DeviceHealthGpuSharedMemoryLimit       metricInfo
-	DeviceHealthGpuSharedMemoryUsage       metricInfo
-	DeviceHealthInfo                       metricInfo
-	DeviceHealthNvlinkErrors               metricInfo
-	DeviceHealthNvlinkIo                   metricInfo
-	DeviceHealthNvlinkLinkErrors           metricInfo
-	DeviceHealthNvlinkLinkIo               metricInfo
-	DeviceHealthNvlinkLinkUp               metricInfo
-	DeviceHealthNvlinkLinks                metricInfo
-	DeviceHealthOpenclAvailable            metricInfo
-	DeviceHealthOpenclClockLimit           metricInfo
-	DeviceHealthOpenclCompiler             metricInfo
-	DeviceHealthOpenclComputeUnits         metricInfo
-	DeviceHealthOpenclEstimatedFlops       metricInfo
-	DeviceHealthOpenclMemoryLimit          metricInfo
-	DeviceHealthPcieGeneration             metricInfo
-	DeviceHealthPcieGenerationLimit        metricInfo
-	DeviceHealthPcieReplays                metricInfo
-	DeviceHealthPcieWidth                  metricInfo
-	DeviceHealthPcieWidthLimit             metricInfo
-	DeviceHealthPowerLimit                 metricInfo
-	DeviceHealthProblems                   metricInfo
-	DeviceHealthProcessGpuMemoryUsage      metricInfo
-	DeviceHealthProcessGpuUtilization      metricInfo
-	DeviceHealthProcessMemoryHeap          metricInfo
-	DeviceHealthProcessMemoryPrivate       metricInfo
-	DeviceHealthProcessesOmitted           metricInfo
-	DeviceHealthRejectedReadings           metricInfo
-	DeviceHealthScore                      metricInfo
-	DeviceHealthScoreFactor                metricInfo
-	DeviceHealthStatus                     metricInfo
-	DeviceHealthTemperatureMargin          metricInfo
-	DeviceHealthTemperatureMarginLimit     metricInfo
-	DeviceHealthThermalPressure            metricInfo
-	DeviceHealthThrottling                 metricInfo
-	DeviceHealthThrottlingActive           metricInfo
-	DeviceHealthThrottlingTime             metricInfo
-	DeviceHealthVerdict                    metricInfo
-	DeviceHealthWatchdogAllActive          metricInfo
-	DeviceHealthWatchdogAllFailed          metricInfo
-	DeviceHealthWatchdogAllFaults          metricInfo
-	DeviceHealthWatchdogAllOpenBreakers    metricInfo
-	DeviceHealthWatchdogAllRestarts        metricInfo
-	DeviceHealthWatchdogAllWatched         metricInfo
-	DeviceHealthWatchdogBreaker            metricInfo
-	DeviceHealthWatchdogEnded              metricInfo
-	DeviceHealthWatchdogFaults             metricInfo
-	DeviceHealthWatchdogProgress           metricInfo
-	DeviceHealthWatchdogProgressAge        metricInfo
-	DeviceHealthWatchdogProgressLongestGap metricInfo
-	DeviceHealthWatchdogRestarts           metricInfo
-	DeviceHealthWatchdogState              metricInfo
-	GoMemoryGcCycles                       metricInfo
-	HwCPUSpeed                             metricInfo
-	HwCPUSpeedLimit                        metricInfo
-	HwEnergy                               metricInfo
-	HwErrors                               metricInfo
-	HwFanSpeed                             metricInfo
-	HwFanSpeedRatio                        metricInfo
-	HwGpuIo                                metricInfo
-	HwGpuMemoryLimit                       metricInfo
-	HwGpuMemoryUsage                       metricInfo
-	HwGpuMemoryUtilization                 metricInfo
-	HwGpuUtilization                       metricInfo
-	HwPower                                metricInfo
-	HwStatus                               metricInfo
-	HwTemperature                          metricInfo
-	HwTemperatureLimit                     metricInfo
-	ProcessCPUTime                         metricInfo
-	ProcessCPUUtilization                  metricInfo
-	ProcessMemoryUsage                     metricInfo
-	ProcessMemoryUtilization               metricInfo
-	ProcessMemoryVirtual                   metricInfo
-	ProcessThreadCount                     metricInfo
-	SystemCPUUtilization                   metricInfo
-	SystemMemoryLimit                      metricInfo
-	SystemMemoryUsage                      metricInfo
-	SystemMemoryUtilization                metricInfo
+	DeviceHealthAllocation                   metricInfo
+	DeviceHealthAvailable                    metricInfo
+	DeviceHealthBackendUp                    metricInfo
+	DeviceHealthConsecutiveFailures          metricInfo
+	DeviceHealthEventsDropped                metricInfo
+	DeviceHealthFabricHealthMask             metricInfo
+	DeviceHealthFabricHealthSummary          metricInfo
+	DeviceHealthFabricState                  metricInfo
+	DeviceHealthFabricStatus                 metricInfo
+	DeviceHealthGpuActivity                  metricInfo
+	DeviceHealthGpuClock                     metricInfo
+	DeviceHealthGpuClockLimit                metricInfo
+	DeviceHealthGpuMemoryActivity            metricInfo
+	DeviceHealthGpuMemoryAllocated           metricInfo
+	DeviceHealthGpuMemoryFree                metricInfo
+	DeviceHealthGpuMemoryRemappedRows        metricInfo
+	DeviceHealthGpuMemoryRepair              metricInfo
+	DeviceHealthGpuMemoryRetiredPages        metricInfo
+	DeviceHealthGpuMemoryWorn                metricInfo
+	DeviceHealthGpuOccupancy                 metricInfo
+	DeviceHealthGpuRecoveryAction            metricInfo
+	DeviceHealthGpuSharedMemoryFree          metricInfo
+	DeviceHealthGpuSharedMemoryLimit         metricInfo
+	DeviceHealthGpuSharedMemoryUsage         metricInfo
+	DeviceHealthInfo                         metricInfo
+	DeviceHealthNvlinkBitErrorRate           metricInfo
+	DeviceHealthNvlinkErrors                 metricInfo
+	DeviceHealthNvlinkIo                     metricInfo
+	DeviceHealthNvlinkLinkErrors             metricInfo
+	DeviceHealthNvlinkLinkIo                 metricInfo
+	DeviceHealthNvlinkLinkUp                 metricInfo
+	DeviceHealthNvlinkLinks                  metricInfo
+	DeviceHealthNvlinkSwitchLinks            metricInfo
+	DeviceHealthOpenclAvailable              metricInfo
+	DeviceHealthOpenclClockLimit             metricInfo
+	DeviceHealthOpenclCompiler               metricInfo
+	DeviceHealthOpenclComputeUnits           metricInfo
+	DeviceHealthOpenclEstimatedFlops         metricInfo
+	DeviceHealthOpenclMemoryLimit            metricInfo
+	DeviceHealthPcieGeneration               metricInfo
+	DeviceHealthPcieGenerationLimit          metricInfo
+	DeviceHealthPcieReplays                  metricInfo
+	DeviceHealthPcieWidth                    metricInfo
+	DeviceHealthPcieWidthLimit               metricInfo
+	DeviceHealthPowerLimit                   metricInfo
+	DeviceHealthProblems                     metricInfo
+	DeviceHealthProcessGpuMemoryUsage        metricInfo
+	DeviceHealthProcessGpuUtilization        metricInfo
+	DeviceHealthProcessMemoryHeap            metricInfo
+	DeviceHealthProcessMemoryPrivate         metricInfo
+	DeviceHealthProcessesOmitted             metricInfo
+	DeviceHealthRejectedReadings             metricInfo
+	DeviceHealthScore                        metricInfo
+	DeviceHealthScoreFactor                  metricInfo
+	DeviceHealthStatus                       metricInfo
+	DeviceHealthTemperatureMargin            metricInfo
+	DeviceHealthTemperatureMarginLimit       metricInfo
+	DeviceHealthTemperatureMarginMemoryLimit metricInfo
+	DeviceHealthThermalPressure              metricInfo
+	DeviceHealthThrottling                   metricInfo
+	DeviceHealthThrottlingActive             metricInfo
+	DeviceHealthThrottlingTime               metricInfo
+	DeviceHealthVerdict                      metricInfo
+	DeviceHealthWatchdogAllActive            metricInfo
+	DeviceHealthWatchdogAllFailed            metricInfo
+	DeviceHealthWatchdogAllFaults            metricInfo
+	DeviceHealthWatchdogAllOpenBreakers      metricInfo
+	DeviceHealthWatchdogAllRestarts          metricInfo
+	DeviceHealthWatchdogAllWatched           metricInfo
+	DeviceHealthWatchdogBreaker              metricInfo
+	DeviceHealthWatchdogEnded                metricInfo
+	DeviceHealthWatchdogFaults               metricInfo
+	DeviceHealthWatchdogProgress             metricInfo
+	DeviceHealthWatchdogProgressAge          metricInfo
+	DeviceHealthWatchdogProgressLongestGap   metricInfo
+	DeviceHealthWatchdogRestarts             metricInfo
+	DeviceHealthWatchdogState                metricInfo
+	GoMemoryGcCycles                         metricInfo
+	HwCPUSpeed                               metricInfo
+	HwCPUSpeedLimit                          metricInfo
+	HwEnergy                                 metricInfo
+	HwErrors                                 metricInfo
+	HwFanSpeed                               metricInfo
+	HwFanSpeedRatio                          metricInfo
+	HwGpuIo                                  metricInfo
+	HwGpuMemoryLimit                         metricInfo
+	HwGpuMemoryUsage                         metricInfo
+	HwGpuMemoryUtilization                   metricInfo
+	HwGpuUtilization                         metricInfo
+	HwPower                                  metricInfo
+	HwStatus                                 metricInfo
+	HwTemperature                            metricInfo
+	HwTemperatureLimit                       metricInfo
+	ProcessCPUTime                           metricInfo
+	ProcessCPUUtilization                    metricInfo
+	ProcessMemoryUsage                       metricInfo
+	ProcessMemoryUtilization                 metricInfo
+	ProcessMemoryVirtual                     metricInfo
+	ProcessThreadCount                       metricInfo
+	SystemCPUUtilization                     metricInfo
+	SystemMemoryLimit                        metricInfo
+	SystemMemoryUsage                        metricInfo
+	SystemMemoryUtilization                  metricInfo
 }
 
 type metricInfo struct {
@@ -1764,6 +1863,214 @@ func newMetricDeviceHealthEventsDropped(cfg DeviceHealthEventsDroppedMetricConfi
 	return m
 }
 
+type metricDeviceHealthFabricHealthMask struct {
+	data     pmetric.Metric                           // data buffer for generated metric.
+	config   DeviceHealthFabricHealthMaskMetricConfig // metric config provided by user.
+	capacity int                                      // max observed number of data points added to the metric.
+}
+
+// init fills device_health.fabric.health.mask metric with initial data.
+func (m *metricDeviceHealthFabricHealthMask) init() {
+	m.data.SetName("device_health.fabric.health.mask")
+	m.data.SetDescription("The health of the NVLink fabric, as NVML's bit mask. A healthy GPU's mask is usually not 0.")
+	m.data.SetUnit("{mask}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthFabricHealthMask) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthFabricHealthMask) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthFabricHealthMask) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthFabricHealthMask(cfg DeviceHealthFabricHealthMaskMetricConfig) metricDeviceHealthFabricHealthMask {
+	m := metricDeviceHealthFabricHealthMask{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthFabricHealthSummary struct {
+	data     pmetric.Metric                              // data buffer for generated metric.
+	config   DeviceHealthFabricHealthSummaryMetricConfig // metric config provided by user.
+	capacity int                                         // max observed number of data points added to the metric.
+}
+
+// init fills device_health.fabric.health.summary metric with initial data.
+func (m *metricDeviceHealthFabricHealthSummary) init() {
+	m.data.SetName("device_health.fabric.health.summary")
+	m.data.SetDescription("The health of the NVLink fabric, as NVML's code. 1 is healthy, 2 is unhealthy and 3 is limited capacity.")
+	m.data.SetUnit("{status}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthFabricHealthSummary) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthFabricHealthSummary) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthFabricHealthSummary) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthFabricHealthSummary(cfg DeviceHealthFabricHealthSummaryMetricConfig) metricDeviceHealthFabricHealthSummary {
+	m := metricDeviceHealthFabricHealthSummary{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthFabricState struct {
+	data     pmetric.Metric                      // data buffer for generated metric.
+	config   DeviceHealthFabricStateMetricConfig // metric config provided by user.
+	capacity int                                 // max observed number of data points added to the metric.
+}
+
+// init fills device_health.fabric.state metric with initial data.
+func (m *metricDeviceHealthFabricState) init() {
+	m.data.SetName("device_health.fabric.state")
+	m.data.SetDescription("The state of the GPU's registration with the NVLink fabric, as NVML's code. 1 is not started, 2 is in progress and 3 is completed.")
+	m.data.SetUnit("{state}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthFabricState) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthFabricState) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthFabricState) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthFabricState(cfg DeviceHealthFabricStateMetricConfig) metricDeviceHealthFabricState {
+	m := metricDeviceHealthFabricState{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthFabricStatus struct {
+	data     pmetric.Metric                       // data buffer for generated metric.
+	config   DeviceHealthFabricStatusMetricConfig // metric config provided by user.
+	capacity int                                  // max observed number of data points added to the metric.
+}
+
+// init fills device_health.fabric.status metric with initial data.
+func (m *metricDeviceHealthFabricStatus) init() {
+	m.data.SetName("device_health.fabric.status")
+	m.data.SetDescription("The result of a completed registration with the NVLink fabric, as NVML's return code. 0 is success.")
+	m.data.SetUnit("{status}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthFabricStatus) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthFabricStatus) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthFabricStatus) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthFabricStatus(cfg DeviceHealthFabricStatusMetricConfig) metricDeviceHealthFabricStatus {
+	m := metricDeviceHealthFabricStatus{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricDeviceHealthGpuActivity struct {
 	data     pmetric.Metric                      // data buffer for generated metric.
 	config   DeviceHealthGpuActivityMetricConfig // metric config provided by user.
@@ -1862,6 +2169,59 @@ func (m *metricDeviceHealthGpuClock) emit(metrics pmetric.MetricSlice) {
 
 func newMetricDeviceHealthGpuClock(cfg DeviceHealthGpuClockMetricConfig) metricDeviceHealthGpuClock {
 	m := metricDeviceHealthGpuClock{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthGpuClockLimit struct {
+	data     pmetric.Metric                        // data buffer for generated metric.
+	config   DeviceHealthGpuClockLimitMetricConfig // metric config provided by user.
+	capacity int                                   // max observed number of data points added to the metric.
+}
+
+// init fills device_health.gpu.clock.limit metric with initial data.
+func (m *metricDeviceHealthGpuClockLimit) init() {
+	m.data.SetName("device_health.gpu.clock.limit")
+	m.data.SetDescription("The highest GPU clock.")
+	m.data.SetUnit("Hz")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthGpuClockLimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthClockDomainAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("device_health.clock.domain", deviceHealthClockDomainAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthGpuClockLimit) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthGpuClockLimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthGpuClockLimit(cfg DeviceHealthGpuClockLimitMetricConfig) metricDeviceHealthGpuClockLimit {
+	m := metricDeviceHealthGpuClockLimit{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -2193,6 +2553,59 @@ func newMetricDeviceHealthGpuMemoryRetiredPages(cfg DeviceHealthGpuMemoryRetired
 	return m
 }
 
+type metricDeviceHealthGpuMemoryWorn struct {
+	data     pmetric.Metric                        // data buffer for generated metric.
+	config   DeviceHealthGpuMemoryWornMetricConfig // metric config provided by user.
+	capacity int                                   // max observed number of data points added to the metric.
+}
+
+// init fills device_health.gpu.memory.worn metric with initial data.
+func (m *metricDeviceHealthGpuMemoryWorn) init() {
+	m.data.SetName("device_health.gpu.memory.worn")
+	m.data.SetDescription("1 while the driver reports that the memory is worn in this way.")
+	m.data.SetUnit("{status}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthGpuMemoryWorn) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthWearAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("device_health.wear", deviceHealthWearAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthGpuMemoryWorn) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthGpuMemoryWorn) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthGpuMemoryWorn(cfg DeviceHealthGpuMemoryWornMetricConfig) metricDeviceHealthGpuMemoryWorn {
+	m := metricDeviceHealthGpuMemoryWorn{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricDeviceHealthGpuOccupancy struct {
 	data     pmetric.Metric                       // data buffer for generated metric.
 	config   DeviceHealthGpuOccupancyMetricConfig // metric config provided by user.
@@ -2507,6 +2920,59 @@ func (m *metricDeviceHealthInfo) emit(metrics pmetric.MetricSlice) {
 
 func newMetricDeviceHealthInfo(cfg DeviceHealthInfoMetricConfig) metricDeviceHealthInfo {
 	m := metricDeviceHealthInfo{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthNvlinkBitErrorRate struct {
+	data     pmetric.Metric                             // data buffer for generated metric.
+	config   DeviceHealthNvlinkBitErrorRateMetricConfig // metric config provided by user.
+	capacity int                                        // max observed number of data points added to the metric.
+}
+
+// init fills device_health.nvlink.bit_error_rate metric with initial data.
+func (m *metricDeviceHealthNvlinkBitErrorRate) init() {
+	m.data.SetName("device_health.nvlink.bit_error_rate")
+	m.data.SetDescription("The highest bit error rate among the NVLinks that are up. NVLink 5 and later report it.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthNvlinkBitErrorRate) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, hwIDAttributeValue string, nvlinkErrorTypeAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("error.type", nvlinkErrorTypeAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthNvlinkBitErrorRate) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthNvlinkBitErrorRate) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthNvlinkBitErrorRate(cfg DeviceHealthNvlinkBitErrorRateMetricConfig) metricDeviceHealthNvlinkBitErrorRate {
+	m := metricDeviceHealthNvlinkBitErrorRate{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -2837,6 +3303,60 @@ func (m *metricDeviceHealthNvlinkLinks) emit(metrics pmetric.MetricSlice) {
 
 func newMetricDeviceHealthNvlinkLinks(cfg DeviceHealthNvlinkLinksMetricConfig) metricDeviceHealthNvlinkLinks {
 	m := metricDeviceHealthNvlinkLinks{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthNvlinkSwitchLinks struct {
+	data     pmetric.Metric                            // data buffer for generated metric.
+	config   DeviceHealthNvlinkSwitchLinksMetricConfig // metric config provided by user.
+	capacity int                                       // max observed number of data points added to the metric.
+}
+
+// init fills device_health.nvlink.switch_links metric with initial data.
+func (m *metricDeviceHealthNvlinkSwitchLinks) init() {
+	m.data.SetName("device_health.nvlink.switch_links")
+	m.data.SetDescription("NVLinks that end at an NVSwitch.")
+	m.data.SetUnit("{link}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthNvlinkSwitchLinks) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthNvlinkSwitchLinks) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthNvlinkSwitchLinks) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthNvlinkSwitchLinks(cfg DeviceHealthNvlinkSwitchLinksMetricConfig) metricDeviceHealthNvlinkSwitchLinks {
+	m := metricDeviceHealthNvlinkSwitchLinks{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -4108,6 +4628,58 @@ func (m *metricDeviceHealthTemperatureMarginLimit) emit(metrics pmetric.MetricSl
 
 func newMetricDeviceHealthTemperatureMarginLimit(cfg DeviceHealthTemperatureMarginLimitMetricConfig) metricDeviceHealthTemperatureMarginLimit {
 	m := metricDeviceHealthTemperatureMarginLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthTemperatureMarginMemoryLimit struct {
+	data     pmetric.Metric                                       // data buffer for generated metric.
+	config   DeviceHealthTemperatureMarginMemoryLimitMetricConfig // metric config provided by user.
+	capacity int                                                  // max observed number of data points added to the metric.
+}
+
+// init fills device_health.temperature.margin.memory_limit metric with initial data.
+func (m *metricDeviceHealthTemperatureMarginMemoryLimit) init() {
+	m.data.SetName("device_health.temperature.margin.memory_limit")
+	m.data.SetDescription("The margin at which the driver lowers the clocks to cool the memory.")
+	m.data.SetUnit("Cel")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthTemperatureMarginMemoryLimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthTemperatureMarginMemoryLimit) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthTemperatureMarginMemoryLimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthTemperatureMarginMemoryLimit(cfg DeviceHealthTemperatureMarginMemoryLimitMetricConfig) metricDeviceHealthTemperatureMarginMemoryLimit {
+	m := metricDeviceHealthTemperatureMarginMemoryLimit{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -6541,107 +7113,116 @@ func newMetricSystemMemoryUtilization(cfg SystemMemoryUtilizationMetricConfig) m
 // MetricsBuilder provides an interface for scrapers to report metrics while taking care of all the transformations
 // required to produce metric representation defined in metadata and user config.
 type MetricsBuilder struct {
-	config                                       MetricsBuilderConfig // config of the metrics builder.
-	startTime                                    pcommon.Timestamp    // start time that will be applied to all recorded data points.
-	metricsCapacity                              int                  // maximum observed number of metrics per resource.
-	metricsBuffer                                pmetric.Metrics      // accumulates metrics data before emitting.
-	buildInfo                                    component.BuildInfo  // contains version information.
-	resourceAttributeIncludeFilter               map[string]filter.Filter
-	resourceAttributeExcludeFilter               map[string]filter.Filter
-	metricDeviceHealthAllocation                 metricDeviceHealthAllocation
-	metricDeviceHealthAvailable                  metricDeviceHealthAvailable
-	metricDeviceHealthBackendUp                  metricDeviceHealthBackendUp
-	metricDeviceHealthConsecutiveFailures        metricDeviceHealthConsecutiveFailures
-	metricDeviceHealthEventsDropped              metricDeviceHealthEventsDropped
-	metricDeviceHealthGpuActivity                metricDeviceHealthGpuActivity
-	metricDeviceHealthGpuClock                   metricDeviceHealthGpuClock
-	metricDeviceHealthGpuMemoryActivity          metricDeviceHealthGpuMemoryActivity
-	metricDeviceHealthGpuMemoryAllocated         metricDeviceHealthGpuMemoryAllocated
-	metricDeviceHealthGpuMemoryFree              metricDeviceHealthGpuMemoryFree
-	metricDeviceHealthGpuMemoryRemappedRows      metricDeviceHealthGpuMemoryRemappedRows
-	metricDeviceHealthGpuMemoryRepair            metricDeviceHealthGpuMemoryRepair
-	metricDeviceHealthGpuMemoryRetiredPages      metricDeviceHealthGpuMemoryRetiredPages
-	metricDeviceHealthGpuOccupancy               metricDeviceHealthGpuOccupancy
-	metricDeviceHealthGpuRecoveryAction          metricDeviceHealthGpuRecoveryAction
-	metricDeviceHealthGpuSharedMemoryFree        metricDeviceHealthGpuSharedMemoryFree
-	metricDeviceHealthGpuSharedMemoryLimit       metricDeviceHealthGpuSharedMemoryLimit
-	metricDeviceHealthGpuSharedMemoryUsage       metricDeviceHealthGpuSharedMemoryUsage
-	metricDeviceHealthInfo                       metricDeviceHealthInfo
-	metricDeviceHealthNvlinkErrors               metricDeviceHealthNvlinkErrors
-	metricDeviceHealthNvlinkIo                   metricDeviceHealthNvlinkIo
-	metricDeviceHealthNvlinkLinkErrors           metricDeviceHealthNvlinkLinkErrors
-	metricDeviceHealthNvlinkLinkIo               metricDeviceHealthNvlinkLinkIo
-	metricDeviceHealthNvlinkLinkUp               metricDeviceHealthNvlinkLinkUp
-	metricDeviceHealthNvlinkLinks                metricDeviceHealthNvlinkLinks
-	metricDeviceHealthOpenclAvailable            metricDeviceHealthOpenclAvailable
-	metricDeviceHealthOpenclClockLimit           metricDeviceHealthOpenclClockLimit
-	metricDeviceHealthOpenclCompiler             metricDeviceHealthOpenclCompiler
-	metricDeviceHealthOpenclComputeUnits         metricDeviceHealthOpenclComputeUnits
-	metricDeviceHealthOpenclEstimatedFlops       metricDeviceHealthOpenclEstimatedFlops
-	metricDeviceHealthOpenclMemoryLimit          metricDeviceHealthOpenclMemoryLimit
-	metricDeviceHealthPcieGeneration             metricDeviceHealthPcieGeneration
-	metricDeviceHealthPcieGenerationLimit        metricDeviceHealthPcieGenerationLimit
-	metricDeviceHealthPcieReplays                metricDeviceHealthPcieReplays
-	metricDeviceHealthPcieWidth                  metricDeviceHealthPcieWidth
-	metricDeviceHealthPcieWidthLimit             metricDeviceHealthPcieWidthLimit
-	metricDeviceHealthPowerLimit                 metricDeviceHealthPowerLimit
-	metricDeviceHealthProblems                   metricDeviceHealthProblems
-	metricDeviceHealthProcessGpuMemoryUsage      metricDeviceHealthProcessGpuMemoryUsage
-	metricDeviceHealthProcessGpuUtilization      metricDeviceHealthProcessGpuUtilization
-	metricDeviceHealthProcessMemoryHeap          metricDeviceHealthProcessMemoryHeap
-	metricDeviceHealthProcessMemoryPrivate       metricDeviceHealthProcessMemoryPrivate
-	metricDeviceHealthProcessesOmitted           metricDeviceHealthProcessesOmitted
-	metricDeviceHealthRejectedReadings           metricDeviceHealthRejectedReadings
-	metricDeviceHealthScore                      metricDeviceHealthScore
-	metricDeviceHealthScoreFactor                metricDeviceHealthScoreFactor
-	metricDeviceHealthStatus                     metricDeviceHealthStatus
-	metricDeviceHealthTemperatureMargin          metricDeviceHealthTemperatureMargin
-	metricDeviceHealthTemperatureMarginLimit     metricDeviceHealthTemperatureMarginLimit
-	metricDeviceHealthThermalPressure            metricDeviceHealthThermalPressure
-	metricDeviceHealthThrottling                 metricDeviceHealthThrottling
-	metricDeviceHealthThrottlingActive           metricDeviceHealthThrottlingActive
-	metricDeviceHealthThrottlingTime             metricDeviceHealthThrottlingTime
-	metricDeviceHealthVerdict                    metricDeviceHealthVerdict
-	metricDeviceHealthWatchdogAllActive          metricDeviceHealthWatchdogAllActive
-	metricDeviceHealthWatchdogAllFailed          metricDeviceHealthWatchdogAllFailed
-	metricDeviceHealthWatchdogAllFaults          metricDeviceHealthWatchdogAllFaults
-	metricDeviceHealthWatchdogAllOpenBreakers    metricDeviceHealthWatchdogAllOpenBreakers
-	metricDeviceHealthWatchdogAllRestarts        metricDeviceHealthWatchdogAllRestarts
-	metricDeviceHealthWatchdogAllWatched         metricDeviceHealthWatchdogAllWatched
-	metricDeviceHealthWatchdogBreaker            metricDeviceHealthWatchdogBreaker
-	metricDeviceHealthWatchdogEnded              metricDeviceHealthWatchdogEnded
-	metricDeviceHealthWatchdogFaults             metricDeviceHealthWatchdogFaults
-	metricDeviceHealthWatchdogProgress           metricDeviceHealthWatchdogProgress
-	metricDeviceHealthWatchdogProgressAge        metricDeviceHealthWatchdogProgressAge
-	metricDeviceHealthWatchdogProgressLongestGap metricDeviceHealthWatchdogProgressLongestGap
-	metricDeviceHealthWatchdogRestarts           metricDeviceHealthWatchdogRestarts
-	metricDeviceHealthWatchdogState              metricDeviceHealthWatchdogState
-	metricGoMemoryGcCycles                       metricGoMemoryGcCycles
-	metricHwCPUSpeed                             metricHwCPUSpeed
-	metricHwCPUSpeedLimit                        metricHwCPUSpeedLimit
-	metricHwEnergy                               metricHwEnergy
-	metricHwErrors                               metricHwErrors
-	metricHwFanSpeed                             metricHwFanSpeed
-	metricHwFanSpeedRatio                        metricHwFanSpeedRatio
-	metricHwGpuIo                                metricHwGpuIo
-	metricHwGpuMemoryLimit                       metricHwGpuMemoryLimit
-	metricHwGpuMemoryUsage                       metricHwGpuMemoryUsage
-	metricHwGpuMemoryUtilization                 metricHwGpuMemoryUtilization
-	metricHwGpuUtilization                       metricHwGpuUtilization
-	metricHwPower                                metricHwPower
-	metricHwStatus                               metricHwStatus
-	metricHwTemperature                          metricHwTemperature
-	metricHwTemperatureLimit                     metricHwTemperatureLimit
-	metricProcessCPUTime                         metricProcessCPUTime
-	metricProcessCPUUtilization                  metricProcessCPUUtilization
-	metricProcessMemoryUsage                     metricProcessMemoryUsage
-	metricProcessMemoryUtilization               metricProcessMemoryUtilization
-	metricProcessMemoryVirtual                   metricProcessMemoryVirtual
-	metricProcessThreadCount                     metricProcessThreadCount
-	metricSystemCPUUtilization                   metricSystemCPUUtilization
-	metricSystemMemoryLimit                      metricSystemMemoryLimit
-	metricSystemMemoryUsage                      metricSystemMemoryUsage
-	metricSystemMemoryUtilization                metricSystemMemoryUtilization
+	config                                         MetricsBuilderConfig // config of the metrics builder.
+	startTime                                      pcommon.Timestamp    // start time that will be applied to all recorded data points.
+	metricsCapacity                                int                  // maximum observed number of metrics per resource.
+	metricsBuffer                                  pmetric.Metrics      // accumulates metrics data before emitting.
+	buildInfo                                      component.BuildInfo  // contains version information.
+	resourceAttributeIncludeFilter                 map[string]filter.Filter
+	resourceAttributeExcludeFilter                 map[string]filter.Filter
+	metricDeviceHealthAllocation                   metricDeviceHealthAllocation
+	metricDeviceHealthAvailable                    metricDeviceHealthAvailable
+	metricDeviceHealthBackendUp                    metricDeviceHealthBackendUp
+	metricDeviceHealthConsecutiveFailures          metricDeviceHealthConsecutiveFailures
+	metricDeviceHealthEventsDropped                metricDeviceHealthEventsDropped
+	metricDeviceHealthFabricHealthMask             metricDeviceHealthFabricHealthMask
+	metricDeviceHealthFabricHealthSummary          metricDeviceHealthFabricHealthSummary
+	metricDeviceHealthFabricState                  metricDeviceHealthFabricState
+	metricDeviceHealthFabricStatus                 metricDeviceHealthFabricStatus
+	metricDeviceHealthGpuActivity                  metricDeviceHealthGpuActivity
+	metricDeviceHealthGpuClock                     metricDeviceHealthGpuClock
+	metricDeviceHealthGpuClockLimit                metricDeviceHealthGpuClockLimit
+	metricDeviceHealthGpuMemoryActivity            metricDeviceHealthGpuMemoryActivity
+	metricDeviceHealthGpuMemoryAllocated           metricDeviceHealthGpuMemoryAllocated
+	metricDeviceHealthGpuMemoryFree                metricDeviceHealthGpuMemoryFree
+	metricDeviceHealthGpuMemoryRemappedRows        metricDeviceHealthGpuMemoryRemappedRows
+	metricDeviceHealthGpuMemoryRepair              metricDeviceHealthGpuMemoryRepair
+	metricDeviceHealthGpuMemoryRetiredPages        metricDeviceHealthGpuMemoryRetiredPages
+	metricDeviceHealthGpuMemoryWorn                metricDeviceHealthGpuMemoryWorn
+	metricDeviceHealthGpuOccupancy                 metricDeviceHealthGpuOccupancy
+	metricDeviceHealthGpuRecoveryAction            metricDeviceHealthGpuRecoveryAction
+	metricDeviceHealthGpuSharedMemoryFree          metricDeviceHealthGpuSharedMemoryFree
+	metricDeviceHealthGpuSharedMemoryLimit         metricDeviceHealthGpuSharedMemoryLimit
+	metricDeviceHealthGpuSharedMemoryUsage         metricDeviceHealthGpuSharedMemoryUsage
+	metricDeviceHealthInfo                         metricDeviceHealthInfo
+	metricDeviceHealthNvlinkBitErrorRate           metricDeviceHealthNvlinkBitErrorRate
+	metricDeviceHealthNvlinkErrors                 metricDeviceHealthNvlinkErrors
+	metricDeviceHealthNvlinkIo                     metricDeviceHealthNvlinkIo
+	metricDeviceHealthNvlinkLinkErrors             metricDeviceHealthNvlinkLinkErrors
+	metricDeviceHealthNvlinkLinkIo                 metricDeviceHealthNvlinkLinkIo
+	metricDeviceHealthNvlinkLinkUp                 metricDeviceHealthNvlinkLinkUp
+	metricDeviceHealthNvlinkLinks                  metricDeviceHealthNvlinkLinks
+	metricDeviceHealthNvlinkSwitchLinks            metricDeviceHealthNvlinkSwitchLinks
+	metricDeviceHealthOpenclAvailable              metricDeviceHealthOpenclAvailable
+	metricDeviceHealthOpenclClockLimit             metricDeviceHealthOpenclClockLimit
+	metricDeviceHealthOpenclCompiler               metricDeviceHealthOpenclCompiler
+	metricDeviceHealthOpenclComputeUnits           metricDeviceHealthOpenclComputeUnits
+	metricDeviceHealthOpenclEstimatedFlops         metricDeviceHealthOpenclEstimatedFlops
+	metricDeviceHealthOpenclMemoryLimit            metricDeviceHealthOpenclMemoryLimit
+	metricDeviceHealthPcieGeneration               metricDeviceHealthPcieGeneration
+	metricDeviceHealthPcieGenerationLimit          metricDeviceHealthPcieGenerationLimit
+	metricDeviceHealthPcieReplays                  metricDeviceHealthPcieReplays
+	metricDeviceHealthPcieWidth                    metricDeviceHealthPcieWidth
+	metricDeviceHealthPcieWidthLimit               metricDeviceHealthPcieWidthLimit
+	metricDeviceHealthPowerLimit                   metricDeviceHealthPowerLimit
+	metricDeviceHealthProblems                     metricDeviceHealthProblems
+	metricDeviceHealthProcessGpuMemoryUsage        metricDeviceHealthProcessGpuMemoryUsage
+	metricDeviceHealthProcessGpuUtilization        metricDeviceHealthProcessGpuUtilization
+	metricDeviceHealthProcessMemoryHeap            metricDeviceHealthProcessMemoryHeap
+	metricDeviceHealthProcessMemoryPrivate         metricDeviceHealthProcessMemoryPrivate
+	metricDeviceHealthProcessesOmitted             metricDeviceHealthProcessesOmitted
+	metricDeviceHealthRejectedReadings             metricDeviceHealthRejectedReadings
+	metricDeviceHealthScore                        metricDeviceHealthScore
+	metricDeviceHealthScoreFactor                  metricDeviceHealthScoreFactor
+	metricDeviceHealthStatus                       metricDeviceHealthStatus
+	metricDeviceHealthTemperatureMargin            metricDeviceHealthTemperatureMargin
+	metricDeviceHealthTemperatureMarginLimit       metricDeviceHealthTemperatureMarginLimit
+	metricDeviceHealthTemperatureMarginMemoryLimit metricDeviceHealthTemperatureMarginMemoryLimit
+	metricDeviceHealthThermalPressure              metricDeviceHealthThermalPressure
+	metricDeviceHealthThrottling                   metricDeviceHealthThrottling
+	metricDeviceHealthThrottlingActive             metricDeviceHealthThrottlingActive
+	metricDeviceHealthThrottlingTime               metricDeviceHealthThrottlingTime
+	metricDeviceHealthVerdict                      metricDeviceHealthVerdict
+	metricDeviceHealthWatchdogAllActive            metricDeviceHealthWatchdogAllActive
+	metricDeviceHealthWatchdogAllFailed            metricDeviceHealthWatchdogAllFailed
+	metricDeviceHealthWatchdogAllFaults            metricDeviceHealthWatchdogAllFaults
+	metricDeviceHealthWatchdogAllOpenBreakers      metricDeviceHealthWatchdogAllOpenBreakers
+	metricDeviceHealthWatchdogAllRestarts          metricDeviceHealthWatchdogAllRestarts
+	metricDeviceHealthWatchdogAllWatched           metricDeviceHealthWatchdogAllWatched
+	metricDeviceHealthWatchdogBreaker              metricDeviceHealthWatchdogBreaker
+	metricDeviceHealthWatchdogEnded                metricDeviceHealthWatchdogEnded
+	metricDeviceHealthWatchdogFaults               metricDeviceHealthWatchdogFaults
+	metricDeviceHealthWatchdogProgress             metricDeviceHealthWatchdogProgress
+	metricDeviceHealthWatchdogProgressAge          metricDeviceHealthWatchdogProgressAge
+	metricDeviceHealthWatchdogProgressLongestGap   metricDeviceHealthWatchdogProgressLongestGap
+	metricDeviceHealthWatchdogRestarts             metricDeviceHealthWatchdogRestarts
+	metricDeviceHealthWatchdogState                metricDeviceHealthWatchdogState
+	metricGoMemoryGcCycles                         metricGoMemoryGcCycles
+	metricHwCPUSpeed                               metricHwCPUSpeed
+	metricHwCPUSpeedLimit                          metricHwCPUSpeedLimit
+	metricHwEnergy                                 metricHwEnergy
+	metricHwErrors                                 metricHwErrors
+	metricHwFanSpeed                               metricHwFanSpeed
+	metricHwFanSpeedRatio                          metricHwFanSpeedRatio
+	metricHwGpuIo                                  metricHwGpuIo
+	metricHwGpuMemoryLimit                         metricHwGpuMemoryLimit
+	metricHwGpuMemoryUsage                         metricHwGpuMemoryUsage
+	metricHwGpuMemoryUtilization                   metricHwGpuMemoryUtilization
+	metricHwGpuUtilization                         metricHwGpuUtilization
+	metricHwPower                                  metricHwPower
+	metricHwStatus                                 metricHwStatus
+	metricHwTemperature                            metricHwTemperature
+	metricHwTemperatureLimit                       metricHwTemperatureLimit
+	metricProcessCPUTime                           metricProcessCPUTime
+	metricProcessCPUUtilization                    metricProcessCPUUtilization
+	metricProcessMemoryUsage                       metricProcessMemoryUsage
+	metricProcessMemoryUtilization                 metricProcessMemoryUtilization
+	metricProcessMemoryVirtual                     metricProcessMemoryVirtual
+	metricProcessThreadCount                       metricProcessThreadCount
+	metricSystemCPUUtilization                     metricSystemCPUUtilization
+	metricSystemMemoryLimit                        metricSystemMemoryLimit
+	metricSystemMemoryUsage                        metricSystemMemoryUsage
+	metricSystemMemoryUtilization                  metricSystemMemoryUtilization
 }
 
 // MetricBuilderOption applies changes to default metrics builder.
@@ -6663,106 +7244,115 @@ func WithStartTime(startTime pcommon.Timestamp) MetricBuilderOption {
 }
 func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, options ...MetricBuilderOption) *MetricsBuilder {
 	mb := &MetricsBuilder{
-		config:                                       mbc,
-		startTime:                                    pcommon.NewTimestampFromTime(time.Now()),
-		metricsBuffer:                                pmetric.NewMetrics(),
-		buildInfo:                                    settings.BuildInfo,
-		metricDeviceHealthAllocation:                 newMetricDeviceHealthAllocation(mbc.Metrics.DeviceHealthAllocation),
-		metricDeviceHealthAvailable:                  newMetricDeviceHealthAvailable(mbc.Metrics.DeviceHealthAvailable),
-		metricDeviceHealthBackendUp:                  newMetricDeviceHealthBackendUp(mbc.Metrics.DeviceHealthBackendUp),
-		metricDeviceHealthConsecutiveFailures:        newMetricDeviceHealthConsecutiveFailures(mbc.Metrics.DeviceHealthConsecutiveFailures),
-		metricDeviceHealthEventsDropped:              newMetricDeviceHealthEventsDropped(mbc.Metrics.DeviceHealthEventsDropped),
-		metricDeviceHealthGpuActivity:                newMetricDeviceHealthGpuActivity(mbc.Metrics.DeviceHealthGpuActivity),
-		metricDeviceHealthGpuClock:                   newMetricDeviceHealthGpuClock(mbc.Metrics.DeviceHealthGpuClock),
-		metricDeviceHealthGpuMemoryActivity:          newMetricDeviceHealthGpuMemoryActivity(mbc.Metrics.DeviceHealthGpuMemoryActivity),
-		metricDeviceHealthGpuMemoryAllocated:         newMetricDeviceHealthGpuMemoryAllocated(mbc.Metrics.DeviceHealthGpuMemoryAllocated),
-		metricDeviceHealthGpuMemoryFree:              newMetricDeviceHealthGpuMemoryFree(mbc.Metrics.DeviceHealthGpuMemoryFree),
-		metricDeviceHealthGpuMemoryRemappedRows:      newMetricDeviceHealthGpuMemoryRemappedRows(mbc.Metrics.DeviceHealthGpuMemoryRemappedRows),
-		metricDeviceHealthGpuMemoryRepair:            newMetricDeviceHealthGpuMemoryRepair(mbc.Metrics.DeviceHealthGpuMemoryRepair),
-		metricDeviceHealthGpuMemoryRetiredPages:      newMetricDeviceHealthGpuMemoryRetiredPages(mbc.Metrics.DeviceHealthGpuMemoryRetiredPages),
-		metricDeviceHealthGpuOccupancy:               newMetricDeviceHealthGpuOccupancy(mbc.Metrics.DeviceHealthGpuOccupancy),
-		metricDeviceHealthGpuRecoveryAction:          newMetricDeviceHealthGpuRecoveryAction(mbc.Metrics.DeviceHealthGpuRecoveryAction),
-		metricDeviceHealthGpuSharedMemoryFree:        newMetricDeviceHealthGpuSharedMemoryFree(mbc.Metrics.DeviceHealthGpuSharedMemoryFree),
-		metricDeviceHealthGpuSharedMemoryLimit:       newMetricDeviceHealthGpuSharedMemoryLimit(mbc.Metrics.DeviceHealthGpuSharedMemoryLimit),
-		metricDeviceHealthGpuSharedMemoryUsage:       newMetricDeviceHealthGpuSharedMemoryUsage(mbc.Metrics.DeviceHealthGpuSharedMemoryUsage),
-		metricDeviceHealthInfo:                       newMetricDeviceHealthInfo(mbc.Metrics.DeviceHealthInfo),
-		metricDeviceHealthNvlinkErrors:               newMetricDeviceHealthNvlinkErrors(mbc.Metrics.DeviceHealthNvlinkErrors),
-		metricDeviceHealthNvlinkIo:                   newMetricDeviceHealthNvlinkIo(mbc.Metrics.DeviceHealthNvlinkIo),
-		metricDeviceHealthNvlinkLinkErrors:           newMetricDeviceHealthNvlinkLinkErrors(mbc.Metrics.DeviceHealthNvlinkLinkErrors),
-		metricDeviceHealthNvlinkLinkIo:               newMetricDeviceHealthNvlinkLinkIo(mbc.Metrics.DeviceHealthNvlinkLinkIo),
-		metricDeviceHealthNvlinkLinkUp:               newMetricDeviceHealthNvlinkLinkUp(mbc.Metrics.DeviceHealthNvlinkLinkUp),
-		metricDeviceHealthNvlinkLinks:                newMetricDeviceHealthNvlinkLinks(mbc.Metrics.DeviceHealthNvlinkLinks),
-		metricDeviceHealthOpenclAvailable:            newMetricDeviceHealthOpenclAvailable(mbc.Metrics.DeviceHealthOpenclAvailable),
-		metricDeviceHealthOpenclClockLimit:           newMetricDeviceHealthOpenclClockLimit(mbc.Metrics.DeviceHealthOpenclClockLimit),
-		metricDeviceHealthOpenclCompiler:             newMetricDeviceHealthOpenclCompiler(mbc.Metrics.DeviceHealthOpenclCompiler),
-		metricDeviceHealthOpenclComputeUnits:         newMetricDeviceHealthOpenclComputeUnits(mbc.Metrics.DeviceHealthOpenclComputeUnits),
-		metricDeviceHealthOpenclEstimatedFlops:       newMetricDeviceHealthOpenclEstimatedFlops(mbc.Metrics.DeviceHealthOpenclEstimatedFlops),
-		metricDeviceHealthOpenclMemoryLimit:          newMetricDeviceHealthOpenclMemoryLimit(mbc.Metrics.DeviceHealthOpenclMemoryLimit),
-		metricDeviceHealthPcieGeneration:             newMetricDeviceHealthPcieGeneration(mbc.Metrics.DeviceHealthPcieGeneration),
-		metricDeviceHealthPcieGenerationLimit:        newMetricDeviceHealthPcieGenerationLimit(mbc.Metrics.DeviceHealthPcieGenerationLimit),
-		metricDeviceHealthPcieReplays:                newMetricDeviceHealthPcieReplays(mbc.Metrics.DeviceHealthPcieReplays),
-		metricDeviceHealthPcieWidth:                  newMetricDeviceHealthPcieWidth(mbc.Metrics.DeviceHealthPcieWidth),
-		metricDeviceHealthPcieWidthLimit:             newMetricDeviceHealthPcieWidthLimit(mbc.Metrics.DeviceHealthPcieWidthLimit),
-		metricDeviceHealthPowerLimit:                 newMetricDeviceHealthPowerLimit(mbc.Metrics.DeviceHealthPowerLimit),
-		metricDeviceHealthProblems:                   newMetricDeviceHealthProblems(mbc.Metrics.DeviceHealthProblems),
-		metricDeviceHealthProcessGpuMemoryUsage:      newMetricDeviceHealthProcessGpuMemoryUsage(mbc.Metrics.DeviceHealthProcessGpuMemoryUsage),
-		metricDeviceHealthProcessGpuUtilization:      newMetricDeviceHealthProcessGpuUtilization(mbc.Metrics.DeviceHealthProcessGpuUtilization),
-		metricDeviceHealthProcessMemoryHeap:          newMetricDeviceHealthProcessMemoryHeap(mbc.Metrics.DeviceHealthProcessMemoryHeap),
-		metricDeviceHealthProcessMemoryPrivate:       newMetricDeviceHealthProcessMemoryPrivate(mbc.Metrics.DeviceHealthProcessMemoryPrivate),
-		metricDeviceHealthProcessesOmitted:           newMetricDeviceHealthProcessesOmitted(mbc.Metrics.DeviceHealthProcessesOmitted),
-		metricDeviceHealthRejectedReadings:           newMetricDeviceHealthRejectedReadings(mbc.Metrics.DeviceHealthRejectedReadings),
-		metricDeviceHealthScore:                      newMetricDeviceHealthScore(mbc.Metrics.DeviceHealthScore),
-		metricDeviceHealthScoreFactor:                newMetricDeviceHealthScoreFactor(mbc.Metrics.DeviceHealthScoreFactor),
-		metricDeviceHealthStatus:                     newMetricDeviceHealthStatus(mbc.Metrics.DeviceHealthStatus),
-		metricDeviceHealthTemperatureMargin:          newMetricDeviceHealthTemperatureMargin(mbc.Metrics.DeviceHealthTemperatureMargin),
-		metricDeviceHealthTemperatureMarginLimit:     newMetricDeviceHealthTemperatureMarginLimit(mbc.Metrics.DeviceHealthTemperatureMarginLimit),
-		metricDeviceHealthThermalPressure:            newMetricDeviceHealthThermalPressure(mbc.Metrics.DeviceHealthThermalPressure),
-		metricDeviceHealthThrottling:                 newMetricDeviceHealthThrottling(mbc.Metrics.DeviceHealthThrottling),
-		metricDeviceHealthThrottlingActive:           newMetricDeviceHealthThrottlingActive(mbc.Metrics.DeviceHealthThrottlingActive),
-		metricDeviceHealthThrottlingTime:             newMetricDeviceHealthThrottlingTime(mbc.Metrics.DeviceHealthThrottlingTime),
-		metricDeviceHealthVerdict:                    newMetricDeviceHealthVerdict(mbc.Metrics.DeviceHealthVerdict),
-		metricDeviceHealthWatchdogAllActive:          newMetricDeviceHealthWatchdogAllActive(mbc.Metrics.DeviceHealthWatchdogAllActive),
-		metricDeviceHealthWatchdogAllFailed:          newMetricDeviceHealthWatchdogAllFailed(mbc.Metrics.DeviceHealthWatchdogAllFailed),
-		metricDeviceHealthWatchdogAllFaults:          newMetricDeviceHealthWatchdogAllFaults(mbc.Metrics.DeviceHealthWatchdogAllFaults),
-		metricDeviceHealthWatchdogAllOpenBreakers:    newMetricDeviceHealthWatchdogAllOpenBreakers(mbc.Metrics.DeviceHealthWatchdogAllOpenBreakers),
-		metricDeviceHealthWatchdogAllRestarts:        newMetricDeviceHealthWatchdogAllRestarts(mbc.Metrics.DeviceHealthWatchdogAllRestarts),
-		metricDeviceHealthWatchdogAllWatched:         newMetricDeviceHealthWatchdogAllWatched(mbc.Metrics.DeviceHealthWatchdogAllWatched),
-		metricDeviceHealthWatchdogBreaker:            newMetricDeviceHealthWatchdogBreaker(mbc.Metrics.DeviceHealthWatchdogBreaker),
-		metricDeviceHealthWatchdogEnded:              newMetricDeviceHealthWatchdogEnded(mbc.Metrics.DeviceHealthWatchdogEnded),
-		metricDeviceHealthWatchdogFaults:             newMetricDeviceHealthWatchdogFaults(mbc.Metrics.DeviceHealthWatchdogFaults),
-		metricDeviceHealthWatchdogProgress:           newMetricDeviceHealthWatchdogProgress(mbc.Metrics.DeviceHealthWatchdogProgress),
-		metricDeviceHealthWatchdogProgressAge:        newMetricDeviceHealthWatchdogProgressAge(mbc.Metrics.DeviceHealthWatchdogProgressAge),
-		metricDeviceHealthWatchdogProgressLongestGap: newMetricDeviceHealthWatchdogProgressLongestGap(mbc.Metrics.DeviceHealthWatchdogProgressLongestGap),
-		metricDeviceHealthWatchdogRestarts:           newMetricDeviceHealthWatchdogRestarts(mbc.Metrics.DeviceHealthWatchdogRestarts),
-		metricDeviceHealthWatchdogState:              newMetricDeviceHealthWatchdogState(mbc.Metrics.DeviceHealthWatchdogState),
-		metricGoMemoryGcCycles:                       newMetricGoMemoryGcCycles(mbc.Metrics.GoMemoryGcCycles),
-		metricHwCPUSpeed:                             newMetricHwCPUSpeed(mbc.Metrics.HwCPUSpeed),
-		metricHwCPUSpeedLimit:                        newMetricHwCPUSpeedLimit(mbc.Metrics.HwCPUSpeedLimit),
-		metricHwEnergy:                               newMetricHwEnergy(mbc.Metrics.HwEnergy),
-		metricHwErrors:                               newMetricHwErrors(mbc.Metrics.HwErrors),
-		metricHwFanSpeed:                             newMetricHwFanSpeed(mbc.Metrics.HwFanSpeed),
-		metricHwFanSpeedRatio:                        newMetricHwFanSpeedRatio(mbc.Metrics.HwFanSpeedRatio),
-		metricHwGpuIo:                                newMetricHwGpuIo(mbc.Metrics.HwGpuIo),
-		metricHwGpuMemoryLimit:                       newMetricHwGpuMemoryLimit(mbc.Metrics.HwGpuMemoryLimit),
-		metricHwGpuMemoryUsage:                       newMetricHwGpuMemoryUsage(mbc.Metrics.HwGpuMemoryUsage),
-		metricHwGpuMemoryUtilization:                 newMetricHwGpuMemoryUtilization(mbc.Metrics.HwGpuMemoryUtilization),
-		metricHwGpuUtilization:                       newMetricHwGpuUtilization(mbc.Metrics.HwGpuUtilization),
-		metricHwPower:                                newMetricHwPower(mbc.Metrics.HwPower),
-		metricHwStatus:                               newMetricHwStatus(mbc.Metrics.HwStatus),
-		metricHwTemperature:                          newMetricHwTemperature(mbc.Metrics.HwTemperature),
-		metricHwTemperatureLimit:                     newMetricHwTemperatureLimit(mbc.Metrics.HwTemperatureLimit),
-		metricProcessCPUTime:                         newMetricProcessCPUTime(mbc.Metrics.ProcessCPUTime),
-		metricProcessCPUUtilization:                  newMetricProcessCPUUtilization(mbc.Metrics.ProcessCPUUtilization),
-		metricProcessMemoryUsage:                     newMetricProcessMemoryUsage(mbc.Metrics.ProcessMemoryUsage),
-		metricProcessMemoryUtilization:               newMetricProcessMemoryUtilization(mbc.Metrics.ProcessMemoryUtilization),
-		metricProcessMemoryVirtual:                   newMetricProcessMemoryVirtual(mbc.Metrics.ProcessMemoryVirtual),
-		metricProcessThreadCount:                     newMetricProcessThreadCount(mbc.Metrics.ProcessThreadCount),
-		metricSystemCPUUtilization:                   newMetricSystemCPUUtilization(mbc.Metrics.SystemCPUUtilization),
-		metricSystemMemoryLimit:                      newMetricSystemMemoryLimit(mbc.Metrics.SystemMemoryLimit),
-		metricSystemMemoryUsage:                      newMetricSystemMemoryUsage(mbc.Metrics.SystemMemoryUsage),
-		metricSystemMemoryUtilization:                newMetricSystemMemoryUtilization(mbc.Metrics.SystemMemoryUtilization),
-		resourceAttributeIncludeFilter:               make(map[string]filter.Filter),
-		resourceAttributeExcludeFilter:               make(map[string]filter.Filter),
+		config:                                         mbc,
+		startTime:                                      pcommon.NewTimestampFromTime(time.Now()),
+		metricsBuffer:                                  pmetric.NewMetrics(),
+		buildInfo:                                      settings.BuildInfo,
+		metricDeviceHealthAllocation:                   newMetricDeviceHealthAllocation(mbc.Metrics.DeviceHealthAllocation),
+		metricDeviceHealthAvailable:                    newMetricDeviceHealthAvailable(mbc.Metrics.DeviceHealthAvailable),
+		metricDeviceHealthBackendUp:                    newMetricDeviceHealthBackendUp(mbc.Metrics.DeviceHealthBackendUp),
+		metricDeviceHealthConsecutiveFailures:          newMetricDeviceHealthConsecutiveFailures(mbc.Metrics.DeviceHealthConsecutiveFailures),
+		metricDeviceHealthEventsDropped:                newMetricDeviceHealthEventsDropped(mbc.Metrics.DeviceHealthEventsDropped),
+		metricDeviceHealthFabricHealthMask:             newMetricDeviceHealthFabricHealthMask(mbc.Metrics.DeviceHealthFabricHealthMask),
+		metricDeviceHealthFabricHealthSummary:          newMetricDeviceHealthFabricHealthSummary(mbc.Metrics.DeviceHealthFabricHealthSummary),
+		metricDeviceHealthFabricState:                  newMetricDeviceHealthFabricState(mbc.Metrics.DeviceHealthFabricState),
+		metricDeviceHealthFabricStatus:                 newMetricDeviceHealthFabricStatus(mbc.Metrics.DeviceHealthFabricStatus),
+		metricDeviceHealthGpuActivity:                  newMetricDeviceHealthGpuActivity(mbc.Metrics.DeviceHealthGpuActivity),
+		metricDeviceHealthGpuClock:                     newMetricDeviceHealthGpuClock(mbc.Metrics.DeviceHealthGpuClock),
+		metricDeviceHealthGpuClockLimit:                newMetricDeviceHealthGpuClockLimit(mbc.Metrics.DeviceHealthGpuClockLimit),
+		metricDeviceHealthGpuMemoryActivity:            newMetricDeviceHealthGpuMemoryActivity(mbc.Metrics.DeviceHealthGpuMemoryActivity),
+		metricDeviceHealthGpuMemoryAllocated:           newMetricDeviceHealthGpuMemoryAllocated(mbc.Metrics.DeviceHealthGpuMemoryAllocated),
+		metricDeviceHealthGpuMemoryFree:                newMetricDeviceHealthGpuMemoryFree(mbc.Metrics.DeviceHealthGpuMemoryFree),
+		metricDeviceHealthGpuMemoryRemappedRows:        newMetricDeviceHealthGpuMemoryRemappedRows(mbc.Metrics.DeviceHealthGpuMemoryRemappedRows),
+		metricDeviceHealthGpuMemoryRepair:              newMetricDeviceHealthGpuMemoryRepair(mbc.Metrics.DeviceHealthGpuMemoryRepair),
+		metricDeviceHealthGpuMemoryRetiredPages:        newMetricDeviceHealthGpuMemoryRetiredPages(mbc.Metrics.DeviceHealthGpuMemoryRetiredPages),
+		metricDeviceHealthGpuMemoryWorn:                newMetricDeviceHealthGpuMemoryWorn(mbc.Metrics.DeviceHealthGpuMemoryWorn),
+		metricDeviceHealthGpuOccupancy:                 newMetricDeviceHealthGpuOccupancy(mbc.Metrics.DeviceHealthGpuOccupancy),
+		metricDeviceHealthGpuRecoveryAction:            newMetricDeviceHealthGpuRecoveryAction(mbc.Metrics.DeviceHealthGpuRecoveryAction),
+		metricDeviceHealthGpuSharedMemoryFree:          newMetricDeviceHealthGpuSharedMemoryFree(mbc.Metrics.DeviceHealthGpuSharedMemoryFree),
+		metricDeviceHealthGpuSharedMemoryLimit:         newMetricDeviceHealthGpuSharedMemoryLimit(mbc.Metrics.DeviceHealthGpuSharedMemoryLimit),
+		metricDeviceHealthGpuSharedMemoryUsage:         newMetricDeviceHealthGpuSharedMemoryUsage(mbc.Metrics.DeviceHealthGpuSharedMemoryUsage),
+		metricDeviceHealthInfo:                         newMetricDeviceHealthInfo(mbc.Metrics.DeviceHealthInfo),
+		metricDeviceHealthNvlinkBitErrorRate:           newMetricDeviceHealthNvlinkBitErrorRate(mbc.Metrics.DeviceHealthNvlinkBitErrorRate),
+		metricDeviceHealthNvlinkErrors:                 newMetricDeviceHealthNvlinkErrors(mbc.Metrics.DeviceHealthNvlinkErrors),
+		metricDeviceHealthNvlinkIo:                     newMetricDeviceHealthNvlinkIo(mbc.Metrics.DeviceHealthNvlinkIo),
+		metricDeviceHealthNvlinkLinkErrors:             newMetricDeviceHealthNvlinkLinkErrors(mbc.Metrics.DeviceHealthNvlinkLinkErrors),
+		metricDeviceHealthNvlinkLinkIo:                 newMetricDeviceHealthNvlinkLinkIo(mbc.Metrics.DeviceHealthNvlinkLinkIo),
+		metricDeviceHealthNvlinkLinkUp:                 newMetricDeviceHealthNvlinkLinkUp(mbc.Metrics.DeviceHealthNvlinkLinkUp),
+		metricDeviceHealthNvlinkLinks:                  newMetricDeviceHealthNvlinkLinks(mbc.Metrics.DeviceHealthNvlinkLinks),
+		metricDeviceHealthNvlinkSwitchLinks:            newMetricDeviceHealthNvlinkSwitchLinks(mbc.Metrics.DeviceHealthNvlinkSwitchLinks),
+		metricDeviceHealthOpenclAvailable:              newMetricDeviceHealthOpenclAvailable(mbc.Metrics.DeviceHealthOpenclAvailable),
+		metricDeviceHealthOpenclClockLimit:             newMetricDeviceHealthOpenclClockLimit(mbc.Metrics.DeviceHealthOpenclClockLimit),
+		metricDeviceHealthOpenclCompiler:               newMetricDeviceHealthOpenclCompiler(mbc.Metrics.DeviceHealthOpenclCompiler),
+		metricDeviceHealthOpenclComputeUnits:           newMetricDeviceHealthOpenclComputeUnits(mbc.Metrics.DeviceHealthOpenclComputeUnits),
+		metricDeviceHealthOpenclEstimatedFlops:         newMetricDeviceHealthOpenclEstimatedFlops(mbc.Metrics.DeviceHealthOpenclEstimatedFlops),
+		metricDeviceHealthOpenclMemoryLimit:            newMetricDeviceHealthOpenclMemoryLimit(mbc.Metrics.DeviceHealthOpenclMemoryLimit),
+		metricDeviceHealthPcieGeneration:               newMetricDeviceHealthPcieGeneration(mbc.Metrics.DeviceHealthPcieGeneration),
+		metricDeviceHealthPcieGenerationLimit:          newMetricDeviceHealthPcieGenerationLimit(mbc.Metrics.DeviceHealthPcieGenerationLimit),
+		metricDeviceHealthPcieReplays:                  newMetricDeviceHealthPcieReplays(mbc.Metrics.DeviceHealthPcieReplays),
+		metricDeviceHealthPcieWidth:                    newMetricDeviceHealthPcieWidth(mbc.Metrics.DeviceHealthPcieWidth),
+		metricDeviceHealthPcieWidthLimit:               newMetricDeviceHealthPcieWidthLimit(mbc.Metrics.DeviceHealthPcieWidthLimit),
+		metricDeviceHealthPowerLimit:                   newMetricDeviceHealthPowerLimit(mbc.Metrics.DeviceHealthPowerLimit),
+		metricDeviceHealthProblems:                     newMetricDeviceHealthProblems(mbc.Metrics.DeviceHealthProblems),
+		metricDeviceHealthProcessGpuMemoryUsage:        newMetricDeviceHealthProcessGpuMemoryUsage(mbc.Metrics.DeviceHealthProcessGpuMemoryUsage),
+		metricDeviceHealthProcessGpuUtilization:        newMetricDeviceHealthProcessGpuUtilization(mbc.Metrics.DeviceHealthProcessGpuUtilization),
+		metricDeviceHealthProcessMemoryHeap:            newMetricDeviceHealthProcessMemoryHeap(mbc.Metrics.DeviceHealthProcessMemoryHeap),
+		metricDeviceHealthProcessMemoryPrivate:         newMetricDeviceHealthProcessMemoryPrivate(mbc.Metrics.DeviceHealthProcessMemoryPrivate),
+		metricDeviceHealthProcessesOmitted:             newMetricDeviceHealthProcessesOmitted(mbc.Metrics.DeviceHealthProcessesOmitted),
+		metricDeviceHealthRejectedReadings:             newMetricDeviceHealthRejectedReadings(mbc.Metrics.DeviceHealthRejectedReadings),
+		metricDeviceHealthScore:                        newMetricDeviceHealthScore(mbc.Metrics.DeviceHealthScore),
+		metricDeviceHealthScoreFactor:                  newMetricDeviceHealthScoreFactor(mbc.Metrics.DeviceHealthScoreFactor),
+		metricDeviceHealthStatus:                       newMetricDeviceHealthStatus(mbc.Metrics.DeviceHealthStatus),
+		metricDeviceHealthTemperatureMargin:            newMetricDeviceHealthTemperatureMargin(mbc.Metrics.DeviceHealthTemperatureMargin),
+		metricDeviceHealthTemperatureMarginLimit:       newMetricDeviceHealthTemperatureMarginLimit(mbc.Metrics.DeviceHealthTemperatureMarginLimit),
+		metricDeviceHealthTemperatureMarginMemoryLimit: newMetricDeviceHealthTemperatureMarginMemoryLimit(mbc.Metrics.DeviceHealthTemperatureMarginMemoryLimit),
+		metricDeviceHealthThermalPressure:              newMetricDeviceHealthThermalPressure(mbc.Metrics.DeviceHealthThermalPressure),
+		metricDeviceHealthThrottling:                   newMetricDeviceHealthThrottling(mbc.Metrics.DeviceHealthThrottling),
+		metricDeviceHealthThrottlingActive:             newMetricDeviceHealthThrottlingActive(mbc.Metrics.DeviceHealthThrottlingActive),
+		metricDeviceHealthThrottlingTime:               newMetricDeviceHealthThrottlingTime(mbc.Metrics.DeviceHealthThrottlingTime),
+		metricDeviceHealthVerdict:                      newMetricDeviceHealthVerdict(mbc.Metrics.DeviceHealthVerdict),
+		metricDeviceHealthWatchdogAllActive:            newMetricDeviceHealthWatchdogAllActive(mbc.Metrics.DeviceHealthWatchdogAllActive),
+		metricDeviceHealthWatchdogAllFailed:            newMetricDeviceHealthWatchdogAllFailed(mbc.Metrics.DeviceHealthWatchdogAllFailed),
+		metricDeviceHealthWatchdogAllFaults:            newMetricDeviceHealthWatchdogAllFaults(mbc.Metrics.DeviceHealthWatchdogAllFaults),
+		metricDeviceHealthWatchdogAllOpenBreakers:      newMetricDeviceHealthWatchdogAllOpenBreakers(mbc.Metrics.DeviceHealthWatchdogAllOpenBreakers),
+		metricDeviceHealthWatchdogAllRestarts:          newMetricDeviceHealthWatchdogAllRestarts(mbc.Metrics.DeviceHealthWatchdogAllRestarts),
+		metricDeviceHealthWatchdogAllWatched:           newMetricDeviceHealthWatchdogAllWatched(mbc.Metrics.DeviceHealthWatchdogAllWatched),
+		metricDeviceHealthWatchdogBreaker:              newMetricDeviceHealthWatchdogBreaker(mbc.Metrics.DeviceHealthWatchdogBreaker),
+		metricDeviceHealthWatchdogEnded:                newMetricDeviceHealthWatchdogEnded(mbc.Metrics.DeviceHealthWatchdogEnded),
+		metricDeviceHealthWatchdogFaults:               newMetricDeviceHealthWatchdogFaults(mbc.Metrics.DeviceHealthWatchdogFaults),
+		metricDeviceHealthWatchdogProgress:             newMetricDeviceHealthWatchdogProgress(mbc.Metrics.DeviceHealthWatchdogProgress),
+		metricDeviceHealthWatchdogProgressAge:          newMetricDeviceHealthWatchdogProgressAge(mbc.Metrics.DeviceHealthWatchdogProgressAge),
+		metricDeviceHealthWatchdogProgressLongestGap:   newMetricDeviceHealthWatchdogProgressLongestGap(mbc.Metrics.DeviceHealthWatchdogProgressLongestGap),
+		metricDeviceHealthWatchdogRestarts:             newMetricDeviceHealthWatchdogRestarts(mbc.Metrics.DeviceHealthWatchdogRestarts),
+		metricDeviceHealthWatchdogState:                newMetricDeviceHealthWatchdogState(mbc.Metrics.DeviceHealthWatchdogState),
+		metricGoMemoryGcCycles:                         newMetricGoMemoryGcCycles(mbc.Metrics.GoMemoryGcCycles),
+		metricHwCPUSpeed:                               newMetricHwCPUSpeed(mbc.Metrics.HwCPUSpeed),
+		metricHwCPUSpeedLimit:                          newMetricHwCPUSpeedLimit(mbc.Metrics.HwCPUSpeedLimit),
+		metricHwEnergy:                                 newMetricHwEnergy(mbc.Metrics.HwEnergy),
+		metricHwErrors:                                 newMetricHwErrors(mbc.Metrics.HwErrors),
+		metricHwFanSpeed:                               newMetricHwFanSpeed(mbc.Metrics.HwFanSpeed),
+		metricHwFanSpeedRatio:                          newMetricHwFanSpeedRatio(mbc.Metrics.HwFanSpeedRatio),
+		metricHwGpuIo:                                  newMetricHwGpuIo(mbc.Metrics.HwGpuIo),
+		metricHwGpuMemoryLimit:                         newMetricHwGpuMemoryLimit(mbc.Metrics.HwGpuMemoryLimit),
+		metricHwGpuMemoryUsage:                         newMetricHwGpuMemoryUsage(mbc.Metrics.HwGpuMemoryUsage),
+		metricHwGpuMemoryUtilization:                   newMetricHwGpuMemoryUtilization(mbc.Metrics.HwGpuMemoryUtilization),
+		metricHwGpuUtilization:                         newMetricHwGpuUtilization(mbc.Metrics.HwGpuUtilization),
+		metricHwPower:                                  newMetricHwPower(mbc.Metrics.HwPower),
+		metricHwStatus:                                 newMetricHwStatus(mbc.Metrics.HwStatus),
+		metricHwTemperature:                            newMetricHwTemperature(mbc.Metrics.HwTemperature),
+		metricHwTemperatureLimit:                       newMetricHwTemperatureLimit(mbc.Metrics.HwTemperatureLimit),
+		metricProcessCPUTime:                           newMetricProcessCPUTime(mbc.Metrics.ProcessCPUTime),
+		metricProcessCPUUtilization:                    newMetricProcessCPUUtilization(mbc.Metrics.ProcessCPUUtilization),
+		metricProcessMemoryUsage:                       newMetricProcessMemoryUsage(mbc.Metrics.ProcessMemoryUsage),
+		metricProcessMemoryUtilization:                 newMetricProcessMemoryUtilization(mbc.Metrics.ProcessMemoryUtilization),
+		metricProcessMemoryVirtual:                     newMetricProcessMemoryVirtual(mbc.Metrics.ProcessMemoryVirtual),
+		metricProcessThreadCount:                       newMetricProcessThreadCount(mbc.Metrics.ProcessThreadCount),
+		metricSystemCPUUtilization:                     newMetricSystemCPUUtilization(mbc.Metrics.SystemCPUUtilization),
+		metricSystemMemoryLimit:                        newMetricSystemMemoryLimit(mbc.Metrics.SystemMemoryLimit),
+		metricSystemMemoryUsage:                        newMetricSystemMemoryUsage(mbc.Metrics.SystemMemoryUsage),
+		metricSystemMemoryUtilization:                  newMetricSystemMemoryUtilization(mbc.Metrics.SystemMemoryUtilization),
+		resourceAttributeIncludeFilter:                 make(map[string]filter.Filter),
+		resourceAttributeExcludeFilter:                 make(map[string]filter.Filter),
 	}
 	if mbc.ResourceAttributes.ContainerID.MetricsInclude != nil {
 		mb.resourceAttributeIncludeFilter["container.id"] = filter.CreateFilter(mbc.ResourceAttributes.ContainerID.MetricsInclude)
@@ -6881,26 +7471,34 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthBackendUp.emit(ils.Metrics())
 	mb.metricDeviceHealthConsecutiveFailures.emit(ils.Metrics())
 	mb.metricDeviceHealthEventsDropped.emit(ils.Metrics())
+	mb.metricDeviceHealthFabricHealthMask.emit(ils.Metrics())
+	mb.metricDeviceHealthFabricHealthSummary.emit(ils.Metrics())
+	mb.metricDeviceHealthFabricState.emit(ils.Metrics())
+	mb.metricDeviceHealthFabricStatus.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuActivity.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuClock.emit(ils.Metrics())
+	mb.metricDeviceHealthGpuClockLimit.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryActivity.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryAllocated.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryFree.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryRemappedRows.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryRepair.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryRetiredPages.emit(ils.Metrics())
+	mb.metricDeviceHealthGpuMemoryWorn.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuOccupancy.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuRecoveryAction.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuSharedMemoryFree.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuSharedMemoryLimit.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuSharedMemoryUsage.emit(ils.Metrics())
 	mb.metricDeviceHealthInfo.emit(ils.Metrics())
+	mb.metricDeviceHealthNvlinkBitErrorRate.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkErrors.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkIo.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkLinkErrors.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkLinkIo.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkLinkUp.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkLinks.emit(ils.Metrics())
+	mb.metricDeviceHealthNvlinkSwitchLinks.emit(ils.Metrics())
 	mb.metricDeviceHealthOpenclAvailable.emit(ils.Metrics())
 	mb.metricDeviceHealthOpenclClockLimit.emit(ils.Metrics())
 	mb.metricDeviceHealthOpenclCompiler.emit(ils.Metrics())
@@ -6925,6 +7523,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthStatus.emit(ils.Metrics())
 	mb.metricDeviceHealthTemperatureMargin.emit(ils.Metrics())
 	mb.metricDeviceHealthTemperatureMarginLimit.emit(ils.Metrics())
+	mb.metricDeviceHealthTemperatureMarginMemoryLimit.emit(ils.Metrics())
 	mb.metricDeviceHealthThermalPressure.emit(ils.Metrics())
 	mb.metricDeviceHealthThrottling.emit(ils.Metrics())
 	mb.metricDeviceHealthThrottlingActive.emit(ils.Metrics())
@@ -7026,6 +7625,26 @@ func (mb *MetricsBuilder) RecordDeviceHealthEventsDroppedDataPoint(ts pcommon.Ti
 	mb.metricDeviceHealthEventsDropped.recordDataPoint(mb.startTime, ts, val)
 }
 
+// RecordDeviceHealthFabricHealthMaskDataPoint adds a data point to device_health.fabric.health.mask metric.
+func (mb *MetricsBuilder) RecordDeviceHealthFabricHealthMaskDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthFabricHealthMask.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthFabricHealthSummaryDataPoint adds a data point to device_health.fabric.health.summary metric.
+func (mb *MetricsBuilder) RecordDeviceHealthFabricHealthSummaryDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthFabricHealthSummary.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthFabricStateDataPoint adds a data point to device_health.fabric.state metric.
+func (mb *MetricsBuilder) RecordDeviceHealthFabricStateDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthFabricState.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthFabricStatusDataPoint adds a data point to device_health.fabric.status metric.
+func (mb *MetricsBuilder) RecordDeviceHealthFabricStatusDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthFabricStatus.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
 // RecordDeviceHealthGpuActivityDataPoint adds a data point to device_health.gpu.activity metric.
 func (mb *MetricsBuilder) RecordDeviceHealthGpuActivityDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string, deviceHealthGpuUnitAttributeValue AttributeDeviceHealthGpuUnit) {
 	mb.metricDeviceHealthGpuActivity.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthGpuUnitAttributeValue.String())
@@ -7034,6 +7653,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthGpuActivityDataPoint(ts pcommon.Time
 // RecordDeviceHealthGpuClockDataPoint adds a data point to device_health.gpu.clock metric.
 func (mb *MetricsBuilder) RecordDeviceHealthGpuClockDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthClockDomainAttributeValue AttributeDeviceHealthClockDomain) {
 	mb.metricDeviceHealthGpuClock.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthClockDomainAttributeValue.String())
+}
+
+// RecordDeviceHealthGpuClockLimitDataPoint adds a data point to device_health.gpu.clock.limit metric.
+func (mb *MetricsBuilder) RecordDeviceHealthGpuClockLimitDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthClockDomainAttributeValue AttributeDeviceHealthClockDomain) {
+	mb.metricDeviceHealthGpuClockLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthClockDomainAttributeValue.String())
 }
 
 // RecordDeviceHealthGpuMemoryActivityDataPoint adds a data point to device_health.gpu.memory.activity metric.
@@ -7066,6 +7690,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthGpuMemoryRetiredPagesDataPoint(ts pc
 	mb.metricDeviceHealthGpuMemoryRetiredPages.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, memoryErrorTypeAttributeValue.String())
 }
 
+// RecordDeviceHealthGpuMemoryWornDataPoint adds a data point to device_health.gpu.memory.worn metric.
+func (mb *MetricsBuilder) RecordDeviceHealthGpuMemoryWornDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthWearAttributeValue AttributeDeviceHealthWear) {
+	mb.metricDeviceHealthGpuMemoryWorn.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthWearAttributeValue.String())
+}
+
 // RecordDeviceHealthGpuOccupancyDataPoint adds a data point to device_health.gpu.occupancy metric.
 func (mb *MetricsBuilder) RecordDeviceHealthGpuOccupancyDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
 	mb.metricDeviceHealthGpuOccupancy.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
@@ -7096,6 +7725,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthInfoDataPoint(ts pcommon.Timestamp, 
 	mb.metricDeviceHealthInfo.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthBackendAttributeValue, options...)
 }
 
+// RecordDeviceHealthNvlinkBitErrorRateDataPoint adds a data point to device_health.nvlink.bit_error_rate metric.
+func (mb *MetricsBuilder) RecordDeviceHealthNvlinkBitErrorRateDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string, nvlinkErrorTypeAttributeValue AttributeNvlinkErrorType) {
+	mb.metricDeviceHealthNvlinkBitErrorRate.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, nvlinkErrorTypeAttributeValue.String())
+}
+
 // RecordDeviceHealthNvlinkErrorsDataPoint adds a data point to device_health.nvlink.errors metric.
 func (mb *MetricsBuilder) RecordDeviceHealthNvlinkErrorsDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, nvlinkErrorTypeAttributeValue AttributeNvlinkErrorType) {
 	mb.metricDeviceHealthNvlinkErrors.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, nvlinkErrorTypeAttributeValue.String())
@@ -7124,6 +7758,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthNvlinkLinkUpDataPoint(ts pcommon.Tim
 // RecordDeviceHealthNvlinkLinksDataPoint adds a data point to device_health.nvlink.links metric.
 func (mb *MetricsBuilder) RecordDeviceHealthNvlinkLinksDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthNvlinkStateAttributeValue AttributeDeviceHealthNvlinkState) {
 	mb.metricDeviceHealthNvlinkLinks.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthNvlinkStateAttributeValue.String())
+}
+
+// RecordDeviceHealthNvlinkSwitchLinksDataPoint adds a data point to device_health.nvlink.switch_links metric.
+func (mb *MetricsBuilder) RecordDeviceHealthNvlinkSwitchLinksDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthNvlinkSwitchLinks.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
 }
 
 // RecordDeviceHealthOpenclAvailableDataPoint adds a data point to device_health.opencl.available metric.
@@ -7244,6 +7883,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthTemperatureMarginDataPoint(ts pcommo
 // RecordDeviceHealthTemperatureMarginLimitDataPoint adds a data point to device_health.temperature.margin.limit metric.
 func (mb *MetricsBuilder) RecordDeviceHealthTemperatureMarginLimitDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string, hwLimitTypeAttributeValue AttributeHwLimitType) {
 	mb.metricDeviceHealthTemperatureMarginLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, hwLimitTypeAttributeValue.String())
+}
+
+// RecordDeviceHealthTemperatureMarginMemoryLimitDataPoint adds a data point to device_health.temperature.margin.memory_limit metric.
+func (mb *MetricsBuilder) RecordDeviceHealthTemperatureMarginMemoryLimitDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthTemperatureMarginMemoryLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
 }
 
 // RecordDeviceHealthThermalPressureDataPoint adds a data point to device_health.thermal_pressure metric.

@@ -81,12 +81,27 @@ func TestMetricsBuilder(t *testing.T) {
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthEventsDroppedDataPoint(ts, 1)
+
+			allMetricsCount++
+			mb.RecordDeviceHealthFabricHealthMaskDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthFabricHealthSummaryDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthFabricStateDataPoint(ts, 1, "hw.id-val")
+
+			allMetricsCount++
+			mb.RecordDeviceHealthFabricStatusDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthGpuActivityDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthGpuUnitGraphics)
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthGpuClockDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthClockDomainGraphics)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthGpuClockLimitDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthClockDomainGraphics)
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthGpuMemoryActivityDataPoint(ts, 1, "hw.id-val")
@@ -107,6 +122,9 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthGpuMemoryRetiredPagesDataPoint(ts, 1, "hw.id-val", AttributeMemoryErrorTypeCorrected)
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthGpuMemoryWornDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthWearSramThreshold)
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthGpuOccupancyDataPoint(ts, 1, "hw.id-val")
 
 			allMetricsCount++
@@ -125,6 +143,9 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthInfoDataPoint(ts, 1, "hw.id-val", "device_health.backend-val", WithHwVendorMetricAttribute("hw.vendor-val"), WithHwModelMetricAttribute("hw.model-val"), WithHwDriverVersionMetricAttribute("hw.driver_version-val"), WithDeviceHealthPciAddressMetricAttribute("device_health.pci.address-val"), WithDeviceHealthIndexMetricAttribute(19), WithHwParentMetricAttribute("hw.parent-val"))
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthNvlinkBitErrorRateDataPoint(ts, 1, "hw.id-val", AttributeNvlinkErrorTypeReplay)
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthNvlinkErrorsDataPoint(ts, 1, "hw.id-val", AttributeNvlinkErrorTypeReplay)
 			defaultMetricsCount++
 			allMetricsCount++
@@ -141,6 +162,9 @@ func TestMetricsBuilder(t *testing.T) {
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthNvlinkLinksDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthNvlinkStateUp)
+
+			allMetricsCount++
+			mb.RecordDeviceHealthNvlinkSwitchLinksDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthOpenclAvailableDataPoint(ts, 1, "hw.id-val")
@@ -213,6 +237,9 @@ func TestMetricsBuilder(t *testing.T) {
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthTemperatureMarginLimitDataPoint(ts, 1, "hw.id-val", AttributeHwLimitTypeMax)
+
+			allMetricsCount++
+			mb.RecordDeviceHealthTemperatureMarginMemoryLimitDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthThermalPressureDataPoint(ts, 1, "hw.id-val")
@@ -468,6 +495,66 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, ts, dp.Timestamp())
 					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
 					assert.Equal(t, int64(1), dp.IntValue())
+				case "device_health.fabric.health.mask":
+					assert.False(t, validatedMetrics["device_health.fabric.health.mask"], "Found a duplicate in the metrics slice: device_health.fabric.health.mask")
+					validatedMetrics["device_health.fabric.health.mask"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "The health of the NVLink fabric, as NVML's bit mask. A healthy GPU's mask is usually not 0.", mi.Description())
+					assert.Equal(t, "{mask}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.fabric.health.summary":
+					assert.False(t, validatedMetrics["device_health.fabric.health.summary"], "Found a duplicate in the metrics slice: device_health.fabric.health.summary")
+					validatedMetrics["device_health.fabric.health.summary"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "The health of the NVLink fabric, as NVML's code. 1 is healthy, 2 is unhealthy and 3 is limited capacity.", mi.Description())
+					assert.Equal(t, "{status}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.fabric.state":
+					assert.False(t, validatedMetrics["device_health.fabric.state"], "Found a duplicate in the metrics slice: device_health.fabric.state")
+					validatedMetrics["device_health.fabric.state"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "The state of the GPU's registration with the NVLink fabric, as NVML's code. 1 is not started, 2 is in progress and 3 is completed.", mi.Description())
+					assert.Equal(t, "{state}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.fabric.status":
+					assert.False(t, validatedMetrics["device_health.fabric.status"], "Found a duplicate in the metrics slice: device_health.fabric.status")
+					validatedMetrics["device_health.fabric.status"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "The result of a completed registration with the NVLink fabric, as NVML's return code. 0 is success.", mi.Description())
+					assert.Equal(t, "{status}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 				case "device_health.gpu.activity":
 					assert.False(t, validatedMetrics["device_health.gpu.activity"], "Found a duplicate in the metrics slice: device_health.gpu.activity")
 					validatedMetrics["device_health.gpu.activity"] = true
@@ -492,6 +579,24 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
 					assert.Equal(t, "GPU clock.", mi.Description())
+					assert.Equal(t, "Hz", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					deviceHealthClockDomainAttrVal, ok := dp.Attributes().Get("device_health.clock.domain")
+					assert.True(t, ok)
+					assert.Equal(t, "graphics", deviceHealthClockDomainAttrVal.Str())
+				case "device_health.gpu.clock.limit":
+					assert.False(t, validatedMetrics["device_health.gpu.clock.limit"], "Found a duplicate in the metrics slice: device_health.gpu.clock.limit")
+					validatedMetrics["device_health.gpu.clock.limit"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "The highest GPU clock.", mi.Description())
 					assert.Equal(t, "Hz", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -611,6 +716,24 @@ func TestMetricsBuilder(t *testing.T) {
 					memoryErrorTypeAttrVal, ok := dp.Attributes().Get("error.type")
 					assert.True(t, ok)
 					assert.Equal(t, "corrected", memoryErrorTypeAttrVal.Str())
+				case "device_health.gpu.memory.worn":
+					assert.False(t, validatedMetrics["device_health.gpu.memory.worn"], "Found a duplicate in the metrics slice: device_health.gpu.memory.worn")
+					validatedMetrics["device_health.gpu.memory.worn"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "1 while the driver reports that the memory is worn in this way.", mi.Description())
+					assert.Equal(t, "{status}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					deviceHealthWearAttrVal, ok := dp.Attributes().Get("device_health.wear")
+					assert.True(t, ok)
+					assert.Equal(t, "sram_threshold", deviceHealthWearAttrVal.Str())
 				case "device_health.gpu.occupancy":
 					assert.False(t, validatedMetrics["device_health.gpu.occupancy"], "Found a duplicate in the metrics slice: device_health.gpu.occupancy")
 					validatedMetrics["device_health.gpu.occupancy"] = true
@@ -728,6 +851,24 @@ func TestMetricsBuilder(t *testing.T) {
 					hwParentAttrVal, ok := dp.Attributes().Get("hw.parent")
 					assert.True(t, ok)
 					assert.Equal(t, "hw.parent-val", hwParentAttrVal.Str())
+				case "device_health.nvlink.bit_error_rate":
+					assert.False(t, validatedMetrics["device_health.nvlink.bit_error_rate"], "Found a duplicate in the metrics slice: device_health.nvlink.bit_error_rate")
+					validatedMetrics["device_health.nvlink.bit_error_rate"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "The highest bit error rate among the NVLinks that are up. NVLink 5 and later report it.", mi.Description())
+					assert.Equal(t, "1", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					nvlinkErrorTypeAttrVal, ok := dp.Attributes().Get("error.type")
+					assert.True(t, ok)
+					assert.Equal(t, "replay", nvlinkErrorTypeAttrVal.Str())
 				case "device_health.nvlink.errors":
 					assert.False(t, validatedMetrics["device_health.nvlink.errors"], "Found a duplicate in the metrics slice: device_health.nvlink.errors")
 					validatedMetrics["device_health.nvlink.errors"] = true
@@ -852,6 +993,23 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthNvlinkStateAttrVal, ok := dp.Attributes().Get("device_health.nvlink.state")
 					assert.True(t, ok)
 					assert.Equal(t, "up", deviceHealthNvlinkStateAttrVal.Str())
+				case "device_health.nvlink.switch_links":
+					assert.False(t, validatedMetrics["device_health.nvlink.switch_links"], "Found a duplicate in the metrics slice: device_health.nvlink.switch_links")
+					validatedMetrics["device_health.nvlink.switch_links"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "NVLinks that end at an NVSwitch.", mi.Description())
+					assert.Equal(t, "{link}", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 				case "device_health.opencl.available":
 					assert.False(t, validatedMetrics["device_health.opencl.available"], "Found a duplicate in the metrics slice: device_health.opencl.available")
 					validatedMetrics["device_health.opencl.available"] = true
@@ -1245,6 +1403,21 @@ func TestMetricsBuilder(t *testing.T) {
 					hwLimitTypeAttrVal, ok := dp.Attributes().Get("hw.limit_type")
 					assert.True(t, ok)
 					assert.Equal(t, "max", hwLimitTypeAttrVal.Str())
+				case "device_health.temperature.margin.memory_limit":
+					assert.False(t, validatedMetrics["device_health.temperature.margin.memory_limit"], "Found a duplicate in the metrics slice: device_health.temperature.margin.memory_limit")
+					validatedMetrics["device_health.temperature.margin.memory_limit"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "The margin at which the driver lowers the clocks to cool the memory.", mi.Description())
+					assert.Equal(t, "Cel", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 				case "device_health.thermal_pressure":
 					assert.False(t, validatedMetrics["device_health.thermal_pressure"], "Found a duplicate in the metrics slice: device_health.thermal_pressure")
 					validatedMetrics["device_health.thermal_pressure"] = true

@@ -107,12 +107,28 @@ func (b *trackedBackend) update(observations []health.Observation) {
 		b.expectLinkChanges()
 	}
 	b.monitor.settings.Assessor.CompareSiblings(answeredGPUs)
+	if len(answeredGPUs) > 0 {
+		b.compareLinks()
+	}
 	for _, d := range b.devices {
 		d.publish(state.DeviceChange{})
 	}
 	for _, d := range unlisted {
 		d.forget()
 	}
+}
+
+// compareLinks uses the latest snapshot of every GPU, because a slow driver's GPUs are not reported together.
+func (b *trackedBackend) compareLinks() {
+	gpus := make([]health.Sibling, 0, len(b.devices))
+	hasSwitch := false
+	for d := range b.monitor.devices {
+		hasSwitch = hasSwitch || d.snapshot.Kind == device.KindSwitch
+		if d.backend == b && d.hasOwnVerdict() {
+			gpus = append(gpus, health.Sibling{Snapshot: &d.snapshot, History: &d.history})
+		}
+	}
+	health.CompareLinks(gpus, hasSwitch)
 }
 
 // expectLinkChanges is called when a GPU has entered or left MIG mode, which takes its NVLinks down at both ends.

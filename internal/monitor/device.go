@@ -29,6 +29,9 @@ type trackedDevice struct {
 
 func (b *trackedBackend) newDevice(identity device.Identity) *trackedDevice {
 	stored := b.monitor.settings.Stored[identity.ID]
+	if stored.Identity.PCIAddress != identity.PCIAddress && identity.PCIAddress != "" {
+		stored.Health.ForgetSlot()
+	}
 	return &trackedDevice{
 		backend: b, snapshot: device.Snapshot{Identity: identity},
 		history: health.Restore(stored.Health), announced: stored.Announced, incident: stored.Incident,

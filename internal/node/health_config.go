@@ -20,6 +20,7 @@ type HealthConfig struct {
 	SilentAfter  time.Duration        `mapstructure:"silent_after"`
 	ErrorClasses errorclass.Overrides `mapstructure:"error_classes"`
 	Baselines    health.Baselines     `mapstructure:"baselines"`
+	Limits       health.Limits        `mapstructure:"limits"`
 	// Recovery is off unless it is given.
 	Recovery configoptional.Optional[recovery.Config] `mapstructure:"recovery"`
 }
@@ -29,7 +30,7 @@ func DefaultHealthConfig() HealthConfig {
 	rules := health.DefaultConfig()
 	return HealthConfig{
 		Weights: rules.Weights, Steps: rules.Steps, Thresholds: rules.Thresholds, SilentAfter: rules.SilentAfter, Baselines: rules.Baselines,
-		Recovery: configoptional.Default(recovery.DefaultConfig()),
+		Limits: rules.Limits, Recovery: configoptional.Default(recovery.DefaultConfig()),
 	}
 }
 
@@ -40,5 +41,6 @@ func (c *HealthConfig) Validate() error { return validate.Duration("silent_after
 func (c *HealthConfig) Rules() health.Config {
 	return health.Config{
 		Weights: c.Weights, Steps: c.Steps, Thresholds: c.Thresholds, SilentAfter: c.SilentAfter, ErrorClasses: c.ErrorClasses, Baselines: c.Baselines,
+		Limits: c.Limits,
 	}
 }

@@ -312,7 +312,7 @@ func TestErrorsAreSentAtOnceAndCauseOneReadASecond(t *testing.T) {
 		var reports atomic.Int32
 		r.OnReport(func() { reports.Add(1) })
 		for range 250 {
-			d.running()[0].reply(&wire.Message{Alert: &wire.Alert{DeviceID: "GPU-0", Xid: 48}})
+			d.running()[0].reply(&wire.Message{Alert: &wire.Alert{DeviceID: "GPU-0", Code: "48"}})
 			time.Sleep(10 * time.Millisecond)
 		}
 		r.SleepUntil(9 * second)

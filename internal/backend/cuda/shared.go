@@ -3,7 +3,6 @@ package cuda
 import (
 	"cmp"
 	"context"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -49,7 +48,7 @@ func (s *sharedProbe) receiveAll(listener backend.Listener) {
 	for message := s.probe.Receive(); message != nil; message = s.probe.Receive() {
 		if alert := message.Alert; alert != nil {
 			if alert.DeviceID != "" {
-				listener.DeviceError(device.Error{DeviceID: alert.DeviceID, Time: time.Now(), Code: strconv.FormatUint(alert.Xid, 10), GPUInstance: alert.Instance})
+				listener.DeviceError(device.Error{DeviceID: alert.DeviceID, Time: time.Now(), Code: alert.Code, GPUInstance: alert.Instance})
 			}
 			listener.ReadSoon()
 			continue

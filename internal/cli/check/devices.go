@@ -52,7 +52,7 @@ func (c *Criteria) checkDevice(host *client.Devices, s *device.Snapshot) Finding
 	name := display.DeviceName(&s.Identity)
 	state := s.Fault.State
 	hasScore := s.Status != device.StatusUnknown
-	celsius, hasTemperature := s.Readings.Value(device.Temperature)
+	celsius, hasTemperature := s.Readings.MainTemperature()
 	switch {
 	// A failed verdict is latched, so it is valid even when the snapshot is stale.
 	case state != device.StateFailed && host.Stale(s):

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// reads is the number of reads that the slowest condition needs to become a verdict.
-	reads = 3
+	// reads is the number of reads that gives a rate of errors three times, which a verdict needs.
+	reads = 4
 	gap   = 200 * time.Millisecond
 	// maxReadTimeout is longer than a collector's default: a healthy driver
 	// can block for 6 s, and here no later read could correct the verdict.
@@ -40,7 +40,7 @@ type Settings struct {
 	Processes bool
 }
 
-// Read returns once every device has been read three times, or has failed to be read. A slow driver is read only once.
+// Read returns once every device has been read four times, or has failed to be read. A slow driver is read only once.
 func Read(ctx context.Context, settings Settings) client.Devices {
 	root := host.Root(settings.RootPath)
 	// The kubelet is left out: only root can use its socket, and it does not affect health.
@@ -86,7 +86,7 @@ func waitForReads(ctx context.Context, n *node.Node, timeout time.Duration) {
 			}
 		}
 		allRead := !slices.ContainsFunc(all.Devices, func(s device.Snapshot) bool { return counts[s.ID] < reads })
-		// An error causes an extra read, so three reads can take less time than the conditions need.
+		// An error causes an extra read, so the reads can take less time than the conditions need.
 		if all.Time.Sub(allStartedAt) > gap && (allRead || all.Problem(client.ProblemSlowDriver) != nil) {
 			return
 		}

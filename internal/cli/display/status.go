@@ -66,7 +66,7 @@ func deviceRow(host *client.Devices, s *device.Snapshot, indent string) []cell {
 		{text: s.Fault.State.String(), color: verdictColors[s.Fault.State]},
 		{text: formatPercent(optionalReading(s.Readings, device.ComputeUtilization))},
 		{text: formatMemory(optionalReading(s.Readings, device.MemoryUsed), optionalReading(s.Readings, device.MemoryTotal))},
-		{text: formatNumber("%.0f C", optionalReading(s.Readings, device.Temperature), 1)},
+		{text: formatNumber("%.0f C", optional(s.Readings.MainTemperature()), 1)},
 		{text: formatNumber("%.0f W", optionalReading(s.Readings, device.PowerDraw), 1)},
 		{text: deviceReason(host, s), noDash: true},
 	}
@@ -85,10 +85,14 @@ func deviceReason(host *client.Devices, s *device.Snapshot) string {
 }
 
 func optionalReading(readings device.Readings, sensor device.Sensor) *float64 {
-	if value, ok := readings.Value(sensor); ok {
-		return &value
+	return optional(readings.Value(sensor))
+}
+
+func optional(value float64, ok bool) *float64 {
+	if !ok {
+		return nil
 	}
-	return nil
+	return &value
 }
 
 func processTable(host *client.Devices) table {

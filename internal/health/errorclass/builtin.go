@@ -20,6 +20,7 @@ type definition struct {
 	Name     string            `yaml:"name"`
 	Kind     Kind              `yaml:"kind"`
 	State    device.State      `yaml:"state"`
+	Reason   device.Reason     `yaml:"reason"`
 	Action   device.Action     `yaml:"action"`
 	Clears   Clearing          `yaml:"clears"`
 	Fatal    string            `yaml:"fatal"`
@@ -47,7 +48,7 @@ func classNames() []string {
 // newEntry returns an entry of the named class, which must exist.
 func newEntry(className, meaning string) entry {
 	d := definitions()[slices.Index(classNames(), className)]
-	class := Class{Name: d.Name, Meaning: meaning, Kind: d.Kind, State: d.State, Action: d.Action, Clears: d.Clears}
+	class := Class{Name: d.Name, Meaning: meaning, Kind: d.Kind, State: d.State, Reason: d.Reason, Action: d.Action, Clears: d.Clears}
 	if d.Fatal == "" {
 		return entry{nonFatal: class, fatal: class}
 	}

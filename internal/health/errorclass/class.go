@@ -17,7 +17,9 @@ type Class struct {
 	Meaning string
 	Kind    Kind
 	// State is the verdict after one such error.
-	State  device.State
+	State device.State
+	// Reason is the reason of that verdict. ReasonNone stands for [device.ReasonDeviceError].
+	Reason device.Reason
 	Action device.Action
 	Clears Clearing
 }

@@ -1,6 +1,7 @@
 # These classes are model-labelled: a language model assigned them from NVIDIA's Xid catalogue and the Linux drivers' messages.
 #
 # state is the verdict after one error. fatal names the class that applies instead when the kernel log marks the error as fatal.
+# reason, if it is given, replaces device_error as the reason of the verdict.
 
 - name: application_error
   kind: application
@@ -211,6 +212,7 @@
   action: reset_device
   clears: reset
   codes:
+    gpu_unavailable: GPU marked as unavailable by the driver
     46: GPU stopped processing
     62: Internal microcontroller halted
     110: GPU security fault

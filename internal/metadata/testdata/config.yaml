@@ -11,9 +11,19 @@ all_set:
       enabled: true
     device_health.events.dropped:
       enabled: true
+    device_health.fabric.health.mask:
+      enabled: true
+    device_health.fabric.health.summary:
+      enabled: true
+    device_health.fabric.state:
+      enabled: true
+    device_health.fabric.status:
+      enabled: true
     device_health.gpu.activity:
       enabled: true
     device_health.gpu.clock:
+      enabled: true
+    device_health.gpu.clock.limit:
       enabled: true
     device_health.gpu.memory.activity:
       enabled: true
@@ -27,6 +37,8 @@ all_set:
       enabled: true
     device_health.gpu.memory.retired_pages:
       enabled: true
+    device_health.gpu.memory.worn:
+      enabled: true
     device_health.gpu.occupancy:
       enabled: true
     device_health.gpu.recovery_action:
@@ -39,6 +51,8 @@ all_set:
       enabled: true
     device_health.info:
       enabled: true
+    device_health.nvlink.bit_error_rate:
+      enabled: true
     device_health.nvlink.errors:
       enabled: true
     device_health.nvlink.io:
@@ -50,6 +64,8 @@ all_set:
     device_health.nvlink.link.up:
       enabled: true
     device_health.nvlink.links:
+      enabled: true
+    device_health.nvlink.switch_links:
       enabled: true
     device_health.opencl.available:
       enabled: true
@@ -98,6 +114,8 @@ all_set:
     device_health.temperature.margin:
       enabled: true
     device_health.temperature.margin.limit:
+      enabled: true
+    device_health.temperature.margin.memory_limit:
       enabled: true
     device_health.thermal_pressure:
       enabled: true
@@ -237,9 +255,19 @@ none_set:
       enabled: false
     device_health.events.dropped:
       enabled: false
+    device_health.fabric.health.mask:
+      enabled: false
+    device_health.fabric.health.summary:
+      enabled: false
+    device_health.fabric.state:
+      enabled: false
+    device_health.fabric.status:
+      enabled: false
     device_health.gpu.activity:
       enabled: false
     device_health.gpu.clock:
+      enabled: false
+    device_health.gpu.clock.limit:
       enabled: false
     device_health.gpu.memory.activity:
       enabled: false
@@ -253,6 +281,8 @@ none_set:
       enabled: false
     device_health.gpu.memory.retired_pages:
       enabled: false
+    device_health.gpu.memory.worn:
+      enabled: false
     device_health.gpu.occupancy:
       enabled: false
     device_health.gpu.recovery_action:
@@ -265,6 +295,8 @@ none_set:
       enabled: false
     device_health.info:
       enabled: false
+    device_health.nvlink.bit_error_rate:
+      enabled: false
     device_health.nvlink.errors:
       enabled: false
     device_health.nvlink.io:
@@ -276,6 +308,8 @@ none_set:
     device_health.nvlink.link.up:
       enabled: false
     device_health.nvlink.links:
+      enabled: false
+    device_health.nvlink.switch_links:
       enabled: false
     device_health.opencl.available:
       enabled: false
@@ -324,6 +358,8 @@ none_set:
     device_health.temperature.margin:
       enabled: false
     device_health.temperature.margin.limit:
+      enabled: false
+    device_health.temperature.margin.memory_limit:
       enabled: false
     device_health.thermal_pressure:
       enabled: false

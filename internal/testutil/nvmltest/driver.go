@@ -21,8 +21,8 @@
 //	!hang     block until the line is removed or overridden
 //	!crash    crash with a segmentation fault
 //
-// A call that matches no line returns "not supported". The line "GPU Xid CODE [TIMES]" sends Xid events. If GPU is a MIG instance,
-// the events name that instance.
+// A call that matches no line returns "not supported". The line "GPU Xid CODE [TIMES [TYPE]]" sends Xid events, or events
+// of a hexadecimal type. If GPU is a MIG instance, the events name that instance.
 package nvmltest
 
 import (

@@ -3,6 +3,7 @@
 package reader
 
 import (
+	"strconv"
 	"sync"
 	"time"
 
@@ -21,12 +22,22 @@ const (
 	maxPause = time.Second
 )
 
+// furtherEventTypes are the events that are wanted besides Xids. A fatal timeout of the GPU's firmware is only reported as "unavailable".
+const furtherEventTypes = nvml.EventTypeGpuUnavailableError | nvml.EventTypeGpuRecoveryAction | nvml.EventTypeDoubleBitEccError |
+	nvml.EventTypeSingleBitEccErrorStorm | nvml.EventTypeDramRetirementEvent | nvml.EventTypeDramRetirementFailure |
+	nvml.EventTypeNonFatalPoisonError | nvml.EventTypeFatalPoisonError
+
+// unavailableCode is the error code of an "unavailable" event that names no new Xid.
+const unavailableCode = "gpu_unavailable"
+
 // alertForwarder sends the driver's error events to the parent as they happen.
 type alertForwarder struct {
 	lib     *library
 	parent  *parent
 	set     nvml.EventSet
 	started bool
+	// lastCodes holds the last error code of each GPU. Only forward uses it.
+	lastCodes map[string]string
 
 	mu  sync.Mutex
 	ids map[nvml.Device]string
@@ -44,11 +55,40 @@ func (a *alertForwarder) register(g *gpu) bool {
 		}
 		a.set = set
 		a.ids = map[nvml.Device]string{}
+		a.lastCodes = map[string]string{}
 	}
 	a.mu.Lock()
 	a.ids[g.handle] = g.identity.ID
 	a.mu.Unlock()
+	// One unsupported type would fail the whole registration.
+	if a.lib.has("nvmlDeviceGetSupportedEventTypes") {
+		supported, ret := g.handle.GetSupportedEventTypes()
+		if ret == nvml.SUCCESS && supported&furtherEventTypes != 0 && g.handle.RegisterEvents(supported&(nvml.EventTypeXidCriticalError|furtherEventTypes), a.set) == nvml.SUCCESS {
+			return true
+		}
+	}
 	return g.handle.RegisterEvents(nvml.EventTypeXidCriticalError, a.set) == nvml.SUCCESS
+}
+
+// alertOf converts an event. An event with no error code only causes a read, which finds what has changed.
+func (a *alertForwarder) alertOf(event *nvml.EventData) *wire.Alert {
+	a.mu.Lock()
+	id := a.ids[event.Device]
+	a.mu.Unlock()
+	code := strconv.FormatUint(event.EventData, 10)
+	switch {
+	case event.EventType == nvml.EventTypeGpuUnavailableError && event.EventData == 0:
+		code = unavailableCode
+	case event.EventType == nvml.EventTypeGpuUnavailableError:
+		// The driver passes the Xid that made the GPU unavailable. It may also have sent that Xid by itself.
+		if code == a.lastCodes[id] {
+			code = unavailableCode
+		}
+	case event.EventType&furtherEventTypes != 0:
+		return &wire.Alert{}
+	}
+	a.lastCodes[id] = code
+	return &wire.Alert{DeviceID: id, Code: code, Instance: device.GPUInstanceOf(int64(event.GpuInstanceId))}
 }
 
 // start begins forwarding once a GPU is registered. Later calls do nothing.
@@ -66,10 +106,7 @@ func (a *alertForwarder) forward() {
 		event, ret := a.set.Wait(uint32(waitTimeout.Milliseconds()))
 		switch {
 		case ret == nvml.SUCCESS:
-			a.mu.Lock()
-			id := a.ids[event.Device]
-			a.mu.Unlock()
-			a.parent.Send(&wire.Message{Alert: &wire.Alert{DeviceID: id, Xid: event.EventData, Instance: device.GPUInstanceOf(int64(event.GpuInstanceId))}})
+			a.parent.Send(&wire.Message{Alert: a.alertOf(&event)})
 		case ret == nvml.ERROR_TIMEOUT && time.Since(waitStart) >= maxPause:
 			pause = 0
 		default:

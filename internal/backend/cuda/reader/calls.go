@@ -44,6 +44,7 @@ var gpuCalls = []call{
 
 	scalar(device.FanSpeed, "nvmlDeviceGetFanSpeed", percent, nvml.Device.GetFanSpeed),
 	scalar(device.GraphicsClock, "nvmlDeviceGetClockInfo", mega, withArgument(nvml.Device.GetClockInfo, nvml.CLOCK_GRAPHICS)),
+	scalar(device.GraphicsClockLimit, "nvmlDeviceGetMaxClockInfo", mega, withArgument(nvml.Device.GetMaxClockInfo, nvml.CLOCK_GRAPHICS)),
 	scalar(device.MemoryClock, "nvmlDeviceGetClockInfo", mega, withArgument(nvml.Device.GetClockInfo, nvml.CLOCK_MEM)),
 
 	scalar(device.PCIeGeneration, "nvmlDeviceGetCurrPcieLinkGeneration", unscaled, nvml.Device.GetCurrPcieLinkGeneration),
@@ -64,6 +65,26 @@ var gpuCalls = []call{
 	retiredPages(device.PagesRetiredCorrected, nvml.PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS),
 	retiredPages(device.PagesRetiredUncorrected, nvml.PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR),
 	scalar(device.PageRetirementPending, "nvmlDeviceGetRetiredPagesPendingStatus", unscaled, nvml.Device.GetRetiredPagesPendingStatus),
+}
+
+// wearCalls read the driver's judgment of the GPU's memory.
+var wearCalls = []call{
+	scalar(device.SRAMThresholdExceeded, "nvmlDeviceGetSramEccErrorStatus", unscaled, func(d nvml.Device) (uint32, nvml.Return) {
+		status, ret := d.GetSramEccErrorStatus()
+		return status.BThresholdExceeded, ret
+	}),
+	scalar(device.MemoryUnrepairable, "nvmlDeviceGetUnrepairableMemoryFlag_v1", unscaled, func(d nvml.Device) (uint32, nvml.Return) {
+		status, ret := d.GetUnrepairableMemoryFlag_v1()
+		return status.BUnrepairableMemory, ret
+	}),
+	{sensor: device.ChannelRepairPending, symbol: "nvmlDeviceGetRepairStatus", read: func(d nvml.Device, to *readingSet) nvml.Return {
+		status, ret := d.GetRepairStatus()
+		if ret == nvml.SUCCESS {
+			to.put(device.ChannelRepairPending, float64(status.BChannelRepairPending))
+			to.put(device.TPCRepairPending, float64(status.BTpcRepairPending))
+		}
+		return ret
+	}},
 }
 
 // memoryCalls are made for GPUs and for MIG instances.

@@ -11,19 +11,23 @@ import (
 // field is a sensor that nvmlDeviceGetFieldValues can read. If a sensor has
 // several fields, the first field that works is used.
 type field struct {
-	sensor            device.Sensor
-	id                uint32
-	unit              unit
-	zeroIsUnsupported bool
+	sensor device.Sensor
+	id     uint32
+	unit   unit
+	// accepts, if not nil, makes any other value count as unsupported.
+	accepts func(float64) bool
 }
 
 var gpuFields = []field{
 	// Cards without this sensor return 0.
-	{sensor: device.MemoryTemperature, id: nvml.FI_DEV_MEMORY_TEMP, unit: unscaled, zeroIsUnsupported: true},
+	{sensor: device.MemoryTemperature, id: nvml.FI_DEV_MEMORY_TEMP, unit: unscaled, accepts: isNotZero},
 	{sensor: device.MarginOperatingLimit, id: nvml.FI_DEV_TEMPERATURE_GPU_MAX_TLIMIT, unit: unscaled},
 	{sensor: device.MarginSlowdownLimit, id: nvml.FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT, unit: unscaled},
 	{sensor: device.MarginShutdownLimit, id: nvml.FI_DEV_TEMPERATURE_SHUTDOWN_TLIMIT, unit: unscaled},
 
+	// The memory's limit is a margin on the GPUs that are known. A value that can only be a temperature is taken as one.
+	{sensor: device.MemoryMarginOperatingLimit, id: nvml.FI_DEV_TEMPERATURE_MEM_MAX_TLIMIT, unit: unscaled, accepts: isMargin},
+	{sensor: device.MemoryTemperatureOperatingLimit, id: nvml.FI_DEV_TEMPERATURE_MEM_MAX_TLIMIT, unit: unscaled, accepts: device.MemoryTemperatureOperatingLimit.Plausible},
 	{sensor: device.PowerDraw, id: nvml.FI_DEV_POWER_AVERAGE, unit: milli},
 	{sensor: device.PowerLimit, id: nvml.FI_DEV_POWER_CURRENT_LIMIT, unit: milli},
 	{sensor: device.Energy, id: nvml.FI_DEV_TOTAL_ENERGY_CONSUMPTION, unit: milli},
@@ -45,6 +49,10 @@ var gpuFields = []field{
 	// Older drivers have only this flag. Its value 1 equals the number of the reset action.
 	{sensor: device.RecoveryAction, id: nvml.FI_DEV_RESET_STATUS, unit: unscaled},
 }
+
+func isMargin(value float64) bool { return !device.MemoryTemperatureOperatingLimit.Plausible(value) }
+
+func isNotZero(value float64) bool { return value != 0 }
 
 // slowdownTimeFields chooses fields by driver version, because NVIDIA renumbered them and reused
 // the old numbers for power smoothing. A wrong number returns a plausible but wrong value.

@@ -74,6 +74,8 @@ func (g *gpu) makePlan() {
 	g.plan.addFields(g.current, 0, slowdownTimeFields(g.lib))
 	g.plan.addCalls(g.current, gpuCalls)
 	g.plan.addCalls(g.current, memoryCalls)
+	g.plan.addCalls(g.current, wearCalls)
+	g.plan.addCalls(g.current, fabricCalls)
 	if hasGPM(g.lib, g.handle) {
 		g.plan.addCalls(g.current, []call{g.gpm.call("nvmlGpmSampleGet", g.handle.GpmSampleGet)})
 	}
@@ -85,7 +87,7 @@ func (g *gpu) makePlan() {
 	g.linksIncomplete = false
 	// MIG disables the links, and the driver may then report them as down.
 	if !g.mig.enabled {
-		links, complete := planLinks(g.plan)
+		links, complete := planLinks(g.plan, g.current)
 		g.links = links
 		g.linksIncomplete = !complete
 	}
@@ -109,10 +111,10 @@ func (g *gpu) read(request *wire.Request) *wire.Sample {
 	sumLinks(g.links, g.current)
 
 	if failsWholeRead(worst) || (worst != nvml.SUCCESS && g.current.variableCount == 0) {
-		// Discard the plan: readings that are unsupported in this state may work after the GPU recovers.
-		g.plan = nil
-		g.linkSearches = 0
-		return &wire.Sample{Failure: g.lib.gpuFailure(g.identity.Index, worst)}
+		return g.failed(g.lib.gpuFailure(g.identity.Index, worst))
+	}
+	if g.plan.firmwareIsHung(g.current) {
+		return g.failed(wire.Failure{Reason: device.ReasonUnresponsive, Detail: "the driver answers, but gets no temperature, power or clock from the GPU's firmware"})
 	}
 	g.lib.unknownErrors.recordSuccess(g.identity.Index)
 	// The links' own counters are exact and survive a restart of the probe. GPM is used only if there are none.
@@ -140,4 +142,11 @@ func (g *gpu) read(request *wire.Request) *wire.Sample {
 	sample.Instances = instances
 	sample.InstancesIncomplete = !complete
 	return sample
+}
+
+// failed discards the plan, because readings that are unsupported in this state may work after the GPU recovers.
+func (g *gpu) failed(failure wire.Failure) *wire.Sample {
+	g.plan = nil
+	g.linkSearches = 0
+	return &wire.Sample{Failure: failure}
 }

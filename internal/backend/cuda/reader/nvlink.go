@@ -3,6 +3,7 @@
 package reader
 
 import (
+	"math"
 	"slices"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -23,11 +24,35 @@ var linkCounterFields = []field{
 	{sensor: device.NVLinkReplayErrors, id: nvml.FI_DEV_NVLINK_ERROR_DL_REPLAY, unit: unscaled},
 	{sensor: device.NVLinkCRCErrors, id: nvml.FI_DEV_NVLINK_ERROR_DL_CRC, unit: unscaled},
 	{sensor: device.NVLinkReceiveErrors, id: nvml.FI_DEV_NVLINK_COUNT_RCV_ERRORS, unit: unscaled},
+	{sensor: device.NVLinkIntegrityErrors, id: nvml.FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS, unit: unscaled},
+	{sensor: device.NVLinkFailedRecoveries, id: nvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS, unit: unscaled},
+	{sensor: device.NVLinkEffectiveErrors, id: nvml.FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS, unit: unscaled},
+	{sensor: device.NVLinkSymbolErrors, id: nvml.FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS, unit: unscaled},
+}
+
+// bitErrorRateFields hold a mantissa and an exponent, which sumLinks decodes.
+var bitErrorRateFields = []field{
+	{sensor: device.NVLinkEffectiveBitErrorRate, id: nvml.FI_DEV_NVLINK_COUNT_EFFECTIVE_BER, unit: unscaled},
+	{sensor: device.NVLinkSymbolBitErrorRate, id: nvml.FI_DEV_NVLINK_COUNT_SYMBOL_BER, unit: unscaled},
+}
+
+// decodeBitErrorRate returns NaN for a value that has more bits than a rate has.
+func decodeBitErrorRate(packed float64) float64 {
+	if math.IsNaN(packed) || packed < 0 || packed > 0xfff {
+		return math.NaN()
+	}
+	mantissa, exponent := int(packed)>>8, int(packed)&0xff
+	// The driver reports 15e-255 for a link that has had no error.
+	if exponent == 0xff {
+		return 0
+	}
+	return float64(mantissa) / math.Pow10(exponent)
 }
 
 var linkCounters = [...]device.Sensor{
 	device.NVLinkTransmit, device.NVLinkReceive,
 	device.NVLinkRecoveryErrors, device.NVLinkReplayErrors, device.NVLinkCRCErrors, device.NVLinkReceiveErrors,
+	device.NVLinkIntegrityErrors, device.NVLinkFailedRecoveries, device.NVLinkEffectiveErrors, device.NVLinkSymbolErrors,
 }
 
 // link is one NVLink.
@@ -73,22 +98,53 @@ func hasNoLinks(p *plan) bool {
 
 // planLinks finds a GPU's links and adds them to its plan. nvmlDeviceGetNvLinkState is
 // tried last, because it can report a link that does not exist as inactive.
-func planLinks(p *plan) (links []*link, complete bool) {
+func planLinks(p *plan, gpu *readingSet) (links []*link, complete bool) {
 	links, complete = findLinks(p, (*link).planStateField)
 	if len(links) == 0 && complete && !hasNoLinks(p) {
 		links, complete = findLinks(p, (*link).planStateCall)
+	}
+	if len(links) > 0 {
+		p.addFields(gpu, 0, []field{{sensor: device.NVLinksToSwitch, id: nvml.FI_DEV_NVSWITCH_CONNECTED_LINK_COUNT, unit: unscaled}})
 	}
 	for _, l := range links {
 		l.planStateField(p)
 		l.planStateCall(p)
 		p.addFields(&l.readingSet, l.number, linkCounterFields)
+		p.addFields(&l.readingSet, l.number, bitErrorRateFields)
 		p.addCalls(&l.readingSet, []call{
 			l.errorCall(device.NVLinkRecoveryErrors, nvml.NVLINK_ERROR_DL_RECOVERY),
 			l.errorCall(device.NVLinkReplayErrors, nvml.NVLINK_ERROR_DL_REPLAY),
 			l.errorCall(device.NVLinkCRCErrors, nvml.NVLINK_ERROR_DL_CRC_FLIT),
 		})
 	}
+	if len(links) > 0 {
+		p.addCalls(gpu, []call{remoteTypeCall(links)})
+	}
 	return links, complete
+}
+
+// remoteTypeCall asks where the first link that is up ends. A GPU's links all end at the same kind of device.
+func remoteTypeCall(links []*link) call {
+	up := func() []*link { return slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return !l.isUp() }) }
+	c := scalar(device.NVLinksToSwitch, "nvmlDeviceGetNvLinkRemoteDeviceType", unscaled, func(d nvml.Device) (int, nvml.Return) {
+		links := up()
+		switch remote, ret := d.GetNvLinkRemoteDeviceType(links[0].number); {
+		case ret == nvml.SUCCESS && remote == nvml.NVLINK_DEVICE_TYPE_UNKNOWN:
+			return 0, nvml.ERROR_NOT_SUPPORTED
+		case remote == nvml.NVLINK_DEVICE_TYPE_SWITCH:
+			return len(links), ret
+		default:
+			return 0, ret
+		}
+	})
+	c.skipIf = func(*readingSet) bool { return !slices.ContainsFunc(links, (*link).isUp) }
+	return c
+}
+
+// isUp is false for NVML's state 3, in which a link is active but carries no traffic.
+func (l *link) isUp() bool {
+	state, _ := l.readings.Value(device.NVLinksUp)
+	return state == nvml.NVLINK_STATE_ACTIVE || state == nvml.NVLINK_STATE_SLEEP
 }
 
 // sumLinks adds the totals of a GPU's links to the GPU's readings.
@@ -96,11 +152,15 @@ func sumLinks(links []*link, to *readingSet) {
 	var up, down float64
 	for _, l := range links {
 		for i := range l.readings {
-			if state := &l.readings[i]; state.Sensor == device.NVLinksUp && state.Value >= 0 {
-				// States above 1 mean that the link is asleep or held. Both count as up.
-				state.Value = min(state.Value, 1)
-				up += state.Value
-				down += 1 - state.Value
+			switch reading := &l.readings[i]; {
+			case reading.Sensor == device.NVLinksUp && l.isUp():
+				reading.Value = 1
+				up++
+			case reading.Sensor == device.NVLinksUp && reading.Value >= 0:
+				reading.Value = 0
+				down++
+			case reading.Sensor == device.NVLinkEffectiveBitErrorRate, reading.Sensor == device.NVLinkSymbolBitErrorRate:
+				reading.Value = decodeBitErrorRate(reading.Value)
 			}
 		}
 	}
@@ -109,12 +169,15 @@ func sumLinks(links []*link, to *readingSet) {
 		to.put(device.NVLinksDown, down)
 	}
 
+	for _, f := range bitErrorRateFields {
+		putWorst(links, f.sensor, to)
+	}
 	for i, sensor := range linkCounters {
 		var sum float64
 		anyRead := false
 		for _, l := range links {
-			if value, ok := l.readings.Value(sensor); ok {
-				l.lastCounts[i] = value
+			if l.has[sensor] {
+				l.lastCounts[i], _ = l.readings.Value(sensor)
 				anyRead = true
 			}
 			sum += l.lastCounts[i]
@@ -122,5 +185,21 @@ func sumLinks(links []*link, to *readingSet) {
 		if anyRead {
 			to.put(sensor, sum)
 		}
+	}
+}
+
+// putWorst adds the highest plausible value among the links that are up. A link that is down has no meaningful rate.
+func putWorst(links []*link, sensor device.Sensor, to *readingSet) {
+	worst := -1.0
+	for _, l := range links {
+		if !l.has[sensor] || !l.isUp() {
+			continue
+		}
+		if value, _ := l.readings.Value(sensor); sensor.Plausible(value) {
+			worst = max(worst, value)
+		}
+	}
+	if worst >= 0 {
+		to.put(sensor, worst)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
 // plan lists the sources (fields and calls) to read from one GPU. It starts with every source,
@@ -21,6 +23,8 @@ type plan struct {
 	batch  []nvml.FieldValue
 	// worst is the most severe return code of the current read.
 	worst nvml.Return
+	// unanswered holds the firmware sensors for which the current read got a timeout or an unknown error.
+	unanswered []device.Sensor
 }
 
 type plannedField struct {
@@ -57,13 +61,14 @@ func (p *plan) addCalls(to *readingSet, calls []call) {
 // no reading. It returns the most severe error, not counting "unsupported".
 func (p *plan) run() nvml.Return {
 	p.worst = nvml.SUCCESS
+	p.unanswered = p.unanswered[:0]
 	p.runFields()
 	for i := 0; i < len(p.calls) && !failsWholeRead(p.worst); i++ {
 		c := &p.calls[i]
 		if !c.to.has[c.sensor] && (c.skipIf == nil || !c.skipIf(c.to)) {
 			ret := c.read(p.handle, c.to)
 			p.lib.reportProgress(ret)
-			c.drop = p.recordResult(ret, &c.hasWorked)
+			c.drop = p.recordResult(c.sensor, ret, &c.hasWorked)
 		}
 	}
 	p.fields = slices.DeleteFunc(p.fields, func(f plannedField) bool { return f.drop })
@@ -88,11 +93,11 @@ func (p *plan) runFields() {
 			ret = nvml.Return(p.batch[i].NvmlReturn)
 		}
 		value := decode(&p.batch[i])
-		if ret == nvml.SUCCESS && ((f.zeroIsUnsupported && value == 0) || isUntypedErrorCount(&p.batch[i])) {
+		if ret == nvml.SUCCESS && ((f.accepts != nil && !f.accepts(value)) || isUntypedErrorCount(&p.batch[i])) {
 			ret = nvml.ERROR_NOT_SUPPORTED
 		}
 		redundant := f.to.has[f.sensor]
-		f.drop = p.recordResult(ret, &f.hasWorked) || redundant
+		f.drop = p.recordResult(f.sensor, ret, &f.hasWorked) || redundant
 		if ret == nvml.SUCCESS {
 			constantsBefore := len(f.to.constants)
 			f.to.put(f.sensor, f.unit.convert(value))
@@ -103,7 +108,10 @@ func (p *plan) runFields() {
 }
 
 // recordResult records a source's return code, and reports whether to drop the source.
-func (p *plan) recordResult(ret nvml.Return, hasWorked *bool) (drop bool) {
+func (p *plan) recordResult(sensor device.Sensor, ret nvml.Return, hasWorked *bool) (drop bool) {
+	if (ret == nvml.ERROR_UNKNOWN || ret == nvml.ERROR_TIMEOUT) && slices.Contains(firmwareSensors, sensor) && !slices.Contains(p.unanswered, sensor) {
+		p.unanswered = append(p.unanswered, sensor)
+	}
 	*hasWorked = *hasWorked || ret == nvml.SUCCESS
 	drop = !*hasWorked && isUnsupported(ret)
 	// A permission error counts even if the source is dropped. If no other source works, access is lost.
@@ -112,6 +120,14 @@ func (p *plan) recordResult(ret nvml.Return, hasWorked *bool) (drop bool) {
 		p.worst = ret
 	}
 	return drop
+}
+
+// firmwareSensors are read from the GPU's firmware. The driver answers other calls, such as the one for memory, by itself.
+var firmwareSensors = []device.Sensor{device.Temperature, device.PowerDraw, device.GraphicsClock}
+
+// firmwareIsHung needs errors for two sensors, because some healthy GPUs return an unknown error for one that they lack.
+func (p *plan) firmwareIsHung(read *readingSet) bool {
+	return len(p.unanswered) >= 2 && !slices.ContainsFunc(firmwareSensors, func(sensor device.Sensor) bool { return read.has[sensor] })
 }
 
 // isUntypedErrorCount detects a count of memory errors whose type the driver left unset, so that it

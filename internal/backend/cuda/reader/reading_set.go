@@ -13,8 +13,8 @@ import (
 var constantSensors = []device.Sensor{
 	device.TemperatureOperatingLimit, device.TemperatureSlowdownLimit, device.TemperatureShutdownLimit,
 	device.MemoryTemperatureOperatingLimit,
-	device.MarginOperatingLimit, device.MarginSlowdownLimit, device.MarginShutdownLimit,
-	device.PCIeMaxGeneration, device.PCIeMaxWidth,
+	device.MarginOperatingLimit, device.MarginSlowdownLimit, device.MarginShutdownLimit, device.MemoryMarginOperatingLimit,
+	device.PCIeMaxGeneration, device.PCIeMaxWidth, device.GraphicsClockLimit,
 }
 
 // readingSet collects the readings of one GPU, MIG instance or link. Only the first value of each sensor is kept.

@@ -18,7 +18,7 @@ const ProbeName = "cuda"
 // Version identifies the message format, so that incompatible builds detect each other. It changes automatically
 // with the numbering of sensors and reasons. Increase the number in it when the types below change.
 func Version() uint32 {
-	parts := append(append([]string{"4"}, device.SensorStrings()...), device.ReasonStrings()...)
+	parts := append(append([]string{"5"}, device.SensorStrings()...), device.ReasonStrings()...)
 	return crc32.ChecksumIEEE([]byte(strings.Join(parts, " ")))
 }
 
@@ -135,8 +135,8 @@ func (r *Readings) Unpack() device.Readings {
 
 // Alert reports an event after which the GPUs should be read immediately.
 type Alert struct {
-	// DeviceID and Xid are set if the driver identified the GPU and the error.
+	// DeviceID and Code are set if the driver identified the GPU and the error.
 	DeviceID string
-	Xid      uint64
+	Code     string
 	Instance device.GPUInstance
 }

@@ -87,10 +87,13 @@ GETTER(GetMaxPcieLinkWidth, unsigned, "%u")
 GETTER(GetPcieReplayCounter, unsigned, "%u")
 GETTER(GetCurrentClocksEventReasons, u64, "%llx")
 GETTER(GetCurrentClocksThrottleReasons, u64, "%llx")
+GETTER(GetSupportedEventTypes, u64, "%llx")
 GETTER(GetRetiredPagesPendingStatus, nvmlEnableState_t, "%u")
 GETTER_OF(GetTemperature, nvmlTemperatureSensors_t, unsigned, "%u")
 GETTER_OF(GetTemperatureThreshold, nvmlTemperatureThresholds_t, unsigned, "%u")
 GETTER_OF(GetClockInfo, nvmlClockType_t, unsigned, "%u")
+GETTER_OF(GetMaxClockInfo, nvmlClockType_t, unsigned, "%u")
+GETTER_OF(GetNvLinkRemoteDeviceType, unsigned, nvmlIntNvLinkDeviceType_t, "%u")
 GETTER_OF(GetPcieThroughput, nvmlPcieUtilCounter_t, unsigned, "%u")
 GETTER_OF(GetNvLinkState, unsigned, nvmlEnableState_t, "%u")
 
@@ -145,6 +148,35 @@ nvmlReturn_t nvmlDeviceGetRetiredPages(nvmlDevice_t d, nvmlPageRetirementCause_t
   const unsigned room = *count;
   *count = atoi(answer);
   return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t d, nvmlEccSramErrorStatus_t *out) {
+  if (out->version != nvmlEccSramErrorStatus_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  SCAN(INDEX(d), "GetSramEccErrorStatus", ANY, ANY, "%u", &out->bThresholdExceeded);
+}
+
+nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t d, nvmlRepairStatus_t *out) {
+  if (out->version != nvmlRepairStatus_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  SCAN(INDEX(d), "GetRepairStatus", ANY, ANY, "%u %u", &out->bChannelRepairPending, &out->bTpcRepairPending);
+}
+
+nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t d, nvmlUnrepairableMemoryStatus_v1_t *out) {
+  SCAN(INDEX(d), "GetUnrepairableMemoryFlag_v1", ANY, ANY, "%u", &out->bUnrepairableMemory);
+}
+
+// The answer is the state, the status, the health mask and the summary. The argument is the version.
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t d, nvmlGpuFabricInfoV_t *info) {
+  if (info->version == nvmlGpuFabricInfo_v2) {
+    nvmlGpuFabricInfo_v2_t *out = (void *)info;
+    SCAN(INDEX(d), "GetGpuFabricInfo", 2, ANY, "%hhu %u %x", &out->state, &out->status, &out->healthMask);
+  }
+  if (info->version != nvmlGpuFabricInfo_v3) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  nvmlGpuFabricInfo_v3_t *out = (void *)info;
+  SCAN(INDEX(d), "GetGpuFabricInfo", 3, ANY, "%hhu %u %x %hhu", &out->state, &out->status, &out->healthMask, &out->healthSummary);
+}
+
+nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t d, nvmlGpuFabricInfo_t *out) {
+  SCAN(INDEX(d), "GetGpuFabricInfo", 1, ANY, "%hhu %u", &out->state, &out->status);
 }
 
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_t *fields) {
@@ -251,25 +283,28 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *query) {
 
 nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set) {
   int gpu;
-  u64 xid;
-  next_xid(&gpu, &xid);
+  u64 xid, type;
+  next_xid(&gpu, &xid, &type);
   set->handle = (void *)gpus;
   return NVML_SUCCESS;
 }
 
+static u64 registered_types;
+
 nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t d, u64 types, nvmlEventSet_t set) {
   ANSWER(INDEX(d), "RegisterEvents", ANY, ANY);
+  registered_types |= types;
   return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *event, unsigned timeout_ms) {
   for (double left = timeout_ms, end = seconds() + left / 1e3; left > 0; left = (end - seconds()) * 1e3) {
     int gpu;
-    if (next_xid(&gpu, &event->eventData)) {
+    if (next_xid(&gpu, &event->eventData, &event->eventType)) {
+      if (!(event->eventType & registered_types)) continue;
       int part = gpu - 1000;
       event->device.handle = (void *)&gpus[part < 0 ? gpu : part / 7];
       event->gpuInstanceId = part < 0 ? 0xFFFFFFFF : part % 7 + 1;
-      event->eventType = nvmlEventTypeXidCriticalError;
       return NVML_SUCCESS;
     }
     ANSWER(NO_GPU, "EventSetWait", ANY, ANY);

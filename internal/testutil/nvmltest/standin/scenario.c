@@ -93,15 +93,18 @@ int lookup_call(int gpu, const char *call, int first, int second, char answer[AN
   }
 }
 
-// The second number of an Xid line is how many errors it sends.
-static long long count_xids(long long wanted, int *gpu, unsigned long long *xid) {
+enum { XID_EVENT = 8 };
+
+// The second number of an Xid line is how many events it sends, and the third is their type.
+static long long count_xids(long long wanted, int *gpu, unsigned long long *xid, unsigned long long *type) {
   long long total = 0;
   pthread_mutex_lock(&lock);
   reload();
   for (int i = 0; i < line_count && total <= wanted; i++) {
     long long times = 1;
     if (strcmp(lines[i].call, "Xid") != 0) continue;
-    sscanf(lines[i].answer, "%llu %lld", xid, &times);
+    *type = XID_EVENT;
+    sscanf(lines[i].answer, "%llu %lld %llx", xid, &times, type);
     *gpu = lines[i].gpu;
     total += times;
   }
@@ -109,10 +112,10 @@ static long long count_xids(long long wanted, int *gpu, unsigned long long *xid)
   return total;
 }
 
-int next_xid(int *gpu, unsigned long long *xid) {
+int next_xid(int *gpu, unsigned long long *xid, unsigned long long *type) {
   static long long given = -1;
-  if (given < 0) given = count_xids(LLONG_MAX, gpu, xid);
-  if (count_xids(given, gpu, xid) <= given) return 0;
+  if (given < 0) given = count_xids(LLONG_MAX, gpu, xid, type);
+  if (count_xids(given, gpu, xid, type) <= given) return 0;
   given++;
   return 1;
 }

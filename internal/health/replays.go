@@ -1,0 +1,60 @@
+package health
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass"
+)
+
+// A replayed error was in the kernel log before the collector started, so its device may have been reset since.
+
+// memoryErrorClasses are the classes of errors that also increase the count of uncorrected errors.
+var memoryErrorClasses = []string{uncorrectableClass, "remap_failure"}
+
+// recordReplay latches an error, unless a read can show whether its fault is still present. NVIDIA's driver logs no
+// reset, but a GPU that answers shows its own faults. The other drivers log a reset, which calls [History.ReplayReset].
+func (h *History) recordReplay(latch Latch, class errorclass.Class) {
+	latch.confirmedByCount = class.State == device.StateFailed && slices.Contains(memoryErrorClasses, class.Name)
+	switch {
+	case class.Clears == errorclass.ClearingAtOnce:
+	case !latch.confirmedByCount && !isXid(latch.Fault.Code):
+		h.latch(latch)
+	case class.State == device.StateFailed && !slices.ContainsFunc(h.unconfirmedReplays, latch.hasSameCause):
+		h.unconfirmedReplays = append(h.unconfirmedReplays, latch)
+	}
+}
+
+func isXid(code string) bool {
+	_, err := strconv.Atoi(code)
+	return err == nil
+}
+
+// confirmReplays is called for a successful read. It latches the memory errors that the count of uncorrected errors
+// confirms, and drops the other replayed errors. A reset sets that count to 0, so an error that a reset has fixed is not latched again.
+func (h *History) confirmReplays(readings device.Readings) {
+	uncorrected, _ := readings.Value(device.UncorrectedErrors)
+	for _, latch := range h.unconfirmedReplays {
+		if latch.confirmedByCount && uncorrected > 0 {
+			h.latch(latch)
+		}
+	}
+	h.unconfirmedReplays = nil
+}
+
+// latchesInForce includes the unconfirmed errors while the device is at fault for giving no readings, because they are the likely cause.
+func (h *History) latchesInForce() []Latch {
+	if verdicts[h.outage.Reason].state < device.StateDegraded {
+		return h.state.Latches
+	}
+	return slices.Concat(h.state.Latches, h.unconfirmedReplays)
+}
+
+// ReplayReset records that the device was reset before the collector started, after the errors that have been replayed so far.
+func (h *History) ReplayReset() {
+	h.unconfirmedReplays = nil
+	h.state.Latches = slices.DeleteFunc(h.state.Latches, func(l Latch) bool { return l.Fault.Replayed })
+	h.recoveryCause = causeReset
+	h.stateChanged = true
+}
