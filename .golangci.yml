@@ -82,6 +82,8 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/metal
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cpu
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/nvswitch
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/rdma
         4-runner:
           files: ["**/internal/backend/runner/**", "!$test"]
           list-mode: lax
@@ -100,6 +102,7 @@ linters:
           deny: *this-module
           allow:
             - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/host
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/event
@@ -134,6 +137,8 @@ linters:
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/metal
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cpu
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/nvswitch
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/rdma
         only-commands-import-the-command-line:
           files: ["$all", "!**/internal/cli/**", "!**/cmd/**", "!**/tools/**", "!**/internal/testutil/**", "!$test"]
           deny:

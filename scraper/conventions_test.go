@@ -17,7 +17,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display/points"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -75,7 +75,7 @@ func TestEveryDeclaredMetricIsEmitted(t *testing.T) {
 	metrics, declared := scrapeAllMetrics(t)
 	emitted := map[string]bool{}
 	for _, resource := range metrics.ResourceMetrics().All() {
-		for metric := range display.Points(resource) {
+		for metric := range points.All(resource) {
 			emitted[metric.Name()] = true
 		}
 	}
@@ -138,7 +138,7 @@ var conventions = map[string]struct {
 func TestConventionalMetricsAgreeWithTheConventions(t *testing.T) {
 	metrics, _ := scrapeAllMetrics(t)
 	for _, resource := range metrics.ResourceMetrics().All() {
-		for metric, point := range display.Points(resource) {
+		for metric, point := range points.All(resource) {
 			want, defined := conventions[metric.Name()]
 			if strings.HasPrefix(metric.Name(), "device_health.") || !assert.True(t, defined, "the conventions have no %s", metric.Name()) {
 				continue

@@ -26,8 +26,10 @@ type Backend interface {
 // Description is what the rest of the receiver needs to know about a backend.
 type Description struct {
 	Name device.Backend
-	// Vendors is shown beside a name that does not say whose devices the backend reads.
-	Vendors string
+	// Vendors names whose devices the backend reads. It is empty for a backend that is not tied to vendors.
+	Vendors []string
+	// Implied is true for a backend that the configuration does not name. It is no problem if it has no devices.
+	Implied bool
 	// Kinds lists the kinds of device that the backend reports.
 	Kinds []device.Kind
 	// Formula returns how its devices are scored.

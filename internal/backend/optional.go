@@ -37,6 +37,12 @@ type MissingExplainer interface {
 	ExplainMissing(*device.Identity) health.Outage
 }
 
+// Adopter is a backend whose devices may be known only from the kernel log.
+type Adopter interface {
+	// Adopt makes later reads list the device at a PCI address. It is safe for concurrent use, and must not block.
+	Adopt(address string)
+}
+
 // Auditor is a backend that can find devices which the driver should list and has never listed.
 type Auditor interface {
 	// ExpectedCount returns how many devices the configuration expects, or 0.

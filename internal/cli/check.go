@@ -40,7 +40,8 @@ func (t *Tool) checkCommand() *cobra.Command {
   1  unfit: a device is degraded, failed or outside a given limit, or a target has a fault
   2  unknown: no GPU was found, a backend is down, the data is stale, the collector did not answer, or a usage error
 
-By default it checks every GPU. With --target and no device flags, it checks only the targets.
+By default it checks every GPU, NVSwitch and RDMA port. With --device it checks those devices, and what stops
+every job: a missing GPU, the NVLink fabric or a failed switch. With --target and no device flags, it checks only the targets.
 If no collector is running, it reads the devices directly.`,
 		Example: `  devicehealth check --device "$SLURM_JOB_GPUS" --unknown-ok
   devicehealth check --target vllm
@@ -49,11 +50,11 @@ If no collector is running, it reads the devices directly.`,
 	}
 	c := &checkOptions{tool: t, loader: t.newViewLoader(command)}
 	flags := command.Flags()
-	flags.Func("device", "`devices` to check, by id, PCI address, index or model; repeat the flag or use commas (default: every GPU)", c.addSelectors)
+	flags.Func("device", "`devices` to check, by id, PCI address, index or model; repeat the flag or use commas (default: every GPU, switch and port)", c.addSelectors)
 	flags.StringArrayVar(&c.targets, "target", nil, "`id` of a watchdog target to check; repeat the flag for more targets")
 	c.user.addTo(command)
 	flags.Func("min-score", "lowest `score` that is fit, from 0 to 1; load lowers the score", limitFlag(&c.criteria.MinScore, 1))
-	flags.Func("max-temperature", "highest core temperature that is fit, in `Celsius`", limitFlag(&c.criteria.MaxTemperature, 150))
+	flags.Func("max-temperature", "highest temperature that is fit, in `Celsius`", limitFlag(&c.criteria.MaxTemperature, 150))
 	flags.BoolVar(&c.criteria.Strict, "strict", false, "treat a predicted failure as unfit")
 	flags.BoolVar(&c.unknownOK, "unknown-ok", false, "exit with 0 when the result is unknown")
 	flags.BoolVar(&c.best, "best", false, "print only the id of the best device, and fail only if no device is fit")

@@ -26,9 +26,21 @@ func TestCheck(t *testing.T) {
 		withFreeMemory   = func(s *device.Snapshot) { s.Readings.Add(device.MemoryFree, 1<<30) }
 		mixed            = gpus{gpu(0), gpu(1, degraded), gpu(2, paused), gpu(3)}
 		cpu              = device.Snapshot{Identity: device.Identity{ID: "cpu", Kind: device.KindCPU, Backend: device.BackendCPU}, Fault: device.Fault{State: device.StateDegraded}}
-		downBackend      = client.Backend{Name: device.BackendDRM, Present: true, Detail: "no access"}
-		pausedBackend    = client.Backend{Name: device.BackendCUDA, Present: true, Problem: device.ReasonPaused}
-		startingBackend  = client.Backend{Name: device.BackendDRM, Starting: true}
+		hot              = func(s *device.Snapshot) { s.Readings = device.Readings{{Sensor: device.HotspotTemperature, Value: 91}} }
+		ofKind           = func(kind device.Kind, id string) func(*device.Snapshot) {
+			return func(s *device.Snapshot) {
+				s.Identity = device.Identity{ID: id, Kind: kind, Index: -1}
+				s.Readings = nil
+			}
+		}
+		because = func(reason device.Reason) func(*device.Snapshot) {
+			return func(s *device.Snapshot) { s.Fault.Reason = reason }
+		}
+		nvswitch        = ofKind(device.KindSwitch, "0000:07:00.0")
+		port            = ofKind(device.KindPort, "mlx5_0:1")
+		downBackend     = client.Backend{Name: device.BackendDRM, Present: true, Detail: "no access"}
+		pausedBackend   = client.Backend{Name: device.BackendCUDA, Present: true, Problem: device.ReasonPaused}
+		startingBackend = client.Backend{Name: device.BackendDRM, Starting: true}
 	)
 	for _, c := range []struct {
 		devices gpus
@@ -51,6 +63,16 @@ func TestCheck(t *testing.T) {
 		{devices: gpus{gpu(0, func(s *device.Snapshot) { s.Index = -1 })}, line: "fit: GPU-ab0-cd is ok"},
 		{devices: gpus{gpu(0, stale)}, status: 2, line: "unknown: GPU 0 (GPU-ab0-cd) was last read 1m0s ago"},
 		{devices: gpus{gpu(0, stale, failed)}, status: 1, line: "unfit: GPU 0 (GPU-ab0-cd) is failed: Reset?required"},
+
+		{devices: gpus{gpu(0), gpu(1, nvswitch), gpu(2, port)}, flags: "--max-temperature 90", line: "fit: 3 devices are ok"},
+		{devices: gpus{gpu(0), gpu(1, port, degraded)}, status: 1, line: "unfit: port mlx5_0:1 is degraded: Hardware power brake"},
+		{devices: gpus{gpu(0), gpu(1, port, degraded), gpu(2, nvswitch)}, flags: "--device all", line: "fit: GPU 0 (GPU-ab0-cd) is ok"},
+		{devices: gpus{gpu(0), gpu(1, nvswitch, failed)}, flags: "--device 0", status: 1, line: "unfit: NVSwitch 0000:07:00.0 is failed: Reset?required"},
+		{devices: gpus{gpu(0), gpu(1, failed, because(device.ReasonVanished))}, flags: "--device 0", status: 1, line: "unfit: GPU 1 (GPU-ab1-cd) is failed: Reset?required"},
+		{devices: gpus{gpu(0), gpu(1, failed, because(device.ReasonFabricUnhealthy))}, flags: "--device 0", status: 1, line: "unfit: GPU 1 (GPU-ab1-cd) is failed: Reset?required"},
+		{devices: gpus{gpu(0, port)}, status: 2, line: "unknown: no GPU was found"},
+		{devices: gpus{gpu(0, port)}, backend: client.Backend{Name: device.BackendRDMA, Present: true, Up: true}, line: "fit: port mlx5_0:1 is ok"},
+		{devices: gpus{gpu(0, hot)}, flags: "--max-temperature 90", status: 1, line: "unfit: GPU 0 (GPU-ab0-cd) is at 91 C, above the maximum of 90 C"},
 
 		{devices: gpus{gpu(0)}, backend: downBackend, status: 2, line: "unknown: the drm backend is down: no access"},
 		{devices: gpus{gpu(0, paused)}, backend: pausedBackend, status: 2, line: "unknown: the cuda backend is down: paused (and 1 more)"},

@@ -72,5 +72,5 @@ func (h *History) EndContainmentWait() {
 
 // AffectsVerdict reports whether an error sets a verdict, or may lower the verdict of another error.
 func (o *CountedError) AffectsVerdict() bool {
-	return o.State != device.StateOK || o.Class == containedClass
+	return o.State != device.StateOK || o.Class == containedClass || o.RecoveryAction != nil
 }

@@ -29,6 +29,18 @@ func GPUFormula(steps *StepTables, weights *FactorWeights) Formula {
 	}}
 }
 
+// ErrorsFormula is for a device that has no load, such as a switch. Only its recent errors lower its score.
+func ErrorsFormula(steps *StepTables) Formula {
+	measure := func(e *ScoreInput) (float64, bool) {
+		severity, _ := errorSeverity(e)
+		return severity, true
+	}
+	return Formula{Subtractive: true, Factors: []Factor{{device.FactorErrors, measure, steps.Errors.Value, errorsWeight, Cause("errors in the last 10 minutes")}}}
+}
+
+// errorsWeight is the same as the default weight of errors for an AMD or Intel GPU.
+const errorsWeight = 0.3
+
 // UtilizationFactor scores how busy a device is, in percent.
 func UtilizationFactor(value func(percent float64) float64, weight float64) Factor {
 	return Factor{device.FactorUtilization, Reading(device.ComputeUtilization, 100), value, weight, CauseWith("utilization ", "%")}

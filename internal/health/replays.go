@@ -19,11 +19,16 @@ func (h *History) recordReplay(latch Latch, class errorclass.Class) {
 	latch.confirmedByCount = class.State == device.StateFailed && slices.Contains(memoryErrorClasses, class.Name)
 	switch {
 	case class.Clears == errorclass.ClearingAtOnce:
-	case !latch.confirmedByCount && !isXid(latch.Fault.Code):
+	case !latch.confirmedByCount && !isXid(latch.Fault.Code) && !ShowsAbsence(latch.Fault.Code):
 		h.latch(latch)
 	case class.State == device.StateFailed && !slices.ContainsFunc(h.unconfirmedReplays, latch.hasSameCause):
 		h.unconfirmedReplays = append(h.unconfirmedReplays, latch)
 	}
+}
+
+// ShowsAbsence reports whether an error means that the driver does not have the device. A successful read disproves such an error.
+func ShowsAbsence(code string) bool {
+	return code == "79" || code == "amd_lost" || code == "driver_start_failed"
 }
 
 func isXid(code string) bool {
@@ -44,11 +49,15 @@ func (h *History) confirmReplays(readings device.Readings) {
 }
 
 // latchesInForce includes the unconfirmed errors while the device is at fault for giving no readings, because they are the likely cause.
+// An error that shows the device's absence also holds while its whole driver is absent.
 func (h *History) latchesInForce() []Latch {
-	if verdicts[h.outage.Reason].state < device.StateDegraded {
-		return h.state.Latches
+	latches := slices.Clip(h.state.Latches)
+	for _, l := range h.unconfirmedReplays {
+		if verdicts[h.outage.Reason].state >= device.StateDegraded || (h.outage.Reason == device.ReasonDriverAbsent && ShowsAbsence(l.Fault.Code)) {
+			latches = append(latches, l)
+		}
 	}
-	return slices.Concat(h.state.Latches, h.unconfirmedReplays)
+	return latches
 }
 
 // ReplayReset records that the device was reset before the collector started, after the errors that have been replayed so far.

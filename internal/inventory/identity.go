@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -11,6 +12,10 @@ func Label(identity *device.Identity) string {
 	switch {
 	case identity.Kind == device.KindCPU:
 		return "CPU"
+	case identity.Kind == device.KindSwitch:
+		return "NVSwitch " + identity.ID
+	case identity.Kind == device.KindPort:
+		return "port " + cmp.Or(identity.Name, identity.ID)
 	case identity.Kind != device.KindGPU, identity.Parent != "":
 		return identity.ID
 	case identity.Index < 0:

@@ -19,21 +19,26 @@ func PCIDeviceAt(root host.Root, address string) PCIDevice {
 }
 
 // GPUsOnBus lists the VGA and 3D controllers of one vendor, such as "0x10de", or with "" of every vendor.
-// It leaves out virtual functions, which look like cards on a vGPU host.
 func GPUsOnBus(root host.Root, vendor string) []PCIDevice {
+	return DevicesOnBus(root, vendor, "0x030000", "0x030200")
+}
+
+// DevicesOnBus lists the devices of some PCI classes, of one vendor or with "" of every vendor.
+// It leaves out virtual functions, which look like cards on a vGPU host.
+func DevicesOnBus(root host.Root, vendor string, classes ...string) []PCIDevice {
 	entries, _ := os.ReadDir(string(PCIDeviceAt(root, ""))) // A host with no PCI bus has no cards.
-	var gpus []PCIDevice
+	var devices []PCIDevice
 	for _, entry := range entries {
 		d := PCIDeviceAt(root, entry.Name())
 		if vendor != "" && d.Attribute("vendor") != vendor {
 			continue
 		}
 		_, err := os.Lstat(filepath.Join(string(d), "physfn"))
-		if class := d.Attribute("class"); err != nil && (class == "0x030000" || class == "0x030200") {
-			gpus = append(gpus, d)
+		if err != nil && slices.Contains(classes, d.Attribute("class")) {
+			devices = append(devices, d)
 		}
 	}
-	return gpus
+	return devices
 }
 
 // NVIDIA's PCI vendor id, and the name of its kernel module.

@@ -2,6 +2,7 @@ package kernellog
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -118,8 +119,11 @@ func TestCapturedLines(t *testing.T) {
 
 		require.Len(t, messages, 1, c.text)
 		m := messages[0]
+		if assert.Equal(t, m.Code == "154", m.RecoveryAction != nil, c.text) && m.RecoveryAction != nil {
+			assert.Contains(t, c.text, fmt.Sprint(" to 0x", *m.RecoveryAction))
+		}
 		assert.Equal(t, Message{
-			Origin: want.origin, Code: want.code, Count: 1, PCIAddress: c.address, PID: c.pid, ProcessName: m.ProcessName,
+			RecoveryAction: m.RecoveryAction, Origin: want.origin, Code: want.code, Count: 1, PCIAddress: c.address, PID: c.pid, ProcessName: m.ProcessName,
 			Fatal: fatal, Injected: strings.Contains(c.text, " i1 "), Recovered: c.kind == "reset_ok" || c.kind == "wedged_recovered",
 		}, m, c.text)
 		assert.Contains(t, c.text, m.ProcessName)

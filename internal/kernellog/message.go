@@ -31,6 +31,8 @@ type Message struct {
 	Injected bool
 	// Recovered is true if the whole device was reset successfully. It is false for the reset of one queue or engine.
 	Recovered bool
+	// RecoveryAction, if not nil, is the action that NVIDIA's driver now requests, as NVML's code.
+	RecoveryAction *float64
 	// PCIAddress is in the form that sysfs uses, "0000:9b:00.0", or empty. For an SXid it is the address of the NVSwitch.
 	PCIAddress string
 	// GPUInstance is the MIG GPU instance that an Xid names, if any.
@@ -66,3 +68,18 @@ const (
 	// OriginOOM is the out-of-memory killer. The message's PID is the killed process.
 	OriginOOM
 )
+
+// vendors has the vendor of each origin's devices.
+var vendors = map[Origin]string{OriginNVIDIA: "NVIDIA", OriginNVSwitch: "NVIDIA", OriginAMD: "AMD", OriginIntel: "Intel"}
+
+// identity returns what a message shows of its device. It is zero unless the message has the address of a vendor's device.
+func (m *Message) identity() device.Identity {
+	if m.PCIAddress == "" || vendors[m.Origin] == "" {
+		return device.Identity{}
+	}
+	identity := device.Identity{ID: m.PCIAddress, Kind: device.KindGPU, Vendor: vendors[m.Origin], PCIAddress: m.PCIAddress, Index: -1}
+	if m.Origin == OriginNVSwitch {
+		identity.Kind = device.KindSwitch
+	}
+	return identity
+}

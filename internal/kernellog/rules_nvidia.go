@@ -31,7 +31,14 @@ var nvidiaRules = ruleSet{
 // nvlinkFlags matches more text than fits in a process name, so it needs no anchor.
 var nvlinkFlags = regexp.MustCompile(` (?:(?P<fatal>Fatal)|Nonfatal) +XC\d +i(?P<injected>\d) +Link `)
 
+var recoveryActionChange = regexp.MustCompile(`GPU recovery action changed from 0x\w+ \([^)]*\) to 0x(?P<action>\d) `)
+
 func readXidDetails(m *Message, xid submatches) {
+	if m.Code == "154" {
+		if change, ok := match(recoveryActionChange, xid.rest()); ok {
+			m.RecoveryAction = new(float64(parsePositive(change.group("action"))))
+		}
+	}
 	if number, ok := parseDecimal(xid.group("instance")); ok {
 		m.GPUInstance = device.GPUInstanceOf(int64(number))
 	}

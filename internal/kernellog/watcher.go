@@ -35,6 +35,8 @@ type Config struct {
 // Error is a device's error in the kernel log. Its DeviceID is a PCI address, "cpu", or the name of a vendor.
 type Error struct {
 	health.CountedError
+	// Device describes the device, in case no backend reports it. It may be zero.
+	Device device.Identity
 	// UID is the same each time that this record is read.
 	UID string
 	// NextSequence is the sequence number after this record's.
@@ -50,7 +52,7 @@ type Sink interface {
 	SetKernelLogReadable(bool)
 	RecordKernelError(*Error)
 	// RecordReset is called when the kernel has reset a device successfully.
-	RecordReset(address string)
+	RecordReset(address string, replayed bool)
 }
 
 // Watcher follows the kernel log, and opens it again if that fails.
@@ -187,14 +189,15 @@ func (w *Watcher) handle(message Message) {
 				DeviceID: name, Time: message.Time, Code: message.Code, Source: device.SourceKernelLog, PID: message.PID, Replayed: message.Replayed,
 				GPUInstance: message.GPUInstance,
 			},
-			Count: message.Count, Fatal: message.Fatal, Injected: message.Injected,
+			Count: message.Count, Fatal: message.Fatal, Injected: message.Injected, RecoveryAction: message.RecoveryAction,
 		},
+		Device:       message.identity(),
 		UID:          uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "%s/%d/%s/%s", w.Boot.ID, message.Sequence, name, message.Code)).String(),
 		NextSequence: w.From,
 	}
 	message.nameVictim(&record.Error)
 	w.Sink.RecordKernelError(record)
-	if message.Recovered && !message.Replayed {
-		w.Sink.RecordReset(name)
+	if message.Recovered {
+		w.Sink.RecordReset(name, message.Replayed)
 	}
 }

@@ -30,7 +30,12 @@ type fakeSink struct {
 func (s *fakeSink) Known() <-chan struct{}             { return s.known }
 func (*fakeSink) HasGPU() bool                         { return true }
 func (s *fakeSink) SetKernelLogReadable(readable bool) { s.calls <- fmt.Sprint("readable ", readable) }
-func (s *fakeSink) RecordReset(address string)         { s.calls <- "reset " + address }
+
+func (s *fakeSink) RecordReset(address string, replayed bool) {
+	if !replayed {
+		s.calls <- "reset " + address
+	}
+}
 
 func (s *fakeSink) RecordKernelError(err *Error) {
 	s.uids = append(s.uids, err.UID)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
@@ -40,14 +41,21 @@ func (m *Monitor) clearFaults(selector inventory.Selector) (id string, err error
 	return d.snapshot.ID, nil
 }
 
-// RecordReset records that the device with an id or a PCI address has been reset.
-func (m *Monitor) RecordReset(name string) {
+// RecordReset records that the device with an id or a PCI address has been reset. If replayed is true, that was before the collector started.
+func (m *Monitor) RecordReset(name string, replayed bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if d := m.find(name); d != nil {
-		d.history.Reset()
-		d.updateVerdict(state.DeviceChange{})
+	m.unclaimed = slices.DeleteFunc(m.unclaimed, func(u unclaimedError) bool { return u.DeviceID == name })
+	d := m.find(name)
+	if d == nil {
+		return
 	}
+	if replayed {
+		d.history.ReplayReset()
+	} else {
+		d.history.Reset()
+	}
+	d.updateVerdict(state.DeviceChange{})
 }
 
 // ExpectReset records that a reset of the device with an id or a PCI address is about to be attempted.

@@ -3,8 +3,6 @@ package monitor
 import (
 	"cmp"
 	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -76,7 +74,7 @@ func (m *Monitor) recordUnmatched(b *burst, err device.Error) {
 	b.waiting = false
 	if b.fromDriver > b.recorded {
 		err.GPUInstance = b.instance
-		m.record(&health.CountedError{Error: err, Count: b.fromDriver - b.recorded}, "", 0)
+		m.record(&kernellog.Error{CountedError: health.CountedError{Error: err, Count: b.fromDriver - b.recorded}})
 		b.recorded = b.fromDriver
 	}
 }
@@ -97,16 +95,17 @@ func (m *Monitor) RecordKernelError(err *kernellog.Error) {
 		err.Count = max(0, b.fromKernel-b.recorded)
 		b.recorded += err.Count
 	}
-	m.record(&err.CountedError, err.UID, err.NextSequence)
+	m.record(err)
 }
 
 // record also accepts a count of 0: the kernel's record of an error that is counted already may show that it was fatal.
-func (m *Monitor) record(o *health.CountedError, uid string, nextSequence uint64) {
+func (m *Monitor) record(err *kernellog.Error) {
+	o := &err.CountedError
 	d := m.find(o.DeviceID)
 	if d == nil && m.settings.Runner.Filter.Excludes(o.DeviceID) {
 		return
 	}
-	e := &event.Event{Error: &o.Error, Count: o.Count, UID: uid}
+	e := &event.Event{Error: &o.Error, Count: o.Count, UID: err.UID}
 	var history *health.History
 	if d != nil {
 		e.DeviceLabel = d.label()
@@ -117,12 +116,12 @@ func (m *Monitor) record(o *health.CountedError, uid string, nextSequence uint64
 	}
 	wasWaiting := history != nil && history.AwaitsContainment()
 	m.settings.Assessor.RecordError(o, history)
-	change := state.DeviceChange{KernelLog: nextSequence}
+	change := state.DeviceChange{KernelLog: err.NextSequence}
 	if o.Count > 0 {
 		change.Events = []*event.Event{e}
 	}
 	if history == nil {
-		m.keepUnclaimed(o)
+		m.keepUnclaimed(unclaimedError{*o, err.Device})
 		m.settings.Record(change)
 		return
 	}
@@ -139,26 +138,4 @@ func (m *Monitor) record(o *health.CountedError, uid string, nextSequence uint64
 			d.updateVerdict(state.DeviceChange{})
 		})
 	}
-}
-
-func (m *Monitor) keepUnclaimed(o *health.CountedError) {
-	same := func(kept health.CountedError) bool {
-		return kept.DeviceID == o.DeviceID && kept.Code == o.Code && kept.Replayed == o.Replayed && kept.Fatal == o.Fatal
-	}
-	if o.AffectsVerdict() && !m.allListed() && !slices.ContainsFunc(m.unclaimed, same) {
-		m.unclaimed = append(m.unclaimed, *o)
-	}
-}
-
-// claimErrors gives a device the errors that came before it was listed. Their events have been sent already.
-func (m *Monitor) claimErrors(identity *device.Identity, history *health.History) {
-	m.unclaimed = slices.DeleteFunc(m.unclaimed, func(o health.CountedError) bool {
-		if !strings.EqualFold(o.DeviceID, identity.PCIAddress) {
-			return false
-		}
-		o.DeviceID = identity.ID
-		m.settings.Assessor.RecordError(&o, history)
-		history.EndContainmentWait()
-		return true
-	})
 }

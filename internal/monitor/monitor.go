@@ -16,6 +16,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads"
 )
@@ -26,6 +27,7 @@ type Settings struct {
 	Runner   runner.Settings
 	Backends []backend.Instance
 	Assessor *health.Assessor
+	Root     host.Root
 	// Workloads may be nil.
 	Workloads *workloads.Resolver
 	// Stored is the state of each device from before the collector started.
@@ -53,8 +55,8 @@ type Monitor struct {
 	// extraReadings holds what a generic backend adds to other backends' devices, by their ids.
 	extraReadings map[string]device.Readings
 	bursts        map[burstKey]*burst
-	// unclaimed holds one of each serious error of a device that no backend has listed yet.
-	unclaimed []health.CountedError
+	// unclaimed holds one of each error that matters for a device that no backend has listed yet.
+	unclaimed []unclaimedError
 	// running is the context of Run, for the work that the monitor starts itself.
 	running context.Context
 }
@@ -109,6 +111,9 @@ func (m *Monitor) closeKnownIfAllListed() {
 		return
 	}
 	close(m.known)
+	for i := range m.unclaimed {
+		m.addDeviceOf(&m.unclaimed[i])
+	}
 	var identities []device.Identity
 	for d := range m.devices {
 		identities = append(identities, d.snapshot.Identity)

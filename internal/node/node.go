@@ -96,7 +96,7 @@ func New(settings Settings) *Node {
 			Interval: settings.Interval, InitialDelay: settings.InitialDelay, Timeout: settings.Timeout, SilentAfter: settings.Health.SilentAfter,
 			Named: settings.Backends != nil, Filter: inventory.NewFilter(settings.Devices), Logger: settings.Logger, Problems: settings.Problems,
 		},
-		Backends: instances, Assessor: health.NewAssessor(settings.Health, formulas, settings.Boot.Time),
+		Root: settings.Root, Backends: instances, Assessor: health.NewAssessor(settings.Health, formulas, settings.Boot.Time),
 		Workloads: n.resolver, Record: func(state.DeviceChange) {},
 	}
 

@@ -120,8 +120,12 @@ func (r *record) afterReboot() *record {
 	if r.Event != nil {
 		return r
 	}
+	if d := r.Device; d != nil {
+		r.Device = &Device{Identity: d.Identity, Health: d.Health.AfterReboot()}
+		return r
+	}
 	t := r.Target
-	if t == nil || t.Registration != nil || strings.HasPrefix(t.ID, RecoveryPrefix) {
+	if t.Registration != nil || strings.HasPrefix(t.ID, RecoveryPrefix) {
 		return nil
 	}
 	t.Running = false

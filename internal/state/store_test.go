@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback"
 )
 
@@ -24,10 +25,12 @@ func TestRebootEndsTheJobsAndKeepsTheDecisions(t *testing.T) {
 	require.Len(t, targets, 1)
 	assert.Equal(t, []bool{true, true, false}, []bool{targets[0].Memory.Permanent, targets[0].Memory.Breaker.Tripped, targets[0].Running})
 	assert.Len(t, s.Queue().UIDs(), 2)
-	assert.Empty(t, s.Devices())
+	remembered := s.Devices()["GPU-1"]
+	assert.Equal(t, health.PersistentState{LinksUp: 18, Width: 16, Accepted: true}, remembered.Health, "links and lanes stay, and faults do not")
+	assert.Zero(t, remembered.Announced)
 	assert.Zero(t, s.KernelLog())
 	s.close()
-	assert.Len(t, stored.withPrefix("record."), 3)
+	assert.Len(t, stored.withPrefix("record."), 4)
 }
 
 func TestRebootClearsIdleAndQuietSettings(t *testing.T) {

@@ -24,7 +24,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display/points"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
@@ -46,7 +46,7 @@ type usersGateway struct {
 
 func (g *usersGateway) ConsumeMetrics(ctx context.Context, metrics pmetric.Metrics) error {
 	var ids []string
-	for metric, point := range display.Points(metrics.ResourceMetrics().At(metrics.ResourceMetrics().Len() - 1)) {
+	for metric, point := range points.All(metrics.ResourceMetrics().At(metrics.ResourceMetrics().Len() - 1)) {
 		if metric.Name() == "hw.gpu.memory.usage" {
 			g.longestDelay.Store(max(g.longestDelay.Load(), int64(time.Since(point.Timestamp().AsTime()))))
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display/points"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
@@ -61,11 +61,11 @@ func TestH100Golden(t *testing.T) {
 	r.stop()
 
 	var lines []string
-	for metric, point := range display.Points(r.LastBatch().ResourceMetrics().At(0)) {
+	for metric, point := range points.All(r.LastBatch().ResourceMetrics().At(0)) {
 		if _, ofDevice := point.Attributes().Get("hw.id"); !ofDevice {
 			continue
 		}
-		value := strconv.FormatFloat(display.Value(point), 'f', -1, 64)
+		value := strconv.FormatFloat(points.Value(point), 'f', -1, 64)
 		if metric.Name() == "hw.gpu.io" {
 			value = "(grows)"
 		}
@@ -125,11 +125,12 @@ func TestCallsPerCollection(t *testing.T) {
 	assert.Equal(t, []string{
 		"0 GetTemperature/0", "0 GetMarginTemperature", "0 GetUtilizationRates", "0 GetEncoderUtilization", "0 GetDecoderUtilization",
 		"0 GetClockInfo/0", "0 GetClockInfo/2", "0 GetCurrPcieLinkGeneration", "0 GetCurrPcieLinkWidth",
-		"0 GetCurrentClocksEventReasons", "0 GetMemoryInfo_v2", "0 GetComputeRunningProcesses", "0 GetGraphicsRunningProcesses", "0 GetMigMode",
+		"0 GetCurrentClocksEventReasons", "0 GetMemoryInfo_v2", "0 GetSramEccErrorStatus", "0 GetUnrepairableMemoryFlag_v1",
+		"0 GetRepairStatus", "0 GetGpuFabricInfo/3", "0 GetComputeRunningProcesses", "0 GetGraphicsRunningProcesses", "0 GetMigMode",
 	}, read, "a read must make only these calls, besides GetFieldValues and two GPM calls")
 
 	all := strings.Join(calls(), "\n") + "\n"
-	for _, once := range []string{"GetName", "GetMaxPcieLinkWidth", "Field/194", "GetFanSpeed", "Field/29", "Field/226"} {
+	for _, once := range []string{"GetName", "GetMaxPcieLinkWidth", "Field/194", "GetFanSpeed", "Field/29", "Field/226", "GetMaxClockInfo/0"} {
 		assert.Equal(t, 1, strings.Count(all, "0 "+once+"\n"), "%s is constant, unsupported or redundant", once)
 	}
 	assert.NotContains(t, all, "GetPcieThroughput", "this call is slow, because it sleeps")

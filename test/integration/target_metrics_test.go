@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display/points"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
@@ -26,7 +26,7 @@ func TestDeviceMetricsDoNotWaitForAConsumerThatBlocksOnTargets(t *testing.T) {
 	blocked := make(chan struct{})
 	block := sync.OnceFunc(func() { close(blocked) })
 	next, err := consumer.NewMetrics(func(ctx context.Context, metrics pmetric.Metrics) error {
-		for _, point := range display.Points(metrics.ResourceMetrics().At(metrics.ResourceMetrics().Len() - 1)) {
+		for _, point := range points.All(metrics.ResourceMetrics().At(metrics.ResourceMetrics().Len() - 1)) {
 			if id, ok := point.Attributes().Get("device_health.target.id"); ok && id.Str() == "job-100" {
 				block()
 				<-ctx.Done()

@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display/points"
 	"github.com/devicehealthreceiver/devicehealthreceiver/tools/measure"
 )
 
@@ -60,7 +60,7 @@ func splitByDevice(batch pmetric.Metrics) map[string]report {
 		// The other resource attributes name a process's program, container and job. Remove them, because the user shares the
 		// report.
 		resource.Resource().Attributes().RemoveIf(func(key string, _ pcommon.Value) bool { return key != "process.pid" })
-		for metric, point := range display.Points(resource) {
+		for metric, point := range points.All(resource) {
 			attributes := map[string]string{}
 			for _, set := range []pcommon.Map{resource.Resource().Attributes(), point.Attributes()} {
 				for key, value := range set.All() {
@@ -77,7 +77,7 @@ func splitByDevice(batch pmetric.Metrics) map[string]report {
 				r.info = attributes
 			}
 			series := measure.SeriesName(metric.Name(), attributes)
-			r.values[series] = display.Value(point)
+			r.values[series] = points.Value(point)
 			r.counters[series] = metric.Type() == pmetric.MetricTypeSum && metric.Sum().IsMonotonic()
 			reports[id] = r
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/drm"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/metal"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/nvswitch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl"
 )
 
@@ -126,6 +127,10 @@ func (c *Config) Create(settings backend.Settings) []backend.Instance {
 			instances = append(instances, backend.Instance{Description: e.description, Backend: b})
 		}
 	}
+	if c.CUDA.HasValue() {
+		// NVIDIA GPUs cannot work without their switches.
+		instances = append(instances, backend.Instance{Description: &nvswitch.Description, Backend: nvswitch.New(settings)})
+	}
 	return instances
 }
 
@@ -134,8 +139,8 @@ func Choices() string {
 	var names []string
 	for _, e := range new(Config).list() {
 		name := e.description.Name.String()
-		if e.description.Vendors != "" {
-			name += " (" + e.description.Vendors + ")"
+		if len(e.description.Vendors) > 0 {
+			name += " (" + strings.Join(e.description.Vendors, " and ") + ")"
 		}
 		names = append(names, name)
 	}
@@ -144,6 +149,9 @@ func Choices() string {
 
 // Describe returns a backend's description. It returns nil for the kernel log and the kubelet, which read no devices.
 func Describe(name device.Backend) *backend.Description {
+	if name == nvswitch.Description.Name {
+		return &nvswitch.Description
+	}
 	e, _ := new(Config).find(name.String())
 	return e.description
 }

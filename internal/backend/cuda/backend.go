@@ -17,7 +17,7 @@ import (
 // Description describes the backend.
 var Description = backend.Description{
 	Name:             device.BackendCUDA,
-	Vendors:          "NVIDIA",
+	Vendors:          []string{"NVIDIA"},
 	Kinds:            []device.Kind{device.KindGPU},
 	Formula:          func(c *health.Config) health.Formula { return health.GPUFormula(&c.Steps, &c.Weights.CUDA) },
 	ResettableDriver: inventory.NVIDIADriver,

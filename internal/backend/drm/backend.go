@@ -27,7 +27,7 @@ const drmClass = "sys/class/drm"
 // Description describes the backend.
 var Description = backend.Description{
 	Name:    device.BackendDRM,
-	Vendors: "AMD and Intel",
+	Vendors: []string{"AMD", "Intel"},
 	Kinds:   []device.Kind{device.KindGPU},
 	Formula: func(c *health.Config) health.Formula { return health.GPUFormula(&c.Steps, &c.Weights.DRM) },
 }

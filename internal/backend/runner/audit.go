@@ -50,21 +50,28 @@ func (w *worker) startBusCheck() {
 // setUnlisted stores the result of a check of the PCI bus, and reports whether it changes the next report.
 func (d *devices) setUnlisted(cards []health.Observation) bool {
 	changed := len(d.unlisted) > 0 || len(cards) > 0
-	var unidentified []*slot
-	for _, s := range d.slots {
-		if !s.identified && !s.hidden {
-			unidentified = append(unidentified, s)
-		}
-	}
 	d.unlisted = nil
-	switch {
-	case len(unidentified) == 0:
+	if len(d.unidentified()) == 0 {
 		d.unlisted = cards
-	case len(unidentified) == 1 && len(cards) == 1:
-		// The device that failed before it was identified is this card. With its address, the kernel's errors reach it.
-		unidentified[0].identity.PCIAddress = cards[0].PCIAddress
+	} else if len(cards) == 1 {
+		d.locateUnidentified(cards[0].PCIAddress)
 	}
 	return changed
+}
+
+func (d *devices) unidentified() []*slot {
+	return slices.DeleteFunc(slices.Clone(d.slots), func(s *slot) bool { return s.identified || s.hidden })
+}
+
+// locateUnidentified gives the address of a card that is not listed to the only device that failed before
+// it was identified, and reports whether there is such a device. With its address, the kernel's errors reach it.
+func (d *devices) locateUnidentified(address string) bool {
+	unidentified := d.unidentified()
+	if len(unidentified) != 1 || unidentified[0].identity.ID == "" {
+		return false
+	}
+	unidentified[0].identity.PCIAddress = address
+	return true
 }
 
 // devicesNeverFound returns a vanished device for each one that the configuration expects and nothing else accounts for.

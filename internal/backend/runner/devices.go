@@ -17,8 +17,8 @@ type devices struct {
 	slots []*slot
 	// missing holds the devices that were identified once and are in no slot now.
 	missing []knownDevice
-	// failedBefore is [Settings.FailedBefore], without the devices that have been found since.
-	failedBefore []device.Identity
+	// failedBefore holds [Settings.FailedBefore] and the devices given to [Runner.AddFailed], until they are found.
+	failedBefore []health.Observation
 	// unlisted is the last result of [backend.Auditor.UnlistedCards].
 	unlisted []health.Observation
 	// neverFound holds a placeholder for each device that expected_count asks for and that was never found.
@@ -42,11 +42,23 @@ func newDevices(instance backend.Instance, failedBefore []device.Identity) devic
 	if instance.Priority != backend.PriorityGeneric {
 		for _, identity := range failedBefore {
 			if identity.Backend == instance.Name {
-				d.failedBefore = append(d.failedBefore, identity)
+				d.addFailed(identity, "the device had failed, and the driver no longer lists it")
 			}
 		}
 	}
 	return d
+}
+
+func (d *devices) addFailed(identity device.Identity, detail string) {
+	d.failedBefore = append(d.failedBefore, health.Observation{Identity: identity, Outage: health.Outage{Reason: device.ReasonVanished, Detail: detail}})
+}
+
+// has reports whether any device, in any state, has the PCI address.
+func (d *devices) has(address string) bool {
+	hasAddress := func(o health.Observation) bool { return o.PCIAddress == address }
+	return slices.ContainsFunc(d.slots, func(s *slot) bool { return s.identity.PCIAddress == address }) ||
+		slices.ContainsFunc(d.missing, func(known knownDevice) bool { return known.identity.PCIAddress == address }) ||
+		slices.ContainsFunc(d.failedBefore, hasAddress) || slices.ContainsFunc(d.unlisted, hasAddress)
 }
 
 // slotKey finds a slot from one read to the next. One of its fields is set.
@@ -149,7 +161,7 @@ func (d *devices) vacate(s *slot) {
 func (d *devices) found(identity *device.Identity) {
 	d.everFound = true
 	d.missing = slices.DeleteFunc(d.missing, func(known knownDevice) bool { return known.identity.ID == identity.ID })
-	d.failedBefore = slices.DeleteFunc(d.failedBefore, func(failed device.Identity) bool {
+	d.failedBefore = slices.DeleteFunc(d.failedBefore, func(failed health.Observation) bool {
 		// Another device at the same address has replaced it.
 		return failed.ID == identity.ID || failed.PCIAddress == identity.PCIAddress
 	})
@@ -176,7 +188,7 @@ func (w *worker) forget(id string) {
 	d.missing = slices.DeleteFunc(d.missing, func(known knownDevice) bool {
 		return known.identity.ID == id && d.explainer.ExplainMissing(&known.identity).Reason == device.ReasonVanished
 	})
-	d.failedBefore = slices.DeleteFunc(d.failedBefore, func(failed device.Identity) bool { return failed.ID == id })
+	d.failedBefore = slices.DeleteFunc(d.failedBefore, func(failed health.Observation) bool { return failed.ID == id })
 	d.unlisted = slices.DeleteFunc(d.unlisted, func(card health.Observation) bool { return card.ID == id })
 	if count() < before {
 		w.ReadNow()

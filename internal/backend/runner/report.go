@@ -78,12 +78,12 @@ func (w *worker) addUnlistedDevices(list *deviceList, complete bool) {
 	for _, card := range slices.Concat(d.unlisted, d.neverFound) {
 		list.addUnread(&knownDevice{identity: card.Identity}, cmp.Or(problem, card.Outage))
 	}
-	for _, identity := range d.failedBefore {
+	for _, failed := range d.failedBefore {
 		outage := problem
 		if complete && problem.Reason == device.ReasonNone {
-			outage = health.Outage{Reason: device.ReasonVanished, Detail: "the device had failed, and the driver no longer lists it"}
+			outage = failed.Outage
 		}
-		list.addUnread(&knownDevice{identity: identity}, outage)
+		list.addUnread(&knownDevice{identity: failed.Identity}, outage)
 	}
 
 	if len(list.observations) == listed {

@@ -119,6 +119,22 @@ func (r *Runner) ReadNow(name device.Backend) {
 	}
 }
 
+// AddFailed reports a device that its driver does not list, until the driver does. The detail says why
+// it is missing. Like [Runner.ReadNow], it may be called by a [Sink].
+func (r *Runner) AddFailed(identity device.Identity, detail string) {
+	for _, w := range r.workers {
+		if w.description.Name != identity.Backend {
+			continue
+		}
+		w.mu.Lock()
+		if !w.devices.has(identity.PCIAddress) && !w.devices.locateUnidentified(identity.PCIAddress) {
+			w.devices.addFailed(identity, detail)
+		}
+		w.mu.Unlock()
+		w.ReadNow()
+	}
+}
+
 // Forget stops reporting a device that has vanished. It does nothing to a device that is present.
 func (r *Runner) Forget(id string) {
 	for _, w := range r.workers {

@@ -101,7 +101,7 @@ func (w *worker) presence() (Presence, health.Outage) {
 	case unidentified >= 0:
 		name := w.devices.slots[unidentified].source.Name
 		return Down, health.Outage{Reason: device.ReasonNotRead, Detail: name + " cannot be identified: its driver may be hung"}
-	case unused && !w.settings.Named:
+	case unused && (!w.settings.Named || w.description.Implied):
 		return Absent, failure
 	case failure.Reason != device.ReasonNone:
 		return Down, failure

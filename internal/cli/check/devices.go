@@ -14,7 +14,7 @@ import (
 
 // Criteria selects devices and sets limits in addition to their verdicts. A nil limit is not checked.
 type Criteria struct {
-	// Selectors selects the devices to check. Empty means every GPU.
+	// Selectors selects the devices to check. Empty means every GPU, switch and port.
 	Selectors []inventory.Selector
 
 	MinScore, MaxTemperature *float64
@@ -32,9 +32,12 @@ func (c *Criteria) Devices(host *client.Devices) []Finding {
 			findings = append(findings, f)
 		}
 	}
+	supporting, problems := c.checkSupportingDevices(host, selected)
+	findings = append(findings, problems...)
 	if len(findings) > 0 {
 		return findings
 	}
+	selected = append(selected, supporting...)
 	if s := selected[0]; len(selected) == 1 {
 		return []Finding{findingf(Fit, "%s is %s", display.DeviceName(&s.Identity), s.Fault.State)}
 	}
@@ -42,6 +45,17 @@ func (c *Criteria) Devices(host *client.Devices) []Finding {
 		return []Finding{findingf(Fit, "%d devices can run work, but %s", len(selected), describeVerdict(selected[i]))}
 	}
 	return []Finding{findingf(Fit, "%d devices are ok", len(selected))}
+}
+
+func (c *Criteria) checkSupportingDevices(host *client.Devices, selected []*device.Snapshot) ([]*device.Snapshot, []Finding) {
+	supporting, problems := c.supportingDevices(host, selected)
+	verdictOnly := Criteria{Strict: c.Strict}
+	for _, s := range supporting {
+		if f := verdictOnly.checkDevice(host, s); f.Outcome != Fit {
+			problems = append(problems, f)
+		}
+	}
+	return supporting, problems
 }
 
 func describeVerdict(s *device.Snapshot) string {
@@ -73,8 +87,11 @@ func (c *Criteria) checkDevice(host *client.Devices, s *device.Snapshot) Finding
 	return Finding{}
 }
 
-// Best returns the id of the best device that meets the criteria, or "" if no device does.
+// Best returns the id of the best device that meets the criteria, or "" if no device does or a switch has failed.
 func (c *Criteria) Best(host *client.Devices) string {
+	if slices.ContainsFunc(host.Devices, func(s device.Snapshot) bool { return s.Kind == device.KindSwitch && stopsEveryJob(&s) }) {
+		return ""
+	}
 	selected, _ := c.selectDevices(host)
 	// A GPU that is split into MIG instances cannot run work itself.
 	hasInstances := map[string]bool{}

@@ -9,14 +9,16 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
-// selectDevices returns the devices to check. It also returns an Unknown finding
+// selectDevices returns the devices that must meet the criteria. It also returns an Unknown finding
 // for each reason why that list may be incomplete.
 func (c *Criteria) selectDevices(host *client.Devices) (selected []*device.Snapshot, unknowns []Finding) {
 	selectors := c.Selectors
-	if len(selectors) == 0 {
+	readsOnlyPorts := !slices.ContainsFunc(host.Backends, func(b client.Backend) bool { return reads(b, device.KindGPU) }) &&
+		slices.ContainsFunc(host.Devices, func(s device.Snapshot) bool { return s.Kind == device.KindPort })
+	if len(selectors) == 0 && !readsOnlyPorts {
 		selectors = []inventory.Selector{inventory.AllGPUs}
 	}
-	backendProblems := unreadableBackends(host)
+	backendProblems := unreadableBackends(host, device.KindGPU)
 	for _, selector := range selectors {
 		found, err := selector.Select(host.Devices)
 		switch {
@@ -35,6 +37,37 @@ func (c *Criteria) selectDevices(host *client.Devices) (selected []*device.Snaps
 		selected = appendUnique(selected, migInstancesOf(host, selected)...)
 	}
 	return selected, unknowns
+}
+
+// supportingDevices returns the devices that work needs besides the selected ones. Only their verdicts are checked. By default
+// these are the switches and ports. If the user names devices, they are only those whose fault stops every job on the host.
+func (c *Criteria) supportingDevices(host *client.Devices, selected []*device.Snapshot) (supporting []*device.Snapshot, unknowns []Finding) {
+	byDefault := len(c.Selectors) == 0
+	for i := range host.Devices {
+		s := &host.Devices[i]
+		isNetwork := s.Kind == device.KindSwitch || s.Kind == device.KindPort
+		if ((byDefault && isNetwork) || stopsEveryJob(s)) && !slices.Contains(selected, s) {
+			supporting = append(supporting, s)
+		}
+	}
+	if byDefault {
+		unknowns = unreadableBackends(host, device.KindPort)
+	}
+	return supporting, unknowns
+}
+
+func stopsEveryJob(s *device.Snapshot) bool {
+	switch s.Fault.Reason {
+	case device.ReasonVanished, device.ReasonFabricNotReady, device.ReasonFabricUnhealthy:
+		return s.Kind != device.KindPort && s.Parent == ""
+	default:
+		return s.Kind == device.KindSwitch && s.Fault.State == device.StateFailed
+	}
+}
+
+func reads(b client.Backend, kind device.Kind) bool {
+	description := backends.Describe(b.Name)
+	return description != nil && slices.Contains(description.Kinds, kind)
 }
 
 func migInstancesOf(host *client.Devices, gpus []*device.Snapshot) []*device.Snapshot {
@@ -57,11 +90,11 @@ func appendUnique[T comparable](to []T, items ...T) []T {
 	return to
 }
 
-// unreadableBackends returns a finding for each backend that may have GPUs but cannot list them.
-func unreadableBackends(host *client.Devices) (findings []Finding) {
+// unreadableBackends returns a finding for each backend that may have devices of a kind but cannot list them.
+func unreadableBackends(host *client.Devices, kind device.Kind) (findings []Finding) {
 	for _, b := range host.Backends {
-		switch description := backends.Describe(b.Name); {
-		case description == nil, !slices.Contains(description.Kinds, device.KindGPU):
+		switch {
+		case !reads(b, kind):
 		case b.Down():
 			findings = append(findings, findingf(Unknown, "the %s backend is down: %s", b.Name, b.Why()))
 		case b.Starting && host.Problem(client.ProblemSlowDriver) != nil:

@@ -6,12 +6,16 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
 // DeviceName returns the name of a device for a message: "GPU 3 (GPU-uuid)", or only the id if it has no index.
 func DeviceName(identity *device.Identity) string {
 	if index := gpuIndex(identity); index != "" {
 		return fmt.Sprintf("GPU %s (%s)", index, identity.ID)
+	}
+	if identity.Kind == device.KindSwitch || identity.Kind == device.KindPort {
+		return inventory.Label(identity)
 	}
 	return identity.ID
 }

@@ -7,6 +7,8 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pmetric"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display/points"
 )
 
 // metricsRow holds the values of one device from a batch of metrics. A missing number is nil.
@@ -73,7 +75,7 @@ func metricsTable(metrics pmetric.Metrics) string {
 	var heading string
 	for _, resource := range metrics.ResourceMetrics().All() {
 		resourceAttributes := resource.Resource().Attributes()
-		for metric, point := range Points(resource) {
+		for metric, point := range points.All(resource) {
 			id := attribute(point.Attributes(), "hw.id")
 			if id == "" {
 				continue
@@ -82,7 +84,7 @@ func metricsTable(metrics pmetric.Metrics) string {
 				rows[id] = &metricsRow{id: id, name: attribute(resourceAttributes, "process.executable.name")}
 				heading = formatTime(point.Timestamp()) + simulatedLabel(resource.Resource()) + "  " + attribute(resourceAttributes, "host.name")
 			}
-			rows[id].addPoint(metric.Name(), point.Attributes(), Value(point))
+			rows[id].addPoint(metric.Name(), point.Attributes(), points.Value(point))
 		}
 	}
 	if len(rows) == 0 {

@@ -239,7 +239,16 @@
   clears: reset
   codes:
     79: GPU has fallen off the PCIe bus
+    amd_lost: GPU has fallen off the PCIe bus
     amd_reset_failed: GPU reset failed
+
+- name: start_failed
+  kind: uncorrected
+  state: failed
+  action: inspect
+  clears: reset
+  codes:
+    driver_start_failed: Driver could not start the device
 
 - name: host_failure
   kind: uncorrected

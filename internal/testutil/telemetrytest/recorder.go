@@ -17,7 +17,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display/points"
 	"github.com/devicehealthreceiver/devicehealthreceiver/tools/measure"
 )
 
@@ -88,7 +88,7 @@ func (*Recorder) Capabilities() consumer.Capabilities { return consumer.Capabili
 func (r *Recorder) ConsumeMetrics(_ context.Context, metrics pmetric.Metrics) error {
 	batch := map[string]Device{}
 	for _, resource := range metrics.ResourceMetrics().All() {
-		for metric, point := range display.Points(resource) {
+		for metric, point := range points.All(resource) {
 			attributes := stringMap(point.Attributes())
 			id := attributes["hw.id"]
 			if pid, ok := resource.Resource().Attributes().Get("process.pid"); ok && !strings.HasPrefix(id, "process-") {
@@ -103,7 +103,7 @@ func (r *Recorder) ConsumeMetrics(_ context.Context, metrics pmetric.Metrics) er
 			if _, twice := batch[id].Values[series]; twice {
 				r.tb.Errorf("%s of %q appears twice in one batch", series, id)
 			}
-			batch[id].Values[series] = display.Value(point)
+			batch[id].Values[series] = points.Value(point)
 			batch[id].Starts[series] = point.StartTimestamp().AsTime()
 		}
 	}

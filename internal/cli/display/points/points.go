@@ -1,4 +1,5 @@
-package display
+// Package points reads the data points of metrics.
+package points
 
 import (
 	"iter"
@@ -6,8 +7,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 )
 
-// Points yields every gauge and sum point of a resource, with its metric.
-func Points(resource pmetric.ResourceMetrics) iter.Seq2[pmetric.Metric, pmetric.NumberDataPoint] {
+// All yields every gauge and sum point of a resource, with its metric.
+func All(resource pmetric.ResourceMetrics) iter.Seq2[pmetric.Metric, pmetric.NumberDataPoint] {
 	return func(yield func(pmetric.Metric, pmetric.NumberDataPoint) bool) {
 		for _, scope := range resource.ScopeMetrics().All() {
 			for _, metric := range scope.Metrics().All() {

@@ -1,0 +1,75 @@
+package monitor
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
+)
+
+// maxUnclaimed is far more than a real host needs. It limits the devices and the memory that a file of invented records can cause.
+const maxUnclaimed = 256
+
+// unclaimedError is an error of a device that no backend has listed. Its event has been sent already.
+type unclaimedError struct {
+	health.CountedError
+	// device is what the kernel log shows of the device. It may be zero.
+	device device.Identity
+}
+
+// keepUnclaimed keeps an error until its device is listed, if that can still happen.
+func (m *Monitor) keepUnclaimed(u unclaimedError) {
+	same := func(kept unclaimedError) bool {
+		return kept.DeviceID == u.DeviceID && kept.Code == u.Code && kept.Replayed == u.Replayed && kept.Fatal == u.Fatal
+	}
+	switch {
+	case !u.AffectsVerdict() && u.device.Kind != device.KindSwitch:
+	case len(m.unclaimed) >= maxUnclaimed, slices.ContainsFunc(m.unclaimed, same):
+	case !m.allListed(), m.addDeviceOf(&u):
+		m.unclaimed = append(m.unclaimed, u)
+	}
+}
+
+// addDeviceOf has a backend report the device of an error, if the error shows that there is such a device. It reports whether it does.
+func (m *Monitor) addDeviceOf(u *unclaimedError) bool {
+	for i, b := range m.backends {
+		if !slices.Contains(b.description.Kinds, u.device.Kind) || !slices.Contains(b.description.Vendors, u.device.Vendor) || len(b.devices) >= maxUnclaimed {
+			continue
+		}
+		if adopter, ok := m.settings.Backends[i].Backend.(backend.Adopter); ok {
+			adopter.Adopt(u.device.PCIAddress)
+			m.ReadNow(b.description.Name)
+			return true
+		}
+		if health.ShowsAbsence(u.Code) && u.State == device.StateFailed && b.couldNotStart(u.device.PCIAddress) {
+			identity := u.device
+			identity.Backend = b.description.Name
+			m.AddFailed(identity, health.ErrorText(u.Code, u.Meaning))
+			return true
+		}
+	}
+	return false
+}
+
+// couldNotStart reports whether a card that the backend does not list is still out of service. A card that has
+// a driver may have been repaired and be hidden from the collector, unless that driver says that it has no device.
+func (b *trackedBackend) couldNotStart(address string) bool {
+	driver := inventory.PCIDeviceAt(b.monitor.settings.Root, address).Driver()
+	return driver == "" || (driver == b.description.ResettableDriver && b.state.Problem == device.ReasonVanished)
+}
+
+// claimErrors gives a device the errors that came before it was listed.
+func (m *Monitor) claimErrors(identity *device.Identity, history *health.History) {
+	m.unclaimed = slices.DeleteFunc(m.unclaimed, func(u unclaimedError) bool {
+		if !strings.EqualFold(u.DeviceID, identity.PCIAddress) {
+			return false
+		}
+		u.DeviceID = identity.ID
+		m.settings.Assessor.RecordError(&u.CountedError, history)
+		history.EndContainmentWait()
+		return true
+	})
+}
