@@ -1,4 +1,5 @@
-# These classes are model-labelled: a language model assigned them from NVIDIA's Xid catalogue and the Linux drivers' messages.
+# These classes are model-labelled: a language model assigned them from NVIDIA's Xid catalogue and nverror.h, and from
+# the Linux drivers' messages.
 #
 # state is the verdict after one error. fatal names the class that applies instead when the kernel log marks the error as fatal.
 # reason, if it is given, replaces device_error as the reason of the verdict.
@@ -15,6 +16,8 @@
     31: GPU page fault in a program
     32: Corrupted command stream from a program
     69: Invalid use of the graphics engine by a program
+    80: Commands from a program failed their checksum
+    108: Access through NVLink to an address that the other GPU has not mapped
     137: NVLink access without permission by a program
     amd_page_fault: GPU page fault in a program
     amd_soft_recovery: Job cancelled after a timeout
@@ -30,6 +33,7 @@
   codes:
     43: Program stopped by the driver
     45: Driver cleanup after a program failed or was killed
+    174: Program killed by the driver
 
 - name: out_of_memory
   kind: application
@@ -58,7 +62,49 @@
   clears: at_once
   codes:
     8: GPU work timed out
+    39: Copy engine error
+    40: Copy engine error
+    41: Copy engine error
+    47: Video encoder error
+    60: Security engine error
+    65: Video encoder error
     68: Video decoder error
+    70: Copy engine error
+    71: Copy engine error
+    72: Copy engine error
+    73: Video encoder error
+    75: Copy engine error
+    76: Copy engine error
+    77: Copy engine error
+    82: JPEG decoder error
+    83: Video decoder error
+    84: Video decoder error
+    85: Copy engine error
+    86: Optical flow engine error
+    88: Video decoder error
+    89: Video decoder error
+    96: Video decoder error
+    97: Video decoder error
+    98: Video decoder error
+    99: JPEG decoder error
+    100: JPEG decoder error
+    101: JPEG decoder error
+    102: JPEG decoder error
+    103: JPEG decoder error
+    104: JPEG decoder error
+    105: JPEG decoder error
+    126: Copy engine error
+    127: Copy engine error
+    128: Copy engine error
+    129: Copy engine error
+    130: Copy engine error
+    131: Copy engine error
+    132: Copy engine error
+    133: Copy engine error
+    134: Copy engine error
+    135: Copy engine error
+    139: Optical flow engine error
+    142: Video encoder error
     amd_ring_timeout: Job timed out on a GPU queue
     gpu_restart: GPU restarted by macOS
     intel_gpu_hang: GPU engine hang
@@ -70,8 +116,17 @@
   action: none
   clears: at_once
   codes:
+    37: Request that the firmware does not implement
     38: Driver firmware error
     44: GPU fault during a context switch
+    66: Forbidden register access by the driver
+    67: Request from the driver rejected by the firmware
+    78: Virtual GPU could not start
+    141: Error in the fast path for submitting work
+    152: Memory access error in the deep learning accelerator
+    153: Deep learning accelerator timed out
+    166: NVLink traffic before encryption was set up
+    170: Error on an encrypted NVLink
 
 - name: corrected_error
   kind: corrected
@@ -80,6 +135,7 @@
   clears: at_once
   codes:
     121: Corrected errors on the link between CPU and GPU
+    176: Corrected PCIe errors
     amd_ras_correctable: Corrected GPU hardware error
     apei_corrected: Corrected hardware error reported by firmware
     ecc_corrected: Corrected memory error count increased
@@ -111,8 +167,14 @@
   clears: at_once
   codes:
     93: InfoROM write limit exceeded
+    106: Test message from the management controller
+    107: Test message from the management controller
     154: Recovery action requested by the driver has changed
     157: Faulty GPU unit could not be retired
+    162: Power smoothing is on again
+    163: Power smoothing has switched off
+    164: Power smoothing circuit is nearly worn out
+    165: Power smoothing circuit is worn out
     171: Details of an uncorrectable error in device memory
     172: Details of an uncorrectable error in on-chip memory
     amd_ras_aca: GPU hardware events logged
@@ -154,6 +216,7 @@
   codes:
     63: Faulty memory row or page will be replaced at the next reset
     156: Faulty GPU unit will be retired at the next reset
+    160: Faulty memory channel will be retired at the next reset
 
 - name: worn_memory
   kind: informational
@@ -161,6 +224,8 @@
   action: inspect
   clears: reset
   codes:
+    161: Faulty memory channel could not be retired
+    168: Less memory is usable because of errors in a protected region
     amd_bad_page_threshold: Limit of retired memory pages reached
 
 # NVIDIA advises a reset for Xid 109, but a program can cause it, and the GPU often runs the next program normally. Repeated
@@ -181,7 +246,6 @@
   clears: quiet
   codes:
     54: Auxiliary power cable supplies no power
-    74: NVLink error
     apei_uncorrected: Uncorrected hardware error reported by firmware
     intel_hardware_error: Uncorrected GPU hardware error
     mce_uncorrected: Uncorrected processor error
@@ -212,7 +276,6 @@
   action: reset_device
   clears: reset
   codes:
-    gpu_unavailable: GPU marked as unavailable by the driver
     46: GPU stopped processing
     62: Internal microcontroller halted
     110: GPU security fault
@@ -222,7 +285,12 @@
     143: GPU initialization failed
     155: NVLink error reported by software
     158: Fatal GPU timeout
+    159: Request over the link between CPU and GPU failed
+    167: Fatal PCIe timeout
+    169: Security microcontroller halted
+    175: GPU system processor timed out because of a memory error
     amd_wedged: GPU marked as unusable by the driver
+    gpu_unavailable: GPU marked as unavailable by the driver
     intel_fatal_error: Fatal GPU hardware error
     intel_wedged: GPU marked as unusable by the driver
 
@@ -231,6 +299,9 @@
   state: failed
   action: reset_device
   clears: reset
+  codes:
+    74: NVLink error
+    173: Link between CPU and GPU failed
 
 - name: reboot_required
   kind: uncorrected
