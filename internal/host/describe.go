@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -34,10 +35,11 @@ func (r Root) Describe(ctx context.Context, pid int32, known device.Process) (de
 // Each pattern is for one element of a cgroup's path, as the cgroupfs and the systemd drivers write it.
 var (
 	// CRI-O's monitor process, in crio-conmon-ID, is not part of the container.
-	containerElement = regexp.MustCompile(`^(?:(?:docker|cri-containerd|crio|libpod|nerdctl)-|.*:(?:cri-containerd|crio|docker):)?([0-9a-f]{64})(?:\.scope)?$`)
+	containerElement = regexp.MustCompile(`^(?:(?:docker|cri-containerd|crio|libpod|libpod-payload|nerdctl)-|.*:(?:cri-containerd|crio|docker):)?([0-9a-f]{64})(?:\.scope)?$`)
 	// A static pod's uid is a hash with no dashes.
 	podElement = regexp.MustCompile(`(?:^|-)pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})(?:$|\.slice)`)
-	jobElement = regexp.MustCompile(`^job_(\d+)$`)
+	// From version 26.05, Slurm names a job's cgroup by the job's SLUID, which is "s" and 13 digits in base 32.
+	jobElement = regexp.MustCompile(`^(?:job_(\d+)|(s[0-9A-Z]{13}))$`)
 )
 
 func (r Root) owner(pid int32) device.Owner {
@@ -48,26 +50,41 @@ func (r Root) owner(pid int32) device.Owner {
 	return OwnerOf(slices.Compact(groups)...)
 }
 
-// OwnerOf returns the container, pod and Slurm job that the paths of a process's cgroups name. It
-// returns the outermost of each, because a workload can give any name to the cgroups below its own.
+// OwnerOf returns the container, pod and Slurm job that the paths of a process's cgroups name.
 func OwnerOf(groups ...string) (owner device.Owner) {
-	find := func(found *string, pattern *regexp.Regexp, element string) {
-		if *found == "" {
-			if match := pattern.FindStringSubmatch(element); match != nil {
-				*found = match[1]
-			}
-		}
-	}
 	for _, group := range groups {
-		underSlurm := false
-		for element := range strings.SplitSeq(group, "/") {
-			find(&owner.ContainerID, containerElement, element)
-			find(&owner.PodUID, podElement, element)
-			if underSlurm {
-				find(&owner.SlurmJobID, jobElement, element)
-			}
-			underSlurm = underSlurm || strings.Contains(element, "slurm")
+		found := ownerInPath(group)
+		if owner.PodUID == "" && (found.PodUID != "" || owner.ContainerID == "") {
+			owner.PodUID = found.PodUID
+			owner.ContainerID = found.ContainerID
 		}
+		owner.SlurmJobID = cmp.Or(owner.SlurmJobID, found.SlurmJobID)
+	}
+	return owner
+}
+
+// ownerInPath returns the outermost of each, because a workload can give any name to the cgroups below its own.
+// In a pod the container is the pod's own, even if the whole node runs in a container.
+func ownerInPath(group string) (owner device.Owner) {
+	find := func(found *string, pattern *regexp.Regexp, element string) bool {
+		if *found != "" {
+			return false
+		}
+		if match := pattern.FindStringSubmatch(element); match != nil {
+			*found = cmp.Or(match[1:]...)
+		}
+		return *found != ""
+	}
+	underSlurm := false
+	for element := range strings.SplitSeq(group, "/") {
+		if find(&owner.PodUID, podElement, element) {
+			owner.ContainerID = ""
+		}
+		find(&owner.ContainerID, containerElement, element)
+		if underSlurm {
+			find(&owner.SlurmJobID, jobElement, element)
+		}
+		underSlurm = underSlurm || strings.Contains(element, "slurm")
 	}
 	owner.PodUID = strings.ReplaceAll(owner.PodUID, "_", "-")
 	return owner

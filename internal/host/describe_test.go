@@ -29,12 +29,22 @@ func TestOwnerComesFromTheCgroup(t *testing.T) {
 		"0::/../../kubepods-besteffort-pod" + systemdPod + ".slice/cri-containerd-" + id + ".scope": inPod,
 		"0::/kubepods/pod" + other[:32] + "/" + id:                                                  {ContainerID: id, PodUID: other[:32]},
 
-		"4:devices:/slurm/uid_1000/job_8812/step_0/task_0":                     {SlurmJobID: "8812"},
-		"4:freezer:/slurm_node7/uid_1000/job_8812/step_batch":                  {SlurmJobID: "8812"},
-		"0::/system.slice/slurmstepd.scope/job_8812/step_0/user/task_0/job_77": {SlurmJobID: "8812"},
-		"0::/user.slice/user-1000.slice/job_8812":                              {},
-		"0::/system.slice/podman.service":                                      {},
-		"":                                                                     {},
+		// A Podman quadlet, a node that is itself a container, and Docker inside a pod.
+		"0::/system.slice/train.service/libpod-payload-" + id:                                                    container,
+		"0::/system.slice/docker-" + other + ".scope/kubelet.slice" + slice + "/cri-containerd-" + id + ".scope": inPod,
+		"5:rdma:/docker/" + other + "\n4:cpu:/docker/" + other + "/kubepods/pod" + pod + "/" + id:                inPod,
+		"0::/docker/" + other + slice + "/crio-conmon-" + id + ".scope":                                          {PodUID: pod},
+		"0::" + slice + "/cri-containerd-" + id + ".scope/docker/" + other:                                       inPod,
+		"0::" + slice + "/cri-containerd-" + id + ".scope/kubepods/pod" + other[:32] + "/" + other:               inPod,
+
+		"0::/system.slice/slurmstepd.scope/s7B2M0QZ4XW900/step_batch/user/task_0": {SlurmJobID: "s7B2M0QZ4XW900"},
+		"0::/system.slice/slurmstepd.scope/system":                                {},
+		"4:devices:/slurm/uid_1000/job_8812/step_0/task_0":                        {SlurmJobID: "8812"},
+		"4:freezer:/slurm_node7/uid_1000/job_8812/step_batch":                     {SlurmJobID: "8812"},
+		"0::/system.slice/slurmstepd.scope/job_8812/step_0/user/task_0/job_77":    {SlurmJobID: "8812"},
+		"0::/user.slice/user-1000.slice/job_8812":                                 {},
+		"0::/system.slice/podman.service":                                         {},
+		"":                                                                        {},
 	} {
 		root := Root(telemetrytest.Tree(t, t.TempDir(), map[string]string{"proc/7/cgroup": cgroup + "\n"}))
 		assert.Equal(t, want, root.owner(7), cgroup)
