@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,17 +31,18 @@ func TestChartGrantsOnlyRequestedPrivileges(t *testing.T) {
 	const state = "/var/lib/devicehealth"
 	const pods = "/var/lib/kubelet/pod-resources"
 	for values, want := range map[string][]string{
-		"{}":                            {"hostPID", state, pods},
-		"otlp: {endpoint: gateway:1}":   {"hostPID", state, pods},
-		"privileges: {mig: true}":       {"hostPID", "SYS_ADMIN", state, pods},
-		"privileges: {kernelLog: true}": {"hostPID", "privileged", state, pods},
-		"prometheus: {enabled: true, podMonitor: {enabled: true, labels: {release: '1'}}}": {"hostPID", "port", state, pods},
-		"hostPaths: {kubelet: /var/lib/k0s/kubelet/, socket: /run/health}":                 {"hostPID", state, "/run/health", "/var/lib/k0s/kubelet/pod-resources"},
-		"{privileges: {hostPID: false, podResources: false}, hostPaths: {state: ''}}":      nil,
+		"{}":                             {"hostPID", "privileged", state, pods},
+		"otlp: {endpoint: gateway:1}":    {"hostPID", "privileged", state, pods},
+		"privileges: {kernelLog: false}": {"hostPID", state, pods},
+		"privileges: {kernelLog: false, mig: true}":                                                     {"hostPID", "SYS_ADMIN", state, pods},
+		"prometheus: {enabled: true, podMonitor: {enabled: true, labels: {release: '1'}}}":              {"hostPID", "privileged", "port", state, pods},
+		"hostPaths: {kubelet: /var/lib/k0s/kubelet/, socket: /run/health}":                              {"hostPID", "privileged", state, "/run/health", "/var/lib/k0s/kubelet/pod-resources"},
+		"{privileges: {hostPID: false, podResources: false, kernelLog: false}, hostPaths: {state: ''}}": nil,
 	} {
 		succeed(t, helm(t, "lint --strict", values))
 		manifests := succeed(t, helm(t, "template", values))
 		assert.NotContains(t, manifests, "nvidia.com/gpu")
+		assert.Equal(t, slices.Contains(want, "privileged"), strings.Contains(manifests, "kernel_log: {enabled: true}"), values)
 		p := newPod(t, image, manifests)
 		succeed(t, p.validateCommand(p.Containers[0]))
 		assert.ElementsMatch(t, want, p.privileges(), values)

@@ -19,7 +19,7 @@ prometheus:
     enabled: false
     labels: {}
 
-# The container runs as root with no capabilities, because root owns the kubelet's socket and the hostPath volumes.
+# The container runs as root, because root owns the kubelet's socket and the hostPath volumes.
 # It has no token for the Kubernetes API, and no access to the host's network.
 privileges:
   # NVML and the kernel report the host's pids. Without hostPID, processes on GPUs cannot be identified.
@@ -27,12 +27,12 @@ privileges:
   hostPID: true
   # Mounts the directory of the kubelet's pod-resources socket, to report which pod has which GPU.
   podResources: true
-  # Adds CAP_SYS_ADMIN, which the NVIDIA container toolkit requires to make every MIG instance visible.
+  # Makes every MIG instance visible. The NVIDIA container toolkit requires CAP_SYS_ADMIN for that, so this adds it.
   mig: false
-  # Makes the container privileged, which is the only way for a pod to open /dev/kmsg. Without it, NVIDIA's
-  # Xid errors still arrive through NVML, but these are not detected: NVSwitch errors (SXids), AMD and Intel GPU
-  # errors in the kernel log, machine checks and out-of-memory kills.
-  kernelLog: false
+  # Makes the container privileged, which is the only way for a pod to open /dev/kmsg. With false, the container has no
+  # capabilities, and these are not detected: the Xids that NVML can miss (79, 119 and 120), errors from before the pod
+  # started, failed driver starts, the log's NVSwitch, PCIe, AMD and Intel errors, machine checks and out-of-memory kills.
+  kernelLog: true
 
 hostPaths:
   kubelet: /var/lib/kubelet
