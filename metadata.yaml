@@ -148,6 +148,14 @@ attributes:
     description: The driver's current index for the GPU.
     type: int
     requirement_level: conditionally_required
+  device_health.link_layer:
+    description: The link layer of an RDMA port, as the kernel names it.
+    type: string
+    requirement_level: conditionally_required
+  device_health.nearest_gpu:
+    description: The PCI address of the GPU with the shortest PCIe path to an RDMA port.
+    type: string
+    requirement_level: conditionally_required
   device_health.nvlink.number:
     description: The number of the link.
     type: int
@@ -246,9 +254,9 @@ attributes:
     requirement_level: required
   hardware.error.type:
     name_override: error.type
-    description: "`corrected` and `uncorrected` count ECC errors. `driver` counts errors that the driver or the kernel reported, such as Xids. `restart` counts the times that macOS restarted the GPU."
+    description: "`corrected` and `uncorrected` count ECC errors. `driver` counts errors that the driver or the kernel reported, such as Xids. `restart` counts the times that macOS restarted the GPU. The others are the counters of an RDMA port."
     type: string
-    enum: [corrected, uncorrected, driver, restart]
+    enum: [corrected, uncorrected, driver, restart, link_down, link_recovery, symbol, link_integrity, buffer_overrun, receive, transmit_discard]
     requirement_level: required
   hw.driver_version:
     description: The driver's version.
@@ -260,7 +268,7 @@ attributes:
     enum: [general, encoder, decoder]
     requirement_level: required
   hw.id:
-    description: "The device: `GPU-<uuid>`, `MIG-<uuid>`, a PCI address, `cpu`, `process-<pid>`, or a name from its backend."
+    description: "The device: `GPU-<uuid>`, `MIG-<uuid>`, a PCI address, `rdma-<PCI address>-<port>`, `cpu`, `process-<pid>`, or a name from its backend."
     type: string
     requirement_level: required
   hw.limit_type:
@@ -270,6 +278,10 @@ attributes:
     requirement_level: required
   hw.model:
     description: The model.
+    type: string
+    requirement_level: conditionally_required
+  hw.name:
+    description: The name of an RDMA port, such as `mlx5_0:1`. A reboot may change it.
     type: string
     requirement_level: conditionally_required
   hw.parent:
@@ -347,7 +359,7 @@ attributes:
     enum: [corrected, uncorrected]
     requirement_level: required
   network.io.direction:
-    description: The direction, from the GPU's side.
+    description: The direction, from the device's side.
     type: string
     enum: [transmit, receive]
     requirement_level: required
@@ -558,7 +570,7 @@ metrics:
     description: Always 1. The attributes identify the device.
     unit: "{device}"
     gauge: {value_type: int}
-    attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.driver_version, device_health.pci.address, device_health.index, hw.parent]
+    attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.driver_version, device_health.pci.address, device_health.index, hw.parent, hw.name, device_health.link_layer, device_health.nearest_gpu]
   device_health.nvlink.bit_error_rate:
     enabled: true
     stability: development
@@ -691,6 +703,13 @@ metrics:
     stability: development
     description: Maximum PCIe lanes of the GPU in this slot.
     unit: "{lane}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
+  device_health.port.link.up:
+    enabled: false
+    stability: development
+    description: 1 if the RDMA port has a physical link, even if it is not active.
+    unit: "{status}"
     gauge: {value_type: int}
     attributes: [hw.id]
   device_health.power.limit:
@@ -1013,6 +1032,35 @@ metrics:
     unit: "1"
     gauge: {value_type: double}
     attributes: [hw.id, hw.gpu.task]
+  hw.network.bandwidth.limit:
+    enabled: true
+    stability: development
+    description: The rate of the RDMA port's link.
+    extended_documentation: Absent while the port is not active.
+    unit: By/s
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id]
+  hw.network.io:
+    enabled: true
+    stability: development
+    description: Traffic over the RDMA port.
+    unit: By
+    sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
+    attributes: [hw.id, network.io.direction]
+  hw.network.packets:
+    enabled: true
+    stability: development
+    description: Packets over the RDMA port.
+    unit: "{packet}"
+    sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
+    attributes: [hw.id, network.io.direction]
+  hw.network.up:
+    enabled: true
+    stability: development
+    description: 1 if the RDMA port is active.
+    unit: "1"
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id]
   hw.power:
     enabled: true
     stability: development

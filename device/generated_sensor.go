@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchfabric_statefabric_statusfabric_health_maskfabric_health_summaryopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchfabric_statefabric_statusfabric_health_maskfabric_health_summaryport_activeport_link_upport_rateport_transmitport_receiveport_transmit_packetsport_receive_packetsport_link_downsport_recoveriesport_symbol_errorsport_integrity_errorsport_buffer_overrunsport_receive_errorsport_transmit_discardsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
-var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 422, 432, 443, 449, 468, 487, 506, 523, 534, 546, 561, 574, 587, 600, 613, 630, 644, 662, 677, 688, 699, 711, 727, 745, 763, 782, 791, 798, 812, 832, 844, 859, 878, 888, 902, 915, 927, 939, 957, 973, 982, 996, 1006, 1021, 1046, 1076, 1101, 1131, 1142, 1158, 1175, 1191, 1209, 1222, 1230, 1253, 1278, 1295, 1311, 1334, 1359, 1382, 1405, 1424, 1446, 1464, 1479, 1489, 1501, 1516, 1530, 1550, 1572, 1589, 1610, 1633, 1657, 1680, 1700, 1731, 1759, 1776, 1788, 1801, 1819, 1840, 1856, 1871, 1891, 1910, 1935, 1953, 1973, 1995, 2004, 2019, 2039, 2061, 2074, 2089, 2103, 2117, 2124, 2133, 2137}
+var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 422, 432, 443, 449, 468, 487, 506, 523, 534, 546, 561, 574, 587, 600, 613, 630, 644, 662, 677, 688, 699, 711, 727, 745, 763, 782, 791, 798, 812, 832, 844, 859, 878, 888, 902, 915, 927, 939, 957, 973, 982, 996, 1006, 1021, 1046, 1076, 1101, 1131, 1142, 1158, 1175, 1191, 1209, 1222, 1230, 1253, 1278, 1295, 1311, 1334, 1359, 1382, 1405, 1424, 1446, 1464, 1479, 1489, 1501, 1516, 1530, 1550, 1572, 1589, 1610, 1633, 1657, 1680, 1700, 1731, 1759, 1776, 1788, 1801, 1819, 1840, 1851, 1863, 1872, 1885, 1897, 1918, 1938, 1953, 1968, 1986, 2007, 2027, 2046, 2068, 2084, 2099, 2119, 2138, 2163, 2181, 2201, 2223, 2232, 2247, 2267, 2289, 2302, 2317, 2331, 2345, 2352, 2361, 2365}
 
-const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchfabric_statefabric_statusfabric_health_maskfabric_health_summaryopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchfabric_statefabric_statusfabric_health_maskfabric_health_summaryport_activeport_link_upport_rateport_transmitport_receiveport_transmit_packetsport_receive_packetsport_link_downsport_recoveriesport_symbol_errorsport_integrity_errorsport_buffer_overrunsport_receive_errorsport_transmit_discardsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
 func (i Sensor) String() string {
 	if i >= Sensor(len(_SensorIndex)-1) {
@@ -126,28 +126,42 @@ func _SensorNoOp() {
 	_ = x[FabricStatus-(99)]
 	_ = x[FabricHealthMask-(100)]
 	_ = x[FabricHealthSummary-(101)]
-	_ = x[OpenCLAvailable-(102)]
-	_ = x[OpenCLCompiler-(103)]
-	_ = x[OpenCLGlobalMemory-(104)]
-	_ = x[OpenCLLocalMemory-(105)]
-	_ = x[OpenCLLargestAllocation-(106)]
-	_ = x[OpenCLClockLimit-(107)]
-	_ = x[OpenCLComputeUnits-(108)]
-	_ = x[OpenCLEstimatedFLOPS-(109)]
-	_ = x[CPUClock-(110)]
-	_ = x[CPUClockLimit-(111)]
-	_ = x[CPUUserUtilization-(112)]
-	_ = x[CPUSystemUtilization-(113)]
-	_ = x[CPUUserTime-(114)]
-	_ = x[CPUSystemTime-(115)]
-	_ = x[MemoryPrivate-(116)]
-	_ = x[MemoryVirtual-(117)]
-	_ = x[Threads-(118)]
-	_ = x[GCCycles-(119)]
-	_ = x[Heap-(120)]
+	_ = x[PortActive-(102)]
+	_ = x[PortLinkUp-(103)]
+	_ = x[PortRate-(104)]
+	_ = x[PortTransmit-(105)]
+	_ = x[PortReceive-(106)]
+	_ = x[PortTransmitPackets-(107)]
+	_ = x[PortReceivePackets-(108)]
+	_ = x[PortLinkDowns-(109)]
+	_ = x[PortRecoveries-(110)]
+	_ = x[PortSymbolErrors-(111)]
+	_ = x[PortIntegrityErrors-(112)]
+	_ = x[PortBufferOverruns-(113)]
+	_ = x[PortReceiveErrors-(114)]
+	_ = x[PortTransmitDiscards-(115)]
+	_ = x[OpenCLAvailable-(116)]
+	_ = x[OpenCLCompiler-(117)]
+	_ = x[OpenCLGlobalMemory-(118)]
+	_ = x[OpenCLLocalMemory-(119)]
+	_ = x[OpenCLLargestAllocation-(120)]
+	_ = x[OpenCLClockLimit-(121)]
+	_ = x[OpenCLComputeUnits-(122)]
+	_ = x[OpenCLEstimatedFLOPS-(123)]
+	_ = x[CPUClock-(124)]
+	_ = x[CPUClockLimit-(125)]
+	_ = x[CPUUserUtilization-(126)]
+	_ = x[CPUSystemUtilization-(127)]
+	_ = x[CPUUserTime-(128)]
+	_ = x[CPUSystemTime-(129)]
+	_ = x[MemoryPrivate-(130)]
+	_ = x[MemoryVirtual-(131)]
+	_ = x[Threads-(132)]
+	_ = x[GCCycles-(133)]
+	_ = x[Heap-(134)]
 }
 
-var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, MemoryMarginOperatingLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, GraphicsActivity, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, GraphicsClockLimit, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, SRAMThresholdExceeded, MemoryUnrepairable, ChannelRepairPending, TPCRepairPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, NVLinkIntegrityErrors, NVLinkFailedRecoveries, NVLinkEffectiveErrors, NVLinkSymbolErrors, NVLinkEffectiveBitErrorRate, NVLinkSymbolBitErrorRate, NVLinksToSwitch, FabricState, FabricStatus, FabricHealthMask, FabricHealthSummary, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
+var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, MemoryMarginOperatingLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, GraphicsActivity, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, GraphicsClockLimit, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, SRAMThresholdExceeded, MemoryUnrepairable, ChannelRepairPending, TPCRepairPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, NVLinkIntegrityErrors, NVLinkFailedRecoveries, NVLinkEffectiveErrors, NVLinkSymbolErrors, NVLinkEffectiveBitErrorRate, NVLinkSymbolBitErrorRate, NVLinksToSwitch, FabricState, FabricStatus, FabricHealthMask, FabricHealthSummary, PortActive, PortLinkUp, PortRate, PortTransmit, PortReceive, PortTransmitPackets, PortReceivePackets, PortLinkDowns, PortRecoveries, PortSymbolErrors, PortIntegrityErrors, PortBufferOverruns, PortReceiveErrors, PortTransmitDiscards, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
 
 var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[0:11]:      Temperature,
@@ -252,25 +266,39 @@ var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[1788:1801]: FabricStatus,
 	_SensorName[1801:1819]: FabricHealthMask,
 	_SensorName[1819:1840]: FabricHealthSummary,
-	_SensorName[1840:1856]: OpenCLAvailable,
-	_SensorName[1856:1871]: OpenCLCompiler,
-	_SensorName[1871:1891]: OpenCLGlobalMemory,
-	_SensorName[1891:1910]: OpenCLLocalMemory,
-	_SensorName[1910:1935]: OpenCLLargestAllocation,
-	_SensorName[1935:1953]: OpenCLClockLimit,
-	_SensorName[1953:1973]: OpenCLComputeUnits,
-	_SensorName[1973:1995]: OpenCLEstimatedFLOPS,
-	_SensorName[1995:2004]: CPUClock,
-	_SensorName[2004:2019]: CPUClockLimit,
-	_SensorName[2019:2039]: CPUUserUtilization,
-	_SensorName[2039:2061]: CPUSystemUtilization,
-	_SensorName[2061:2074]: CPUUserTime,
-	_SensorName[2074:2089]: CPUSystemTime,
-	_SensorName[2089:2103]: MemoryPrivate,
-	_SensorName[2103:2117]: MemoryVirtual,
-	_SensorName[2117:2124]: Threads,
-	_SensorName[2124:2133]: GCCycles,
-	_SensorName[2133:2137]: Heap,
+	_SensorName[1840:1851]: PortActive,
+	_SensorName[1851:1863]: PortLinkUp,
+	_SensorName[1863:1872]: PortRate,
+	_SensorName[1872:1885]: PortTransmit,
+	_SensorName[1885:1897]: PortReceive,
+	_SensorName[1897:1918]: PortTransmitPackets,
+	_SensorName[1918:1938]: PortReceivePackets,
+	_SensorName[1938:1953]: PortLinkDowns,
+	_SensorName[1953:1968]: PortRecoveries,
+	_SensorName[1968:1986]: PortSymbolErrors,
+	_SensorName[1986:2007]: PortIntegrityErrors,
+	_SensorName[2007:2027]: PortBufferOverruns,
+	_SensorName[2027:2046]: PortReceiveErrors,
+	_SensorName[2046:2068]: PortTransmitDiscards,
+	_SensorName[2068:2084]: OpenCLAvailable,
+	_SensorName[2084:2099]: OpenCLCompiler,
+	_SensorName[2099:2119]: OpenCLGlobalMemory,
+	_SensorName[2119:2138]: OpenCLLocalMemory,
+	_SensorName[2138:2163]: OpenCLLargestAllocation,
+	_SensorName[2163:2181]: OpenCLClockLimit,
+	_SensorName[2181:2201]: OpenCLComputeUnits,
+	_SensorName[2201:2223]: OpenCLEstimatedFLOPS,
+	_SensorName[2223:2232]: CPUClock,
+	_SensorName[2232:2247]: CPUClockLimit,
+	_SensorName[2247:2267]: CPUUserUtilization,
+	_SensorName[2267:2289]: CPUSystemUtilization,
+	_SensorName[2289:2302]: CPUUserTime,
+	_SensorName[2302:2317]: CPUSystemTime,
+	_SensorName[2317:2331]: MemoryPrivate,
+	_SensorName[2331:2345]: MemoryVirtual,
+	_SensorName[2345:2352]: Threads,
+	_SensorName[2352:2361]: GCCycles,
+	_SensorName[2361:2365]: Heap,
 }
 
 var _SensorLowerNameToValueMap = map[string]Sensor{
@@ -376,25 +404,39 @@ var _SensorLowerNameToValueMap = map[string]Sensor{
 	_SensorLowerName[1788:1801]: FabricStatus,
 	_SensorLowerName[1801:1819]: FabricHealthMask,
 	_SensorLowerName[1819:1840]: FabricHealthSummary,
-	_SensorLowerName[1840:1856]: OpenCLAvailable,
-	_SensorLowerName[1856:1871]: OpenCLCompiler,
-	_SensorLowerName[1871:1891]: OpenCLGlobalMemory,
-	_SensorLowerName[1891:1910]: OpenCLLocalMemory,
-	_SensorLowerName[1910:1935]: OpenCLLargestAllocation,
-	_SensorLowerName[1935:1953]: OpenCLClockLimit,
-	_SensorLowerName[1953:1973]: OpenCLComputeUnits,
-	_SensorLowerName[1973:1995]: OpenCLEstimatedFLOPS,
-	_SensorLowerName[1995:2004]: CPUClock,
-	_SensorLowerName[2004:2019]: CPUClockLimit,
-	_SensorLowerName[2019:2039]: CPUUserUtilization,
-	_SensorLowerName[2039:2061]: CPUSystemUtilization,
-	_SensorLowerName[2061:2074]: CPUUserTime,
-	_SensorLowerName[2074:2089]: CPUSystemTime,
-	_SensorLowerName[2089:2103]: MemoryPrivate,
-	_SensorLowerName[2103:2117]: MemoryVirtual,
-	_SensorLowerName[2117:2124]: Threads,
-	_SensorLowerName[2124:2133]: GCCycles,
-	_SensorLowerName[2133:2137]: Heap,
+	_SensorLowerName[1840:1851]: PortActive,
+	_SensorLowerName[1851:1863]: PortLinkUp,
+	_SensorLowerName[1863:1872]: PortRate,
+	_SensorLowerName[1872:1885]: PortTransmit,
+	_SensorLowerName[1885:1897]: PortReceive,
+	_SensorLowerName[1897:1918]: PortTransmitPackets,
+	_SensorLowerName[1918:1938]: PortReceivePackets,
+	_SensorLowerName[1938:1953]: PortLinkDowns,
+	_SensorLowerName[1953:1968]: PortRecoveries,
+	_SensorLowerName[1968:1986]: PortSymbolErrors,
+	_SensorLowerName[1986:2007]: PortIntegrityErrors,
+	_SensorLowerName[2007:2027]: PortBufferOverruns,
+	_SensorLowerName[2027:2046]: PortReceiveErrors,
+	_SensorLowerName[2046:2068]: PortTransmitDiscards,
+	_SensorLowerName[2068:2084]: OpenCLAvailable,
+	_SensorLowerName[2084:2099]: OpenCLCompiler,
+	_SensorLowerName[2099:2119]: OpenCLGlobalMemory,
+	_SensorLowerName[2119:2138]: OpenCLLocalMemory,
+	_SensorLowerName[2138:2163]: OpenCLLargestAllocation,
+	_SensorLowerName[2163:2181]: OpenCLClockLimit,
+	_SensorLowerName[2181:2201]: OpenCLComputeUnits,
+	_SensorLowerName[2201:2223]: OpenCLEstimatedFLOPS,
+	_SensorLowerName[2223:2232]: CPUClock,
+	_SensorLowerName[2232:2247]: CPUClockLimit,
+	_SensorLowerName[2247:2267]: CPUUserUtilization,
+	_SensorLowerName[2267:2289]: CPUSystemUtilization,
+	_SensorLowerName[2289:2302]: CPUUserTime,
+	_SensorLowerName[2302:2317]: CPUSystemTime,
+	_SensorLowerName[2317:2331]: MemoryPrivate,
+	_SensorLowerName[2331:2345]: MemoryVirtual,
+	_SensorLowerName[2345:2352]: Threads,
+	_SensorLowerName[2352:2361]: GCCycles,
+	_SensorLowerName[2361:2365]: Heap,
 }
 
 var _SensorNames = []string{
@@ -500,25 +542,39 @@ var _SensorNames = []string{
 	_SensorName[1788:1801],
 	_SensorName[1801:1819],
 	_SensorName[1819:1840],
-	_SensorName[1840:1856],
-	_SensorName[1856:1871],
-	_SensorName[1871:1891],
-	_SensorName[1891:1910],
-	_SensorName[1910:1935],
-	_SensorName[1935:1953],
-	_SensorName[1953:1973],
-	_SensorName[1973:1995],
-	_SensorName[1995:2004],
-	_SensorName[2004:2019],
-	_SensorName[2019:2039],
-	_SensorName[2039:2061],
-	_SensorName[2061:2074],
-	_SensorName[2074:2089],
-	_SensorName[2089:2103],
-	_SensorName[2103:2117],
-	_SensorName[2117:2124],
-	_SensorName[2124:2133],
-	_SensorName[2133:2137],
+	_SensorName[1840:1851],
+	_SensorName[1851:1863],
+	_SensorName[1863:1872],
+	_SensorName[1872:1885],
+	_SensorName[1885:1897],
+	_SensorName[1897:1918],
+	_SensorName[1918:1938],
+	_SensorName[1938:1953],
+	_SensorName[1953:1968],
+	_SensorName[1968:1986],
+	_SensorName[1986:2007],
+	_SensorName[2007:2027],
+	_SensorName[2027:2046],
+	_SensorName[2046:2068],
+	_SensorName[2068:2084],
+	_SensorName[2084:2099],
+	_SensorName[2099:2119],
+	_SensorName[2119:2138],
+	_SensorName[2138:2163],
+	_SensorName[2163:2181],
+	_SensorName[2181:2201],
+	_SensorName[2201:2223],
+	_SensorName[2223:2232],
+	_SensorName[2232:2247],
+	_SensorName[2247:2267],
+	_SensorName[2267:2289],
+	_SensorName[2289:2302],
+	_SensorName[2302:2317],
+	_SensorName[2317:2331],
+	_SensorName[2331:2345],
+	_SensorName[2345:2352],
+	_SensorName[2352:2361],
+	_SensorName[2361:2365],
 }
 
 // SensorString retrieves an enum value from the enum constants string name.

@@ -40,11 +40,12 @@ const (
 // Identity holds the properties of a device that do not change while it is attached.
 type Identity struct {
 	// ID is stable across restarts and re-enumeration. It is "GPU-<uuid>" or "MIG-<uuid>" for NVIDIA, the PCI address
-	// for other GPUs, "cpu" for the host's processors, and "process-<pid>" for a process.
+	// for other GPUs and for switches, "rdma-<PCI address>-<port>" for a port, "cpu" for the host's
+	// processors, and "process-<pid>" for a process.
 	ID      string  `json:"id"`
 	Kind    Kind    `json:"kind"`
 	Backend Backend `json:"backend"`
-	// Name is the model of a device, or the executable name of a process.
+	// Name is the model of a device, the name of a port such as "mlx5_0:1", or the executable name of a process.
 	Name       string `json:"name,omitempty"`
 	Vendor     string `json:"vendor,omitempty"`
 	Driver     string `json:"driver,omitempty"`
@@ -61,6 +62,12 @@ type Identity struct {
 	GPUInstance GPUInstance `json:"-"`
 	// Integrated is true for a GPU in the same package as the processor, which therefore shares its heat.
 	Integrated bool `json:"integrated,omitempty"`
+
+	// Model, LinkLayer and NearestGPU are set only for a port. Model is that of its card, and
+	// NearestGPU is the PCI address of the GPU with the shortest PCIe path to that card.
+	Model      string `json:"model,omitempty"`
+	LinkLayer  string `json:"link_layer,omitempty"`
+	NearestGPU string `json:"nearest_gpu,omitempty"`
 
 	// The remaining fields are set only for a process.
 	PID     int       `json:"pid,omitempty"`
@@ -84,14 +91,20 @@ func GPUInstanceOf(number int64) GPUInstance {
 	return GPUInstance{Number: uint8(number), Known: true}
 }
 
-// Is reports whether name is the device's id, its PCI address, or its index as an NVIDIA GPU. Letter case is
-// ignored.
+// Is reports whether name is the device's id, its PCI address, its index as an NVIDIA GPU, or
+// the name of a port or of the port's card. Letter case is ignored.
 func (i *Identity) Is(name string) bool {
 	if strings.EqualFold(name, i.ID) {
 		return true
 	}
 	if i.Backend == BackendCUDA && i.Index >= 0 && name == strconv.Itoa(i.Index) {
 		return true
+	}
+	if i.Kind == KindPort && i.Name != "" {
+		card, _, _ := strings.Cut(i.Name, ":")
+		if strings.EqualFold(name, i.Name) || strings.EqualFold(name, card) {
+			return true
+		}
 	}
 	// nvidia-smi writes the PCI domain with eight digits, and lspci omits a domain of 0.
 	address := i.PCIAddress

@@ -151,6 +151,23 @@ const (
 	FabricHealthMask
 	FabricHealthSummary
 
+	// PortActive is whether an RDMA port can carry traffic. PortLinkUp is whether it has a physical link.
+	PortActive
+	PortLinkUp
+	// PortRate is in bytes per second.
+	PortRate
+	PortTransmit
+	PortReceive
+	PortTransmitPackets
+	PortReceivePackets
+	PortLinkDowns
+	PortRecoveries
+	PortSymbolErrors
+	PortIntegrityErrors
+	PortBufferOverruns
+	PortReceiveErrors
+	PortTransmitDiscards
+
 	// The OpenCL sensors are the capabilities that OpenCL reports for a device.
 	OpenCLAvailable         // opencl_available
 	OpenCLCompiler          // opencl_compiler

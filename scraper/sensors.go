@@ -173,7 +173,21 @@ var linkRecorders = &recorderTable{
 }
 
 var networkRecorders = &recorderTable{
-	device.DriverErrors: metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeNetwork, md.AttributeHardwareErrorTypeDriver),
+	device.PortActive:           metric0((*mb).RecordHwNetworkUpDataPoint),
+	device.PortLinkUp:           metric0((*mb).RecordDeviceHealthPortLinkUpDataPoint),
+	device.PortRate:             metric0((*mb).RecordHwNetworkBandwidthLimitDataPoint),
+	device.PortTransmit:         metric1((*mb).RecordHwNetworkIoDataPoint, md.AttributeNetworkIoDirectionTransmit),
+	device.PortReceive:          metric1((*mb).RecordHwNetworkIoDataPoint, md.AttributeNetworkIoDirectionReceive),
+	device.PortTransmitPackets:  metric1((*mb).RecordHwNetworkPacketsDataPoint, md.AttributeNetworkIoDirectionTransmit),
+	device.PortReceivePackets:   metric1((*mb).RecordHwNetworkPacketsDataPoint, md.AttributeNetworkIoDirectionReceive),
+	device.PortLinkDowns:        metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeNetwork, md.AttributeHardwareErrorTypeLinkDown),
+	device.PortRecoveries:       metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeNetwork, md.AttributeHardwareErrorTypeLinkRecovery),
+	device.PortSymbolErrors:     metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeNetwork, md.AttributeHardwareErrorTypeSymbol),
+	device.PortIntegrityErrors:  metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeNetwork, md.AttributeHardwareErrorTypeLinkIntegrity),
+	device.PortBufferOverruns:   metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeNetwork, md.AttributeHardwareErrorTypeBufferOverrun),
+	device.PortReceiveErrors:    metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeNetwork, md.AttributeHardwareErrorTypeReceive),
+	device.PortTransmitDiscards: metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeNetwork, md.AttributeHardwareErrorTypeTransmitDiscard),
+	device.DriverErrors:         metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeNetwork, md.AttributeHardwareErrorTypeDriver),
 }
 
 var cpuRecorders = &recorderTable{

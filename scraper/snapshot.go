@@ -18,7 +18,13 @@ func (m *Metrics) recordSnapshot(s *device.Snapshot) {
 		m.recordReadings(pointContext{builder: m.builder, at: at, id: s.ID, link: int64(link.Number)}, link.Readings, linkRecorders)
 	}
 	m.startAt(m.created)
-	m.recordScore(at, s)
+	if s.RejectedReadings > 0 {
+		m.builder.RecordDeviceHealthRejectedReadingsDataPoint(at, int64(s.RejectedReadings), s.ID)
+	}
+	// The score is for placing work, and no work is placed on a port.
+	if s.Kind != device.KindPort {
+		m.recordScore(at, s)
+	}
 	if s.Kind != device.KindProcess {
 		m.recordVerdict(at, s)
 		m.recordInfo(at, &s.Identity)
@@ -45,9 +51,6 @@ func (m *Metrics) recordScore(at pcommon.Timestamp, s *device.Snapshot) {
 	for _, status := range device.StatusValues() {
 		m.builder.RecordDeviceHealthStatusDataPoint(at, boolToInt(status == s.Status), s.ID, metadata.MapAttributeDeviceHealthStatus[status.String()])
 	}
-	if s.RejectedReadings > 0 {
-		m.builder.RecordDeviceHealthRejectedReadingsDataPoint(at, int64(s.RejectedReadings), s.ID)
-	}
 }
 
 func (m *Metrics) recordVerdict(at pcommon.Timestamp, s *device.Snapshot) {
@@ -69,7 +72,14 @@ func (m *Metrics) recordVerdict(at pcommon.Timestamp, s *device.Snapshot) {
 func (m *Metrics) recordInfo(at pcommon.Timestamp, identity *device.Identity) {
 	options := make(optionalAttributes[metadata.MetricAttributeOption], 0, 5)
 	options.add(identity.Vendor, metadata.WithHwVendorMetricAttribute)
-	options.add(identity.Name, metadata.WithHwModelMetricAttribute)
+	if identity.Kind == device.KindPort {
+		options.add(identity.Name, metadata.WithHwNameMetricAttribute)
+		options.add(identity.Model, metadata.WithHwModelMetricAttribute)
+		options.add(identity.LinkLayer, metadata.WithDeviceHealthLinkLayerMetricAttribute)
+		options.add(identity.NearestGPU, metadata.WithDeviceHealthNearestGpuMetricAttribute)
+	} else {
+		options.add(identity.Name, metadata.WithHwModelMetricAttribute)
+	}
 	options.add(identity.Driver, metadata.WithHwDriverVersionMetricAttribute)
 	options.add(identity.PCIAddress, metadata.WithDeviceHealthPciAddressMetricAttribute)
 	options.add(identity.Parent, metadata.WithHwParentMetricAttribute)

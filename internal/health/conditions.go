@@ -25,6 +25,7 @@ var conditions = []condition{
 	{reason: device.ReasonResetRequired, minReads: 1, test: driverRequests(device.ReasonResetRequired)},
 	{reason: device.ReasonMemoryWorn, minReads: 1, test: memoryWorn},
 	{reason: device.ReasonFabricUnhealthy, minReads: 1, test: fabricUnhealthy},
+	{reason: device.ReasonPortDown, minReads: 1, test: portDown},
 	{reason: device.ReasonDrainRequired, minReads: 1, test: driverRequests(device.ReasonDrainRequired)},
 	{reason: device.ReasonPowerBrake, minReads: 1, test: flagIsSet(device.PowerBrake)},
 	{reason: device.ReasonOverheating, minReads: 3, test: overheating},
@@ -39,6 +40,9 @@ var conditions = []condition{
 	{reason: device.ReasonLinkErrors, minReads: 1, test: linkRecoveryFailed},
 	{reason: device.ReasonLinkErrors, minReads: 3, test: nvlinkErrors, toleratesGap: true},
 	{reason: device.ReasonLinkErrors, minReads: 3, test: pcieReplays, toleratesGap: true},
+	{reason: device.ReasonPortFlapping, minReads: 1, test: portFlapping},
+	{reason: device.ReasonPortSlow, minReads: 1, test: portSlow},
+	{reason: device.ReasonLinkErrors, minReads: 1, test: portErrors},
 	{reason: device.ReasonPCIeNarrow, minReads: 3, test: pcieNarrow},
 	{reason: device.ReasonRecoveryRequested, minReads: 1, test: driverRequests(device.ReasonRecoveryRequested)},
 	{reason: device.ReasonRowRemapPending, minReads: 1, test: flagIsSet(device.RowRemapPending)},
@@ -58,11 +62,17 @@ type evidence struct {
 
 // rate returns how fast a counter rose since the previous read, per second.
 func (e *evidence) rate(sensor device.Sensor) (perSecond float64, known bool) {
-	counter := e.history.counters[counterKey{sensor, wholeDevice}]
-	if !counter.readAt.Equal(e.Time) || counter.interval <= 0 {
+	counter, known := e.counter(sensor)
+	if !known {
 		return 0, false
 	}
 	return counter.increase / counter.interval.Seconds(), true
+}
+
+// counter reports false unless this read and an earlier one have the counter.
+func (e *evidence) counter(sensor device.Sensor) (counter counterState, known bool) {
+	counter = e.history.counters[counterKey{sensor, wholeDevice}]
+	return counter, counter.readAt.Equal(e.Time) && counter.interval > 0
 }
 
 // finding is the result of a condition's test. With the zero value, the readings that the test
@@ -95,6 +105,9 @@ type streak struct {
 
 func (a *Assessor) testConditions(s *device.Snapshot, history *History) {
 	e := &evidence{Snapshot: s, history: history, limits: &a.config.Limits, hostIsStarting: s.Time.Sub(a.booted) < a.config.Limits.BootGrace}
+	if s.Kind == device.KindPort {
+		e.trackPort()
+	}
 	if history.streaks == nil {
 		history.streaks = make([]streak, len(conditions))
 	}

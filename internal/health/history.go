@@ -19,6 +19,7 @@ type History struct {
 	// streaks has one entry for each condition, from the first successful read.
 	streaks []streak
 	nvlinks nvlinkTracker
+	port    portTracker
 
 	failedReads      int
 	rejectedReadings uint64

@@ -23,6 +23,12 @@ type Limits struct {
 	// ThermalSlowdownClock is a share of the maximum clock, and ThermalSlowdownFor is how long heat may keep the clock below it.
 	ThermalSlowdownClock float64       `mapstructure:"thermal_slowdown_clock"`
 	ThermalSlowdownFor   time.Duration `mapstructure:"thermal_slowdown_for"`
+	// PortLinkDowns and PortSymbolErrors are per hour, and PortRecoveries is per minute.
+	PortLinkDowns    int     `mapstructure:"port_link_downs"`
+	PortSymbolErrors float64 `mapstructure:"port_symbol_errors"`
+	PortRecoveries   float64 `mapstructure:"port_recoveries"`
+	// PortQuietFor is how long a port stays degraded after its last link errors.
+	PortQuietFor time.Duration `mapstructure:"port_quiet_for"`
 }
 
 var defaultLimits = Limits{
@@ -34,6 +40,10 @@ var defaultLimits = Limits{
 	MemoryTemperature:    95,
 	ThermalSlowdownClock: 0.75,
 	ThermalSlowdownFor:   5 * time.Minute,
+	PortLinkDowns:        3,
+	PortSymbolErrors:     120,
+	PortRecoveries:       5,
+	PortQuietFor:         10 * time.Minute,
 }
 
 // Validate implements the Collector's configuration check.
@@ -47,5 +57,9 @@ func (l *Limits) Validate() error {
 		validate.Range("memory_temperature", l.MemoryTemperature, 30, 200),
 		validate.Range("thermal_slowdown_clock", l.ThermalSlowdownClock, 0, 1),
 		validate.OptionalDuration("thermal_slowdown_for", l.ThermalSlowdownFor),
+		validate.Range("port_link_downs", l.PortLinkDowns, 1, 1000),
+		validate.Range("port_symbol_errors", l.PortSymbolErrors, 0, 1e12),
+		validate.Range("port_recoveries", l.PortRecoveries, 0, 1e12),
+		validate.Duration("port_quiet_for", l.PortQuietFor),
 	)
 }

@@ -22,8 +22,10 @@ type PersistentState struct {
 	LinksDisabled float64 `json:"links_off,omitempty"`
 	LinksLost     float64 `json:"links_lost,omitempty"`
 	MIG           bool    `json:"mig,omitempty"`
-	// Accepted is true if an operator has accepted that the device may have fewer lanes or links than its siblings.
+	// Accepted is true if an operator has accepted that the device may have fewer lanes or links, or a lower rate, than its siblings.
 	Accepted bool `json:"own_slot,omitempty"`
+
+	Port PortState `json:"port,omitzero"`
 }
 
 // Latch is a verdict that an error caused, and that stays after the error.
@@ -49,7 +51,10 @@ func (state *PersistentState) Failed() bool {
 
 // AfterReboot returns the part of the state that is still valid after a reboot: what the device has had, and so should have again.
 func (state *PersistentState) AfterReboot() PersistentState {
-	return PersistentState{LinksUp: state.LinksUp, LinksDisabled: state.LinksDisabled, Width: state.Width, MIG: state.MIG, Accepted: state.Accepted}
+	return PersistentState{
+		LinksUp: state.LinksUp, LinksDisabled: state.LinksDisabled, Width: state.Width, MIG: state.MIG, Accepted: state.Accepted,
+		Port: PortState{WasActive: state.Port.WasActive, Rate: state.Port.Rate},
+	}
 }
 
 // ForgetSlot is for a device that has moved to another slot, where it may rightly have fewer lanes and links.
@@ -150,6 +155,7 @@ func (h *History) Clear() {
 	h.Reset()
 	h.recoveryCause = causeCleared
 	h.state = PersistentState{ResetIndicators: h.state.ResetIndicators, MIG: h.state.MIG, Accepted: true}
+	h.port = portTracker{}
 	clear(h.streaks)
 }
 

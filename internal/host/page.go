@@ -13,11 +13,17 @@ func (p *Page) Read(path string) []byte {
 	if path == "" {
 		return nil
 	}
+	content, _ := p.ReadFile(path)
+	return content
+}
+
+// ReadFile is like [Page.Read], and also returns why a file cannot be read.
+func (p *Page) ReadFile(path string) ([]byte, error) {
 	descriptor, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer syscall.Close(descriptor)
-	size, _ := syscall.Read(descriptor, p.buffer[:])
-	return p.buffer[:max(size, 0)]
+	size, err := syscall.Read(descriptor, p.buffer[:])
+	return p.buffer[:max(size, 0)], err
 }

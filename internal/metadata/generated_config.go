@@ -887,6 +887,26 @@ func (ms *DeviceHealthPcieWidthLimitMetricConfig) Unmarshal(parser *confmap.Conf
 	return nil
 }
 
+// DeviceHealthPortLinkUpMetricConfig provides config for the device_health.port.link.up metric.
+type DeviceHealthPortLinkUpMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthPortLinkUpMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthPowerLimitMetricConfig provides config for the device_health.power.limit metric.
 type DeviceHealthPowerLimitMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -1787,6 +1807,86 @@ func (ms *HwGpuUtilizationMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	return nil
 }
 
+// HwNetworkBandwidthLimitMetricConfig provides config for the hw.network.bandwidth.limit metric.
+type HwNetworkBandwidthLimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *HwNetworkBandwidthLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// HwNetworkIoMetricConfig provides config for the hw.network.io metric.
+type HwNetworkIoMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *HwNetworkIoMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// HwNetworkPacketsMetricConfig provides config for the hw.network.packets metric.
+type HwNetworkPacketsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *HwNetworkPacketsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// HwNetworkUpMetricConfig provides config for the hw.network.up metric.
+type HwNetworkUpMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *HwNetworkUpMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // HwPowerMetricConfig provides config for the hw.power metric.
 type HwPowerMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -2113,6 +2213,7 @@ type MetricsConfig struct {
 	DeviceHealthPcieReplays                  DeviceHealthPcieReplaysMetricConfig                  `mapstructure:"device_health.pcie.replays"`
 	DeviceHealthPcieWidth                    DeviceHealthPcieWidthMetricConfig                    `mapstructure:"device_health.pcie.width"`
 	DeviceHealthPcieWidthLimit               DeviceHealthPcieWidthLimitMetricConfig               `mapstructure:"device_health.pcie.width.limit"`
+	DeviceHealthPortLinkUp                   DeviceHealthPortLinkUpMetricConfig                   `mapstructure:"device_health.port.link.up"`
 	DeviceHealthPowerLimit                   DeviceHealthPowerLimitMetricConfig                   `mapstructure:"device_health.power.limit"`
 	DeviceHealthProblems                     DeviceHealthProblemsMetricConfig                     `mapstructure:"device_health.problems"`
 	DeviceHealthProcessGpuMemoryUsage        DeviceHealthProcessGpuMemoryUsageMetricConfig        `mapstructure:"device_health.process.gpu.memory.usage"`
@@ -2158,6 +2259,10 @@ type MetricsConfig struct {
 	HwGpuMemoryUsage                         HwGpuMemoryUsageMetricConfig                         `mapstructure:"hw.gpu.memory.usage"`
 	HwGpuMemoryUtilization                   HwGpuMemoryUtilizationMetricConfig                   `mapstructure:"hw.gpu.memory.utilization"`
 	HwGpuUtilization                         HwGpuUtilizationMetricConfig                         `mapstructure:"hw.gpu.utilization"`
+	HwNetworkBandwidthLimit                  HwNetworkBandwidthLimitMetricConfig                  `mapstructure:"hw.network.bandwidth.limit"`
+	HwNetworkIo                              HwNetworkIoMetricConfig                              `mapstructure:"hw.network.io"`
+	HwNetworkPackets                         HwNetworkPacketsMetricConfig                         `mapstructure:"hw.network.packets"`
+	HwNetworkUp                              HwNetworkUpMetricConfig                              `mapstructure:"hw.network.up"`
 	HwPower                                  HwPowerMetricConfig                                  `mapstructure:"hw.power"`
 	HwStatus                                 HwStatusMetricConfig                                 `mapstructure:"hw.status"`
 	HwTemperature                            HwTemperatureMetricConfig                            `mapstructure:"hw.temperature"`
@@ -2308,6 +2413,9 @@ func DefaultMetricsConfig() MetricsConfig {
 		DeviceHealthPcieWidthLimit: DeviceHealthPcieWidthLimitMetricConfig{
 			Enabled: false,
 		},
+		DeviceHealthPortLinkUp: DeviceHealthPortLinkUpMetricConfig{
+			Enabled: false,
+		},
 		DeviceHealthPowerLimit: DeviceHealthPowerLimitMetricConfig{
 			Enabled: true,
 		},
@@ -2441,6 +2549,18 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled: true,
 		},
 		HwGpuUtilization: HwGpuUtilizationMetricConfig{
+			Enabled: true,
+		},
+		HwNetworkBandwidthLimit: HwNetworkBandwidthLimitMetricConfig{
+			Enabled: true,
+		},
+		HwNetworkIo: HwNetworkIoMetricConfig{
+			Enabled: true,
+		},
+		HwNetworkPackets: HwNetworkPacketsMetricConfig{
+			Enabled: true,
+		},
+		HwNetworkUp: HwNetworkUpMetricConfig{
 			Enabled: true,
 		},
 		HwPower: HwPowerMetricConfig{

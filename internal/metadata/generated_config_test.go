@@ -158,6 +158,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthPcieWidthLimit: DeviceHealthPcieWidthLimitMetricConfig{
 						Enabled: true,
 					},
+					DeviceHealthPortLinkUp: DeviceHealthPortLinkUpMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthPowerLimit: DeviceHealthPowerLimitMetricConfig{
 						Enabled: true,
 					},
@@ -291,6 +294,18 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled: true,
 					},
 					HwGpuUtilization: HwGpuUtilizationMetricConfig{
+						Enabled: true,
+					},
+					HwNetworkBandwidthLimit: HwNetworkBandwidthLimitMetricConfig{
+						Enabled: true,
+					},
+					HwNetworkIo: HwNetworkIoMetricConfig{
+						Enabled: true,
+					},
+					HwNetworkPackets: HwNetworkPacketsMetricConfig{
+						Enabled: true,
+					},
+					HwNetworkUp: HwNetworkUpMetricConfig{
 						Enabled: true,
 					},
 					HwPower: HwPowerMetricConfig{
@@ -483,6 +498,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthPcieWidthLimit: DeviceHealthPcieWidthLimitMetricConfig{
 						Enabled: false,
 					},
+					DeviceHealthPortLinkUp: DeviceHealthPortLinkUpMetricConfig{
+						Enabled: false,
+					},
 					DeviceHealthPowerLimit: DeviceHealthPowerLimitMetricConfig{
 						Enabled: false,
 					},
@@ -618,6 +636,18 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					HwGpuUtilization: HwGpuUtilizationMetricConfig{
 						Enabled: false,
 					},
+					HwNetworkBandwidthLimit: HwNetworkBandwidthLimitMetricConfig{
+						Enabled: false,
+					},
+					HwNetworkIo: HwNetworkIoMetricConfig{
+						Enabled: false,
+					},
+					HwNetworkPackets: HwNetworkPacketsMetricConfig{
+						Enabled: false,
+					},
+					HwNetworkUp: HwNetworkUpMetricConfig{
+						Enabled: false,
+					},
 					HwPower: HwPowerMetricConfig{
 						Enabled: false,
 					},
@@ -676,7 +706,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(DeviceHealthAllocationMetricConfig{}, DeviceHealthAvailableMetricConfig{}, DeviceHealthBackendUpMetricConfig{}, DeviceHealthConsecutiveFailuresMetricConfig{}, DeviceHealthEventsDroppedMetricConfig{}, DeviceHealthFabricHealthMaskMetricConfig{}, DeviceHealthFabricHealthSummaryMetricConfig{}, DeviceHealthFabricStateMetricConfig{}, DeviceHealthFabricStatusMetricConfig{}, DeviceHealthGpuActivityMetricConfig{}, DeviceHealthGpuClockMetricConfig{}, DeviceHealthGpuClockLimitMetricConfig{}, DeviceHealthGpuMemoryActivityMetricConfig{}, DeviceHealthGpuMemoryAllocatedMetricConfig{}, DeviceHealthGpuMemoryFreeMetricConfig{}, DeviceHealthGpuMemoryRemappedRowsMetricConfig{}, DeviceHealthGpuMemoryRepairMetricConfig{}, DeviceHealthGpuMemoryRetiredPagesMetricConfig{}, DeviceHealthGpuMemoryWornMetricConfig{}, DeviceHealthGpuOccupancyMetricConfig{}, DeviceHealthGpuRecoveryActionMetricConfig{}, DeviceHealthGpuSharedMemoryFreeMetricConfig{}, DeviceHealthGpuSharedMemoryLimitMetricConfig{}, DeviceHealthGpuSharedMemoryUsageMetricConfig{}, DeviceHealthInfoMetricConfig{}, DeviceHealthNvlinkBitErrorRateMetricConfig{}, DeviceHealthNvlinkErrorsMetricConfig{}, DeviceHealthNvlinkIoMetricConfig{}, DeviceHealthNvlinkLinkErrorsMetricConfig{}, DeviceHealthNvlinkLinkIoMetricConfig{}, DeviceHealthNvlinkLinkUpMetricConfig{}, DeviceHealthNvlinkLinksMetricConfig{}, DeviceHealthNvlinkSwitchLinksMetricConfig{}, DeviceHealthOpenclAvailableMetricConfig{}, DeviceHealthOpenclClockLimitMetricConfig{}, DeviceHealthOpenclCompilerMetricConfig{}, DeviceHealthOpenclComputeUnitsMetricConfig{}, DeviceHealthOpenclEstimatedFlopsMetricConfig{}, DeviceHealthOpenclMemoryLimitMetricConfig{}, DeviceHealthPcieGenerationMetricConfig{}, DeviceHealthPcieGenerationLimitMetricConfig{}, DeviceHealthPcieReplaysMetricConfig{}, DeviceHealthPcieWidthMetricConfig{}, DeviceHealthPcieWidthLimitMetricConfig{}, DeviceHealthPowerLimitMetricConfig{}, DeviceHealthProblemsMetricConfig{}, DeviceHealthProcessGpuMemoryUsageMetricConfig{}, DeviceHealthProcessGpuUtilizationMetricConfig{}, DeviceHealthProcessMemoryHeapMetricConfig{}, DeviceHealthProcessMemoryPrivateMetricConfig{}, DeviceHealthProcessesOmittedMetricConfig{}, DeviceHealthRejectedReadingsMetricConfig{}, DeviceHealthScoreMetricConfig{}, DeviceHealthScoreFactorMetricConfig{}, DeviceHealthStatusMetricConfig{}, DeviceHealthTemperatureMarginMetricConfig{}, DeviceHealthTemperatureMarginLimitMetricConfig{}, DeviceHealthTemperatureMarginMemoryLimitMetricConfig{}, DeviceHealthThermalPressureMetricConfig{}, DeviceHealthThrottlingMetricConfig{}, DeviceHealthThrottlingActiveMetricConfig{}, DeviceHealthThrottlingTimeMetricConfig{}, DeviceHealthVerdictMetricConfig{}, DeviceHealthWatchdogAllActiveMetricConfig{}, DeviceHealthWatchdogAllFailedMetricConfig{}, DeviceHealthWatchdogAllFaultsMetricConfig{}, DeviceHealthWatchdogAllOpenBreakersMetricConfig{}, DeviceHealthWatchdogAllRestartsMetricConfig{}, DeviceHealthWatchdogAllWatchedMetricConfig{}, DeviceHealthWatchdogBreakerMetricConfig{}, DeviceHealthWatchdogEndedMetricConfig{}, DeviceHealthWatchdogFaultsMetricConfig{}, DeviceHealthWatchdogProgressMetricConfig{}, DeviceHealthWatchdogProgressAgeMetricConfig{}, DeviceHealthWatchdogProgressLongestGapMetricConfig{}, DeviceHealthWatchdogRestartsMetricConfig{}, DeviceHealthWatchdogStateMetricConfig{}, GoMemoryGcCyclesMetricConfig{}, HwCPUSpeedMetricConfig{}, HwCPUSpeedLimitMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuIoMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ProcessCPUTimeMetricConfig{}, ProcessCPUUtilizationMetricConfig{}, ProcessMemoryUsageMetricConfig{}, ProcessMemoryUtilizationMetricConfig{}, ProcessMemoryVirtualMetricConfig{}, ProcessThreadCountMetricConfig{}, SystemCPUUtilizationMetricConfig{}, SystemMemoryLimitMetricConfig{}, SystemMemoryUsageMetricConfig{}, SystemMemoryUtilizationMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(DeviceHealthAllocationMetricConfig{}, DeviceHealthAvailableMetricConfig{}, DeviceHealthBackendUpMetricConfig{}, DeviceHealthConsecutiveFailuresMetricConfig{}, DeviceHealthEventsDroppedMetricConfig{}, DeviceHealthFabricHealthMaskMetricConfig{}, DeviceHealthFabricHealthSummaryMetricConfig{}, DeviceHealthFabricStateMetricConfig{}, DeviceHealthFabricStatusMetricConfig{}, DeviceHealthGpuActivityMetricConfig{}, DeviceHealthGpuClockMetricConfig{}, DeviceHealthGpuClockLimitMetricConfig{}, DeviceHealthGpuMemoryActivityMetricConfig{}, DeviceHealthGpuMemoryAllocatedMetricConfig{}, DeviceHealthGpuMemoryFreeMetricConfig{}, DeviceHealthGpuMemoryRemappedRowsMetricConfig{}, DeviceHealthGpuMemoryRepairMetricConfig{}, DeviceHealthGpuMemoryRetiredPagesMetricConfig{}, DeviceHealthGpuMemoryWornMetricConfig{}, DeviceHealthGpuOccupancyMetricConfig{}, DeviceHealthGpuRecoveryActionMetricConfig{}, DeviceHealthGpuSharedMemoryFreeMetricConfig{}, DeviceHealthGpuSharedMemoryLimitMetricConfig{}, DeviceHealthGpuSharedMemoryUsageMetricConfig{}, DeviceHealthInfoMetricConfig{}, DeviceHealthNvlinkBitErrorRateMetricConfig{}, DeviceHealthNvlinkErrorsMetricConfig{}, DeviceHealthNvlinkIoMetricConfig{}, DeviceHealthNvlinkLinkErrorsMetricConfig{}, DeviceHealthNvlinkLinkIoMetricConfig{}, DeviceHealthNvlinkLinkUpMetricConfig{}, DeviceHealthNvlinkLinksMetricConfig{}, DeviceHealthNvlinkSwitchLinksMetricConfig{}, DeviceHealthOpenclAvailableMetricConfig{}, DeviceHealthOpenclClockLimitMetricConfig{}, DeviceHealthOpenclCompilerMetricConfig{}, DeviceHealthOpenclComputeUnitsMetricConfig{}, DeviceHealthOpenclEstimatedFlopsMetricConfig{}, DeviceHealthOpenclMemoryLimitMetricConfig{}, DeviceHealthPcieGenerationMetricConfig{}, DeviceHealthPcieGenerationLimitMetricConfig{}, DeviceHealthPcieReplaysMetricConfig{}, DeviceHealthPcieWidthMetricConfig{}, DeviceHealthPcieWidthLimitMetricConfig{}, DeviceHealthPortLinkUpMetricConfig{}, DeviceHealthPowerLimitMetricConfig{}, DeviceHealthProblemsMetricConfig{}, DeviceHealthProcessGpuMemoryUsageMetricConfig{}, DeviceHealthProcessGpuUtilizationMetricConfig{}, DeviceHealthProcessMemoryHeapMetricConfig{}, DeviceHealthProcessMemoryPrivateMetricConfig{}, DeviceHealthProcessesOmittedMetricConfig{}, DeviceHealthRejectedReadingsMetricConfig{}, DeviceHealthScoreMetricConfig{}, DeviceHealthScoreFactorMetricConfig{}, DeviceHealthStatusMetricConfig{}, DeviceHealthTemperatureMarginMetricConfig{}, DeviceHealthTemperatureMarginLimitMetricConfig{}, DeviceHealthTemperatureMarginMemoryLimitMetricConfig{}, DeviceHealthThermalPressureMetricConfig{}, DeviceHealthThrottlingMetricConfig{}, DeviceHealthThrottlingActiveMetricConfig{}, DeviceHealthThrottlingTimeMetricConfig{}, DeviceHealthVerdictMetricConfig{}, DeviceHealthWatchdogAllActiveMetricConfig{}, DeviceHealthWatchdogAllFailedMetricConfig{}, DeviceHealthWatchdogAllFaultsMetricConfig{}, DeviceHealthWatchdogAllOpenBreakersMetricConfig{}, DeviceHealthWatchdogAllRestartsMetricConfig{}, DeviceHealthWatchdogAllWatchedMetricConfig{}, DeviceHealthWatchdogBreakerMetricConfig{}, DeviceHealthWatchdogEndedMetricConfig{}, DeviceHealthWatchdogFaultsMetricConfig{}, DeviceHealthWatchdogProgressMetricConfig{}, DeviceHealthWatchdogProgressAgeMetricConfig{}, DeviceHealthWatchdogProgressLongestGapMetricConfig{}, DeviceHealthWatchdogRestartsMetricConfig{}, DeviceHealthWatchdogStateMetricConfig{}, GoMemoryGcCyclesMetricConfig{}, HwCPUSpeedMetricConfig{}, HwCPUSpeedLimitMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuIoMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwNetworkBandwidthLimitMetricConfig{}, HwNetworkIoMetricConfig{}, HwNetworkPacketsMetricConfig{}, HwNetworkUpMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ProcessCPUTimeMetricConfig{}, ProcessCPUUtilizationMetricConfig{}, ProcessMemoryUsageMetricConfig{}, ProcessMemoryUtilizationMetricConfig{}, ProcessMemoryVirtualMetricConfig{}, ProcessThreadCountMetricConfig{}, SystemCPUUtilizationMetricConfig{}, SystemMemoryLimitMetricConfig{}, SystemMemoryUsageMetricConfig{}, SystemMemoryUtilizationMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}

@@ -722,6 +722,13 @@ const (
 	AttributeHardwareErrorTypeUncorrected
 	AttributeHardwareErrorTypeDriver
 	AttributeHardwareErrorTypeRestart
+	AttributeHardwareErrorTypeLinkDown
+	AttributeHardwareErrorTypeLinkRecovery
+	AttributeHardwareErrorTypeSymbol
+	AttributeHardwareErrorTypeLinkIntegrity
+	AttributeHardwareErrorTypeBufferOverrun
+	AttributeHardwareErrorTypeReceive
+	AttributeHardwareErrorTypeTransmitDiscard
 )
 
 // String returns the string representation of the AttributeHardwareErrorType.
@@ -735,16 +742,37 @@ func (av AttributeHardwareErrorType) String() string {
 		return "driver"
 	case AttributeHardwareErrorTypeRestart:
 		return "restart"
+	case AttributeHardwareErrorTypeLinkDown:
+		return "link_down"
+	case AttributeHardwareErrorTypeLinkRecovery:
+		return "link_recovery"
+	case AttributeHardwareErrorTypeSymbol:
+		return "symbol"
+	case AttributeHardwareErrorTypeLinkIntegrity:
+		return "link_integrity"
+	case AttributeHardwareErrorTypeBufferOverrun:
+		return "buffer_overrun"
+	case AttributeHardwareErrorTypeReceive:
+		return "receive"
+	case AttributeHardwareErrorTypeTransmitDiscard:
+		return "transmit_discard"
 	}
 	return ""
 }
 
 // MapAttributeHardwareErrorType is a helper map of string to AttributeHardwareErrorType attribute value.
 var MapAttributeHardwareErrorType = map[string]AttributeHardwareErrorType{
-	"corrected":   AttributeHardwareErrorTypeCorrected,
-	"uncorrected": AttributeHardwareErrorTypeUncorrected,
-	"driver":      AttributeHardwareErrorTypeDriver,
-	"restart":     AttributeHardwareErrorTypeRestart,
+	"corrected":        AttributeHardwareErrorTypeCorrected,
+	"uncorrected":      AttributeHardwareErrorTypeUncorrected,
+	"driver":           AttributeHardwareErrorTypeDriver,
+	"restart":          AttributeHardwareErrorTypeRestart,
+	"link_down":        AttributeHardwareErrorTypeLinkDown,
+	"link_recovery":    AttributeHardwareErrorTypeLinkRecovery,
+	"symbol":           AttributeHardwareErrorTypeSymbol,
+	"link_integrity":   AttributeHardwareErrorTypeLinkIntegrity,
+	"buffer_overrun":   AttributeHardwareErrorTypeBufferOverrun,
+	"receive":          AttributeHardwareErrorTypeReceive,
+	"transmit_discard": AttributeHardwareErrorTypeTransmitDiscard,
 }
 
 // AttributeHwGpuTask specifies the value hw.gpu.task attribute.
@@ -1127,7 +1155,7 @@ var MetricsInfo = metricsInfo{
 	},
 	DeviceHealthInfo: metricInfo{
 		Name:       "device_health.info",
-		Attributes: []string{"hw.id", "device_health.backend", "hw.vendor", "hw.model", "hw.driver_version", "device_health.pci.address", "device_health.index", "hw.parent"},
+		Attributes: []string{"hw.id", "device_health.backend", "hw.vendor", "hw.model", "hw.driver_version", "device_health.pci.address", "device_health.index", "hw.parent", "hw.name", "device_health.link_layer", "device_health.nearest_gpu"},
 	},
 	DeviceHealthNvlinkBitErrorRate: metricInfo{
 		Name:       "device_health.nvlink.bit_error_rate",
@@ -1203,6 +1231,10 @@ var MetricsInfo = metricsInfo{
 	},
 	DeviceHealthPcieWidthLimit: metricInfo{
 		Name:       "device_health.pcie.width.limit",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthPortLinkUp: metricInfo{
+		Name:       "device_health.port.link.up",
 		Attributes: []string{"hw.id"},
 	},
 	DeviceHealthPowerLimit: metricInfo{
@@ -1379,6 +1411,22 @@ var MetricsInfo = metricsInfo{
 		Name:       "hw.gpu.utilization",
 		Attributes: []string{"hw.id", "hw.gpu.task"},
 	},
+	HwNetworkBandwidthLimit: metricInfo{
+		Name:       "hw.network.bandwidth.limit",
+		Attributes: []string{"hw.id"},
+	},
+	HwNetworkIo: metricInfo{
+		Name:       "hw.network.io",
+		Attributes: []string{"hw.id", "network.io.direction"},
+	},
+	HwNetworkPackets: metricInfo{
+		Name:       "hw.network.packets",
+		Attributes: []string{"hw.id", "network.io.direction"},
+	},
+	HwNetworkUp: metricInfo{
+		Name:       "hw.network.up",
+		Attributes: []string{"hw.id"},
+	},
 	HwPower: metricInfo{
 		Name:       "hw.power",
 		Attributes: []string{"hw.id", "hw.type"},
@@ -1482,6 +1530,7 @@ type metricsInfo struct {
 	DeviceHealthPcieReplays                  metricInfo
 	DeviceHealthPcieWidth                    metricInfo
 	DeviceHealthPcieWidthLimit               metricInfo
+	DeviceHealthPortLinkUp                   metricInfo
 	DeviceHealthPowerLimit                   metricInfo
 	DeviceHealthProblems                     metricInfo
 	DeviceHealthProcessGpuMemoryUsage        metricInfo
@@ -1527,6 +1576,10 @@ type metricsInfo struct {
 	HwGpuMemoryUsage                         metricInfo
 	HwGpuMemoryUtilization                   metricInfo
 	HwGpuUtilization                         metricInfo
+	HwNetworkBandwidthLimit                  metricInfo
+	HwNetworkIo                              metricInfo
+	HwNetworkPackets                         metricInfo
+	HwNetworkUp                              metricInfo
 	HwPower                                  metricInfo
 	HwStatus                                 metricInfo
 	HwTemperature                            metricInfo
@@ -1564,6 +1617,18 @@ func WithDeviceHealthIndexMetricAttribute(deviceHealthIndexAttributeValue int64)
 	})
 }
 
+func WithDeviceHealthLinkLayerMetricAttribute(deviceHealthLinkLayerAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("device_health.link_layer", deviceHealthLinkLayerAttributeValue)
+	})
+}
+
+func WithDeviceHealthNearestGpuMetricAttribute(deviceHealthNearestGpuAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("device_health.nearest_gpu", deviceHealthNearestGpuAttributeValue)
+	})
+}
+
 func WithDeviceHealthPciAddressMetricAttribute(deviceHealthPciAddressAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("device_health.pci.address", deviceHealthPciAddressAttributeValue)
@@ -1579,6 +1644,12 @@ func WithHwDriverVersionMetricAttribute(hwDriverVersionAttributeValue string) Me
 func WithHwModelMetricAttribute(hwModelAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("hw.model", hwModelAttributeValue)
+	})
+}
+
+func WithHwNameMetricAttribute(hwNameAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
 	})
 }
 
@@ -3936,6 +4007,58 @@ func (m *metricDeviceHealthPcieWidthLimit) emit(metrics pmetric.MetricSlice) {
 
 func newMetricDeviceHealthPcieWidthLimit(cfg DeviceHealthPcieWidthLimitMetricConfig) metricDeviceHealthPcieWidthLimit {
 	m := metricDeviceHealthPcieWidthLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthPortLinkUp struct {
+	data     pmetric.Metric                     // data buffer for generated metric.
+	config   DeviceHealthPortLinkUpMetricConfig // metric config provided by user.
+	capacity int                                // max observed number of data points added to the metric.
+}
+
+// init fills device_health.port.link.up metric with initial data.
+func (m *metricDeviceHealthPortLinkUp) init() {
+	m.data.SetName("device_health.port.link.up")
+	m.data.SetDescription("1 if the RDMA port has a physical link, even if it is not active.")
+	m.data.SetUnit("{status}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthPortLinkUp) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthPortLinkUp) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthPortLinkUp) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthPortLinkUp(cfg DeviceHealthPortLinkUpMetricConfig) metricDeviceHealthPortLinkUp {
+	m := metricDeviceHealthPortLinkUp{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -6357,6 +6480,224 @@ func newMetricHwGpuUtilization(cfg HwGpuUtilizationMetricConfig) metricHwGpuUtil
 	return m
 }
 
+type metricHwNetworkBandwidthLimit struct {
+	data     pmetric.Metric                      // data buffer for generated metric.
+	config   HwNetworkBandwidthLimitMetricConfig // metric config provided by user.
+	capacity int                                 // max observed number of data points added to the metric.
+}
+
+// init fills hw.network.bandwidth.limit metric with initial data.
+func (m *metricHwNetworkBandwidthLimit) init() {
+	m.data.SetName("hw.network.bandwidth.limit")
+	m.data.SetDescription("The rate of the RDMA port's link.")
+	m.data.SetUnit("By/s")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricHwNetworkBandwidthLimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricHwNetworkBandwidthLimit) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricHwNetworkBandwidthLimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricHwNetworkBandwidthLimit(cfg HwNetworkBandwidthLimitMetricConfig) metricHwNetworkBandwidthLimit {
+	m := metricHwNetworkBandwidthLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricHwNetworkIo struct {
+	data     pmetric.Metric          // data buffer for generated metric.
+	config   HwNetworkIoMetricConfig // metric config provided by user.
+	capacity int                     // max observed number of data points added to the metric.
+}
+
+// init fills hw.network.io metric with initial data.
+func (m *metricHwNetworkIo) init() {
+	m.data.SetName("hw.network.io")
+	m.data.SetDescription("Traffic over the RDMA port.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricHwNetworkIo) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string, networkIoDirectionAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("network.io.direction", networkIoDirectionAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricHwNetworkIo) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricHwNetworkIo) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricHwNetworkIo(cfg HwNetworkIoMetricConfig) metricHwNetworkIo {
+	m := metricHwNetworkIo{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricHwNetworkPackets struct {
+	data     pmetric.Metric               // data buffer for generated metric.
+	config   HwNetworkPacketsMetricConfig // metric config provided by user.
+	capacity int                          // max observed number of data points added to the metric.
+}
+
+// init fills hw.network.packets metric with initial data.
+func (m *metricHwNetworkPackets) init() {
+	m.data.SetName("hw.network.packets")
+	m.data.SetDescription("Packets over the RDMA port.")
+	m.data.SetUnit("{packet}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricHwNetworkPackets) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string, networkIoDirectionAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("network.io.direction", networkIoDirectionAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricHwNetworkPackets) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricHwNetworkPackets) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricHwNetworkPackets(cfg HwNetworkPacketsMetricConfig) metricHwNetworkPackets {
+	m := metricHwNetworkPackets{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricHwNetworkUp struct {
+	data     pmetric.Metric          // data buffer for generated metric.
+	config   HwNetworkUpMetricConfig // metric config provided by user.
+	capacity int                     // max observed number of data points added to the metric.
+}
+
+// init fills hw.network.up metric with initial data.
+func (m *metricHwNetworkUp) init() {
+	m.data.SetName("hw.network.up")
+	m.data.SetDescription("1 if the RDMA port is active.")
+	m.data.SetUnit("1")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricHwNetworkUp) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricHwNetworkUp) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricHwNetworkUp) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricHwNetworkUp(cfg HwNetworkUpMetricConfig) metricHwNetworkUp {
+	m := metricHwNetworkUp{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricHwPower struct {
 	data     pmetric.Metric      // data buffer for generated metric.
 	config   HwPowerMetricConfig // metric config provided by user.
@@ -7164,6 +7505,7 @@ type MetricsBuilder struct {
 	metricDeviceHealthPcieReplays                  metricDeviceHealthPcieReplays
 	metricDeviceHealthPcieWidth                    metricDeviceHealthPcieWidth
 	metricDeviceHealthPcieWidthLimit               metricDeviceHealthPcieWidthLimit
+	metricDeviceHealthPortLinkUp                   metricDeviceHealthPortLinkUp
 	metricDeviceHealthPowerLimit                   metricDeviceHealthPowerLimit
 	metricDeviceHealthProblems                     metricDeviceHealthProblems
 	metricDeviceHealthProcessGpuMemoryUsage        metricDeviceHealthProcessGpuMemoryUsage
@@ -7209,6 +7551,10 @@ type MetricsBuilder struct {
 	metricHwGpuMemoryUsage                         metricHwGpuMemoryUsage
 	metricHwGpuMemoryUtilization                   metricHwGpuMemoryUtilization
 	metricHwGpuUtilization                         metricHwGpuUtilization
+	metricHwNetworkBandwidthLimit                  metricHwNetworkBandwidthLimit
+	metricHwNetworkIo                              metricHwNetworkIo
+	metricHwNetworkPackets                         metricHwNetworkPackets
+	metricHwNetworkUp                              metricHwNetworkUp
 	metricHwPower                                  metricHwPower
 	metricHwStatus                                 metricHwStatus
 	metricHwTemperature                            metricHwTemperature
@@ -7292,6 +7638,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricDeviceHealthPcieReplays:                  newMetricDeviceHealthPcieReplays(mbc.Metrics.DeviceHealthPcieReplays),
 		metricDeviceHealthPcieWidth:                    newMetricDeviceHealthPcieWidth(mbc.Metrics.DeviceHealthPcieWidth),
 		metricDeviceHealthPcieWidthLimit:               newMetricDeviceHealthPcieWidthLimit(mbc.Metrics.DeviceHealthPcieWidthLimit),
+		metricDeviceHealthPortLinkUp:                   newMetricDeviceHealthPortLinkUp(mbc.Metrics.DeviceHealthPortLinkUp),
 		metricDeviceHealthPowerLimit:                   newMetricDeviceHealthPowerLimit(mbc.Metrics.DeviceHealthPowerLimit),
 		metricDeviceHealthProblems:                     newMetricDeviceHealthProblems(mbc.Metrics.DeviceHealthProblems),
 		metricDeviceHealthProcessGpuMemoryUsage:        newMetricDeviceHealthProcessGpuMemoryUsage(mbc.Metrics.DeviceHealthProcessGpuMemoryUsage),
@@ -7337,6 +7684,10 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricHwGpuMemoryUsage:                         newMetricHwGpuMemoryUsage(mbc.Metrics.HwGpuMemoryUsage),
 		metricHwGpuMemoryUtilization:                   newMetricHwGpuMemoryUtilization(mbc.Metrics.HwGpuMemoryUtilization),
 		metricHwGpuUtilization:                         newMetricHwGpuUtilization(mbc.Metrics.HwGpuUtilization),
+		metricHwNetworkBandwidthLimit:                  newMetricHwNetworkBandwidthLimit(mbc.Metrics.HwNetworkBandwidthLimit),
+		metricHwNetworkIo:                              newMetricHwNetworkIo(mbc.Metrics.HwNetworkIo),
+		metricHwNetworkPackets:                         newMetricHwNetworkPackets(mbc.Metrics.HwNetworkPackets),
+		metricHwNetworkUp:                              newMetricHwNetworkUp(mbc.Metrics.HwNetworkUp),
 		metricHwPower:                                  newMetricHwPower(mbc.Metrics.HwPower),
 		metricHwStatus:                                 newMetricHwStatus(mbc.Metrics.HwStatus),
 		metricHwTemperature:                            newMetricHwTemperature(mbc.Metrics.HwTemperature),
@@ -7510,6 +7861,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthPcieReplays.emit(ils.Metrics())
 	mb.metricDeviceHealthPcieWidth.emit(ils.Metrics())
 	mb.metricDeviceHealthPcieWidthLimit.emit(ils.Metrics())
+	mb.metricDeviceHealthPortLinkUp.emit(ils.Metrics())
 	mb.metricDeviceHealthPowerLimit.emit(ils.Metrics())
 	mb.metricDeviceHealthProblems.emit(ils.Metrics())
 	mb.metricDeviceHealthProcessGpuMemoryUsage.emit(ils.Metrics())
@@ -7555,6 +7907,10 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricHwGpuMemoryUsage.emit(ils.Metrics())
 	mb.metricHwGpuMemoryUtilization.emit(ils.Metrics())
 	mb.metricHwGpuUtilization.emit(ils.Metrics())
+	mb.metricHwNetworkBandwidthLimit.emit(ils.Metrics())
+	mb.metricHwNetworkIo.emit(ils.Metrics())
+	mb.metricHwNetworkPackets.emit(ils.Metrics())
+	mb.metricHwNetworkUp.emit(ils.Metrics())
 	mb.metricHwPower.emit(ils.Metrics())
 	mb.metricHwStatus.emit(ils.Metrics())
 	mb.metricHwTemperature.emit(ils.Metrics())
@@ -7820,6 +8176,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthPcieWidthLimitDataPoint(ts pcommon.T
 	mb.metricDeviceHealthPcieWidthLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
 }
 
+// RecordDeviceHealthPortLinkUpDataPoint adds a data point to device_health.port.link.up metric.
+func (mb *MetricsBuilder) RecordDeviceHealthPortLinkUpDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthPortLinkUp.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
 // RecordDeviceHealthPowerLimitDataPoint adds a data point to device_health.power.limit metric.
 func (mb *MetricsBuilder) RecordDeviceHealthPowerLimitDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
 	mb.metricDeviceHealthPowerLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
@@ -8043,6 +8404,26 @@ func (mb *MetricsBuilder) RecordHwGpuMemoryUtilizationDataPoint(ts pcommon.Times
 // RecordHwGpuUtilizationDataPoint adds a data point to hw.gpu.utilization metric.
 func (mb *MetricsBuilder) RecordHwGpuUtilizationDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string, hwGpuTaskAttributeValue AttributeHwGpuTask) {
 	mb.metricHwGpuUtilization.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, hwGpuTaskAttributeValue.String())
+}
+
+// RecordHwNetworkBandwidthLimitDataPoint adds a data point to hw.network.bandwidth.limit metric.
+func (mb *MetricsBuilder) RecordHwNetworkBandwidthLimitDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricHwNetworkBandwidthLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordHwNetworkIoDataPoint adds a data point to hw.network.io metric.
+func (mb *MetricsBuilder) RecordHwNetworkIoDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, networkIoDirectionAttributeValue AttributeNetworkIoDirection) {
+	mb.metricHwNetworkIo.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, networkIoDirectionAttributeValue.String())
+}
+
+// RecordHwNetworkPacketsDataPoint adds a data point to hw.network.packets metric.
+func (mb *MetricsBuilder) RecordHwNetworkPacketsDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, networkIoDirectionAttributeValue AttributeNetworkIoDirection) {
+	mb.metricHwNetworkPackets.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, networkIoDirectionAttributeValue.String())
+}
+
+// RecordHwNetworkUpDataPoint adds a data point to hw.network.up metric.
+func (mb *MetricsBuilder) RecordHwNetworkUpDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricHwNetworkUp.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
 }
 
 // RecordHwPowerDataPoint adds a data point to hw.power metric.

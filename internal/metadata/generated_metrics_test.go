@@ -140,7 +140,7 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthGpuSharedMemoryUsageDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthInfoDataPoint(ts, 1, "hw.id-val", "device_health.backend-val", WithHwVendorMetricAttribute("hw.vendor-val"), WithHwModelMetricAttribute("hw.model-val"), WithHwDriverVersionMetricAttribute("hw.driver_version-val"), WithDeviceHealthPciAddressMetricAttribute("device_health.pci.address-val"), WithDeviceHealthIndexMetricAttribute(19), WithHwParentMetricAttribute("hw.parent-val"))
+			mb.RecordDeviceHealthInfoDataPoint(ts, 1, "hw.id-val", "device_health.backend-val", WithHwVendorMetricAttribute("hw.vendor-val"), WithHwModelMetricAttribute("hw.model-val"), WithHwDriverVersionMetricAttribute("hw.driver_version-val"), WithDeviceHealthPciAddressMetricAttribute("device_health.pci.address-val"), WithDeviceHealthIndexMetricAttribute(19), WithHwParentMetricAttribute("hw.parent-val"), WithHwNameMetricAttribute("hw.name-val"), WithDeviceHealthLinkLayerMetricAttribute("device_health.link_layer-val"), WithDeviceHealthNearestGpuMetricAttribute("device_health.nearest_gpu-val"))
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthNvlinkBitErrorRateDataPoint(ts, 1, "hw.id-val", AttributeNvlinkErrorTypeReplay)
@@ -198,6 +198,9 @@ func TestMetricsBuilder(t *testing.T) {
 
 			allMetricsCount++
 			mb.RecordDeviceHealthPcieWidthLimitDataPoint(ts, 1, "hw.id-val")
+
+			allMetricsCount++
+			mb.RecordDeviceHealthPortLinkUpDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthPowerLimitDataPoint(ts, 1, "hw.id-val")
@@ -333,6 +336,18 @@ func TestMetricsBuilder(t *testing.T) {
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordHwGpuUtilizationDataPoint(ts, 1, "hw.id-val", AttributeHwGpuTaskGeneral)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordHwNetworkBandwidthLimitDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordHwNetworkIoDataPoint(ts, 1, "hw.id-val", AttributeNetworkIoDirectionTransmit)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordHwNetworkPacketsDataPoint(ts, 1, "hw.id-val", AttributeNetworkIoDirectionTransmit)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordHwNetworkUpDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordHwPowerDataPoint(ts, 1, "hw.id-val", AttributeHwTypeGpu)
@@ -851,6 +866,15 @@ func TestMetricsBuilder(t *testing.T) {
 					hwParentAttrVal, ok := dp.Attributes().Get("hw.parent")
 					assert.True(t, ok)
 					assert.Equal(t, "hw.parent-val", hwParentAttrVal.Str())
+					hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+					deviceHealthLinkLayerAttrVal, ok := dp.Attributes().Get("device_health.link_layer")
+					assert.True(t, ok)
+					assert.Equal(t, "device_health.link_layer-val", deviceHealthLinkLayerAttrVal.Str())
+					deviceHealthNearestGpuAttrVal, ok := dp.Attributes().Get("device_health.nearest_gpu")
+					assert.True(t, ok)
+					assert.Equal(t, "device_health.nearest_gpu-val", deviceHealthNearestGpuAttrVal.Str())
 				case "device_health.nvlink.bit_error_rate":
 					assert.False(t, validatedMetrics["device_health.nvlink.bit_error_rate"], "Found a duplicate in the metrics slice: device_health.nvlink.bit_error_rate")
 					validatedMetrics["device_health.nvlink.bit_error_rate"] = true
@@ -1176,6 +1200,21 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
 					assert.Equal(t, "Maximum PCIe lanes of the GPU in this slot.", mi.Description())
 					assert.Equal(t, "{lane}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.port.link.up":
+					assert.False(t, validatedMetrics["device_health.port.link.up"], "Found a duplicate in the metrics slice: device_health.port.link.up")
+					validatedMetrics["device_health.port.link.up"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "1 if the RDMA port has a physical link, even if it is not active.", mi.Description())
+					assert.Equal(t, "{status}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
 					assert.Equal(t, ts, dp.Timestamp())
@@ -1960,6 +1999,80 @@ func TestMetricsBuilder(t *testing.T) {
 					hwGpuTaskAttrVal, ok := dp.Attributes().Get("hw.gpu.task")
 					assert.True(t, ok)
 					assert.Equal(t, "general", hwGpuTaskAttrVal.Str())
+				case "hw.network.bandwidth.limit":
+					assert.False(t, validatedMetrics["hw.network.bandwidth.limit"], "Found a duplicate in the metrics slice: hw.network.bandwidth.limit")
+					validatedMetrics["hw.network.bandwidth.limit"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "The rate of the RDMA port's link.", mi.Description())
+					assert.Equal(t, "By/s", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "hw.network.io":
+					assert.False(t, validatedMetrics["hw.network.io"], "Found a duplicate in the metrics slice: hw.network.io")
+					validatedMetrics["hw.network.io"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Traffic over the RDMA port.", mi.Description())
+					assert.Equal(t, "By", mi.Unit())
+					assert.True(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					networkIoDirectionAttrVal, ok := dp.Attributes().Get("network.io.direction")
+					assert.True(t, ok)
+					assert.Equal(t, "transmit", networkIoDirectionAttrVal.Str())
+				case "hw.network.packets":
+					assert.False(t, validatedMetrics["hw.network.packets"], "Found a duplicate in the metrics slice: hw.network.packets")
+					validatedMetrics["hw.network.packets"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "Packets over the RDMA port.", mi.Description())
+					assert.Equal(t, "{packet}", mi.Unit())
+					assert.True(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					networkIoDirectionAttrVal, ok := dp.Attributes().Get("network.io.direction")
+					assert.True(t, ok)
+					assert.Equal(t, "transmit", networkIoDirectionAttrVal.Str())
+				case "hw.network.up":
+					assert.False(t, validatedMetrics["hw.network.up"], "Found a duplicate in the metrics slice: hw.network.up")
+					validatedMetrics["hw.network.up"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "1 if the RDMA port is active.", mi.Description())
+					assert.Equal(t, "1", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 				case "hw.power":
 					assert.False(t, validatedMetrics["hw.power"], "Found a duplicate in the metrics slice: hw.power")
 					validatedMetrics["hw.power"] = true

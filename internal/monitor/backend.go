@@ -29,6 +29,8 @@ type trackedBackend struct {
 
 	devices []*trackedDevice
 	byID    map[string]*trackedDevice
+	// ports is nil unless the backend is a [backend.PortLister] that has reported.
+	ports *portSet
 }
 
 func (b *trackedBackend) isStarting() bool { return !b.listed && !b.state.isDown() }
@@ -36,6 +38,9 @@ func (b *trackedBackend) isStarting() bool { return !b.listed && !b.state.isDown
 func (b *trackedBackend) collectionStarted() {
 	b.awaited = true
 	b.unanswered++
+	if b.ports != nil {
+		b.ports.missingDue = true
+	}
 	settings := &b.monitor.settings.Runner
 	if time.Duration(b.unanswered)*settings.Interval <= settings.StaleAfter() {
 		return
@@ -58,7 +63,11 @@ func (m *Monitor) Report(report runner.Report) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	b := m.backends[slices.IndexFunc(m.backends, func(b *trackedBackend) bool { return b.description.Name == report.Backend })]
+	i := slices.IndexFunc(m.backends, func(b *trackedBackend) bool { return b.description.Name == report.Backend })
+	b := m.backends[i]
+	if lister, ok := m.settings.Backends[i].Backend.(backend.PortLister); ok {
+		b.selectPorts(lister, &report)
+	}
 	b.state.set(m.logger, report.Presence, report.Problem)
 	b.batchDuration = report.BatchDuration
 	if report.Answered {
@@ -110,10 +119,16 @@ func (b *trackedBackend) update(observations []health.Observation) {
 	if len(answeredGPUs) > 0 {
 		b.compareLinks()
 	}
+	if b.ports != nil {
+		b.compareRates()
+	}
 	for _, d := range b.devices {
 		d.publish(state.DeviceChange{})
 	}
 	for _, d := range unlisted {
+		if b.ports != nil {
+			d.stopExpectingPort()
+		}
 		d.forget()
 	}
 }

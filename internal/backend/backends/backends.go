@@ -16,6 +16,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/metal"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/nvswitch"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/opencl"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/rdma"
 )
 
 // Config lists the backends to run, each with its settings.
@@ -24,6 +25,7 @@ type Config struct {
 	DRM    configoptional.Optional[drm.Config]    `mapstructure:"drm"`
 	Metal  configoptional.Optional[metal.Config]  `mapstructure:"metal"`
 	OpenCL configoptional.Optional[opencl.Config] `mapstructure:"opencl"`
+	RDMA   configoptional.Optional[rdma.Config]   `mapstructure:"rdma"`
 	CPU    configoptional.Optional[cpu.Config]    `mapstructure:"cpu"`
 
 	// prevent unkeyed literal initialization
@@ -38,6 +40,7 @@ func (c *Config) list() []entry {
 		newEntry(&metal.Description, runByDefault, &c.Metal, metal.DefaultConfig(), metal.New),
 		// OpenCL loads every vendor's compiler.
 		newEntry(&opencl.Description, runIfNamed, &c.OpenCL, opencl.DefaultConfig(), opencl.New),
+		newEntry(&rdma.Description, runByDefault, &c.RDMA, rdma.DefaultConfig(), rdma.New),
 		newEntry(&cpu.Description, runByDefault, &c.CPU, cpu.DefaultConfig(), cpu.New),
 	}
 }

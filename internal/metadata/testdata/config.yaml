@@ -89,6 +89,8 @@ all_set:
       enabled: true
     device_health.pcie.width.limit:
       enabled: true
+    device_health.port.link.up:
+      enabled: true
     device_health.power.limit:
       enabled: true
     device_health.problems:
@@ -178,6 +180,14 @@ all_set:
     hw.gpu.memory.utilization:
       enabled: true
     hw.gpu.utilization:
+      enabled: true
+    hw.network.bandwidth.limit:
+      enabled: true
+    hw.network.io:
+      enabled: true
+    hw.network.packets:
+      enabled: true
+    hw.network.up:
       enabled: true
     hw.power:
       enabled: true
@@ -333,6 +343,8 @@ none_set:
       enabled: false
     device_health.pcie.width.limit:
       enabled: false
+    device_health.port.link.up:
+      enabled: false
     device_health.power.limit:
       enabled: false
     device_health.problems:
@@ -422,6 +434,14 @@ none_set:
     hw.gpu.memory.utilization:
       enabled: false
     hw.gpu.utilization:
+      enabled: false
+    hw.network.bandwidth.limit:
+      enabled: false
+    hw.network.io:
+      enabled: false
+    hw.network.packets:
+      enabled: false
+    hw.network.up:
       enabled: false
     hw.power:
       enabled: false
