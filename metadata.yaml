@@ -246,6 +246,11 @@ attributes:
     type: string
     enum: [sram_threshold, unrepairable]
     requirement_level: required
+  device_health.xgmi.state:
+    description: The state of the links.
+    type: string
+    enum: [up, down]
+    requirement_level: required
   fault.error.type:
     name_override: error.type
     description: The kind of fault.
@@ -254,9 +259,9 @@ attributes:
     requirement_level: required
   hardware.error.type:
     name_override: error.type
-    description: "`corrected` and `uncorrected` count ECC errors. `driver` counts errors that the driver or the kernel reported, such as Xids. `restart` counts the times that macOS restarted the GPU. The others are the counters of an RDMA port."
+    description: "`corrected` and `uncorrected` count ECC errors. `deferred` counts uncorrectable errors in memory that no program has read yet. `driver` counts errors that the driver or the kernel reported, such as Xids. `restart` counts the times that macOS restarted the GPU. The others are the counters of an RDMA port."
     type: string
-    enum: [corrected, uncorrected, driver, restart, link_down, link_recovery, symbol, link_integrity, buffer_overrun, receive, transmit_discard]
+    enum: [corrected, uncorrected, deferred, driver, restart, link_down, link_recovery, symbol, link_integrity, buffer_overrun, receive, transmit_discard]
     requirement_level: required
   hw.driver_version:
     description: The driver's version.
@@ -944,6 +949,13 @@ metrics:
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [device_health.target.id, user.id, device_health.target.state]
+  device_health.xgmi.links:
+    enabled: true
+    stability: development
+    description: The XGMI links between AMD GPUs, by state. Disabled links are not counted.
+    unit: "{link}"
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id, device_health.xgmi.state]
   go.memory.gc.cycles:
     enabled: true
     stability: development

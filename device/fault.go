@@ -56,6 +56,7 @@ const (
 	ReasonPortDown
 	ReasonPortFlapping
 	ReasonPortSlow
+	ReasonXGMIDown // xgmi_down
 
 	// Faults found from errors, by their class or their count.
 

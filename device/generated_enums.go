@@ -621,11 +621,11 @@ func (i *State) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requiredfabric_not_readyfabric_unhealthyfabric_degradedlink_errorsmemory_wornport_downport_flappingport_slowdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requiredfabric_not_readyfabric_unhealthyfabric_degradedlink_errorsmemory_wornport_downport_flappingport_slowxgmi_downdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
-var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 182, 198, 214, 229, 240, 251, 260, 273, 282, 294, 310, 325, 336, 348, 354, 358, 366, 376, 384, 390, 399, 410, 423, 438}
+var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 182, 198, 214, 229, 240, 251, 260, 273, 282, 291, 303, 319, 334, 345, 357, 363, 367, 375, 385, 393, 399, 408, 419, 432, 447}
 
-const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requiredfabric_not_readyfabric_unhealthyfabric_degradedlink_errorsmemory_wornport_downport_flappingport_slowdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requiredfabric_not_readyfabric_unhealthyfabric_degradedlink_errorsmemory_wornport_downport_flappingport_slowxgmi_downdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
 func (i Reason) String() string {
 	if i >= Reason(len(_ReasonIndex)-1) {
@@ -659,24 +659,25 @@ func _ReasonNoOp() {
 	_ = x[ReasonPortDown-(18)]
 	_ = x[ReasonPortFlapping-(19)]
 	_ = x[ReasonPortSlow-(20)]
-	_ = x[ReasonDeviceError-(21)]
-	_ = x[ReasonCorrectedErrors-(22)]
-	_ = x[ReasonRepeatedErrors-(23)]
-	_ = x[ReasonUnavailable-(24)]
-	_ = x[ReasonUnresponsive-(25)]
-	_ = x[ReasonSilent-(26)]
-	_ = x[ReasonLost-(27)]
-	_ = x[ReasonVanished-(28)]
-	_ = x[ReasonNoSensors-(29)]
-	_ = x[ReasonNotRead-(30)]
-	_ = x[ReasonPaused-(31)]
-	_ = x[ReasonSuspended-(32)]
-	_ = x[ReasonAccessLost-(33)]
-	_ = x[ReasonDriverAbsent-(34)]
-	_ = x[ReasonDriverMismatch-(35)]
+	_ = x[ReasonXGMIDown-(21)]
+	_ = x[ReasonDeviceError-(22)]
+	_ = x[ReasonCorrectedErrors-(23)]
+	_ = x[ReasonRepeatedErrors-(24)]
+	_ = x[ReasonUnavailable-(25)]
+	_ = x[ReasonUnresponsive-(26)]
+	_ = x[ReasonSilent-(27)]
+	_ = x[ReasonLost-(28)]
+	_ = x[ReasonVanished-(29)]
+	_ = x[ReasonNoSensors-(30)]
+	_ = x[ReasonNotRead-(31)]
+	_ = x[ReasonPaused-(32)]
+	_ = x[ReasonSuspended-(33)]
+	_ = x[ReasonAccessLost-(34)]
+	_ = x[ReasonDriverAbsent-(35)]
+	_ = x[ReasonDriverMismatch-(36)]
 }
 
-var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDrainRequired, ReasonFabricNotReady, ReasonFabricUnhealthy, ReasonFabricDegraded, ReasonLinkErrors, ReasonMemoryWorn, ReasonPortDown, ReasonPortFlapping, ReasonPortSlow, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnavailable, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
+var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDrainRequired, ReasonFabricNotReady, ReasonFabricUnhealthy, ReasonFabricDegraded, ReasonLinkErrors, ReasonMemoryWorn, ReasonPortDown, ReasonPortFlapping, ReasonPortSlow, ReasonXGMIDown, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnavailable, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
 
 var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[0:4]:     ReasonNone,
@@ -700,21 +701,22 @@ var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[251:260]: ReasonPortDown,
 	_ReasonName[260:273]: ReasonPortFlapping,
 	_ReasonName[273:282]: ReasonPortSlow,
-	_ReasonName[282:294]: ReasonDeviceError,
-	_ReasonName[294:310]: ReasonCorrectedErrors,
-	_ReasonName[310:325]: ReasonRepeatedErrors,
-	_ReasonName[325:336]: ReasonUnavailable,
-	_ReasonName[336:348]: ReasonUnresponsive,
-	_ReasonName[348:354]: ReasonSilent,
-	_ReasonName[354:358]: ReasonLost,
-	_ReasonName[358:366]: ReasonVanished,
-	_ReasonName[366:376]: ReasonNoSensors,
-	_ReasonName[376:384]: ReasonNotRead,
-	_ReasonName[384:390]: ReasonPaused,
-	_ReasonName[390:399]: ReasonSuspended,
-	_ReasonName[399:410]: ReasonAccessLost,
-	_ReasonName[410:423]: ReasonDriverAbsent,
-	_ReasonName[423:438]: ReasonDriverMismatch,
+	_ReasonName[282:291]: ReasonXGMIDown,
+	_ReasonName[291:303]: ReasonDeviceError,
+	_ReasonName[303:319]: ReasonCorrectedErrors,
+	_ReasonName[319:334]: ReasonRepeatedErrors,
+	_ReasonName[334:345]: ReasonUnavailable,
+	_ReasonName[345:357]: ReasonUnresponsive,
+	_ReasonName[357:363]: ReasonSilent,
+	_ReasonName[363:367]: ReasonLost,
+	_ReasonName[367:375]: ReasonVanished,
+	_ReasonName[375:385]: ReasonNoSensors,
+	_ReasonName[385:393]: ReasonNotRead,
+	_ReasonName[393:399]: ReasonPaused,
+	_ReasonName[399:408]: ReasonSuspended,
+	_ReasonName[408:419]: ReasonAccessLost,
+	_ReasonName[419:432]: ReasonDriverAbsent,
+	_ReasonName[432:447]: ReasonDriverMismatch,
 }
 
 var _ReasonLowerNameToValueMap = map[string]Reason{
@@ -739,21 +741,22 @@ var _ReasonLowerNameToValueMap = map[string]Reason{
 	_ReasonLowerName[251:260]: ReasonPortDown,
 	_ReasonLowerName[260:273]: ReasonPortFlapping,
 	_ReasonLowerName[273:282]: ReasonPortSlow,
-	_ReasonLowerName[282:294]: ReasonDeviceError,
-	_ReasonLowerName[294:310]: ReasonCorrectedErrors,
-	_ReasonLowerName[310:325]: ReasonRepeatedErrors,
-	_ReasonLowerName[325:336]: ReasonUnavailable,
-	_ReasonLowerName[336:348]: ReasonUnresponsive,
-	_ReasonLowerName[348:354]: ReasonSilent,
-	_ReasonLowerName[354:358]: ReasonLost,
-	_ReasonLowerName[358:366]: ReasonVanished,
-	_ReasonLowerName[366:376]: ReasonNoSensors,
-	_ReasonLowerName[376:384]: ReasonNotRead,
-	_ReasonLowerName[384:390]: ReasonPaused,
-	_ReasonLowerName[390:399]: ReasonSuspended,
-	_ReasonLowerName[399:410]: ReasonAccessLost,
-	_ReasonLowerName[410:423]: ReasonDriverAbsent,
-	_ReasonLowerName[423:438]: ReasonDriverMismatch,
+	_ReasonLowerName[282:291]: ReasonXGMIDown,
+	_ReasonLowerName[291:303]: ReasonDeviceError,
+	_ReasonLowerName[303:319]: ReasonCorrectedErrors,
+	_ReasonLowerName[319:334]: ReasonRepeatedErrors,
+	_ReasonLowerName[334:345]: ReasonUnavailable,
+	_ReasonLowerName[345:357]: ReasonUnresponsive,
+	_ReasonLowerName[357:363]: ReasonSilent,
+	_ReasonLowerName[363:367]: ReasonLost,
+	_ReasonLowerName[367:375]: ReasonVanished,
+	_ReasonLowerName[375:385]: ReasonNoSensors,
+	_ReasonLowerName[385:393]: ReasonNotRead,
+	_ReasonLowerName[393:399]: ReasonPaused,
+	_ReasonLowerName[399:408]: ReasonSuspended,
+	_ReasonLowerName[408:419]: ReasonAccessLost,
+	_ReasonLowerName[419:432]: ReasonDriverAbsent,
+	_ReasonLowerName[432:447]: ReasonDriverMismatch,
 }
 
 var _ReasonNames = []string{
@@ -778,21 +781,22 @@ var _ReasonNames = []string{
 	_ReasonName[251:260],
 	_ReasonName[260:273],
 	_ReasonName[273:282],
-	_ReasonName[282:294],
-	_ReasonName[294:310],
-	_ReasonName[310:325],
-	_ReasonName[325:336],
-	_ReasonName[336:348],
-	_ReasonName[348:354],
-	_ReasonName[354:358],
-	_ReasonName[358:366],
-	_ReasonName[366:376],
-	_ReasonName[376:384],
-	_ReasonName[384:390],
-	_ReasonName[390:399],
-	_ReasonName[399:410],
-	_ReasonName[410:423],
-	_ReasonName[423:438],
+	_ReasonName[282:291],
+	_ReasonName[291:303],
+	_ReasonName[303:319],
+	_ReasonName[319:334],
+	_ReasonName[334:345],
+	_ReasonName[345:357],
+	_ReasonName[357:363],
+	_ReasonName[363:367],
+	_ReasonName[367:375],
+	_ReasonName[375:385],
+	_ReasonName[385:393],
+	_ReasonName[393:399],
+	_ReasonName[399:408],
+	_ReasonName[408:419],
+	_ReasonName[419:432],
+	_ReasonName[432:447],
 }
 
 // ReasonString retrieves an enum value from the enum constants string name.

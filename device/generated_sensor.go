@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchfabric_statefabric_statusfabric_health_maskfabric_health_summaryport_activeport_link_upport_rateport_transmitport_receiveport_transmit_packetsport_receive_packetsport_link_downsport_recoveriesport_symbol_errorsport_integrity_errorsport_buffer_overrunsport_receive_errorsport_transmit_discardsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsdeferred_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchxgmi_links_upxgmi_links_downfabric_statefabric_statusfabric_health_maskfabric_health_summaryport_activeport_link_upport_rateport_transmitport_receiveport_transmit_packetsport_receive_packetsport_link_downsport_recoveriesport_symbol_errorsport_integrity_errorsport_buffer_overrunsport_receive_errorsport_transmit_discardsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
-var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 422, 432, 443, 449, 468, 487, 506, 523, 534, 546, 561, 574, 587, 600, 613, 630, 644, 662, 677, 688, 699, 711, 727, 745, 763, 782, 791, 798, 812, 832, 844, 859, 878, 888, 902, 915, 927, 939, 957, 973, 982, 996, 1006, 1021, 1046, 1076, 1101, 1131, 1142, 1158, 1175, 1191, 1209, 1222, 1230, 1253, 1278, 1295, 1311, 1334, 1359, 1382, 1405, 1424, 1446, 1464, 1479, 1489, 1501, 1516, 1530, 1550, 1572, 1589, 1610, 1633, 1657, 1680, 1700, 1731, 1759, 1776, 1788, 1801, 1819, 1840, 1851, 1863, 1872, 1885, 1897, 1918, 1938, 1953, 1968, 1986, 2007, 2027, 2046, 2068, 2084, 2099, 2119, 2138, 2163, 2181, 2201, 2223, 2232, 2247, 2267, 2289, 2302, 2317, 2331, 2345, 2352, 2361, 2365}
+var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 422, 432, 443, 449, 468, 487, 506, 523, 534, 546, 561, 574, 587, 600, 613, 630, 644, 662, 677, 688, 699, 711, 727, 745, 763, 782, 791, 798, 812, 832, 844, 859, 878, 888, 902, 915, 927, 939, 957, 973, 982, 996, 1006, 1021, 1046, 1076, 1101, 1131, 1142, 1158, 1175, 1191, 1209, 1222, 1237, 1245, 1268, 1293, 1310, 1326, 1349, 1374, 1397, 1420, 1439, 1461, 1479, 1494, 1504, 1516, 1531, 1545, 1565, 1587, 1604, 1625, 1648, 1672, 1695, 1715, 1746, 1774, 1791, 1804, 1819, 1831, 1844, 1862, 1883, 1894, 1906, 1915, 1928, 1940, 1961, 1981, 1996, 2011, 2029, 2050, 2070, 2089, 2111, 2127, 2142, 2162, 2181, 2206, 2224, 2244, 2266, 2275, 2290, 2310, 2332, 2345, 2360, 2374, 2388, 2395, 2404, 2408}
 
-const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchfabric_statefabric_statusfabric_health_maskfabric_health_summaryport_activeport_link_upport_rateport_transmitport_receiveport_transmit_packetsport_receive_packetsport_link_downsport_recoveriesport_symbol_errorsport_integrity_errorsport_buffer_overrunsport_receive_errorsport_transmit_discardsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsdeferred_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchxgmi_links_upxgmi_links_downfabric_statefabric_statusfabric_health_maskfabric_health_summaryport_activeport_link_upport_rateport_transmitport_receiveport_transmit_packetsport_receive_packetsport_link_downsport_recoveriesport_symbol_errorsport_integrity_errorsport_buffer_overrunsport_receive_errorsport_transmit_discardsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
 func (i Sensor) String() string {
 	if i >= Sensor(len(_SensorIndex)-1) {
@@ -94,74 +94,77 @@ func _SensorNoOp() {
 	_ = x[CorrectedErrors-(67)]
 	_ = x[UncorrectedErrors-(68)]
 	_ = x[DriverErrors-(69)]
-	_ = x[Restarts-(70)]
-	_ = x[RowsRemappedCorrected-(71)]
-	_ = x[RowsRemappedUncorrected-(72)]
-	_ = x[RowRemapPending-(73)]
-	_ = x[RowRemapFailed-(74)]
-	_ = x[PagesRetiredCorrected-(75)]
-	_ = x[PagesRetiredUncorrected-(76)]
-	_ = x[PageRetirementPending-(77)]
-	_ = x[SRAMThresholdExceeded-(78)]
-	_ = x[MemoryUnrepairable-(79)]
-	_ = x[ChannelRepairPending-(80)]
-	_ = x[TPCRepairPending-(81)]
-	_ = x[RecoveryAction-(82)]
-	_ = x[NVLinksUp-(83)]
-	_ = x[NVLinksDown-(84)]
-	_ = x[NVLinkTransmit-(85)]
-	_ = x[NVLinkReceive-(86)]
-	_ = x[NVLinkReplayErrors-(87)]
-	_ = x[NVLinkRecoveryErrors-(88)]
-	_ = x[NVLinkCRCErrors-(89)]
-	_ = x[NVLinkReceiveErrors-(90)]
-	_ = x[NVLinkIntegrityErrors-(91)]
-	_ = x[NVLinkFailedRecoveries-(92)]
-	_ = x[NVLinkEffectiveErrors-(93)]
-	_ = x[NVLinkSymbolErrors-(94)]
-	_ = x[NVLinkEffectiveBitErrorRate-(95)]
-	_ = x[NVLinkSymbolBitErrorRate-(96)]
-	_ = x[NVLinksToSwitch-(97)]
-	_ = x[FabricState-(98)]
-	_ = x[FabricStatus-(99)]
-	_ = x[FabricHealthMask-(100)]
-	_ = x[FabricHealthSummary-(101)]
-	_ = x[PortActive-(102)]
-	_ = x[PortLinkUp-(103)]
-	_ = x[PortRate-(104)]
-	_ = x[PortTransmit-(105)]
-	_ = x[PortReceive-(106)]
-	_ = x[PortTransmitPackets-(107)]
-	_ = x[PortReceivePackets-(108)]
-	_ = x[PortLinkDowns-(109)]
-	_ = x[PortRecoveries-(110)]
-	_ = x[PortSymbolErrors-(111)]
-	_ = x[PortIntegrityErrors-(112)]
-	_ = x[PortBufferOverruns-(113)]
-	_ = x[PortReceiveErrors-(114)]
-	_ = x[PortTransmitDiscards-(115)]
-	_ = x[OpenCLAvailable-(116)]
-	_ = x[OpenCLCompiler-(117)]
-	_ = x[OpenCLGlobalMemory-(118)]
-	_ = x[OpenCLLocalMemory-(119)]
-	_ = x[OpenCLLargestAllocation-(120)]
-	_ = x[OpenCLClockLimit-(121)]
-	_ = x[OpenCLComputeUnits-(122)]
-	_ = x[OpenCLEstimatedFLOPS-(123)]
-	_ = x[CPUClock-(124)]
-	_ = x[CPUClockLimit-(125)]
-	_ = x[CPUUserUtilization-(126)]
-	_ = x[CPUSystemUtilization-(127)]
-	_ = x[CPUUserTime-(128)]
-	_ = x[CPUSystemTime-(129)]
-	_ = x[MemoryPrivate-(130)]
-	_ = x[MemoryVirtual-(131)]
-	_ = x[Threads-(132)]
-	_ = x[GCCycles-(133)]
-	_ = x[Heap-(134)]
+	_ = x[DeferredErrors-(70)]
+	_ = x[Restarts-(71)]
+	_ = x[RowsRemappedCorrected-(72)]
+	_ = x[RowsRemappedUncorrected-(73)]
+	_ = x[RowRemapPending-(74)]
+	_ = x[RowRemapFailed-(75)]
+	_ = x[PagesRetiredCorrected-(76)]
+	_ = x[PagesRetiredUncorrected-(77)]
+	_ = x[PageRetirementPending-(78)]
+	_ = x[SRAMThresholdExceeded-(79)]
+	_ = x[MemoryUnrepairable-(80)]
+	_ = x[ChannelRepairPending-(81)]
+	_ = x[TPCRepairPending-(82)]
+	_ = x[RecoveryAction-(83)]
+	_ = x[NVLinksUp-(84)]
+	_ = x[NVLinksDown-(85)]
+	_ = x[NVLinkTransmit-(86)]
+	_ = x[NVLinkReceive-(87)]
+	_ = x[NVLinkReplayErrors-(88)]
+	_ = x[NVLinkRecoveryErrors-(89)]
+	_ = x[NVLinkCRCErrors-(90)]
+	_ = x[NVLinkReceiveErrors-(91)]
+	_ = x[NVLinkIntegrityErrors-(92)]
+	_ = x[NVLinkFailedRecoveries-(93)]
+	_ = x[NVLinkEffectiveErrors-(94)]
+	_ = x[NVLinkSymbolErrors-(95)]
+	_ = x[NVLinkEffectiveBitErrorRate-(96)]
+	_ = x[NVLinkSymbolBitErrorRate-(97)]
+	_ = x[NVLinksToSwitch-(98)]
+	_ = x[XGMILinksUp-(99)]
+	_ = x[XGMILinksDown-(100)]
+	_ = x[FabricState-(101)]
+	_ = x[FabricStatus-(102)]
+	_ = x[FabricHealthMask-(103)]
+	_ = x[FabricHealthSummary-(104)]
+	_ = x[PortActive-(105)]
+	_ = x[PortLinkUp-(106)]
+	_ = x[PortRate-(107)]
+	_ = x[PortTransmit-(108)]
+	_ = x[PortReceive-(109)]
+	_ = x[PortTransmitPackets-(110)]
+	_ = x[PortReceivePackets-(111)]
+	_ = x[PortLinkDowns-(112)]
+	_ = x[PortRecoveries-(113)]
+	_ = x[PortSymbolErrors-(114)]
+	_ = x[PortIntegrityErrors-(115)]
+	_ = x[PortBufferOverruns-(116)]
+	_ = x[PortReceiveErrors-(117)]
+	_ = x[PortTransmitDiscards-(118)]
+	_ = x[OpenCLAvailable-(119)]
+	_ = x[OpenCLCompiler-(120)]
+	_ = x[OpenCLGlobalMemory-(121)]
+	_ = x[OpenCLLocalMemory-(122)]
+	_ = x[OpenCLLargestAllocation-(123)]
+	_ = x[OpenCLClockLimit-(124)]
+	_ = x[OpenCLComputeUnits-(125)]
+	_ = x[OpenCLEstimatedFLOPS-(126)]
+	_ = x[CPUClock-(127)]
+	_ = x[CPUClockLimit-(128)]
+	_ = x[CPUUserUtilization-(129)]
+	_ = x[CPUSystemUtilization-(130)]
+	_ = x[CPUUserTime-(131)]
+	_ = x[CPUSystemTime-(132)]
+	_ = x[MemoryPrivate-(133)]
+	_ = x[MemoryVirtual-(134)]
+	_ = x[Threads-(135)]
+	_ = x[GCCycles-(136)]
+	_ = x[Heap-(137)]
 }
 
-var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, MemoryMarginOperatingLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, GraphicsActivity, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, GraphicsClockLimit, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, SRAMThresholdExceeded, MemoryUnrepairable, ChannelRepairPending, TPCRepairPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, NVLinkIntegrityErrors, NVLinkFailedRecoveries, NVLinkEffectiveErrors, NVLinkSymbolErrors, NVLinkEffectiveBitErrorRate, NVLinkSymbolBitErrorRate, NVLinksToSwitch, FabricState, FabricStatus, FabricHealthMask, FabricHealthSummary, PortActive, PortLinkUp, PortRate, PortTransmit, PortReceive, PortTransmitPackets, PortReceivePackets, PortLinkDowns, PortRecoveries, PortSymbolErrors, PortIntegrityErrors, PortBufferOverruns, PortReceiveErrors, PortTransmitDiscards, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
+var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, MemoryMarginOperatingLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, GraphicsActivity, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, GraphicsClockLimit, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, DeferredErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, SRAMThresholdExceeded, MemoryUnrepairable, ChannelRepairPending, TPCRepairPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, NVLinkIntegrityErrors, NVLinkFailedRecoveries, NVLinkEffectiveErrors, NVLinkSymbolErrors, NVLinkEffectiveBitErrorRate, NVLinkSymbolBitErrorRate, NVLinksToSwitch, XGMILinksUp, XGMILinksDown, FabricState, FabricStatus, FabricHealthMask, FabricHealthSummary, PortActive, PortLinkUp, PortRate, PortTransmit, PortReceive, PortTransmitPackets, PortReceivePackets, PortLinkDowns, PortRecoveries, PortSymbolErrors, PortIntegrityErrors, PortBufferOverruns, PortReceiveErrors, PortTransmitDiscards, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
 
 var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[0:11]:      Temperature,
@@ -234,71 +237,74 @@ var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[1175:1191]: CorrectedErrors,
 	_SensorName[1191:1209]: UncorrectedErrors,
 	_SensorName[1209:1222]: DriverErrors,
-	_SensorName[1222:1230]: Restarts,
-	_SensorName[1230:1253]: RowsRemappedCorrected,
-	_SensorName[1253:1278]: RowsRemappedUncorrected,
-	_SensorName[1278:1295]: RowRemapPending,
-	_SensorName[1295:1311]: RowRemapFailed,
-	_SensorName[1311:1334]: PagesRetiredCorrected,
-	_SensorName[1334:1359]: PagesRetiredUncorrected,
-	_SensorName[1359:1382]: PageRetirementPending,
-	_SensorName[1382:1405]: SRAMThresholdExceeded,
-	_SensorName[1405:1424]: MemoryUnrepairable,
-	_SensorName[1424:1446]: ChannelRepairPending,
-	_SensorName[1446:1464]: TPCRepairPending,
-	_SensorName[1464:1479]: RecoveryAction,
-	_SensorName[1479:1489]: NVLinksUp,
-	_SensorName[1489:1501]: NVLinksDown,
-	_SensorName[1501:1516]: NVLinkTransmit,
-	_SensorName[1516:1530]: NVLinkReceive,
-	_SensorName[1530:1550]: NVLinkReplayErrors,
-	_SensorName[1550:1572]: NVLinkRecoveryErrors,
-	_SensorName[1572:1589]: NVLinkCRCErrors,
-	_SensorName[1589:1610]: NVLinkReceiveErrors,
-	_SensorName[1610:1633]: NVLinkIntegrityErrors,
-	_SensorName[1633:1657]: NVLinkFailedRecoveries,
-	_SensorName[1657:1680]: NVLinkEffectiveErrors,
-	_SensorName[1680:1700]: NVLinkSymbolErrors,
-	_SensorName[1700:1731]: NVLinkEffectiveBitErrorRate,
-	_SensorName[1731:1759]: NVLinkSymbolBitErrorRate,
-	_SensorName[1759:1776]: NVLinksToSwitch,
-	_SensorName[1776:1788]: FabricState,
-	_SensorName[1788:1801]: FabricStatus,
-	_SensorName[1801:1819]: FabricHealthMask,
-	_SensorName[1819:1840]: FabricHealthSummary,
-	_SensorName[1840:1851]: PortActive,
-	_SensorName[1851:1863]: PortLinkUp,
-	_SensorName[1863:1872]: PortRate,
-	_SensorName[1872:1885]: PortTransmit,
-	_SensorName[1885:1897]: PortReceive,
-	_SensorName[1897:1918]: PortTransmitPackets,
-	_SensorName[1918:1938]: PortReceivePackets,
-	_SensorName[1938:1953]: PortLinkDowns,
-	_SensorName[1953:1968]: PortRecoveries,
-	_SensorName[1968:1986]: PortSymbolErrors,
-	_SensorName[1986:2007]: PortIntegrityErrors,
-	_SensorName[2007:2027]: PortBufferOverruns,
-	_SensorName[2027:2046]: PortReceiveErrors,
-	_SensorName[2046:2068]: PortTransmitDiscards,
-	_SensorName[2068:2084]: OpenCLAvailable,
-	_SensorName[2084:2099]: OpenCLCompiler,
-	_SensorName[2099:2119]: OpenCLGlobalMemory,
-	_SensorName[2119:2138]: OpenCLLocalMemory,
-	_SensorName[2138:2163]: OpenCLLargestAllocation,
-	_SensorName[2163:2181]: OpenCLClockLimit,
-	_SensorName[2181:2201]: OpenCLComputeUnits,
-	_SensorName[2201:2223]: OpenCLEstimatedFLOPS,
-	_SensorName[2223:2232]: CPUClock,
-	_SensorName[2232:2247]: CPUClockLimit,
-	_SensorName[2247:2267]: CPUUserUtilization,
-	_SensorName[2267:2289]: CPUSystemUtilization,
-	_SensorName[2289:2302]: CPUUserTime,
-	_SensorName[2302:2317]: CPUSystemTime,
-	_SensorName[2317:2331]: MemoryPrivate,
-	_SensorName[2331:2345]: MemoryVirtual,
-	_SensorName[2345:2352]: Threads,
-	_SensorName[2352:2361]: GCCycles,
-	_SensorName[2361:2365]: Heap,
+	_SensorName[1222:1237]: DeferredErrors,
+	_SensorName[1237:1245]: Restarts,
+	_SensorName[1245:1268]: RowsRemappedCorrected,
+	_SensorName[1268:1293]: RowsRemappedUncorrected,
+	_SensorName[1293:1310]: RowRemapPending,
+	_SensorName[1310:1326]: RowRemapFailed,
+	_SensorName[1326:1349]: PagesRetiredCorrected,
+	_SensorName[1349:1374]: PagesRetiredUncorrected,
+	_SensorName[1374:1397]: PageRetirementPending,
+	_SensorName[1397:1420]: SRAMThresholdExceeded,
+	_SensorName[1420:1439]: MemoryUnrepairable,
+	_SensorName[1439:1461]: ChannelRepairPending,
+	_SensorName[1461:1479]: TPCRepairPending,
+	_SensorName[1479:1494]: RecoveryAction,
+	_SensorName[1494:1504]: NVLinksUp,
+	_SensorName[1504:1516]: NVLinksDown,
+	_SensorName[1516:1531]: NVLinkTransmit,
+	_SensorName[1531:1545]: NVLinkReceive,
+	_SensorName[1545:1565]: NVLinkReplayErrors,
+	_SensorName[1565:1587]: NVLinkRecoveryErrors,
+	_SensorName[1587:1604]: NVLinkCRCErrors,
+	_SensorName[1604:1625]: NVLinkReceiveErrors,
+	_SensorName[1625:1648]: NVLinkIntegrityErrors,
+	_SensorName[1648:1672]: NVLinkFailedRecoveries,
+	_SensorName[1672:1695]: NVLinkEffectiveErrors,
+	_SensorName[1695:1715]: NVLinkSymbolErrors,
+	_SensorName[1715:1746]: NVLinkEffectiveBitErrorRate,
+	_SensorName[1746:1774]: NVLinkSymbolBitErrorRate,
+	_SensorName[1774:1791]: NVLinksToSwitch,
+	_SensorName[1791:1804]: XGMILinksUp,
+	_SensorName[1804:1819]: XGMILinksDown,
+	_SensorName[1819:1831]: FabricState,
+	_SensorName[1831:1844]: FabricStatus,
+	_SensorName[1844:1862]: FabricHealthMask,
+	_SensorName[1862:1883]: FabricHealthSummary,
+	_SensorName[1883:1894]: PortActive,
+	_SensorName[1894:1906]: PortLinkUp,
+	_SensorName[1906:1915]: PortRate,
+	_SensorName[1915:1928]: PortTransmit,
+	_SensorName[1928:1940]: PortReceive,
+	_SensorName[1940:1961]: PortTransmitPackets,
+	_SensorName[1961:1981]: PortReceivePackets,
+	_SensorName[1981:1996]: PortLinkDowns,
+	_SensorName[1996:2011]: PortRecoveries,
+	_SensorName[2011:2029]: PortSymbolErrors,
+	_SensorName[2029:2050]: PortIntegrityErrors,
+	_SensorName[2050:2070]: PortBufferOverruns,
+	_SensorName[2070:2089]: PortReceiveErrors,
+	_SensorName[2089:2111]: PortTransmitDiscards,
+	_SensorName[2111:2127]: OpenCLAvailable,
+	_SensorName[2127:2142]: OpenCLCompiler,
+	_SensorName[2142:2162]: OpenCLGlobalMemory,
+	_SensorName[2162:2181]: OpenCLLocalMemory,
+	_SensorName[2181:2206]: OpenCLLargestAllocation,
+	_SensorName[2206:2224]: OpenCLClockLimit,
+	_SensorName[2224:2244]: OpenCLComputeUnits,
+	_SensorName[2244:2266]: OpenCLEstimatedFLOPS,
+	_SensorName[2266:2275]: CPUClock,
+	_SensorName[2275:2290]: CPUClockLimit,
+	_SensorName[2290:2310]: CPUUserUtilization,
+	_SensorName[2310:2332]: CPUSystemUtilization,
+	_SensorName[2332:2345]: CPUUserTime,
+	_SensorName[2345:2360]: CPUSystemTime,
+	_SensorName[2360:2374]: MemoryPrivate,
+	_SensorName[2374:2388]: MemoryVirtual,
+	_SensorName[2388:2395]: Threads,
+	_SensorName[2395:2404]: GCCycles,
+	_SensorName[2404:2408]: Heap,
 }
 
 var _SensorLowerNameToValueMap = map[string]Sensor{
@@ -372,71 +378,74 @@ var _SensorLowerNameToValueMap = map[string]Sensor{
 	_SensorLowerName[1175:1191]: CorrectedErrors,
 	_SensorLowerName[1191:1209]: UncorrectedErrors,
 	_SensorLowerName[1209:1222]: DriverErrors,
-	_SensorLowerName[1222:1230]: Restarts,
-	_SensorLowerName[1230:1253]: RowsRemappedCorrected,
-	_SensorLowerName[1253:1278]: RowsRemappedUncorrected,
-	_SensorLowerName[1278:1295]: RowRemapPending,
-	_SensorLowerName[1295:1311]: RowRemapFailed,
-	_SensorLowerName[1311:1334]: PagesRetiredCorrected,
-	_SensorLowerName[1334:1359]: PagesRetiredUncorrected,
-	_SensorLowerName[1359:1382]: PageRetirementPending,
-	_SensorLowerName[1382:1405]: SRAMThresholdExceeded,
-	_SensorLowerName[1405:1424]: MemoryUnrepairable,
-	_SensorLowerName[1424:1446]: ChannelRepairPending,
-	_SensorLowerName[1446:1464]: TPCRepairPending,
-	_SensorLowerName[1464:1479]: RecoveryAction,
-	_SensorLowerName[1479:1489]: NVLinksUp,
-	_SensorLowerName[1489:1501]: NVLinksDown,
-	_SensorLowerName[1501:1516]: NVLinkTransmit,
-	_SensorLowerName[1516:1530]: NVLinkReceive,
-	_SensorLowerName[1530:1550]: NVLinkReplayErrors,
-	_SensorLowerName[1550:1572]: NVLinkRecoveryErrors,
-	_SensorLowerName[1572:1589]: NVLinkCRCErrors,
-	_SensorLowerName[1589:1610]: NVLinkReceiveErrors,
-	_SensorLowerName[1610:1633]: NVLinkIntegrityErrors,
-	_SensorLowerName[1633:1657]: NVLinkFailedRecoveries,
-	_SensorLowerName[1657:1680]: NVLinkEffectiveErrors,
-	_SensorLowerName[1680:1700]: NVLinkSymbolErrors,
-	_SensorLowerName[1700:1731]: NVLinkEffectiveBitErrorRate,
-	_SensorLowerName[1731:1759]: NVLinkSymbolBitErrorRate,
-	_SensorLowerName[1759:1776]: NVLinksToSwitch,
-	_SensorLowerName[1776:1788]: FabricState,
-	_SensorLowerName[1788:1801]: FabricStatus,
-	_SensorLowerName[1801:1819]: FabricHealthMask,
-	_SensorLowerName[1819:1840]: FabricHealthSummary,
-	_SensorLowerName[1840:1851]: PortActive,
-	_SensorLowerName[1851:1863]: PortLinkUp,
-	_SensorLowerName[1863:1872]: PortRate,
-	_SensorLowerName[1872:1885]: PortTransmit,
-	_SensorLowerName[1885:1897]: PortReceive,
-	_SensorLowerName[1897:1918]: PortTransmitPackets,
-	_SensorLowerName[1918:1938]: PortReceivePackets,
-	_SensorLowerName[1938:1953]: PortLinkDowns,
-	_SensorLowerName[1953:1968]: PortRecoveries,
-	_SensorLowerName[1968:1986]: PortSymbolErrors,
-	_SensorLowerName[1986:2007]: PortIntegrityErrors,
-	_SensorLowerName[2007:2027]: PortBufferOverruns,
-	_SensorLowerName[2027:2046]: PortReceiveErrors,
-	_SensorLowerName[2046:2068]: PortTransmitDiscards,
-	_SensorLowerName[2068:2084]: OpenCLAvailable,
-	_SensorLowerName[2084:2099]: OpenCLCompiler,
-	_SensorLowerName[2099:2119]: OpenCLGlobalMemory,
-	_SensorLowerName[2119:2138]: OpenCLLocalMemory,
-	_SensorLowerName[2138:2163]: OpenCLLargestAllocation,
-	_SensorLowerName[2163:2181]: OpenCLClockLimit,
-	_SensorLowerName[2181:2201]: OpenCLComputeUnits,
-	_SensorLowerName[2201:2223]: OpenCLEstimatedFLOPS,
-	_SensorLowerName[2223:2232]: CPUClock,
-	_SensorLowerName[2232:2247]: CPUClockLimit,
-	_SensorLowerName[2247:2267]: CPUUserUtilization,
-	_SensorLowerName[2267:2289]: CPUSystemUtilization,
-	_SensorLowerName[2289:2302]: CPUUserTime,
-	_SensorLowerName[2302:2317]: CPUSystemTime,
-	_SensorLowerName[2317:2331]: MemoryPrivate,
-	_SensorLowerName[2331:2345]: MemoryVirtual,
-	_SensorLowerName[2345:2352]: Threads,
-	_SensorLowerName[2352:2361]: GCCycles,
-	_SensorLowerName[2361:2365]: Heap,
+	_SensorLowerName[1222:1237]: DeferredErrors,
+	_SensorLowerName[1237:1245]: Restarts,
+	_SensorLowerName[1245:1268]: RowsRemappedCorrected,
+	_SensorLowerName[1268:1293]: RowsRemappedUncorrected,
+	_SensorLowerName[1293:1310]: RowRemapPending,
+	_SensorLowerName[1310:1326]: RowRemapFailed,
+	_SensorLowerName[1326:1349]: PagesRetiredCorrected,
+	_SensorLowerName[1349:1374]: PagesRetiredUncorrected,
+	_SensorLowerName[1374:1397]: PageRetirementPending,
+	_SensorLowerName[1397:1420]: SRAMThresholdExceeded,
+	_SensorLowerName[1420:1439]: MemoryUnrepairable,
+	_SensorLowerName[1439:1461]: ChannelRepairPending,
+	_SensorLowerName[1461:1479]: TPCRepairPending,
+	_SensorLowerName[1479:1494]: RecoveryAction,
+	_SensorLowerName[1494:1504]: NVLinksUp,
+	_SensorLowerName[1504:1516]: NVLinksDown,
+	_SensorLowerName[1516:1531]: NVLinkTransmit,
+	_SensorLowerName[1531:1545]: NVLinkReceive,
+	_SensorLowerName[1545:1565]: NVLinkReplayErrors,
+	_SensorLowerName[1565:1587]: NVLinkRecoveryErrors,
+	_SensorLowerName[1587:1604]: NVLinkCRCErrors,
+	_SensorLowerName[1604:1625]: NVLinkReceiveErrors,
+	_SensorLowerName[1625:1648]: NVLinkIntegrityErrors,
+	_SensorLowerName[1648:1672]: NVLinkFailedRecoveries,
+	_SensorLowerName[1672:1695]: NVLinkEffectiveErrors,
+	_SensorLowerName[1695:1715]: NVLinkSymbolErrors,
+	_SensorLowerName[1715:1746]: NVLinkEffectiveBitErrorRate,
+	_SensorLowerName[1746:1774]: NVLinkSymbolBitErrorRate,
+	_SensorLowerName[1774:1791]: NVLinksToSwitch,
+	_SensorLowerName[1791:1804]: XGMILinksUp,
+	_SensorLowerName[1804:1819]: XGMILinksDown,
+	_SensorLowerName[1819:1831]: FabricState,
+	_SensorLowerName[1831:1844]: FabricStatus,
+	_SensorLowerName[1844:1862]: FabricHealthMask,
+	_SensorLowerName[1862:1883]: FabricHealthSummary,
+	_SensorLowerName[1883:1894]: PortActive,
+	_SensorLowerName[1894:1906]: PortLinkUp,
+	_SensorLowerName[1906:1915]: PortRate,
+	_SensorLowerName[1915:1928]: PortTransmit,
+	_SensorLowerName[1928:1940]: PortReceive,
+	_SensorLowerName[1940:1961]: PortTransmitPackets,
+	_SensorLowerName[1961:1981]: PortReceivePackets,
+	_SensorLowerName[1981:1996]: PortLinkDowns,
+	_SensorLowerName[1996:2011]: PortRecoveries,
+	_SensorLowerName[2011:2029]: PortSymbolErrors,
+	_SensorLowerName[2029:2050]: PortIntegrityErrors,
+	_SensorLowerName[2050:2070]: PortBufferOverruns,
+	_SensorLowerName[2070:2089]: PortReceiveErrors,
+	_SensorLowerName[2089:2111]: PortTransmitDiscards,
+	_SensorLowerName[2111:2127]: OpenCLAvailable,
+	_SensorLowerName[2127:2142]: OpenCLCompiler,
+	_SensorLowerName[2142:2162]: OpenCLGlobalMemory,
+	_SensorLowerName[2162:2181]: OpenCLLocalMemory,
+	_SensorLowerName[2181:2206]: OpenCLLargestAllocation,
+	_SensorLowerName[2206:2224]: OpenCLClockLimit,
+	_SensorLowerName[2224:2244]: OpenCLComputeUnits,
+	_SensorLowerName[2244:2266]: OpenCLEstimatedFLOPS,
+	_SensorLowerName[2266:2275]: CPUClock,
+	_SensorLowerName[2275:2290]: CPUClockLimit,
+	_SensorLowerName[2290:2310]: CPUUserUtilization,
+	_SensorLowerName[2310:2332]: CPUSystemUtilization,
+	_SensorLowerName[2332:2345]: CPUUserTime,
+	_SensorLowerName[2345:2360]: CPUSystemTime,
+	_SensorLowerName[2360:2374]: MemoryPrivate,
+	_SensorLowerName[2374:2388]: MemoryVirtual,
+	_SensorLowerName[2388:2395]: Threads,
+	_SensorLowerName[2395:2404]: GCCycles,
+	_SensorLowerName[2404:2408]: Heap,
 }
 
 var _SensorNames = []string{
@@ -510,71 +519,74 @@ var _SensorNames = []string{
 	_SensorName[1175:1191],
 	_SensorName[1191:1209],
 	_SensorName[1209:1222],
-	_SensorName[1222:1230],
-	_SensorName[1230:1253],
-	_SensorName[1253:1278],
-	_SensorName[1278:1295],
-	_SensorName[1295:1311],
-	_SensorName[1311:1334],
-	_SensorName[1334:1359],
-	_SensorName[1359:1382],
-	_SensorName[1382:1405],
-	_SensorName[1405:1424],
-	_SensorName[1424:1446],
-	_SensorName[1446:1464],
-	_SensorName[1464:1479],
-	_SensorName[1479:1489],
-	_SensorName[1489:1501],
-	_SensorName[1501:1516],
-	_SensorName[1516:1530],
-	_SensorName[1530:1550],
-	_SensorName[1550:1572],
-	_SensorName[1572:1589],
-	_SensorName[1589:1610],
-	_SensorName[1610:1633],
-	_SensorName[1633:1657],
-	_SensorName[1657:1680],
-	_SensorName[1680:1700],
-	_SensorName[1700:1731],
-	_SensorName[1731:1759],
-	_SensorName[1759:1776],
-	_SensorName[1776:1788],
-	_SensorName[1788:1801],
-	_SensorName[1801:1819],
-	_SensorName[1819:1840],
-	_SensorName[1840:1851],
-	_SensorName[1851:1863],
-	_SensorName[1863:1872],
-	_SensorName[1872:1885],
-	_SensorName[1885:1897],
-	_SensorName[1897:1918],
-	_SensorName[1918:1938],
-	_SensorName[1938:1953],
-	_SensorName[1953:1968],
-	_SensorName[1968:1986],
-	_SensorName[1986:2007],
-	_SensorName[2007:2027],
-	_SensorName[2027:2046],
-	_SensorName[2046:2068],
-	_SensorName[2068:2084],
-	_SensorName[2084:2099],
-	_SensorName[2099:2119],
-	_SensorName[2119:2138],
-	_SensorName[2138:2163],
-	_SensorName[2163:2181],
-	_SensorName[2181:2201],
-	_SensorName[2201:2223],
-	_SensorName[2223:2232],
-	_SensorName[2232:2247],
-	_SensorName[2247:2267],
-	_SensorName[2267:2289],
-	_SensorName[2289:2302],
-	_SensorName[2302:2317],
-	_SensorName[2317:2331],
-	_SensorName[2331:2345],
-	_SensorName[2345:2352],
-	_SensorName[2352:2361],
-	_SensorName[2361:2365],
+	_SensorName[1222:1237],
+	_SensorName[1237:1245],
+	_SensorName[1245:1268],
+	_SensorName[1268:1293],
+	_SensorName[1293:1310],
+	_SensorName[1310:1326],
+	_SensorName[1326:1349],
+	_SensorName[1349:1374],
+	_SensorName[1374:1397],
+	_SensorName[1397:1420],
+	_SensorName[1420:1439],
+	_SensorName[1439:1461],
+	_SensorName[1461:1479],
+	_SensorName[1479:1494],
+	_SensorName[1494:1504],
+	_SensorName[1504:1516],
+	_SensorName[1516:1531],
+	_SensorName[1531:1545],
+	_SensorName[1545:1565],
+	_SensorName[1565:1587],
+	_SensorName[1587:1604],
+	_SensorName[1604:1625],
+	_SensorName[1625:1648],
+	_SensorName[1648:1672],
+	_SensorName[1672:1695],
+	_SensorName[1695:1715],
+	_SensorName[1715:1746],
+	_SensorName[1746:1774],
+	_SensorName[1774:1791],
+	_SensorName[1791:1804],
+	_SensorName[1804:1819],
+	_SensorName[1819:1831],
+	_SensorName[1831:1844],
+	_SensorName[1844:1862],
+	_SensorName[1862:1883],
+	_SensorName[1883:1894],
+	_SensorName[1894:1906],
+	_SensorName[1906:1915],
+	_SensorName[1915:1928],
+	_SensorName[1928:1940],
+	_SensorName[1940:1961],
+	_SensorName[1961:1981],
+	_SensorName[1981:1996],
+	_SensorName[1996:2011],
+	_SensorName[2011:2029],
+	_SensorName[2029:2050],
+	_SensorName[2050:2070],
+	_SensorName[2070:2089],
+	_SensorName[2089:2111],
+	_SensorName[2111:2127],
+	_SensorName[2127:2142],
+	_SensorName[2142:2162],
+	_SensorName[2162:2181],
+	_SensorName[2181:2206],
+	_SensorName[2206:2224],
+	_SensorName[2224:2244],
+	_SensorName[2244:2266],
+	_SensorName[2266:2275],
+	_SensorName[2275:2290],
+	_SensorName[2290:2310],
+	_SensorName[2310:2332],
+	_SensorName[2332:2345],
+	_SensorName[2345:2360],
+	_SensorName[2360:2374],
+	_SensorName[2374:2388],
+	_SensorName[2388:2395],
+	_SensorName[2395:2404],
+	_SensorName[2404:2408],
 }
 
 // SensorString retrieves an enum value from the enum constants string name.

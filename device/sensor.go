@@ -107,6 +107,8 @@ const (
 	CorrectedErrors
 	UncorrectedErrors
 	DriverErrors
+	// DeferredErrors counts uncorrectable errors in memory that no program has read yet.
+	DeferredErrors
 	// Restarts counts the times that macOS has restarted the GPU.
 	Restarts
 
@@ -144,6 +146,10 @@ const (
 	NVLinkSymbolBitErrorRate    // nvlink_symbol_bit_error_rate
 	// NVLinksToSwitch counts the links that end at an NVSwitch. It is 0 if they end at other GPUs.
 	NVLinksToSwitch // nvlinks_to_switch
+
+	// XGMILinksUp and XGMILinksDown count the links between AMD GPUs.
+	XGMILinksUp   // xgmi_links_up
+	XGMILinksDown // xgmi_links_down
 
 	// FabricState and the rest of this group describe a GPU's registration with the NVLink fabric, in NVML's numeric codes.
 	FabricState

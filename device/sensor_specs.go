@@ -106,6 +106,7 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	CorrectedErrors:         totalCount,
 	UncorrectedErrors:       totalCount,
 	DriverErrors:            totalCount,
+	DeferredErrors:          totalCount,
 	Restarts:                totalCount,
 	RowsRemappedCorrected:   count,
 	RowsRemappedUncorrected: count,
@@ -136,6 +137,9 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	NVLinkEffectiveBitErrorRate: ratio,
 	NVLinkSymbolBitErrorRate:    ratio,
 	NVLinksToSwitch:             count,
+
+	XGMILinksUp:   count,
+	XGMILinksDown: count,
 
 	FabricState:         {min: 1, max: 3},
 	FabricStatus:        {max: 999},

@@ -97,6 +97,7 @@ var gpuRecorders = &recorderTable{
 	device.CorrectedErrors:         metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeGpu, md.AttributeHardwareErrorTypeCorrected),
 	device.UncorrectedErrors:       metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeGpu, md.AttributeHardwareErrorTypeUncorrected),
 	device.DriverErrors:            metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeGpu, md.AttributeHardwareErrorTypeDriver),
+	device.DeferredErrors:          metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeGpu, md.AttributeHardwareErrorTypeDeferred),
 	device.Restarts:                metric2((*mb).RecordHwErrorsDataPoint, md.AttributeHwTypeGpu, md.AttributeHardwareErrorTypeRestart),
 	device.RowsRemappedCorrected:   metric1((*mb).RecordDeviceHealthGpuMemoryRemappedRowsDataPoint, md.AttributeMemoryErrorTypeCorrected),
 	device.RowsRemappedUncorrected: metric1((*mb).RecordDeviceHealthGpuMemoryRemappedRowsDataPoint, md.AttributeMemoryErrorTypeUncorrected),
@@ -127,6 +128,9 @@ var gpuRecorders = &recorderTable{
 	device.NVLinkEffectiveBitErrorRate: metric1((*mb).RecordDeviceHealthNvlinkBitErrorRateDataPoint, md.AttributeNvlinkErrorTypeEffective),
 	device.NVLinkSymbolBitErrorRate:    metric1((*mb).RecordDeviceHealthNvlinkBitErrorRateDataPoint, md.AttributeNvlinkErrorTypeSymbol),
 	device.NVLinksToSwitch:             metric0((*mb).RecordDeviceHealthNvlinkSwitchLinksDataPoint),
+
+	device.XGMILinksUp:   metric1((*mb).RecordDeviceHealthXgmiLinksDataPoint, md.AttributeDeviceHealthXgmiStateUp),
+	device.XGMILinksDown: metric1((*mb).RecordDeviceHealthXgmiLinksDataPoint, md.AttributeDeviceHealthXgmiStateDown),
 
 	device.FabricState:         metric0((*mb).RecordDeviceHealthFabricStateDataPoint),
 	device.FabricStatus:        metric0((*mb).RecordDeviceHealthFabricStatusDataPoint),

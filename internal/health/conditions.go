@@ -37,6 +37,7 @@ var conditions = []condition{
 	{reason: device.ReasonFabricDegraded, minReads: 3, test: fabricRecovering},
 	{reason: device.ReasonNVLinkDown, minReads: 1, test: fewerLinksThanBefore},
 	{reason: device.ReasonNVLinkDown, minReads: 2, test: fewerLinksThanSiblings},
+	{reason: device.ReasonXGMIDown, minReads: 3, test: flagIsSet(device.XGMILinksDown)},
 	{reason: device.ReasonLinkErrors, minReads: 1, test: linkRecoveryFailed},
 	{reason: device.ReasonLinkErrors, minReads: 3, test: nvlinkErrors, toleratesGap: true},
 	{reason: device.ReasonLinkErrors, minReads: 3, test: pcieReplays, toleratesGap: true},

@@ -20,6 +20,7 @@ var errorCounters = [...]struct {
 	{device.PagesRetiredCorrected, "page_retired", false},
 	{device.PagesRetiredUncorrected, "page_retired", true},
 	{device.Restarts, "gpu_restart", false},
+	{device.DeferredErrors, "amd_ras_deferred", false},
 }
 
 func (a *Assessor) recordCounterIncreases(s *device.Snapshot, history *History) {

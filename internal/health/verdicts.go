@@ -22,6 +22,7 @@ var verdicts = map[device.Reason]verdict{
 	device.ReasonOverheating:       {device.StateDegraded, device.ActionInspect, "Overheating"},
 	device.ReasonRecoveryRequested: {device.StateDegraded, device.ActionRestartWorkload, "Recovery requested by the driver"},
 	device.ReasonNVLinkDown:        {device.StateDegraded, device.ActionInspect, "NVLink down"},
+	device.ReasonXGMIDown:          {device.StateDegraded, device.ActionInspect, "XGMI link down"},
 	device.ReasonPCIeNarrow:        {device.StateDegraded, device.ActionInspect, "PCIe link has fewer lanes than expected"},
 	device.ReasonRepeatedErrors:    {device.StateDegraded, device.ActionInspect, "Repeated uncorrected errors"},
 	device.ReasonFabricNotReady:    {device.StateDegraded, device.ActionInspect, "NVLink fabric not ready"},

@@ -1567,6 +1567,26 @@ func (ms *DeviceHealthWatchdogStateMetricConfig) Unmarshal(parser *confmap.Conf)
 	return nil
 }
 
+// DeviceHealthXgmiLinksMetricConfig provides config for the device_health.xgmi.links metric.
+type DeviceHealthXgmiLinksMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthXgmiLinksMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // GoMemoryGcCyclesMetricConfig provides config for the go.memory.gc.cycles metric.
 type GoMemoryGcCyclesMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -2247,6 +2267,7 @@ type MetricsConfig struct {
 	DeviceHealthWatchdogProgressLongestGap   DeviceHealthWatchdogProgressLongestGapMetricConfig   `mapstructure:"device_health.watchdog.progress.longest_gap"`
 	DeviceHealthWatchdogRestarts             DeviceHealthWatchdogRestartsMetricConfig             `mapstructure:"device_health.watchdog.restarts"`
 	DeviceHealthWatchdogState                DeviceHealthWatchdogStateMetricConfig                `mapstructure:"device_health.watchdog.state"`
+	DeviceHealthXgmiLinks                    DeviceHealthXgmiLinksMetricConfig                    `mapstructure:"device_health.xgmi.links"`
 	GoMemoryGcCycles                         GoMemoryGcCyclesMetricConfig                         `mapstructure:"go.memory.gc.cycles"`
 	HwCPUSpeed                               HwCPUSpeedMetricConfig                               `mapstructure:"hw.cpu.speed"`
 	HwCPUSpeedLimit                          HwCPUSpeedLimitMetricConfig                          `mapstructure:"hw.cpu.speed.limit"`
@@ -2513,6 +2534,9 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled: true,
 		},
 		DeviceHealthWatchdogState: DeviceHealthWatchdogStateMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthXgmiLinks: DeviceHealthXgmiLinksMetricConfig{
 			Enabled: true,
 		},
 		GoMemoryGcCycles: GoMemoryGcCyclesMetricConfig{

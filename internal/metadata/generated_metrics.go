@@ -675,6 +675,32 @@ var MapAttributeDeviceHealthWear = map[string]AttributeDeviceHealthWear{
 	"unrepairable":   AttributeDeviceHealthWearUnrepairable,
 }
 
+// AttributeDeviceHealthXgmiState specifies the value device_health.xgmi.state attribute.
+type AttributeDeviceHealthXgmiState int
+
+const (
+	_ AttributeDeviceHealthXgmiState = iota
+	AttributeDeviceHealthXgmiStateUp
+	AttributeDeviceHealthXgmiStateDown
+)
+
+// String returns the string representation of the AttributeDeviceHealthXgmiState.
+func (av AttributeDeviceHealthXgmiState) String() string {
+	switch av {
+	case AttributeDeviceHealthXgmiStateUp:
+		return "up"
+	case AttributeDeviceHealthXgmiStateDown:
+		return "down"
+	}
+	return ""
+}
+
+// MapAttributeDeviceHealthXgmiState is a helper map of string to AttributeDeviceHealthXgmiState attribute value.
+var MapAttributeDeviceHealthXgmiState = map[string]AttributeDeviceHealthXgmiState{
+	"up":   AttributeDeviceHealthXgmiStateUp,
+	"down": AttributeDeviceHealthXgmiStateDown,
+}
+
 // AttributeFaultErrorType specifies the value fault.error.type attribute.
 type AttributeFaultErrorType int
 
@@ -720,6 +746,7 @@ const (
 	_ AttributeHardwareErrorType = iota
 	AttributeHardwareErrorTypeCorrected
 	AttributeHardwareErrorTypeUncorrected
+	AttributeHardwareErrorTypeDeferred
 	AttributeHardwareErrorTypeDriver
 	AttributeHardwareErrorTypeRestart
 	AttributeHardwareErrorTypeLinkDown
@@ -738,6 +765,8 @@ func (av AttributeHardwareErrorType) String() string {
 		return "corrected"
 	case AttributeHardwareErrorTypeUncorrected:
 		return "uncorrected"
+	case AttributeHardwareErrorTypeDeferred:
+		return "deferred"
 	case AttributeHardwareErrorTypeDriver:
 		return "driver"
 	case AttributeHardwareErrorTypeRestart:
@@ -764,6 +793,7 @@ func (av AttributeHardwareErrorType) String() string {
 var MapAttributeHardwareErrorType = map[string]AttributeHardwareErrorType{
 	"corrected":        AttributeHardwareErrorTypeCorrected,
 	"uncorrected":      AttributeHardwareErrorTypeUncorrected,
+	"deferred":         AttributeHardwareErrorTypeDeferred,
 	"driver":           AttributeHardwareErrorTypeDriver,
 	"restart":          AttributeHardwareErrorTypeRestart,
 	"link_down":        AttributeHardwareErrorTypeLinkDown,
@@ -1363,6 +1393,10 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.watchdog.state",
 		Attributes: []string{"device_health.target.id", "user.id", "device_health.target.state"},
 	},
+	DeviceHealthXgmiLinks: metricInfo{
+		Name:       "device_health.xgmi.links",
+		Attributes: []string{"hw.id", "device_health.xgmi.state"},
+	},
 	GoMemoryGcCycles: metricInfo{
 		Name:       "go.memory.gc.cycles",
 		Attributes: []string{"hw.id"},
@@ -1564,6 +1598,7 @@ type metricsInfo struct {
 	DeviceHealthWatchdogProgressLongestGap   metricInfo
 	DeviceHealthWatchdogRestarts             metricInfo
 	DeviceHealthWatchdogState                metricInfo
+	DeviceHealthXgmiLinks                    metricInfo
 	GoMemoryGcCycles                         metricInfo
 	HwCPUSpeed                               metricInfo
 	HwCPUSpeedLimit                          metricInfo
@@ -5838,6 +5873,61 @@ func newMetricDeviceHealthWatchdogState(cfg DeviceHealthWatchdogStateMetricConfi
 	return m
 }
 
+type metricDeviceHealthXgmiLinks struct {
+	data     pmetric.Metric                    // data buffer for generated metric.
+	config   DeviceHealthXgmiLinksMetricConfig // metric config provided by user.
+	capacity int                               // max observed number of data points added to the metric.
+}
+
+// init fills device_health.xgmi.links metric with initial data.
+func (m *metricDeviceHealthXgmiLinks) init() {
+	m.data.SetName("device_health.xgmi.links")
+	m.data.SetDescription("The XGMI links between AMD GPUs, by state. Disabled links are not counted.")
+	m.data.SetUnit("{link}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthXgmiLinks) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthXgmiStateAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	dp.Attributes().PutStr("device_health.xgmi.state", deviceHealthXgmiStateAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthXgmiLinks) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthXgmiLinks) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthXgmiLinks(cfg DeviceHealthXgmiLinksMetricConfig) metricDeviceHealthXgmiLinks {
+	m := metricDeviceHealthXgmiLinks{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricGoMemoryGcCycles struct {
 	data     pmetric.Metric               // data buffer for generated metric.
 	config   GoMemoryGcCyclesMetricConfig // metric config provided by user.
@@ -7539,6 +7629,7 @@ type MetricsBuilder struct {
 	metricDeviceHealthWatchdogProgressLongestGap   metricDeviceHealthWatchdogProgressLongestGap
 	metricDeviceHealthWatchdogRestarts             metricDeviceHealthWatchdogRestarts
 	metricDeviceHealthWatchdogState                metricDeviceHealthWatchdogState
+	metricDeviceHealthXgmiLinks                    metricDeviceHealthXgmiLinks
 	metricGoMemoryGcCycles                         metricGoMemoryGcCycles
 	metricHwCPUSpeed                               metricHwCPUSpeed
 	metricHwCPUSpeedLimit                          metricHwCPUSpeedLimit
@@ -7672,6 +7763,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricDeviceHealthWatchdogProgressLongestGap:   newMetricDeviceHealthWatchdogProgressLongestGap(mbc.Metrics.DeviceHealthWatchdogProgressLongestGap),
 		metricDeviceHealthWatchdogRestarts:             newMetricDeviceHealthWatchdogRestarts(mbc.Metrics.DeviceHealthWatchdogRestarts),
 		metricDeviceHealthWatchdogState:                newMetricDeviceHealthWatchdogState(mbc.Metrics.DeviceHealthWatchdogState),
+		metricDeviceHealthXgmiLinks:                    newMetricDeviceHealthXgmiLinks(mbc.Metrics.DeviceHealthXgmiLinks),
 		metricGoMemoryGcCycles:                         newMetricGoMemoryGcCycles(mbc.Metrics.GoMemoryGcCycles),
 		metricHwCPUSpeed:                               newMetricHwCPUSpeed(mbc.Metrics.HwCPUSpeed),
 		metricHwCPUSpeedLimit:                          newMetricHwCPUSpeedLimit(mbc.Metrics.HwCPUSpeedLimit),
@@ -7895,6 +7987,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthWatchdogProgressLongestGap.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogRestarts.emit(ils.Metrics())
 	mb.metricDeviceHealthWatchdogState.emit(ils.Metrics())
+	mb.metricDeviceHealthXgmiLinks.emit(ils.Metrics())
 	mb.metricGoMemoryGcCycles.emit(ils.Metrics())
 	mb.metricHwCPUSpeed.emit(ils.Metrics())
 	mb.metricHwCPUSpeedLimit.emit(ils.Metrics())
@@ -8344,6 +8437,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthWatchdogRestartsDataPoint(ts pcommon
 // RecordDeviceHealthWatchdogStateDataPoint adds a data point to device_health.watchdog.state metric.
 func (mb *MetricsBuilder) RecordDeviceHealthWatchdogStateDataPoint(ts pcommon.Timestamp, val int64, deviceHealthTargetIDAttributeValue string, deviceHealthTargetStateAttributeValue AttributeDeviceHealthTargetState, options ...MetricAttributeOption) {
 	mb.metricDeviceHealthWatchdogState.recordDataPoint(mb.startTime, ts, val, deviceHealthTargetIDAttributeValue, deviceHealthTargetStateAttributeValue.String(), options...)
+}
+
+// RecordDeviceHealthXgmiLinksDataPoint adds a data point to device_health.xgmi.links metric.
+func (mb *MetricsBuilder) RecordDeviceHealthXgmiLinksDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthXgmiStateAttributeValue AttributeDeviceHealthXgmiState) {
+	mb.metricDeviceHealthXgmiLinks.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthXgmiStateAttributeValue.String())
 }
 
 // RecordGoMemoryGcCyclesDataPoint adds a data point to go.memory.gc.cycles metric.

@@ -302,6 +302,9 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthWatchdogStateDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthTargetStateStarting, WithUserIDMetricAttribute("user.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthXgmiLinksDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthXgmiStateUp)
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordGoMemoryGcCyclesDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
@@ -1789,6 +1792,26 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthTargetStateAttrVal, ok := dp.Attributes().Get("device_health.target.state")
 					assert.True(t, ok)
 					assert.Equal(t, "starting", deviceHealthTargetStateAttrVal.Str())
+				case "device_health.xgmi.links":
+					assert.False(t, validatedMetrics["device_health.xgmi.links"], "Found a duplicate in the metrics slice: device_health.xgmi.links")
+					validatedMetrics["device_health.xgmi.links"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "The XGMI links between AMD GPUs, by state. Disabled links are not counted.", mi.Description())
+					assert.Equal(t, "{link}", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					deviceHealthXgmiStateAttrVal, ok := dp.Attributes().Get("device_health.xgmi.state")
+					assert.True(t, ok)
+					assert.Equal(t, "up", deviceHealthXgmiStateAttrVal.Str())
 				case "go.memory.gc.cycles":
 					assert.False(t, validatedMetrics["go.memory.gc.cycles"], "Found a duplicate in the metrics slice: go.memory.gc.cycles")
 					validatedMetrics["go.memory.gc.cycles"] = true

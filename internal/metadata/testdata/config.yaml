@@ -157,6 +157,8 @@ all_set:
       enabled: true
     device_health.watchdog.state:
       enabled: true
+    device_health.xgmi.links:
+      enabled: true
     go.memory.gc.cycles:
       enabled: true
     hw.cpu.speed:
@@ -410,6 +412,8 @@ none_set:
     device_health.watchdog.restarts:
       enabled: false
     device_health.watchdog.state:
+      enabled: false
+    device_health.xgmi.links:
       enabled: false
     go.memory.gc.cycles:
       enabled: false
