@@ -21,6 +21,8 @@ type assembler struct {
 	pending  pendingMessage
 	recent   map[recentKey]recentMessage
 	oomKills oomKills
+	// sectionCode is the PCIe error that the current section of a firmware's report stands for, if it gives an address.
+	sectionCode string
 }
 
 // pendingMessage is a message that waits for a detail on a later line. The zero value means that no message is waiting.
@@ -46,6 +48,9 @@ func newAssembler(handle func(Message)) *assembler {
 
 func (a *assembler) add(m Message, r *rule, uptime time.Duration) {
 	if m.Origin == OriginOOM && !a.oomKills.add(&m, r, uptime) {
+		return
+	}
+	if m.Origin == OriginPCIe && !a.addPCIeLine(&m, r) {
 		return
 	}
 	if r.supplies != noDetail {
@@ -83,6 +88,11 @@ func (a *assembler) complete(line Message, supplied detail, uptime time.Duration
 	} else {
 		pending.PID = line.PID
 		pending.ProcessName = line.ProcessName
+	}
+	if pending.Origin == OriginHost {
+		// The type of the report's first section is still to come.
+		pending.deadline = time.Now().Add(detailTimeout)
+		return
 	}
 	a.flush()
 }

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-const _OriginName = "nvidianvswitchamdintelhostoom"
+const _OriginName = "nvidianvswitchamdintelhostoompcie"
 
-var _OriginIndex = [...]uint8{0, 6, 14, 17, 22, 26, 29}
+var _OriginIndex = [...]uint8{0, 6, 14, 17, 22, 26, 29, 33}
 
-const _OriginLowerName = "nvidianvswitchamdintelhostoom"
+const _OriginLowerName = "nvidianvswitchamdintelhostoompcie"
 
 func (i Origin) String() string {
 	if i >= Origin(len(_OriginIndex)-1) {
@@ -30,9 +30,10 @@ func _OriginNoOp() {
 	_ = x[OriginIntel-(3)]
 	_ = x[OriginHost-(4)]
 	_ = x[OriginOOM-(5)]
+	_ = x[OriginPCIe-(6)]
 }
 
-var _OriginValues = []Origin{OriginNVIDIA, OriginNVSwitch, OriginAMD, OriginIntel, OriginHost, OriginOOM}
+var _OriginValues = []Origin{OriginNVIDIA, OriginNVSwitch, OriginAMD, OriginIntel, OriginHost, OriginOOM, OriginPCIe}
 
 var _OriginNameToValueMap = map[string]Origin{
 	_OriginName[0:6]:   OriginNVIDIA,
@@ -41,6 +42,7 @@ var _OriginNameToValueMap = map[string]Origin{
 	_OriginName[17:22]: OriginIntel,
 	_OriginName[22:26]: OriginHost,
 	_OriginName[26:29]: OriginOOM,
+	_OriginName[29:33]: OriginPCIe,
 }
 
 var _OriginLowerNameToValueMap = map[string]Origin{
@@ -50,6 +52,7 @@ var _OriginLowerNameToValueMap = map[string]Origin{
 	_OriginLowerName[17:22]: OriginIntel,
 	_OriginLowerName[22:26]: OriginHost,
 	_OriginLowerName[26:29]: OriginOOM,
+	_OriginLowerName[29:33]: OriginPCIe,
 }
 
 var _OriginNames = []string{
@@ -59,6 +62,7 @@ var _OriginNames = []string{
 	_OriginName[17:22],
 	_OriginName[22:26],
 	_OriginName[26:29],
+	_OriginName[29:33],
 }
 
 // OriginString retrieves an enum value from the enum constants string name.

@@ -67,6 +67,8 @@ const (
 	OriginHost
 	// OriginOOM is the out-of-memory killer. The message's PID is the killed process.
 	OriginOOM
+	// OriginPCIe is the PCIe bus. The message's address is that of a port or a device, which no backend may report.
+	OriginPCIe
 )
 
 // vendors has the vendor of each origin's devices.

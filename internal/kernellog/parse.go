@@ -73,6 +73,9 @@ func (c submatches) rest() []byte { return c.text[c.bounds[1]:] }
 
 // parse returns the message in a record's text and the rule that matched. The rule is nil if none matched, as for most lines.
 func parse(text []byte) (Message, *rule) {
+	if m, r := parsePCIe(text); r != nil {
+		return m, r
+	}
 	for _, set := range ruleSets {
 		if slices.ContainsFunc(set.prefixes, func(prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) }) {
 			return set.parse(text)

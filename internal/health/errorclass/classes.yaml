@@ -128,6 +128,15 @@
     166: NVLink traffic before encryption was set up
     170: Error on an encrypted NVLink
 
+# The link still works. If the kernel then cannot recover the device, that is an error of its own.
+- name: bus_error
+  kind: uncorrected
+  state: ok
+  action: none
+  clears: at_once
+  codes:
+    pcie_nonfatal: Uncorrected PCIe error that is not fatal
+
 - name: corrected_error
   kind: corrected
   state: ok
@@ -142,6 +151,7 @@
     edac_ce: Corrected host memory error
     intel_corrected_error: Corrected GPU hardware error
     mce: Corrected processor error
+    pcie_corrected: Corrected PCIe error
 
 - name: link_error
   kind: corrected
@@ -190,6 +200,8 @@
     intel_reset: GPU reset started
     intel_reset_succeeded: GPU reset succeeded
     mce_logged: Machine check events logged
+    pcie_fatal_unlocated: Fatal PCIe error of one of the devices below the same root port
+    pcie_recovered: Device recovered from a PCIe error
 
 - name: memory_replaced
   kind: informational
@@ -302,6 +314,7 @@
   codes:
     74: NVLink error
     173: Link between CPU and GPU failed
+    pcie_fatal: Fatal PCIe error
 
 - name: reboot_required
   kind: uncorrected
@@ -312,6 +325,7 @@
     79: GPU has fallen off the PCIe bus
     amd_lost: GPU has fallen off the PCIe bus
     amd_reset_failed: GPU reset failed
+    pcie_recovery_failed: Kernel could not recover the device from a PCIe error
 
 - name: start_failed
   kind: uncorrected
