@@ -45,13 +45,18 @@ type Adopter interface {
 
 // Auditor is a backend that can find devices which the driver should list and has never listed.
 type Auditor interface {
+	// UnlistedCards returns an outage for each card on the PCI bus that the driver should list. It is
+	// given the addresses of the known devices and the number of hidden slots. It may block.
+	UnlistedCards(known []string, hidden int) []health.Observation
+}
+
+// CountingAuditor is an [Auditor] whose configuration can say how many devices there should be.
+type CountingAuditor interface {
+	Auditor
 	// ExpectedCount returns how many devices the configuration expects, or 0.
 	ExpectedCount() int
 	// MissingDevice returns the identity to report for the nth device short of that count.
 	MissingDevice(n int) device.Identity
-	// UnlistedCards returns an outage for each card on the PCI bus that the driver should list. It is
-	// given the addresses of the known devices and the number of hidden slots. It may block.
-	UnlistedCards(known []string, hidden int) []health.Observation
 }
 
 // ProbeBackend is a backend that reads its slots in turn through one shared probe, because a probe for

@@ -19,16 +19,19 @@ func (h *History) recordReplay(latch Latch, class errorclass.Class) {
 	latch.confirmedByCount = class.State == device.StateFailed && slices.Contains(memoryErrorClasses, class.Name)
 	switch {
 	case class.Clears == errorclass.ClearingAtOnce:
-	case !latch.confirmedByCount && !isXid(latch.Fault.Code) && !ShowsAbsence(latch.Fault.Code):
+	case !latch.confirmedByCount && !isXid(latch.Fault.Code) && latch.Fault.Code != startFailedCode:
 		h.latch(latch)
 	case class.State == device.StateFailed && !slices.ContainsFunc(h.unconfirmedReplays, latch.hasSameCause):
 		h.unconfirmedReplays = append(h.unconfirmedReplays, latch)
 	}
 }
 
-// ShowsAbsence reports whether an error means that the driver does not have the device. A successful read disproves such an error.
+const startFailedCode = "driver_start_failed"
+
+// ShowsAbsence reports whether an error means that the driver may not list the device. A successful read
+// disproves such an error, except for amd_lost: some files of a lost AMD card can still be read.
 func ShowsAbsence(code string) bool {
-	return code == "79" || code == "amd_lost" || code == "driver_start_failed"
+	return code == "79" || code == "amd_lost" || code == startFailedCode
 }
 
 func isXid(code string) bool {
@@ -46,6 +49,10 @@ func (h *History) confirmReplays(readings device.Readings) {
 		}
 	}
 	h.unconfirmedReplays = nil
+	// NVIDIA's driver does not log that a later start has succeeded.
+	before := len(h.state.Latches)
+	h.state.Latches = slices.DeleteFunc(h.state.Latches, func(l Latch) bool { return l.Fault.Code == startFailedCode && !l.newSinceLastRead })
+	h.stateChanged = h.stateChanged || len(h.state.Latches) < before
 }
 
 // latchesInForce includes the unconfirmed errors while the device is at fault for giving no readings, because they are the likely cause.

@@ -1,6 +1,7 @@
 package kernellog
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -17,7 +18,7 @@ const (
 // assembler merges the lines of one fault into one message, and keeps the order of the log. Repeats of the same line remain
 // separate messages, so that they can be counted.
 type assembler struct {
-	handle   func(Message)
+	next     *locator
 	pending  pendingMessage
 	recent   map[recentKey]recentMessage
 	oomKills oomKills
@@ -29,7 +30,6 @@ type assembler struct {
 type pendingMessage struct {
 	Message
 	awaits   detail
-	uptime   time.Duration
 	deadline time.Time
 }
 
@@ -42,45 +42,66 @@ type recentMessage struct {
 	matchedRules []*rule
 }
 
-func newAssembler(handle func(Message)) *assembler {
-	return &assembler{handle: handle, recent: map[recentKey]recentMessage{}}
+func newAssembler(next *locator) *assembler {
+	return &assembler{next: next, recent: map[recentKey]recentMessage{}}
 }
 
-func (a *assembler) add(m Message, r *rule, uptime time.Duration) {
-	if m.Origin == OriginOOM && !a.oomKills.add(&m, r, uptime) {
+func (a *assembler) add(m Message, r *rule) {
+	if m.Origin == OriginOOM && !a.oomKills.add(&m, r, m.uptime) {
 		return
 	}
 	if m.Origin == OriginPCIe && !a.addPCIeLine(&m, r) {
 		return
 	}
 	if r.supplies != noDetail {
-		a.complete(m, r.supplies, uptime)
+		a.next.noteCard(&m)
+		a.complete(m, r.supplies)
 		return
 	}
-	if a.dropDuplicate(m, r, uptime) {
+	if a.dropDuplicate(m, r) {
 		return
 	}
-	a.remember(m, r, uptime)
-	a.flush()
+	a.remember(m, r)
+	if r.harmless {
+		return
+	}
+	a.flushPending()
 	if r.awaits == noDetail {
-		a.handle(m)
+		a.next.add(m)
 		return
 	}
-	a.pending = pendingMessage{Message: m, awaits: r.awaits, uptime: uptime, deadline: time.Now().Add(detailTimeout)}
+	a.pending = pendingMessage{Message: m, awaits: r.awaits, deadline: time.Now().Add(detailTimeout)}
 }
 
-// flush delivers the pending message, with or without its detail.
+// deadline returns when timeOut must be called, or zero if no message is waiting.
+func (a *assembler) deadline() time.Time { return cmp.Or(a.pending.deadline, a.next.deadline) }
+
+// timeOut ends the wait that set the deadline.
+func (a *assembler) timeOut() {
+	if a.pending.deadline.IsZero() {
+		a.next.flush()
+	}
+	a.flushPending()
+}
+
+// flush delivers every message that is waiting.
 func (a *assembler) flush() {
+	a.flushPending()
+	a.next.flush()
+}
+
+// flushPending passes on the pending message, with or without its detail.
+func (a *assembler) flushPending() {
 	if a.pending.awaits != noDetail {
-		a.handle(a.pending.Message)
+		a.next.add(a.pending.Message)
 		a.pending = pendingMessage{}
 	}
 }
 
 // complete adds a detail to the pending message and delivers the message, if the detail belongs to it.
-func (a *assembler) complete(line Message, supplied detail, uptime time.Duration) {
+func (a *assembler) complete(line Message, supplied detail) {
 	pending := &a.pending
-	if pending.awaits != supplied || pending.PCIAddress != line.PCIAddress || !withinFaultWindow(pending.uptime, uptime) {
+	if pending.awaits != supplied || pending.PCIAddress != line.PCIAddress || !withinFaultWindow(pending.uptime, line.uptime) {
 		return
 	}
 	if supplied == severityDetail {
@@ -94,14 +115,14 @@ func (a *assembler) complete(line Message, supplied detail, uptime time.Duration
 		pending.deadline = time.Now().Add(detailTimeout)
 		return
 	}
-	a.flush()
+	a.flushPending()
 }
 
 // dropDuplicate reports whether a line describes a fault that a recent message has already reported.
-func (a *assembler) dropDuplicate(m Message, r *rule, uptime time.Duration) bool {
+func (a *assembler) dropDuplicate(m Message, r *rule) bool {
 	for _, code := range r.duplicateOf {
 		key := recentKey{code, m.PCIAddress}
-		if s, ok := a.recent[key]; ok && withinFaultWindow(s.uptime, uptime) && !slices.Contains(s.matchedRules, r) {
+		if s, ok := a.recent[key]; ok && withinFaultWindow(s.uptime, m.uptime) && !slices.Contains(s.matchedRules, r) {
 			s.matchedRules = append(s.matchedRules, r)
 			a.recent[key] = s
 			return true
@@ -110,11 +131,11 @@ func (a *assembler) dropDuplicate(m Message, r *rule, uptime time.Duration) bool
 	return false
 }
 
-func (a *assembler) remember(m Message, r *rule, uptime time.Duration) {
+func (a *assembler) remember(m Message, r *rule) {
 	if len(a.recent) >= maxRecentMessages {
 		clear(a.recent)
 	}
-	s := recentMessage{uptime: uptime}
+	s := recentMessage{uptime: m.uptime}
 	if r.duplicateOf != nil {
 		s.matchedRules = []*rule{r}
 	}

@@ -1,6 +1,7 @@
 package kernellog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -91,7 +92,9 @@ func (r *readerFixture) handled() []Message {
 	synctest.Wait()
 	var messages []Message
 	for len(r.messages) > 0 {
-		messages = append(messages, <-r.messages)
+		m := <-r.messages
+		m.uptime = 0
+		messages = append(messages, m)
 	}
 	return messages
 }
@@ -104,7 +107,7 @@ func messagesFrom(t *testing.T, texts ...string) (messages []Message) {
 		for i, text := range texts {
 			r.send(kernelRecord(i, text))
 		}
-		time.Sleep(detailTimeout)
+		time.Sleep(detailTimeout + addressTimeout)
 		messages = r.handled()
 		require.Empty(t, r.ended)
 	})
@@ -119,7 +122,7 @@ func messagesFrom(t *testing.T, texts ...string) (messages []Message) {
 func summarize(messages []Message) string {
 	var all []string
 	for _, m := range messages {
-		words := []string{m.Code}
+		words := []string{cmp.Or(m.Code, "started")}
 		add := func(wanted bool, word string) {
 			if wanted {
 				words = append(words, word)

@@ -21,7 +21,7 @@ type Message struct {
 	// Replayed is true if the record already existed when the log was opened.
 	Replayed bool
 	Origin   Origin
-	// Code is an Xid ("79"), an SXid ("sxid_20034") or a word ("amd_ring_timeout").
+	// Code is an Xid ("79"), an SXid ("sxid_20034") or a word ("amd_ring_timeout"). It is empty if the driver has started the device.
 	Code string
 	// Count is the number of errors that the message reports. It is at least 1.
 	Count int
@@ -29,7 +29,7 @@ type Message struct {
 	Fatal bool
 	// Injected is true for an NVLink5 Xid that was caused by error injection.
 	Injected bool
-	// Recovered is true if the whole device was reset successfully. It is false for the reset of one queue or engine.
+	// Recovered is true if the whole device was reset or started successfully. It is false for the reset of one queue or engine.
 	Recovered bool
 	// RecoveryAction, if not nil, is the action that NVIDIA's driver now requests, as NVML's code.
 	RecoveryAction *float64
@@ -44,6 +44,9 @@ type Message struct {
 	ProcessName string
 	// Owner is the container, pod and job of a process that the out-of-memory killer killed.
 	Owner device.Owner
+
+	// uptime is the timestamp of the message's first record.
+	uptime time.Duration
 }
 
 // nameVictim adds the program and the owner of a killed process to its error. The process may be gone from /proc by now.

@@ -27,6 +27,8 @@ type rule struct {
 	// refine, if set, fills in the fields that are specific to this format.
 	refine    func(*Message, submatches)
 	recovered bool
+	// harmless is true if the line shows that its code is no fault. It produces no message, and neither do its duplicates.
+	harmless bool
 	// awaits is a detail that a later line may add to this rule's message. supplies is the detail that this rule's line adds to an
 	// earlier message; such a line produces no message of its own.
 	awaits, supplies detail
@@ -44,6 +46,7 @@ const (
 	severityDetail
 	// cgroupDetail comes before the messages that it belongs to.
 	cgroupDetail
+	addressDetail
 )
 
 // startsWith compiles an anchored pattern, so that a process cannot fake an error through its own name.

@@ -70,15 +70,16 @@ func FuzzRecords(f *testing.F) {
 	f.Add([]byte("0,9999999999999999999,9999999999999999999;" + xid(13) + "\n,,;\n"))
 
 	f.Fuzz(func(t *testing.T, log []byte) {
-		messages := newAssembler(func(m Message) {
-			require.Regexp(t, `^(\d+|sxid_\d+|[a-z_]+)$`, m.Code)
+		messages := newAssembler(newLocator(func(string) string { return "" }, func(m Message) {
+			require.Regexp(t, `^(\d+|sxid_\d+|[a-z_]*)$`, m.Code)
+			require.True(t, m.Code != "" || m.Recovered)
 			require.Regexp(t, `^([0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7])?$`, m.PCIAddress)
 			require.True(t, utf8.ValidString(m.ProcessName))
 			require.False(t, strings.ContainsFunc(m.ProcessName, func(r rune) bool { return !unicode.IsPrint(r) }))
 			require.GreaterOrEqual(t, m.PID, 0)
 			require.Positive(t, m.Count)
 			require.False(t, m.Time.Before(bootTime))
-		})
+		}))
 		r := Reader{backlog: backlog{bytes: int64(len(log))}, bootTime: bootTime}
 		new(lineSplitter).feed(log, func(line []byte, start int64) { r.handleLine(line, start, messages) })
 		messages.flush()

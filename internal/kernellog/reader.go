@@ -44,6 +44,8 @@ type Reader struct {
 	// onEnd gets the next sequence number when the backlog has been handled, and again when Run returns
 	// after that.
 	onEnd func(next uint64)
+	// onlyCard is [Sink.OnlyCard].
+	onlyCard func(vendor string) string
 
 	lost atomic.Uint64
 	// nextSequence is the expected sequence number, or 0 before the first record.
@@ -64,7 +66,10 @@ func Open(path string, bootTime time.Time) (*Reader, error) {
 }
 
 func newReader(s stream, b backlog, bootTime time.Time) *Reader {
-	return &Reader{stream: s, close: sync.OnceValue(s.Close), backlog: b, bootTime: bootTime, onEnd: func(uint64) {}}
+	return &Reader{
+		stream: s, close: sync.OnceValue(s.Close), backlog: b, bootTime: bootTime,
+		onEnd: func(uint64) {}, onlyCard: func(string) string { return "" },
+	}
 }
 
 // Close releases a reader that will not be run. After Run it does nothing.
@@ -78,7 +83,7 @@ func (r *Reader) Lost() uint64 { return r.lost.Load() }
 func (r *Reader) Run(ctx context.Context, handle func(Message)) error {
 	defer r.Close()
 	defer context.AfterFunc(ctx, func() { _ = r.Close() })()
-	messages := newAssembler(handle)
+	messages := newAssembler(newLocator(r.onlyCard, newLastingFaults(handle).add))
 	pastBacklog := false
 	defer func() {
 		messages.flush()
@@ -98,11 +103,11 @@ func (r *Reader) Run(ctx context.Context, handle func(Message)) error {
 	var bytesRead int64
 	for {
 		readBacklog := bytesRead >= r.backlog.bytes && r.nextSequence >= r.backlog.sequence
-		if !pastBacklog && readBacklog && messages.pending.deadline.IsZero() && ctx.Err() == nil {
+		if !pastBacklog && readBacklog && messages.deadline().IsZero() && ctx.Err() == nil {
 			pastBacklog = true
 			r.onEnd(r.nextSequence)
 		}
-		n, err := r.read(buffer, messages.pending.deadline)
+		n, err := r.read(buffer, messages.deadline())
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -111,7 +116,7 @@ func (r *Reader) Run(ctx context.Context, handle func(Message)) error {
 			bytesRead += int64(n)
 			lines.feed(buffer[:n], handleLine)
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			messages.flush()
+			messages.timeOut()
 		case errors.Is(err, errLogReplaced):
 			lines = lineSplitter{}
 			r.backlog = backlog{}
@@ -146,13 +151,14 @@ func (r *Reader) handleLine(line []byte, start int64, messages *assembler) {
 		return
 	}
 	m.Sequence = rec.sequence
+	m.uptime = rec.uptime
 	m.Replayed = start < r.backlog.bytes || rec.sequence < r.backlog.sequence
 	if m.Replayed {
 		m.Time = r.bootTime.Add(rec.uptime)
 	} else {
 		m.Time = time.Now()
 	}
-	messages.add(m, rule, rec.uptime)
+	messages.add(m, rule)
 }
 
 // countLost counts a jump in the sequence as lost records only after a failed read, because a file may contain only some of the

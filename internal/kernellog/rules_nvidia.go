@@ -12,7 +12,8 @@ const xidFallenOffBus = "79"
 
 var nvidiaRules = ruleSet{
 	origin:   OriginNVIDIA,
-	prefixes: []string{"NVRM: "},
+	prefixes: []string{"NVRM: ", "nvidia: ", "nvidia "},
+	preamble: startsWith(`nvidia(?: ` + pciPattern + `)?: `),
 	rules: []rule{
 		{
 			// A MIG instance's ids may follow the address.
@@ -25,6 +26,10 @@ var nvidiaRules = ruleSet{
 			code:    xidFallenOffBus, duplicateOf: []string{xidFallenOffBus},
 		},
 		{pattern: startsWith(`NVRM: The NVIDIA GPU ` + pciPattern + `.*fallen off the bus`), code: xidFallenOffBus},
+		{pattern: startsWith(`NVRM: (?:GPU ` + pciPattern + `: )?(?:RmInitAdapter|rm_init_adapter) failed`), code: startFailed},
+		// The driver leaves these devices alone on purpose, by failing their probe.
+		{pattern: startsWith(`NVRM: (?:ignoring the legacy GPU|(?:Ignoring|Aborting) probe for VF) ` + pciPattern), code: startFailed, harmless: true},
+		probeFailed,
 	},
 }
 

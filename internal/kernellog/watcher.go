@@ -51,8 +51,12 @@ type Sink interface {
 	HasGPU() bool
 	SetKernelLogReadable(bool)
 	RecordKernelError(*Error)
-	// RecordReset is called when the kernel has reset a device successfully.
+	// RecordReset is called when the kernel has reset or started a device successfully.
 	RecordReset(address string, replayed bool)
+	// EndReplay is called when every replayed message has been recorded. It may be called more than once.
+	EndReplay()
+	// OnlyCard returns the PCI address of a vendor's GPU if the host has exactly one, and otherwise "".
+	OnlyCard(vendor string) string
 }
 
 // Watcher follows the kernel log, and opens it again if that fails.
@@ -92,6 +96,7 @@ func (w *Watcher) Start() (run func(context.Context)) {
 		for {
 			if err == nil {
 				reader.onEnd = w.reachedEnd
+				reader.onlyCard = w.Sink.OnlyCard
 				err = reader.Run(ctx, w.handle)
 				if lost := reader.Lost(); lost > 0 {
 					w.Logger.Info("The kernel overwrote some of its log before it was read", zap.Uint64("records", lost))
@@ -144,6 +149,7 @@ func (w *Watcher) reachedEnd(next uint64) {
 	w.From = cmp.Or(next, w.From)
 	w.ReadAt = time.Now()
 	w.continues = true
+	w.Sink.EndReplay()
 	if w.OnEnd != nil {
 		w.OnEnd(w.From)
 	}
@@ -178,7 +184,11 @@ func (w *Watcher) handle(message Message) {
 	if message.Origin == OriginOOM && !message.Replayed && w.OnOOMKill != nil {
 		w.OnOOMKill(int32(message.PID))
 	}
-	// Old AMD records have no address, so only the vendor is known.
+	if message.Code == "" && message.Recovered {
+		w.Sink.RecordReset(message.PCIAddress, message.Replayed)
+		return
+	}
+	// If the card of a record with no address could not be found, only the vendor is known.
 	name := cmp.Or(message.PCIAddress, message.Origin.String())
 	if message.Origin == OriginHost || message.Origin == OriginOOM {
 		name = "cpu"

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,9 +29,42 @@ func (m *Monitor) keepUnclaimed(u unclaimedError) {
 	switch {
 	case !u.AffectsVerdict() && u.device.Kind != device.KindSwitch:
 	case len(m.unclaimed) >= maxUnclaimed, slices.ContainsFunc(m.unclaimed, same):
-	case !m.allListed(), m.addDeviceOf(&u):
+	case !m.allListed(), u.awaitsEndOfReplay(), m.addDeviceOf(&u):
 		m.unclaimed = append(m.unclaimed, u)
 	}
+}
+
+// awaitsEndOfReplay is true if a later record may show that the driver has started the device after all.
+func (u *unclaimedError) awaitsEndOfReplay() bool { return u.Replayed && health.ShowsAbsence(u.Code) }
+
+// EndReplay implements [kernellog.Sink].
+func (m *Monitor) EndReplay() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i := range m.unclaimed {
+		if u := &m.unclaimed[i]; u.awaitsEndOfReplay() && m.allListed() {
+			m.addDeviceOf(u)
+		}
+	}
+}
+
+// OnlyCard implements [kernellog.Sink]. The bus also shows the cards that the configuration excludes.
+func (m *Monitor) OnlyCard(vendor string) string {
+	addresses := map[string]bool{}
+	for _, card := range inventory.CardsOf(m.settings.Root, vendor) {
+		addresses[card.Address()] = true
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for d := range m.devices {
+		if s := &d.snapshot; s.Kind == device.KindGPU && s.Vendor == vendor && s.PCIAddress != "" {
+			addresses[s.PCIAddress] = true
+		}
+	}
+	if len(addresses) != 1 {
+		return ""
+	}
+	return slices.Collect(maps.Keys(addresses))[0]
 }
 
 // addDeviceOf has a backend report the device of an error, if the error shows that there is such a device. It reports whether it does.

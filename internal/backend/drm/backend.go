@@ -51,6 +51,7 @@ type Backend struct {
 var (
 	_ backend.Pausable         = (*Backend)(nil)
 	_ backend.MissingExplainer = (*Backend)(nil)
+	_ backend.Auditor          = (*Backend)(nil)
 )
 
 // New returns the backend.

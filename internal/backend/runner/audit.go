@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 )
 
@@ -76,14 +77,15 @@ func (d *devices) locateUnidentified(address string) bool {
 
 // devicesNeverFound returns a vanished device for each one that the configuration expects and nothing else accounts for.
 func (d *devices) devicesNeverFound() []health.Observation {
-	if d.auditor == nil {
+	auditor, counts := d.auditor.(backend.CountingAuditor)
+	if !counts {
 		return nil
 	}
 	var short []health.Observation
-	expected := d.auditor.ExpectedCount()
+	expected := auditor.ExpectedCount()
 	for n := 1; n <= expected-len(d.slots)-len(d.missing)-len(d.failedBefore)-len(d.unlisted); n++ {
 		detail := fmt.Sprintf("expected_count is %d and the driver lists %d", expected, len(d.slots))
-		short = append(short, health.Observation{Identity: d.auditor.MissingDevice(n), Outage: health.Outage{Reason: device.ReasonVanished, Detail: detail}})
+		short = append(short, health.Observation{Identity: auditor.MissingDevice(n), Outage: health.Outage{Reason: device.ReasonVanished, Detail: detail}})
 	}
 	return short
 }

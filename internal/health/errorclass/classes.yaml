@@ -19,7 +19,10 @@
     80: Commands from a program failed their checksum
     108: Access through NVLink to an address that the other GPU has not mapped
     137: NVLink access without permission by a program
+    amd_illegal_command: Illegal commands from a program
     amd_page_fault: GPU page fault in a program
+    amd_queue_reset: Compute queues of a program reset after a hang
+    amd_shader_error: Exception in a program's GPU kernel
     amd_soft_recovery: Job cancelled after a timeout
     intel_context_reset: Program context reset after a hang
     intel_page_fault: GPU page fault in a program
@@ -209,6 +212,7 @@
   action: inspect
   clears: quiet
   codes:
+    amd_ras_deferred: Uncorrectable error in memory that no program has read yet
     page_retired: Memory page retired
     row_remapped: Memory row remapped
 
@@ -238,7 +242,7 @@
   codes:
     161: Faulty memory channel could not be retired
     168: Less memory is usable because of errors in a protected region
-    amd_bad_page_threshold: Limit of retired memory pages reached
+    amd_bad_page_threshold: Retired memory pages are at or near their limit
 
 # NVIDIA advises a reset for Xid 109, but a program can cause it, and the GPU often runs the next program normally. Repeated
 # errors still fail the GPU.
@@ -250,6 +254,7 @@
   codes:
     109: Context switch timed out
     151: Encryption key rotation failed
+    amd_queue_timeout: Compute queues did not respond in time
 
 - name: hardware_error
   kind: uncorrected
@@ -258,6 +263,8 @@
   clears: quiet
   codes:
     54: Auxiliary power cable supplies no power
+    amd_critical_temperature: GPU reached its shutdown temperature
+    amd_firmware_timeout: Power management firmware did not respond
     apei_uncorrected: Uncorrected hardware error reported by firmware
     intel_hardware_error: Uncorrected GPU hardware error
     mce_uncorrected: Uncorrected processor error
@@ -301,10 +308,20 @@
     167: Fatal PCIe timeout
     169: Security microcontroller halted
     175: GPU system processor timed out because of a memory error
+    amd_resume_failed: GPU did not resume after a suspend
     amd_wedged: GPU marked as unusable by the driver
     gpu_unavailable: GPU marked as unavailable by the driver
     intel_fatal_error: Fatal GPU hardware error
     intel_wedged: GPU marked as unusable by the driver
+
+# This follows an amd_queue_timeout, which has counted the hang already. The driver usually resets the GPU by itself.
+- name: hung_queues
+  kind: informational
+  state: failed
+  action: reset_device
+  clears: reset
+  codes:
+    amd_queue_hang: Compute queues are hung until the GPU is reset
 
 - name: fatal_link_error
   kind: uncorrected
@@ -333,6 +350,7 @@
   action: inspect
   clears: reset
   codes:
+    compute_start_failed: Driver started the GPU without its compute engines
     driver_start_failed: Driver could not start the device
 
 - name: host_failure
