@@ -21,6 +21,7 @@ type targetOutput struct {
 	untilShutdown context.Context
 	watchdog      *watchdog.Watchdog
 	metrics       scraper.TargetMetrics
+	quota         *targetQuota
 	report        *receiverhelper.ObsReport
 	next          consumer.Metrics
 
@@ -33,6 +34,7 @@ func (r *instance) newTargetOutput(untilShutdown context.Context) (*targetOutput
 	return &targetOutput{
 		untilShutdown: untilShutdown, watchdog: r.node.Watchdog, report: report, next: r.nextMetrics, due: make(chan struct{}, 1),
 		metrics: scraper.NewTargetMetrics(r.hostName, r.config.MetricsBuilderConfig, r.settings),
+		quota:   newTargetQuota(r.config.Watchdog.TargetsPerUser(), r.problems),
 	}, err
 }
 
@@ -84,11 +86,12 @@ func (o *targetOutput) sentWithDevices() (targets []watchdog.TargetStats) {
 }
 
 func (o *targetOutput) sentSeparately(yield func(watchdog.TargetStats) bool) {
+	defer o.quota.endCollection()
 	skipped := 0
 	for target := range o.watchdog.Each() {
 		if target.Scope == "" && skipped < maxTargetsWithDevices {
 			skipped++
-		} else if !yield(target) {
+		} else if o.quota.admit(&target) && !yield(target) {
 			return
 		}
 	}

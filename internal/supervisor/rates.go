@@ -41,7 +41,7 @@ type rates struct {
 }
 
 func newRates(config *Config) *rates {
-	burst := max(minChangeBurst, 2*config.targetsPerUser())
+	burst := max(minChangeBurst, 2*config.TargetsPerUser())
 	return &rates{burst: burst, allUsers: rate.NewLimiter(allUsersChangesPerSecond, 10*burst), byKey: map[rateKey]*limiters{}}
 }
 

@@ -231,7 +231,7 @@ func (r *Registry) checkRegistration(caller Caller, request *client.Registration
 // makeRoom enforces the limits on registered targets. At a limit, it removes the caller's target that ended first, if any has ended.
 func (r *Registry) makeRoom(caller Caller) error {
 	own := r.scopes[caller.scope()]
-	userLimit := r.config.targetsPerUser()
+	userLimit := r.config.TargetsPerUser()
 	full := Refusal{Kind: client.ProblemUserLimit}
 	switch {
 	case r.registered >= r.config.MaxTargets:
@@ -256,4 +256,5 @@ func (r *Registry) makeRoom(caller Caller) error {
 	return nil
 }
 
-func (c *Config) targetsPerUser() int { return cmp.Or(c.MaxTargetsPerUser, max(c.MaxTargets/10, 1)) }
+// TargetsPerUser returns max_targets_per_user, or its default.
+func (c *Config) TargetsPerUser() int { return cmp.Or(c.MaxTargetsPerUser, max(c.MaxTargets/10, 1)) }

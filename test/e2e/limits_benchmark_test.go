@@ -130,7 +130,7 @@ func BenchmarkTargetMetrics(b *testing.B) {
 	skipUnlessRoot(b)
 	for _, targets := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint("targets=", targets), func(b *testing.B) {
-			n, c, gateway := startSharedNode(b, receiverWith("{collection_interval: 2s}"))
+			n, c, gateway := startSharedNode(b, receiverWith("{collection_interval: 2s, watchdog: {max_targets_per_user: 10000}}"))
 			n.registerAsUsers(targets, false)
 			eventually(b, func() bool { return gateway.distinctTargets() == targets })
 			awaitCollections := func(count int) {
