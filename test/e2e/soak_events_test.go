@@ -134,6 +134,8 @@ func (c *eventChecker) record(e *telemetrytest.Event) {
 	subject := cmp.Or(a["device_health.target.id"], a["hw.id"])
 	var description string
 	switch kind, ofTarget := strings.CutPrefix(e.Name, "watchdog."); {
+	case a["user.id"] == strconv.Itoa(floodingUser):
+		return
 	case ofTarget:
 		description = joinWords(kind, a["error.type"], a["hw.id"], a["device_health.restart.error"])
 	case e.Name == "device.error":

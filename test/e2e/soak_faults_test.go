@@ -54,6 +54,7 @@ var driverFaults = []soakFault{
 	{name: "probe killed", inject: (*soak).killProbe, restarts: restartsProbe},
 	{name: "lost GPU", inject: gpuFails("* !15", device.ReasonLost), restarts: restartsProbe},
 	{name: "driver gone", inject: (*soak).removeDriver, restarts: restartsProbe},
+	{name: "slow driver", inject: (*soak).slowDriver},
 	{name: "reset required", inject: gpuFails("Field/230 1", device.ReasonResetRequired)},
 	{name: "Xid storm", inject: (*soak).xidStorm, sendsErrors: true},
 	{name: "MIG layout", inject: (*soak).partitionGPU},
@@ -67,7 +68,7 @@ var otherFaults = []soakFault{
 	{name: "job stalls", inject: jobPauses(watchdog.FaultStall, client.Registration{StallTimeout: shortJobTimeout})},
 	{name: "job stops heartbeats", inject: jobPauses(watchdog.FaultHeartbeatFailure, client.Registration{HeartbeatTimeout: shortJobTimeout})},
 	{name: "job fails", inject: (*soak).failJob},
-	{name: "job exits", inject: (*soak).exitJob},
+	{name: "job killed", inject: (*soak).killJob},
 	{name: "reload", inject: (*soak).reload, restarts: restartsReceiver, nesting: 1},
 }
 
@@ -286,12 +287,13 @@ func (s *soak) failJob(during func()) {
 	during()
 }
 
-func (s *soak) exitJob(during func()) {
+func (s *soak) killJob(during func()) {
 	process := s.spawn()
 	defer s.kill(process)
 	id := s.registerJob(client.Registration{PID: int32(process.Process.Pid)})
-	s.events.expect(id, "finished")
+	s.events.expect(id, "fault crash")
 	during()
-	s.kill(process)
-	s.awaitTarget(id, watchdog.StateFinished)
+	// The kernel keeps the exit status until the process is waited for.
+	require.NoError(s.tb, process.Process.Kill())
+	s.awaitTarget(id, watchdog.StateFaulted)
 }

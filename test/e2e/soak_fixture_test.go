@@ -16,25 +16,29 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/hungmount"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 )
 
 const (
 	soakInterval = 50 * time.Millisecond
-	soakGPUs     = 4
+	// soakTimeout is long enough for a busy machine.
+	soakTimeout = 3 * time.Second
+	soakGPUs    = 4
 	// soakJobs is max_targets, so that each new job replaces a finished job.
-	soakJobs = 4
+	soakJobs = 6
 )
 
-// soakConfig has a timeout that is long enough for a busy machine, and restart limits that the service never reaches. The exporter
-// has no queue and no retry, so that each rejection reaches the receiver.
+// soakConfig has restart limits that the service never reaches. The exporter has no queue and no retry, so that each rejection
+// reaches the receiver.
 var soakConfig = fmt.Sprintf(`
 receivers:
   device_health:
     collection_interval: %v
-    timeout: 3s
+    timeout: %v
     backends: {cuda: , cpu: }
     kernel_log: {enabled: true, path: DIR/kmsg}
     api: {endpoint: DIR/api.sock}
@@ -46,11 +50,12 @@ receivers:
           poll_interval: 50ms
           restart: {command: [touch, DIR/asked], delay: 10ms, forget_after: 10ms, max_attempts: 1000}
           breaker: {failures: 1000, window: 1s}
+        - {id: reader, progress: {file: DIR/mount/log}, stall_timeout: 1h, startup_grace: 0s, poll_interval: 100ms}
 exporters:
   otlp_grpc: {sending_queue: {enabled: false}, retry_on_failure: {enabled: false}}
 service:
   telemetry: {logs: {level: warn, disable_stacktrace: true}}
-`, soakInterval, soakJobs)
+`, soakInterval, soakTimeout, soakJobs)
 
 // soak is the fixture of the soak test: a collector, its stand-ins, and statistics of the injected faults.
 type soak struct {
@@ -60,6 +65,10 @@ type soak struct {
 	kernel    *kernelLog
 	events    *eventChecker
 	service   *exec.Cmd
+	// mount and flooder are nil without root.
+	mount       *hungmount.Dir
+	flooder     *client.Client
+	otherFaults []soakFault
 
 	seed        uint64
 	random      *rand.Rand
@@ -89,6 +98,9 @@ func startSoak(t *testing.T, seed uint64) *soak {
 	s.startService()
 	t.Cleanup(func() { s.kill(s.service) })
 
+	s.otherFaults = slices.Clone(otherFaults)
+	s.addCollectorFaults(t)
+
 	layers := []string{s.expand(soakConfig)}
 	if s.usesStorage {
 		layers = append(layers, s.expand(withStorage))
@@ -99,6 +111,11 @@ func startSoak(t *testing.T, seed uint64) *soak {
 	s.collector = run(t, command)
 	t.Cleanup(s.trimLog)
 	s.awaitExpectedEvents()
+	if s.flooder != nil {
+		// This reserves one of max_targets for the user.
+		require.NoError(t, s.flooder.Register(t.Context(), "flood", client.Registration{}))
+		s.flooder.Close()
+	}
 	return s
 }
 

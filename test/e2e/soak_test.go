@@ -87,7 +87,7 @@ func (s *soak) round(allowed restartScope) {
 	for _, f := range shuffled(driverFaults) {
 		groups = append(groups, []soakFault{f})
 	}
-	for _, f := range shuffled(otherFaults) {
+	for _, f := range shuffled(s.otherFaults) {
 		i := s.random.IntN(len(groups))
 		for slices.ContainsFunc(groups[i], f.conflictsWith) {
 			i = s.random.IntN(len(groups))
