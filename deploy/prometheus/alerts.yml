@@ -215,3 +215,12 @@ groups:
           summary: "{{ $labels.host_name }} is losing events"
           reason: The OTLP endpoint rejected the events permanently, or was unreachable until the queue was full.
           action: Read the collector's log, and check that its OTLP endpoint accepts logs.
+
+      - alert: DeviceHealthProblem
+        expr: max without (instance, job) (device_health_problems{device_health_problem_kind=~"storage|limit|permission"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The collector on {{ $labels.host_name }} has a {{ $labels.device_health_problem_kind }} problem"
+          reason: The collector cannot store its state, has reached a limit of its own, or lacks a permission.
+          action: Run devicehealth doctor on the node.

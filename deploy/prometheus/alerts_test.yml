@@ -179,6 +179,22 @@ tests:
               action: Read the collector's log, and check that its OTLP endpoint accepts logs.
       - {alertname: DeviceHealthEventsDropped, eval_time: 30m}
 
+  - name: a lasting problem of the collector alerts, but a user at a limit does not
+    interval: 1m
+    input_series:
+      - {series: 'device_health_problems{host_name="a", device_health_problem_kind="storage"}', values: 1x20}
+      - {series: 'device_health_problems{host_name="a", device_health_problem_kind="user_limit"}', values: 1x20}
+      - {series: 'device_health_problems{host_name="a", device_health_problem_kind="limit"}', values: 1x5 0x15}
+    alert_rule_test:
+      - alertname: DeviceHealthProblem
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, host_name: a, device_health_problem_kind: storage}
+            exp_annotations:
+              summary: The collector on a has a storage problem
+              reason: The collector cannot store its state, has reached a limit of its own, or lacks a permission.
+              action: Run devicehealth doctor on the node.
+
   - name: a host that stops reporting alerts for a day, but a host that moves to another gateway does not
     interval: 1m
     input_series:

@@ -14,8 +14,10 @@ const systemctlTimeout = time.Second
 type SystemState uint8
 
 const (
-	// SystemRunning is a host that shows no sign of a shutdown.
-	SystemRunning SystemState = iota
+	// SystemNoSign is a host that has no systemd to ask, and shows no other sign of a shutdown.
+	SystemNoSign SystemState = iota
+	// SystemRunning is a host whose systemd says that no shutdown has begun.
+	SystemRunning
 	// SystemStopping is a host that is shutting down.
 	SystemStopping
 	// SystemUnknown is a host whose systemd does not answer, which can also be due to a shutdown.
@@ -24,7 +26,7 @@ const (
 
 // SystemState finds out whether the host is shutting down. It needs no privilege.
 func (r Root) SystemState() SystemState {
-	state := SystemRunning
+	state := SystemNoSign
 	if _, err := os.Stat(r.Path("run/systemd/system")); err == nil {
 		// systemd reports a shutdown before it stops the first service.
 		switch askSystemd() {

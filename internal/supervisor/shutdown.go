@@ -56,7 +56,7 @@ func (t *target) exitMayBeShutdown(exit host.ExitStatus) bool {
 	if state == host.SystemStopping {
 		return true
 	}
-	if !exit.Terminated() && (state == host.SystemRunning || exit.Signaled) {
+	if state == host.SystemRunning || (!exit.Terminated() && (state == host.SystemNoSign || exit.Signaled)) {
 		return false
 	}
 	t.awaitsShutdown.Store(true)

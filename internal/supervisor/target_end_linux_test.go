@@ -153,3 +153,19 @@ func TestTerminationIsACrashOnlyIfTheCollectorIsNotStoppedToo(t *testing.T) {
 		assert.Equal(t, []watchdog.Fault{{Kind: watchdog.FaultCrash, Detail: "process 7 exited on signal 15 (terminated)"}}, f.faults)
 	})
 }
+
+func TestTerminationIsACrashAtOnceIfSystemdIsRunning(t *testing.T) {
+	withFakeHost(t, func(t *testing.T, f *fixture) {
+		t.Setenv("PATH", f.dir)
+		f.target.PollInterval = 100 * time.Millisecond
+		f.write("run/systemd/system/unit", "")
+		f.write("systemctl", "#!/bin/sh\necho running\n")
+		require.NoError(t, os.Chmod(f.dir+"/systemctl", 0o700))
+		f.startProcess(7)
+		f.start()
+		f.advance(time.Second)
+		f.exitAsZombie(7, syscall.SIGTERM)
+		f.advance(shutdownWait / 4)
+		assert.Equal(t, "fault", f.events())
+	})
+}
