@@ -9,6 +9,8 @@ type Tenants struct {
 	Omitted   Omitted   `json:"omitted,omitzero"`
 	// Allocations lists the containers that the kubelet has allocated the GPU to.
 	Allocations []Allocation `json:"allocations,omitempty"`
+	// SlurmJobs lists the jobs that Slurm has allocated the GPU to, whether or not they have opened it.
+	SlurmJobs []SlurmJob `json:"slurm_jobs,omitempty"`
 }
 
 // Process is one process's use of one GPU.
@@ -33,6 +35,17 @@ type Allocation struct {
 	Namespace string `json:"namespace,omitempty"`
 	Pod       string `json:"pod,omitempty"`
 	Container string `json:"container,omitempty"`
+}
+
+// SlurmJob is a Slurm job that has processes on this host.
+type SlurmJob struct {
+	// ID is the same as the SlurmJobID of the job's processes.
+	ID  string `json:"id"`
+	UID uint32 `json:"uid"`
+	// Started is when the oldest of its running steps started on this host.
+	Started time.Time `json:"started,omitzero"`
+	// StepPIDs lists the slurmstepd process of each step, oldest first. These belong to root, and start the job's processes.
+	StepPIDs []int `json:"step_pids,omitempty"`
 }
 
 // Omitted counts the processes on a GPU that are not listed.
