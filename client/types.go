@@ -120,6 +120,8 @@ type Devices struct {
 	StaleAfter Duration          `json:"stale_after"`
 	Backends   []Backend         `json:"backends"`
 	Devices    []device.Snapshot `json:"devices"`
+	// Jobs lists the jobs that have a GPU.
+	Jobs []Job `json:"jobs,omitempty"`
 	// Problems lists the collector's own problems.
 	Problems []Problem `json:"problems,omitempty"`
 }
