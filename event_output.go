@@ -14,6 +14,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/scraper"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -24,6 +25,8 @@ type eventOutput struct {
 	logs        *scraper.Logs
 	store       *state.Store
 	hasPipeline bool
+	// targets is set before the first event.
+	targets *supervisor.Registry
 }
 
 func newEventOutput(config *Config, settings receiver.Settings, hostName string, store *state.Store, next consumer.Logs) (*eventOutput, error) {

@@ -49,6 +49,8 @@ type Event struct {
 	Target string    `json:"target"`
 	Scope  string    `json:"scope,omitempty"`
 	Time   time.Time `json:"time"`
+	// SlurmJobID is that of the target's [Config].
+	SlurmJobID string `json:"slurm_job_id,omitempty"`
 	// Incident is the id of the episode. It is empty outside an episode.
 	Incident string `json:"incident,omitempty"`
 	// Fault is the episode's latest fault.

@@ -28,6 +28,7 @@ const (
 type TargetStats struct {
 	ID         string    `json:"id"`
 	Scope      string    `json:"scope,omitempty"`
+	SlurmJobID string    `json:"slurm_job_id,omitempty"`
 	Registered time.Time `json:"registered"`
 	State      State     `json:"state"`
 	// Fault is set during an episode. Restarted is true if that episode has had a restart.

@@ -11,6 +11,8 @@ type Config struct {
 	ID string
 	// Scope, if set, identifies the owner of the target.
 	Scope string
+	// SlurmJobID, if set, is copied to the target's events and statistics.
+	SlurmJobID string
 
 	// Status, if set, is polled regularly, and once more before a fault is reported or a restart begins. An error or a
 	// panic means that the status is unknown, and is not a fault of the target. Running past the context's deadline
@@ -96,6 +98,16 @@ func (t *Target) DecisionDue() bool {
 	defer t.mu.Unlock()
 	due, _ := t.machine.nextDecision()
 	return due <= t.watchdog.now()
+}
+
+// StallDue reports whether the running poll is the last one before a stall is reported, or before the restart for
+// one begins. If that poll finds no progress, it is the last chance to look at the target as it hangs.
+func (t *Target) StallDue() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	due, _ := t.machine.nextDecision()
+	kind, _ := t.machine.observed.nextFault()
+	return kind == FaultStall && due <= t.machine.polls.startedAt
 }
 
 // Liveness is whether a target is running.

@@ -31,10 +31,10 @@ type Target struct {
 
 // targetConfig is the part of a [Config] that is needed after registration. There can be many thousands of targets.
 type targetConfig struct {
-	ID, Scope string
-	MayEnd    bool
-	Status    func(ctx context.Context) (Status, error)
-	Restart   func(ctx context.Context, attempt *Attempt) error
+	ID, Scope, SlurmJobID string
+	MayEnd                bool
+	Status                func(ctx context.Context) (Status, error)
+	Restart               func(ctx context.Context, attempt *Attempt) error
 }
 
 // Activity reports that some items were processed. It also counts as a heartbeat; with zero items it is only a
@@ -118,6 +118,7 @@ func (t *Target) Stats() TargetStats {
 	stats := TargetStats{
 		ID:            t.config.ID,
 		Scope:         t.config.Scope,
+		SlurmJobID:    t.config.SlurmJobID,
 		Registered:    epoch.Add(t.registeredAt),
 		State:         m.state(now),
 		Breaker:       m.breaker.Breaker,
@@ -196,6 +197,7 @@ func (t *Target) publish(now instant) {
 		event := &m.events[i]
 		event.Target = t.config.ID
 		event.Scope = t.config.Scope
+		event.SlurmJobID = t.config.SlurmJobID
 		event.Time = wall
 		t.watchdog.publish(event)
 	}

@@ -72,7 +72,7 @@ func (w *Watchdog) add(config Config) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	kept := targetConfig{ID: config.ID, Scope: config.Scope, MayEnd: config.MayEnd, Status: config.Status, Restart: config.Restart}
+	kept := targetConfig{ID: config.ID, Scope: config.Scope, SlurmJobID: config.SlurmJobID, MayEnd: config.MayEnd, Status: config.Status, Restart: config.Restart}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {

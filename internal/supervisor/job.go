@@ -49,6 +49,9 @@ type JobConfig struct {
 	WarnAfter    time.Duration
 	// Halted, if set, is called when processes were stopped but their start is postponed.
 	Halted func()
+	// OnStall, if set, is called by the poll that confirms a stall: before the fault is reported, and again before each
+	// restart. It must return when the context ends.
+	OnStall func(context.Context)
 }
 
 // Job supervises one workload: it polls its processes and sources for the watchdog,
@@ -61,6 +64,7 @@ type Job struct {
 	watching     chan struct{}
 	workload     Workload
 	halted       func()
+	onStall      func(context.Context)
 	pollInterval time.Duration
 
 	progress, healthCheck *asyncSource
@@ -74,13 +78,15 @@ type Job struct {
 	// Only polls use these fields, and polls never overlap.
 	warning warning
 	retry   *time.Timer
+	// lastTotal is the progress that the last finished read found.
+	lastTotal uint64
 }
 
 // NewJob returns a job that does nothing until [Job.Watch] is called.
 func NewJob(config *JobConfig) *Job {
 	j := &Job{
 		unregistered: new(config.Target), watching: make(chan struct{}),
-		workload: config.Workload, halted: config.Halted, pollInterval: config.Target.Policy.PollInterval,
+		workload: config.Workload, halted: config.Halted, onStall: config.OnStall, pollInterval: config.Target.Policy.PollInterval,
 		progress: newAsyncSource(config.Progress), healthCheck: newAsyncSource(config.HealthCheck),
 		warning: warning{warn: config.Warn, ended: config.WarningEnded, after: config.WarnAfter, readableAt: time.Now()},
 	}
@@ -140,7 +146,25 @@ func (j *Job) poll(ctx context.Context) (watchdog.Status, error) {
 	if pollErr != nil {
 		j.retrySoon()
 	}
+	if err == nil {
+		j.callOnStall(&status, deadline)
+	}
 	return status, err
+}
+
+// callOnStall has a deadline of its own, because a slow source may have used up that of the reads.
+func (j *Job) callOnStall(status *watchdog.Status, pollDeadline time.Time) {
+	advanced := status.HasProgress && status.Progress != j.lastTotal
+	if status.HasProgress {
+		j.lastTotal = status.Progress
+	}
+	hasWork := status.Work == watchdog.WorkPending || status.Work == watchdog.WorkAsSet
+	if j.onStall == nil || advanced || !hasWork || status.Liveness != watchdog.Running || !j.StallDue() {
+		return
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), pollDeadline.Add(-pollMargin/2))
+	defer cancel()
+	j.onStall(ctx)
 }
 
 // retrySoon keeps a job with a long poll interval from staying unknown for that long.
