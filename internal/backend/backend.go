@@ -14,6 +14,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 )
 
 // Backend reads one family of devices.
@@ -70,6 +71,8 @@ type Settings struct {
 	// Watched holds the processes of the watchdog's targets. It may be nil.
 	Watched ProcessSet
 	Logger  *zap.Logger
+	// Problems may be nil.
+	Problems *problem.List
 }
 
 // ProcessSet is a changing set of processes.

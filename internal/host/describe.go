@@ -43,6 +43,14 @@ var (
 )
 
 func (r Root) owner(pid int32) device.Owner {
+	owner := r.cgroupOwner(pid)
+	if owner.SlurmJobID == "" {
+		owner.SlurmJobID = r.slurmJobOfAncestor(pid)
+	}
+	return owner
+}
+
+func (r Root) cgroupOwner(pid int32) device.Owner {
 	var groups []string
 	for _, group := range r.allCgroups(pid) {
 		groups = append(groups, group)
@@ -75,16 +83,18 @@ func ownerInPath(group string) (owner device.Owner) {
 		}
 		return *found != ""
 	}
-	underSlurm := false
+	underSlurm, underUser := false, false
 	for element := range strings.SplitSeq(group, "/") {
 		if find(&owner.PodUID, podElement, element) {
 			owner.ContainerID = ""
 		}
 		find(&owner.ContainerID, containerElement, element)
-		if underSlurm {
+		if underSlurm && !underUser {
 			find(&owner.SlurmJobID, jobElement, element)
 		}
 		underSlurm = underSlurm || strings.Contains(element, "slurm")
+		// systemd lets each user name the cgroups below user@UID.service.
+		underUser = underUser || strings.HasPrefix(element, "user@")
 	}
 	owner.PodUID = strings.ReplaceAll(owner.PodUID, "_", "-")
 	return owner

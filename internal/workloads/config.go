@@ -1,5 +1,5 @@
 // Package workloads finds out whose work is on each GPU: its processes, and the
-// containers that Kubernetes has allocated it to.
+// containers and Slurm jobs that it is allocated to.
 package workloads
 
 import "github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"

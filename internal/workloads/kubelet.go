@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -53,16 +54,44 @@ func deviceName(id string) string {
 	return id
 }
 
+// claimedDevices has, for each driver of dynamic resource allocation, the pattern of its devices' names, and what
+// a device plugin would call such a device. NVIDIA's names for MIG instances, which have no id in them, match nothing.
+var claimedDevices = map[string]struct {
+	pattern  *regexp.Regexp
+	template string
+}{
+	"gpu.nvidia.com": {regexp.MustCompile(`^gpu-(\d+)$`), "nvidia$1"},
+	// The second number is that of the render node.
+	"gpu.amd.com": {regexp.MustCompile(`^gpu-(\d+)-\d+$`), "card$1"},
+	// The PCI address is followed by the id of the model.
+	"gpu.intel.com": {regexp.MustCompile(`^(\w+)-(\w\w)-(\w\w)-(\d)-0x\w+$`), "$1:$2:$3.$4"},
+}
+
+// deviceNames lists a container's devices, from device plugins and from claims.
+func deviceNames(container *podresources.ContainerResources) (names []string) {
+	for _, resource := range container.GetDevices() {
+		for _, id := range resource.GetDeviceIds() {
+			names = append(names, deviceName(id))
+		}
+	}
+	for _, claim := range container.GetDynamicResources() {
+		for _, resource := range claim.GetClaimResources() {
+			if naming, known := claimedDevices[resource.GetDriverName()]; known && naming.pattern.MatchString(resource.GetDeviceName()) {
+				names = append(names, naming.pattern.ReplaceAllString(resource.GetDeviceName(), naming.template))
+			}
+		}
+	}
+	return names
+}
+
 func indexByDevice(pods []*podresources.PodResources) *allocations {
 	all := allocations{}
 	for _, pod := range pods {
 		for _, container := range pod.GetContainers() {
 			to := device.Allocation{Namespace: pod.GetNamespace(), Pod: pod.GetName(), Container: container.GetName()}
-			for _, resource := range container.GetDevices() {
-				for _, id := range resource.GetDeviceIds() {
-					if name := deviceName(id); !slices.Contains(all[name], to) {
-						all[name] = append(all[name], to)
-					}
+			for _, name := range deviceNames(container) {
+				if !slices.Contains(all[name], to) {
+					all[name] = append(all[name], to)
 				}
 			}
 		}

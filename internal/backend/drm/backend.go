@@ -1,4 +1,4 @@
-// Package drm is the backend for AMD and Intel GPUs, which it reads from sysfs and hwmon.
+// Package drm is the backend for AMD and Intel GPUs, which it reads from sysfs and hwmon, and their processes from /proc.
 //
 // A read of such a file runs in the card's driver, and cannot be cancelled if the
 // driver hangs. So each card is a slot, which the runner reads in a separate goroutine.
@@ -40,8 +40,9 @@ func DefaultConfig() Config { return Config{} }
 
 // Backend reads AMD and Intel GPUs.
 type Backend struct {
-	settings   backend.Settings
-	modelNames *modelNames
+	settings    backend.Settings
+	modelNames  *modelNames
+	descriptors *descriptorFinder
 	// cards holds the directories in sys/class/drm, by name.
 	cards map[string]*card
 	// noCards is reported on a host where no card has one of the supported drivers.
@@ -59,7 +60,8 @@ func New(_ Config, settings backend.Settings) *Backend {
 	detail := "no card in " + settings.Root.Path(drmClass) + " has the amdgpu, radeon, i915 or xe driver: load it, or take drm out of backends"
 	return &Backend{
 		settings: settings, modelNames: &modelNames{root: settings.Root, cache: map[model]string{}},
-		noCards: health.Outage{Reason: device.ReasonDriverAbsent, Detail: detail},
+		descriptors: &descriptorFinder{root: settings.Root, minInterval: settings.Interval / 2},
+		noCards:     health.Outage{Reason: device.ReasonDriverAbsent, Detail: detail},
 	}
 }
 

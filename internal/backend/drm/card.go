@@ -28,6 +28,8 @@ type card struct {
 	// Only Slot.Read uses the fields below. reader is nil if the card has an unsupported driver or is excluded.
 	identified bool
 	reader     *reader
+	// processes is nil if they are not wanted.
+	processes *processReader
 }
 
 func (b *Backend) newCard(dir string, number int, info fs.FileInfo) *card {
@@ -51,6 +53,11 @@ func (c *card) read(_ context.Context, progress backend.Progress) (backend.Readi
 	}
 	c.reader.files.progress = progress
 	observation, err := c.reader.read()
+	// Reading a process's use would wake a suspended card.
+	if c.processes != nil && err == nil && observation.Outage.Reason == device.ReasonNone {
+		progress.Answered()
+		observation.Processes = c.processes.read(observation.Readings)
+	}
 	return backend.Reading{Device: observation}, err
 }
 
@@ -77,6 +84,12 @@ func (c *card) identify(progress backend.Progress) {
 	c.address.Store(&address)
 	if progress.Identified(identity, false) {
 		c.reader = newReader(c.dir, driver, identity.Integrated, settings)
+	}
+	if settings.Processes {
+		c.processes = &processReader{
+			settings: settings, finder: c.backend.descriptors, address: address, integrated: identity.Integrated,
+			kfd: kfdReader{root: settings.Root, address: address},
+		}
 	}
 }
 
