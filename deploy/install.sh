@@ -51,6 +51,7 @@ fi
 install_if_missing 644 "$source_dir/deploy/collector/config.yaml" "$config_dir/config.yaml"
 install_if_missing 600 "$source_dir/deploy/systemd/environment" "$config_dir/environment"
 install_file 644 "$source_dir/deploy/systemd/actions.conf" "$prefix/share/devicehealth/actions.conf"
+install_file 644 "$source_dir/deploy/systemd/jobs.conf" "$prefix/share/devicehealth/jobs.conf"
 
 unit=$(<"$source_dir/deploy/systemd/devicehealth.service")
 unit=${unit//\/etc\/devicehealth/"$config_dir"}

@@ -29,6 +29,9 @@ privileges:
   podResources: true
   # Makes every MIG instance visible. The NVIDIA container toolkit requires CAP_SYS_ADMIN for that, so this adds it.
   mig: false
+  # Adds CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, to read other pods' processes: their use of AMD and Intel GPUs, their output
+  # and their ranks. With kernelLog, the container has these already.
+  jobs: false
   # Makes the container privileged, which is the only way for a pod to open /dev/kmsg. With false, the container has no
   # capabilities, and these are not detected: the Xids that NVML can miss (79, 119 and 120), errors from before the pod
   # started, failed driver starts, the log's NVSwitch, PCIe, AMD and Intel errors, machine checks and out-of-memory kills.

@@ -43,8 +43,9 @@ func (k *kfdReader) memoryByPID() map[int]float64 {
 			continue
 		}
 		for _, id := range k.gpuIDs {
-			bytes, _ := parseNumber(page.Read(filepath.Join(dir, name, "vram_"+id)))
-			memory[pid] += bytes
+			if bytes, ok := parseNumber(page.Read(filepath.Join(dir, name, "vram_"+id))); ok {
+				memory[pid] += bytes
+			}
 		}
 	}
 	return memory

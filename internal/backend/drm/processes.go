@@ -110,7 +110,7 @@ func (r *processReader) readNow(maxSearchAge time.Duration) []device.Process {
 			continue
 		}
 		p := device.Process{PID: pid}
-		if use.hasMemory {
+		if use.hasMemory && device.MemoryUsed.Plausible(use.memory) {
 			p.Readings.Add(device.MemoryUsed, use.memory)
 		}
 		if use.utilization != nil {

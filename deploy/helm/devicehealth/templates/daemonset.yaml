@@ -74,7 +74,8 @@ spec:
             {{- else }}
             # Kubernetes always allows privilege escalation in a container that has CAP_SYS_ADMIN.
             allowPrivilegeEscalation: {{ $privileges.mig }}
-            capabilities: {drop: [ALL]{{ if $privileges.mig }}, add: [SYS_ADMIN]{{ end }}}
+            {{- $added := concat (ternary (list "SYS_ADMIN") list $privileges.mig) (ternary (list "SYS_PTRACE" "DAC_READ_SEARCH") list (eq $privileges.jobs true)) }}
+            capabilities: {drop: [ALL]{{ with $added }}, add: [{{ join ", " . }}]{{ end }}}
             seccompProfile: {type: RuntimeDefault}
             {{- end }}
           # The host's /proc and /sys are not mounted: with hostPID, the container's /proc and /sys have the same content.
