@@ -49,6 +49,17 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/validate
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/host
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/health/errorclass
+        2-evidence:
+          files: ["**/internal/evidence/**", "!$test"]
+          list-mode: lax
+          deny: *this-module
+          allow:
+            - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/client
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/printable
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/host
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory
         3-records:
           files: ["**/internal/{event,state,kernellog,workloads}/**", "!$test"]
           list-mode: lax
@@ -64,6 +75,8 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/client
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence
         3-backends:
           files: ["**/internal/backend/**", "!**/internal/backend/runner/**", "!$test"]
           list-mode: lax
@@ -84,6 +97,8 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cpu
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/nvswitch
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/rdma
+            - github.com/devicehealthreceiver/devicehealthreceiver/client
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
         4-runner:
           files: ["**/internal/backend/runner/**", "!$test"]
           list-mode: lax
@@ -113,6 +128,19 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner
             - github.com/devicehealthreceiver/devicehealthreceiver/client
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
+        5-jobs:
+          files: ["**/internal/jobs/**", "!$test"]
+          list-mode: lax
+          deny: *this-module
+          allow:
+            - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/client
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/host
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/event
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/progress
         6-supervisor:
           files: ["**/internal/supervisor/**", "!$test"]
           list-mode: lax
@@ -129,6 +157,8 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/jobs
         only-the-list-imports-a-backend:
           files: ["$all", "!**/internal/backend/**", "!**/cmd/devicehealth/opencl.go", "!$test"]
           deny:

@@ -12,8 +12,20 @@ resource_attributes:
     description: The container that the process is in, from its cgroup.
     type: string
     enabled: true
+  device_health.job.id:
+    description: The id of a job. It is Slurm's job id, the pod's uid or name, the container's id, or `process-<pid>`.
+    type: string
+    enabled: true
   host.name:
     description: The name of the host, from `host_name` if set, otherwise from the operating system.
+    type: string
+    enabled: true
+  k8s.namespace.name:
+    description: The namespace of a job that is a pod, from the kubelet.
+    type: string
+    enabled: true
+  k8s.pod.name:
+    description: The name of a job that is a pod, from the kubelet.
     type: string
     enabled: true
   k8s.pod.uid:
@@ -34,6 +46,10 @@ resource_attributes:
     enabled: true
   slurm.job.id:
     description: The Slurm job that the process is in, from its cgroup.
+    type: string
+    enabled: true
+  user.name:
+    description: The user who runs a job, or the uid if it has no name.
     type: string
     enabled: true
 
@@ -126,6 +142,10 @@ attributes:
     type: string
     enum: [nvml, kernel_log, counter]
     requirement_level: required
+  device_health.evidence:
+    description: What the processes of a stalled job were doing, as JSON of at most 16 KiB.
+    type: string
+    requirement_level: conditionally_required
   device_health.factor:
     description: The factor of the score.
     type: string
@@ -148,6 +168,15 @@ attributes:
     description: The driver's current index for the GPU.
     type: int
     requirement_level: conditionally_required
+  device_health.job.gpus:
+    description: The ids of the job's GPUs, separated by commas.
+    type: string
+    requirement_level: required
+  device_health.job.state:
+    description: What the job does with its GPUs.
+    type: string
+    enum: [working, idle, stalled]
+    requirement_level: required
   device_health.link_layer:
     description: The link layer of an RDMA port, as the kernel names it.
     type: string
@@ -222,6 +251,19 @@ attributes:
     type: string
     enum: [unknown, healthy, warning, critical, error, offline]
     requirement_level: required
+  device_health.suspect.pid:
+    description: The process that probably keeps the others waiting.
+    type: int
+    requirement_level: conditionally_required
+  device_health.suspect.rank:
+    description: The rank that probably keeps the others waiting.
+    type: int
+    requirement_level: conditionally_required
+  device_health.suspect.reason:
+    description: Why that process is the suspect.
+    type: string
+    enum: [outside_collective, dead, stopped, uninterruptible_sleep, faulty_device]
+    requirement_level: conditionally_required
   device_health.target.id:
     description: The id of the watchdog target.
     type: string
@@ -355,6 +397,46 @@ attributes:
   involved.slurm.job.id:
     name_override: slurm.job.id
     description: The Slurm job of the process named in the error, or the job shared by all processes on the device.
+    type: string
+    requirement_level: conditionally_required
+  job.container.id:
+    name_override: container.id
+    description: The container that is the job.
+    type: string
+    requirement_level: conditionally_required
+  job.id:
+    name_override: device_health.job.id
+    description: The id of the job.
+    type: string
+    requirement_level: required
+  job.namespace:
+    name_override: k8s.namespace.name
+    description: The namespace of the pod that is the job.
+    type: string
+    requirement_level: conditionally_required
+  job.pod:
+    name_override: k8s.pod.name
+    description: The pod that is the job.
+    type: string
+    requirement_level: conditionally_required
+  job.pod.uid:
+    name_override: k8s.pod.uid
+    description: The uid of the pod that is the job.
+    type: string
+    requirement_level: conditionally_required
+  job.process.pid:
+    name_override: process.pid
+    description: The first process of the process tree that is the job.
+    type: int
+    requirement_level: conditionally_required
+  job.slurm.id:
+    name_override: slurm.job.id
+    description: The Slurm job that the job or the target belongs to.
+    type: string
+    requirement_level: conditionally_required
+  job.user.name:
+    name_override: user.name
+    description: The user who runs the job, or the uid if it has no name.
     type: string
     requirement_level: conditionally_required
   memory.error.type:
@@ -576,6 +658,26 @@ metrics:
     unit: "{device}"
     gauge: {value_type: int}
     attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.driver_version, device_health.pci.address, device_health.index, hw.parent, hw.name, device_health.link_layer, device_health.nearest_gpu]
+  device_health.job.gpu:
+    enabled: true
+    stability: development
+    description: 1 for each GPU that the job uses or is allocated.
+    unit: "{device}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
+  device_health.job.idle.time:
+    enabled: true
+    stability: development
+    description: The total time for which none of the job's GPUs was busy, since the collector found the job.
+    unit: s
+    sum: {value_type: double, monotonic: true, aggregation_temporality: cumulative}
+  device_health.job.state:
+    enabled: true
+    stability: development
+    description: 1 for the current state of the job, and 0 for the others. All are 0 while the state is unknown.
+    unit: "{status}"
+    gauge: {value_type: int}
+    attributes: [device_health.job.state]
   device_health.nvlink.bit_error_rate:
     enabled: true
     stability: development
@@ -898,35 +1000,35 @@ metrics:
     description: 1 for the state of the circuit breaker, and 0 for the others.
     unit: "{status}"
     gauge: {value_type: int}
-    attributes: [device_health.target.id, user.id, device_health.breaker.state]
+    attributes: [device_health.target.id, user.id, job.slurm.id, device_health.breaker.state]
   device_health.watchdog.ended:
     enabled: true
     stability: development
     description: 1 for a job that has ended with a fault and is not restarted. Other targets have no data point.
     unit: "{status}"
     gauge: {value_type: int}
-    attributes: [device_health.target.id, user.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id]
   device_health.watchdog.faults:
     enabled: true
     stability: development
     description: The target's faults.
     unit: "{fault}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
-    attributes: [device_health.target.id, user.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id]
   device_health.watchdog.progress:
     enabled: true
     stability: development
     description: Items that the target has processed.
     unit: "{item}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
-    attributes: [device_health.target.id, user.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id]
   device_health.watchdog.progress.age:
     enabled: true
     stability: development
     description: Time since the last progress.
     unit: s
     gauge: {value_type: double}
-    attributes: [device_health.target.id, user.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id]
   device_health.watchdog.progress.longest_gap:
     enabled: true
     stability: development
@@ -934,21 +1036,21 @@ metrics:
     extended_documentation: Set the stall timeout higher than this.
     unit: s
     gauge: {value_type: double}
-    attributes: [device_health.target.id, user.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id]
   device_health.watchdog.restarts:
     enabled: true
     stability: development
     description: Attempts to restart the target.
     unit: "{attempt}"
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
-    attributes: [device_health.target.id, user.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id]
   device_health.watchdog.state:
     enabled: true
     stability: development
     description: 1 for the current state of the target, 0 for the others.
     unit: "{status}"
     gauge: {value_type: int}
-    attributes: [device_health.target.id, user.id, device_health.target.state]
+    attributes: [device_health.target.id, user.id, job.slurm.id, device_health.target.state]
   device_health.xgmi.links:
     enabled: true
     stability: development
@@ -1193,31 +1295,39 @@ events:
     enabled: true
     description: The verdict on a device changed. Severity is ERROR for `failed`, INFO for `ok`, and otherwise WARN.
     attributes: [hw.id, new.hw.state, device_health.state.previous, device_health.reason, device_health.action, cause.error.code, device_health.incident.id]
+  device_health.job.recovery:
+    enabled: true
+    description: A stalled job works again, or has become idle. Severity is INFO.
+    attributes: [job.id, job.slurm.id, job.pod.uid, job.namespace, job.pod, job.container.id, job.process.pid, job.user.name, device_health.job.gpus, device_health.downtime, device_health.incident.id]
+  device_health.job.stall:
+    enabled: true
+    description: A GPU of a job has been busy on little power for `health.baselines.stall_after`, while nothing advanced. Severity is WARN.
+    attributes: [job.id, job.slurm.id, job.pod.uid, job.namespace, job.pod, job.container.id, job.process.pid, job.user.name, device_health.job.gpus, device_health.suspect.pid, device_health.suspect.rank, device_health.suspect.reason, device_health.evidence, device_health.incident.id]
   device_health.watchdog.breaker:
     enabled: true
     description: A target's circuit breaker changed state. Severity is WARN for `open`, and otherwise INFO.
-    attributes: [device_health.target.id, user.id, device_health.breaker.state, device_health.breaker.reason, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id, device_health.breaker.state, device_health.breaker.reason, device_health.incident.id]
   device_health.watchdog.fault:
     enabled: true
     description: A target crashed, stalled or stopped responding. Severity is WARN.
-    attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempt, device_health.restart.max_attempts, involved.hw.id, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id, fault.error.type, device_health.restart.attempt, device_health.restart.max_attempts, involved.hw.id, device_health.suspect.pid, device_health.suspect.rank, device_health.suspect.reason, device_health.evidence, device_health.incident.id]
   device_health.watchdog.finished:
     enabled: true
     description: A target ended normally. Severity is INFO.
-    attributes: [device_health.target.id, user.id, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id, device_health.incident.id]
   device_health.watchdog.permanent_failure:
     enabled: true
     description: A target has used all of its restart attempts. Severity is ERROR.
-    attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempts, device_health.fault.total, device_health.restart.error, process.exit.code, device_health.restart.output, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id, fault.error.type, device_health.restart.attempts, device_health.fault.total, device_health.restart.error, process.exit.code, device_health.restart.output, device_health.incident.id]
   device_health.watchdog.postponed:
     enabled: true
     description: A restart is postponed. This does not count as an attempt. Severity is WARN.
-    attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.error, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id, fault.error.type, device_health.restart.error, device_health.incident.id]
   device_health.watchdog.recovery:
     enabled: true
     description: A target runs and makes progress again. Severity is INFO.
-    attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempts, device_health.downtime, process.exit.code, device_health.restart.output, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id, fault.error.type, device_health.restart.attempts, device_health.downtime, process.exit.code, device_health.restart.output, device_health.incident.id]
   device_health.watchdog.restart:
     enabled: true
     description: A restart ran its command, or failed. Severity is WARN if it failed, and otherwise INFO.
-    attributes: [device_health.target.id, user.id, fault.error.type, device_health.restart.attempt, device_health.restart.max_attempts, device_health.restart.error, process.exit.code, device_health.restart.output, device_health.incident.id]
+    attributes: [device_health.target.id, user.id, job.slurm.id, fault.error.type, device_health.restart.attempt, device_health.restart.max_attempts, device_health.restart.error, process.exit.code, device_health.restart.output, device_health.incident.id]

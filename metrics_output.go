@@ -12,6 +12,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/node"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/scraper"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -56,7 +57,7 @@ func (r *instance) newMetricsOutput(untilShutdown context.Context) (component.Co
 	if err != nil {
 		return nil, err
 	}
-	source := scrapeSource{Monitor: r.node.Monitor, targets: targets, events: r.store.Queue(), problems: r.problems}
+	source := scrapeSource{Monitor: r.node.Monitor, node: r.node, targets: targets, events: r.store.Queue(), problems: r.problems}
 	devices, err := scraperhelper.NewMetricsController(
 		&scraperhelper.ControllerConfig{CollectionInterval: r.config.CollectionInterval}, r.settings, next,
 		scraperhelper.AddMetricsScraper(metadata.Type, scraper.NewMetrics(source, r.hostName, r.config.MetricsBuilderConfig, r.settings)),
@@ -67,6 +68,7 @@ func (r *instance) newMetricsOutput(untilShutdown context.Context) (component.Co
 
 type scrapeSource struct {
 	*monitor.Monitor
+	node     *node.Node
 	targets  *targetOutput
 	events   *event.Queue
 	problems *problem.List
@@ -83,6 +85,8 @@ func (s scrapeSource) Take() monitor.Collection {
 func (s scrapeSource) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
 	return s.targets.watchdog.Totals(), s.targets.sentWithDevices()
 }
+
+func (s scrapeSource) Jobs() []client.Job { return s.node.UpdateJobs() }
 
 func (s scrapeSource) DroppedEvents() uint64 { return s.events.Dropped() }
 

@@ -94,8 +94,8 @@ func (r *instance) start(ctx context.Context, collector component.Host) error {
 	}
 
 	r.node = node.New(node.Settings{
-		Interval: config.CollectionInterval, InitialDelay: config.InitialDelay, Timeout: config.Timeout, Root: root, Boot: boot,
-		Backends: config.Backends, Devices: config.Devices, Links: config.wantsLinks(), Workloads: config.Workloads,
+		Interval: config.CollectionInterval, InitialDelay: config.InitialDelay, Timeout: config.Timeout, HostName: r.hostName, Root: root, Boot: boot,
+		Backends: config.Backends, Devices: config.Devices, Links: config.wantsLinks(), Workloads: config.Workloads, Jobs: config.Watchdog.Jobs.Enabled,
 		Health: config.Health.Rules(), KernelLog: config.KernelLog.Get(), Logger: r.settings.Logger, Problems: r.problems,
 		Supervision: &node.Supervision{Targets: &config.Watchdog, Recovery: config.Health.Recovery.Get(), Store: r.store, Recorder: events},
 	})

@@ -40,7 +40,7 @@ func (j *Job) Label() string {
 	case j.Kind == JobPod && j.Pod != "":
 		return "pod " + j.Namespace + "/" + j.Pod
 	case j.Kind == JobProcess:
-		return j.ID + " (" + j.Name + ")"
+		return "job " + j.ID + " (" + j.Name + ")"
 	default:
 		return j.Kind.String() + " " + j.ID
 	}

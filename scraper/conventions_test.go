@@ -155,3 +155,7 @@ func TestConventionalMetricsAgreeWithTheConventions(t *testing.T) {
 		}
 	}
 }
+
+func (fullSource) Jobs() []client.Job {
+	return []client.Job{{ID: "42", Owner: device.Owner{SlurmJobID: "42"}, User: "ada", State: client.JobIdle, GPUs: []string{"GPU-0"}}}
+}

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/receiver"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
@@ -20,6 +21,8 @@ type Logs struct {
 	enabled  metadata.EventsConfig
 	builder  *metadata.LogsBuilder
 }
+
+type eventAttributes = optionalAttributes[metadata.EventAttributeOption]
 
 // NewLogs returns a converter.
 func NewLogs(hostName string, config metadata.LogsBuilderConfig, settings receiver.Settings) *Logs {
@@ -36,6 +39,10 @@ func (l *Logs) Enabled(e *event.Event) bool {
 		return l.enabled.DeviceHealthDeviceError.Enabled
 	case e.Anomaly != nil:
 		return l.enabled.DeviceHealthDeviceAnomaly.Enabled
+	case e.Job != nil && e.Job.State == client.JobStalled:
+		return l.enabled.DeviceHealthJobStall.Enabled
+	case e.Job != nil:
+		return l.enabled.DeviceHealthJobRecovery.Enabled
 	}
 	return map[watchdog.EventKind]metadata.EventConfig{
 		watchdog.EventFault:            l.enabled.DeviceHealthWatchdogFault,
@@ -95,13 +102,15 @@ func (l *Logs) record(ctx context.Context, e *event.Event) {
 		}
 		l.builder.RecordDeviceHealthDeviceStateEvent(ctx, at, s.Device.ID, s.Fault.State.String(), s.Previous.String(),
 			s.Fault.Reason.String(), actionAttribute(s.Fault.Action), options...)
+	case e.Job != nil:
+		l.recordJob(ctx, at, e.Job, evidenceAttributes(e.Evidence))
 	default:
-		l.recordWatchdog(ctx, at, e.Watchdog)
+		l.recordWatchdog(ctx, at, e.Watchdog, evidenceAttributes(e.Evidence))
 	}
 }
 
 func (l *Logs) recordError(ctx context.Context, at pcommon.Timestamp, err *device.Error, count int) {
-	var options optionalAttributes[metadata.EventAttributeOption]
+	var options eventAttributes
 	if err.PID > 0 {
 		options = append(options, metadata.WithInvolvedProcessPidEventAttribute(int64(err.PID)))
 	}
@@ -116,8 +125,7 @@ func (l *Logs) recordError(ctx context.Context, at pcommon.Timestamp, err *devic
 		metadata.MapAttributeDeviceHealthErrorSource[err.Source.String()], err.Replayed, options...)
 }
 
-func (l *Logs) recordWatchdog(ctx context.Context, at pcommon.Timestamp, w *watchdog.Event) {
-	var options optionalAttributes[metadata.EventAttributeOption]
+func (l *Logs) recordWatchdog(ctx context.Context, at pcommon.Timestamp, w *watchdog.Event, options eventAttributes) {
 	addRestart := func() {
 		options.add(w.Detail, metadata.WithDeviceHealthRestartErrorEventAttribute)
 		if w.Command != nil {
@@ -128,6 +136,7 @@ func (l *Logs) recordWatchdog(ctx context.Context, at pcommon.Timestamp, w *watc
 	options.add(w.Incident, metadata.WithDeviceHealthIncidentIDEventAttribute)
 	options.add(w.Scope, metadata.WithUserIDEventAttribute)
 
+	options.add(w.SlurmJobID, metadata.WithJobSlurmIDEventAttribute)
 	b := l.builder
 	kind := metadata.MapAttributeFaultErrorType[w.Fault.Kind.String()]
 	attempts := int64(w.Attempts)

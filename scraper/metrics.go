@@ -22,6 +22,7 @@ type Source interface {
 	Take() monitor.Collection
 	// WatchdogStats returns the totals of all targets, and the few targets that are sent with the devices.
 	WatchdogStats() (watchdog.Stats, []watchdog.TargetStats)
+	Jobs() []client.Job
 	DroppedEvents() uint64
 	Problems() []client.Problem
 }
@@ -49,6 +50,9 @@ func NewMetrics(source Source, hostName string, config metadata.MetricsBuilderCo
 func (m *Metrics) ScrapeMetrics(context.Context) (pmetric.Metrics, error) {
 	collection := m.source.Take()
 	m.emitProcesses(collection.Snapshots)
+	if collection.Scheduled {
+		m.emitJobs(m.source.Jobs())
+	}
 	for i := range collection.Snapshots {
 		if s := &collection.Snapshots[i]; s.Kind != device.KindProcess {
 			m.recordSnapshot(s)

@@ -58,16 +58,21 @@ func (m *Metrics) processResource(p *device.Process) pcommon.Resource {
 	resource := m.resource()
 	resource.SetProcessPid(int64(p.PID))
 	resource.SetProcessCreationTime(p.Started.UTC().Format(time.RFC3339Nano))
-	set := func(value string, attribute func(string)) {
-		if value != "" {
-			attribute(value)
-		}
-	}
-	set(p.Name, resource.SetProcessExecutableName)
-	set(p.ContainerID, resource.SetContainerID)
-	set(p.PodUID, resource.SetK8sPodUID)
-	set(p.SlurmJobID, resource.SetSlurmJobID)
+	setUnlessEmpty(p.Name, resource.SetProcessExecutableName)
+	setOwner(resource, &p.Owner)
 	return resource.Emit()
+}
+
+func setOwner(resource *metadata.ResourceBuilder, owner *device.Owner) {
+	setUnlessEmpty(owner.ContainerID, resource.SetContainerID)
+	setUnlessEmpty(owner.PodUID, resource.SetK8sPodUID)
+	setUnlessEmpty(owner.SlurmJobID, resource.SetSlurmJobID)
+}
+
+func setUnlessEmpty(value string, attribute func(string)) {
+	if value != "" {
+		attribute(value)
+	}
 }
 
 // recordTenants records a GPU's allocations and omitted processes on the host's resource.

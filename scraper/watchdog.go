@@ -60,10 +60,9 @@ func (t TargetMetrics) Requests(targets iter.Seq[watchdog.TargetStats]) iter.Seq
 func (m *Metrics) recordTarget(now pcommon.Timestamp, t *watchdog.TargetStats) {
 	b := m.builder
 	m.startAt(t.Registered)
-	var owner []metadata.MetricAttributeOption
-	if t.Scope != "" {
-		owner = append(owner, metadata.WithUserIDMetricAttribute(t.Scope))
-	}
+	var owner optionalAttributes[metadata.MetricAttributeOption]
+	owner.add(t.Scope, metadata.WithUserIDMetricAttribute)
+	owner.add(t.SlurmJobID, metadata.WithJobSlurmIDMetricAttribute)
 	for _, state := range watchdog.StateValues() {
 		b.RecordDeviceHealthWatchdogStateDataPoint(now, boolToInt(state == t.State), t.ID, metadata.MapAttributeDeviceHealthTargetState[state.String()], owner...)
 	}

@@ -27,7 +27,7 @@ func (t *Tool) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show each device's score, status and verdict, and the watchdog's targets",
-		Long: `Show each device's score, status and verdict, the processes on it, and the watchdog's targets.
+		Long: `Show each device's score, status and verdict, the processes on it, the jobs, and the watchdog's targets.
 
 REASON is empty when nothing is wrong. Load lowers the score but is not a fault: to see what lowered
 a score, read the device's message and factors in the --json output.

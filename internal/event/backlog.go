@@ -104,7 +104,7 @@ func (b *backlog) insert(e *Event) {
 	var excess []*Event
 	switch {
 	case e.FromUser():
-		excess = b.users.add(e.Watchdog.Scope, e)
+		excess = b.users.add(e.user(), e)
 	case e.Watchdog != nil:
 		excess = b.configured.add(e.Watchdog.Target, e)
 	default:

@@ -8,6 +8,7 @@ const (
 	sourceCapacity = 10_000
 	// An event's size is 1, and 1 more for each textPerSize bytes of text that a workload can choose.
 	textPerSize = 256
+	maxEvidence = 16 << 10
 )
 
 // pool holds the waiting events of sources that share a capacity.
@@ -115,13 +116,15 @@ func importanceOf(e *Event) importance {
 }
 
 func sizeOf(e *Event) int {
-	w := e.Watchdog
-	if w == nil {
-		return 1
+	text := 0
+	if e.Evidence != nil {
+		text = maxEvidence
 	}
-	text := len(w.Target) + len(w.Detail) + len(w.Fault.Detail) + len(w.Fault.Device)
-	if w.Command != nil {
-		text += len(w.Command.Output)
+	if w := e.Watchdog; w != nil {
+		text += len(w.Target) + len(w.Detail) + len(w.Fault.Detail) + len(w.Fault.Device)
+		if w.Command != nil {
+			text += len(w.Command.Output)
+		}
 	}
 	// One event always fits.
 	return min(1+text/textPerSize, sourceCapacity)

@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -22,8 +24,13 @@ func (e *Event) Sentence() string {
 		text = stateSentence(e.label(e.State.Device.ID), e.State)
 	case e.Anomaly != nil:
 		text = anomalySentence(e.label(e.Anomaly.DeviceID), e.Anomaly)
+	case e.Job != nil:
+		text = jobSentence(e.Job)
 	default:
 		text = errorSentence(e.label(e.Error.DeviceID), e.Error, e.Count)
+	}
+	if e.Evidence != nil && len(e.Evidence.Suspects) > 0 {
+		text += ". " + evidence.Summary(e.Evidence)
 	}
 	return printable.Text(text + ".")
 }
@@ -43,6 +50,18 @@ func stateSentence(label string, change *device.StateChange) string {
 	default:
 		return fmt.Sprintf("The health of %s is unknown: %s", label, change.Message)
 	}
+}
+
+func jobSentence(change *JobChange) string {
+	name := change.Label()
+	if change.User != "" {
+		name += " of user " + change.User
+	}
+	duration := change.Duration.Round(time.Second)
+	if change.State == client.JobStalled {
+		return fmt.Sprintf("The %s has stalled: a GPU has been busy on little power for %v, and nothing has advanced", name, duration)
+	}
+	return fmt.Sprintf("The %s is %s after a stall of %v", name, change.State, duration)
 }
 
 func errorSentence(label string, err *device.Error, count int) string {

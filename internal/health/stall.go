@@ -9,10 +9,20 @@ import (
 // A GPU that is always busy and draws less than stalledPower of its power limit is probably in a busy-wait loop.
 const stalledUtilization, stalledPower = 0.99, 0.3
 
+func (l load) spins() bool {
+	return l.utilization >= stalledUtilization && l.power > 0 && l.power < stalledPower
+}
+
+// Spins reports whether a GPU is fully busy on little power, as it is while it waits in a collective.
+func Spins(readings device.Readings) bool {
+	current, _ := loadOf(readings)
+	return current.spins()
+}
+
 // detectStall reports a suspected stall. The caller must check that the GPU has a process,
 // because the utilization of a GPU with no process can also be stuck at 100%.
 func (d *anomalyDetector) detectStall(config *Baselines, s *device.Snapshot, current load, findings *Findings) {
-	if current.utilization < stalledUtilization || current.power == 0 || current.power >= stalledPower {
+	if !current.spins() {
 		d.endStall()
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -46,12 +47,13 @@ func (m *Member) InUserCgroup() bool { return strings.Contains(m.Cgroups, "/user
 func (r Root) Trees(roots []Instance) []Instance {
 	tree := treeOf(roots)
 	tree.refresh(r, r.Scan)
-	members := make([]Instance, 0, len(tree))
-	for member := range tree {
-		members = append(members, member)
-	}
-	slices.SortFunc(members, func(a, b Instance) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.PID, b.PID)) })
-	return members
+	return slices.SortedFunc(maps.Keys(tree), func(a, b Instance) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.PID, b.PID)) })
+}
+
+// Runs reports whether a process is still running.
+func (r Root) Runs(process Instance) bool {
+	_, err := r.currentInfo(process)
+	return err == nil
 }
 
 // Suspended reports whether the job that has these processes is suspended as a whole.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -73,6 +74,16 @@ func checkReadable(pinned int, uid uint32) error {
 		return ErrNoOutputFile
 	}
 	return nil
+}
+
+// Created returns when a file was created, or the zero time if its file system does not record that.
+func Created(file *os.File) time.Time {
+	var stat unix.Statx_t
+	err := unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &stat)
+	if err != nil || stat.Mask&unix.STATX_BTIME == 0 {
+		return time.Time{}
+	}
+	return time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec))
 }
 
 // Usage returns a process's counters. It can block while the process hangs in an exec.

@@ -3,32 +3,92 @@
 package jobs
 
 import (
+	"errors"
+	"io"
 	"slices"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // Job is a job at one time. Its slices are never changed.
 type Job struct {
 	client.Job
-	// OnGPU lists the processes that have a GPU open.
-	OnGPU []host.Instance
-	// Left lists the processes that have left a GPU since the job last did real work, as a killed rank does.
-	Left []host.Instance
+	// Run changes when all the processes of a job have been replaced, as after a requeue.
+	Run uint64
 	// NamedByUser is true if the job's user could have chosen its id, which may then be the id of another user's job.
 	NamedByUser bool
 
-	// roots lists the topmost processes of the job, and steps the Slurm daemons whose descendants belong to it.
-	roots, steps []host.Instance
+	key key
+	// onGPU lists the processes that have a GPU open, and tops their topmost ancestors in the job.
+	onGPU, tops []host.Instance
+	// steps lists the Slurm daemons whose descendants belong to the job.
+	steps []int
+	// spinning lists the pids on the GPUs that spin.
+	spinning []int
+	ranks    *evidence.RankHistory
 }
 
-// Processes returns all the running processes of the job, oldest first. Open their output with [host.Root.OpenOutput] and the job's UID.
+// key identifies a job on this host.
+type key struct {
+	kind client.JobKind
+	id   string
+	// namedBy keeps a user's own cgroup apart from a real job of that name. It is the user's uid as text, or empty.
+	namedBy string
+	// start keeps process trees with the same pid apart.
+	start uint64
+}
+
+// Processes returns the running processes of the job's user in the job, oldest first.
 func (j *Job) Processes(root host.Root) []host.Instance {
-	all := root.Trees(slices.Concat(j.steps, j.roots, j.OnGPU))
-	if j.Kind != client.JobSlurm || j.UID == nil {
-		return all
+	if j.UID == nil {
+		return nil
 	}
-	// Slurm's own processes belong to root.
-	return slices.DeleteFunc(all, func(p host.Instance) bool { return slices.Contains(j.steps, p) || !root.OwnedBy(p.PID, *j.UID) })
+	var steps []host.Instance
+	for _, pid := range j.steps {
+		// The pid may have been reused since the GPUs were read.
+		if step, err := root.Member(int32(pid)); err == nil && step.Name == slurmStep {
+			steps = append(steps, step.Instance)
+		}
+	}
+	all := root.Trees(slices.Concat(steps, j.tops, j.onGPU))
+	return slices.DeleteFunc(all, func(p host.Instance) bool { return slices.Contains(steps, p) || !root.OwnedBy(p.PID, *j.UID) })
+}
+
+// EvidenceRequest returns the request that explains what the job is doing.
+func (j *Job) EvidenceRequest(root host.Root) *evidence.Request {
+	processes := j.Processes(root)
+	return &evidence.Request{
+		Subject: j.Label(), PIDs: pidsOf(processes), History: j.ranks,
+		Output: func() ([]byte, error) { return j.lastOutput(root, processes) },
+	}
+}
+
+// lastOutput returns the end of the output file of the oldest process that has one.
+func (j *Job) lastOutput(root host.Root, processes []host.Instance) ([]byte, error) {
+	for _, process := range processes {
+		file, err := root.OpenOutput(process, *j.UID)
+		if errors.Is(err, host.ErrNoOutputFile) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		size, err := file.Seek(0, io.SeekEnd)
+		if err != nil {
+			return nil, err
+		}
+		return io.ReadAll(io.NewSectionReader(file, max(size-evidence.OutputSize, 0), evidence.OutputSize))
+	}
+	return nil, nil
+}
+
+func pidsOf(processes []host.Instance) []int32 {
+	pids := make([]int32, len(processes))
+	for i := range processes {
+		pids[i] = processes[i].PID
+	}
+	return pids
 }

@@ -507,6 +507,66 @@ func (ms *DeviceHealthInfoMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	return nil
 }
 
+// DeviceHealthJobGpuMetricConfig provides config for the device_health.job.gpu metric.
+type DeviceHealthJobGpuMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthJobGpuMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthJobIdleTimeMetricConfig provides config for the device_health.job.idle.time metric.
+type DeviceHealthJobIdleTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthJobIdleTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthJobStateMetricConfig provides config for the device_health.job.state metric.
+type DeviceHealthJobStateMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthJobStateMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthNvlinkBitErrorRateMetricConfig provides config for the device_health.nvlink.bit_error_rate metric.
 type DeviceHealthNvlinkBitErrorRateMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -2214,6 +2274,9 @@ type MetricsConfig struct {
 	DeviceHealthGpuSharedMemoryLimit         DeviceHealthGpuSharedMemoryLimitMetricConfig         `mapstructure:"device_health.gpu.shared_memory.limit"`
 	DeviceHealthGpuSharedMemoryUsage         DeviceHealthGpuSharedMemoryUsageMetricConfig         `mapstructure:"device_health.gpu.shared_memory.usage"`
 	DeviceHealthInfo                         DeviceHealthInfoMetricConfig                         `mapstructure:"device_health.info"`
+	DeviceHealthJobGpu                       DeviceHealthJobGpuMetricConfig                       `mapstructure:"device_health.job.gpu"`
+	DeviceHealthJobIdleTime                  DeviceHealthJobIdleTimeMetricConfig                  `mapstructure:"device_health.job.idle.time"`
+	DeviceHealthJobState                     DeviceHealthJobStateMetricConfig                     `mapstructure:"device_health.job.state"`
 	DeviceHealthNvlinkBitErrorRate           DeviceHealthNvlinkBitErrorRateMetricConfig           `mapstructure:"device_health.nvlink.bit_error_rate"`
 	DeviceHealthNvlinkErrors                 DeviceHealthNvlinkErrorsMetricConfig                 `mapstructure:"device_health.nvlink.errors"`
 	DeviceHealthNvlinkIo                     DeviceHealthNvlinkIoMetricConfig                     `mapstructure:"device_health.nvlink.io"`
@@ -2375,6 +2438,15 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled: true,
 		},
 		DeviceHealthInfo: DeviceHealthInfoMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthJobGpu: DeviceHealthJobGpuMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthJobIdleTime: DeviceHealthJobIdleTimeMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthJobState: DeviceHealthJobStateMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthNvlinkBitErrorRate: DeviceHealthNvlinkBitErrorRateMetricConfig{
@@ -2656,6 +2728,8 @@ type EventsConfig struct {
 	DeviceHealthDeviceAnomaly            EventConfig `mapstructure:"device_health.device.anomaly"`
 	DeviceHealthDeviceError              EventConfig `mapstructure:"device_health.device.error"`
 	DeviceHealthDeviceState              EventConfig `mapstructure:"device_health.device.state"`
+	DeviceHealthJobRecovery              EventConfig `mapstructure:"device_health.job.recovery"`
+	DeviceHealthJobStall                 EventConfig `mapstructure:"device_health.job.stall"`
 	DeviceHealthWatchdogBreaker          EventConfig `mapstructure:"device_health.watchdog.breaker"`
 	DeviceHealthWatchdogFault            EventConfig `mapstructure:"device_health.watchdog.fault"`
 	DeviceHealthWatchdogFinished         EventConfig `mapstructure:"device_health.watchdog.finished"`
@@ -2674,6 +2748,12 @@ func DefaultEventsConfig() EventsConfig {
 			Enabled: true,
 		},
 		DeviceHealthDeviceState: EventConfig{
+			Enabled: true,
+		},
+		DeviceHealthJobRecovery: EventConfig{
+			Enabled: true,
+		},
+		DeviceHealthJobStall: EventConfig{
 			Enabled: true,
 		},
 		DeviceHealthWatchdogBreaker: EventConfig{
@@ -2736,12 +2816,16 @@ func (rac *ResourceAttributeConfig) Unmarshal(parser *confmap.Conf) error {
 // ResourceAttributesConfig provides config for device_health resource attributes.
 type ResourceAttributesConfig struct {
 	ContainerID           ResourceAttributeConfig `mapstructure:"container.id"`
+	DeviceHealthJobID     ResourceAttributeConfig `mapstructure:"device_health.job.id"`
 	HostName              ResourceAttributeConfig `mapstructure:"host.name"`
+	K8sNamespaceName      ResourceAttributeConfig `mapstructure:"k8s.namespace.name"`
+	K8sPodName            ResourceAttributeConfig `mapstructure:"k8s.pod.name"`
 	K8sPodUID             ResourceAttributeConfig `mapstructure:"k8s.pod.uid"`
 	ProcessCreationTime   ResourceAttributeConfig `mapstructure:"process.creation.time"`
 	ProcessExecutableName ResourceAttributeConfig `mapstructure:"process.executable.name"`
 	ProcessPid            ResourceAttributeConfig `mapstructure:"process.pid"`
 	SlurmJobID            ResourceAttributeConfig `mapstructure:"slurm.job.id"`
+	UserName              ResourceAttributeConfig `mapstructure:"user.name"`
 }
 
 func DefaultResourceAttributesConfig() ResourceAttributesConfig {
@@ -2749,7 +2833,16 @@ func DefaultResourceAttributesConfig() ResourceAttributesConfig {
 		ContainerID: ResourceAttributeConfig{
 			Enabled: true,
 		},
+		DeviceHealthJobID: ResourceAttributeConfig{
+			Enabled: true,
+		},
 		HostName: ResourceAttributeConfig{
+			Enabled: true,
+		},
+		K8sNamespaceName: ResourceAttributeConfig{
+			Enabled: true,
+		},
+		K8sPodName: ResourceAttributeConfig{
 			Enabled: true,
 		},
 		K8sPodUID: ResourceAttributeConfig{
@@ -2765,6 +2858,9 @@ func DefaultResourceAttributesConfig() ResourceAttributesConfig {
 			Enabled: true,
 		},
 		SlurmJobID: ResourceAttributeConfig{
+			Enabled: true,
+		},
+		UserName: ResourceAttributeConfig{
 			Enabled: true,
 		},
 	}

@@ -101,6 +101,15 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					DeviceHealthInfo: DeviceHealthInfoMetricConfig{
 						Enabled: true,
 					},
+					DeviceHealthJobGpu: DeviceHealthJobGpuMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthJobIdleTime: DeviceHealthJobIdleTimeMetricConfig{
+						Enabled: true,
+					},
+					DeviceHealthJobState: DeviceHealthJobStateMetricConfig{
+						Enabled: true,
+					},
 					DeviceHealthNvlinkBitErrorRate: DeviceHealthNvlinkBitErrorRateMetricConfig{
 						Enabled: true,
 					},
@@ -356,12 +365,16 @@ func TestMetricsBuilderConfig(t *testing.T) {
 				},
 				ResourceAttributes: ResourceAttributesConfig{
 					ContainerID:           ResourceAttributeConfig{Enabled: true},
+					DeviceHealthJobID:     ResourceAttributeConfig{Enabled: true},
 					HostName:              ResourceAttributeConfig{Enabled: true},
+					K8sNamespaceName:      ResourceAttributeConfig{Enabled: true},
+					K8sPodName:            ResourceAttributeConfig{Enabled: true},
 					K8sPodUID:             ResourceAttributeConfig{Enabled: true},
 					ProcessCreationTime:   ResourceAttributeConfig{Enabled: true},
 					ProcessExecutableName: ResourceAttributeConfig{Enabled: true},
 					ProcessPid:            ResourceAttributeConfig{Enabled: true},
 					SlurmJobID:            ResourceAttributeConfig{Enabled: true},
+					UserName:              ResourceAttributeConfig{Enabled: true},
 				},
 			},
 		},
@@ -442,6 +455,15 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled: false,
 					},
 					DeviceHealthInfo: DeviceHealthInfoMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthJobGpu: DeviceHealthJobGpuMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthJobIdleTime: DeviceHealthJobIdleTimeMetricConfig{
+						Enabled: false,
+					},
+					DeviceHealthJobState: DeviceHealthJobStateMetricConfig{
 						Enabled: false,
 					},
 					DeviceHealthNvlinkBitErrorRate: DeviceHealthNvlinkBitErrorRateMetricConfig{
@@ -699,12 +721,16 @@ func TestMetricsBuilderConfig(t *testing.T) {
 				},
 				ResourceAttributes: ResourceAttributesConfig{
 					ContainerID:           ResourceAttributeConfig{Enabled: false},
+					DeviceHealthJobID:     ResourceAttributeConfig{Enabled: false},
 					HostName:              ResourceAttributeConfig{Enabled: false},
+					K8sNamespaceName:      ResourceAttributeConfig{Enabled: false},
+					K8sPodName:            ResourceAttributeConfig{Enabled: false},
 					K8sPodUID:             ResourceAttributeConfig{Enabled: false},
 					ProcessCreationTime:   ResourceAttributeConfig{Enabled: false},
 					ProcessExecutableName: ResourceAttributeConfig{Enabled: false},
 					ProcessPid:            ResourceAttributeConfig{Enabled: false},
 					SlurmJobID:            ResourceAttributeConfig{Enabled: false},
+					UserName:              ResourceAttributeConfig{Enabled: false},
 				},
 			},
 		},
@@ -712,7 +738,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(DeviceHealthAllocationMetricConfig{}, DeviceHealthAvailableMetricConfig{}, DeviceHealthBackendUpMetricConfig{}, DeviceHealthConsecutiveFailuresMetricConfig{}, DeviceHealthEventsDroppedMetricConfig{}, DeviceHealthFabricHealthMaskMetricConfig{}, DeviceHealthFabricHealthSummaryMetricConfig{}, DeviceHealthFabricStateMetricConfig{}, DeviceHealthFabricStatusMetricConfig{}, DeviceHealthGpuActivityMetricConfig{}, DeviceHealthGpuClockMetricConfig{}, DeviceHealthGpuClockLimitMetricConfig{}, DeviceHealthGpuMemoryActivityMetricConfig{}, DeviceHealthGpuMemoryAllocatedMetricConfig{}, DeviceHealthGpuMemoryFreeMetricConfig{}, DeviceHealthGpuMemoryRemappedRowsMetricConfig{}, DeviceHealthGpuMemoryRepairMetricConfig{}, DeviceHealthGpuMemoryRetiredPagesMetricConfig{}, DeviceHealthGpuMemoryWornMetricConfig{}, DeviceHealthGpuOccupancyMetricConfig{}, DeviceHealthGpuRecoveryActionMetricConfig{}, DeviceHealthGpuSharedMemoryFreeMetricConfig{}, DeviceHealthGpuSharedMemoryLimitMetricConfig{}, DeviceHealthGpuSharedMemoryUsageMetricConfig{}, DeviceHealthInfoMetricConfig{}, DeviceHealthNvlinkBitErrorRateMetricConfig{}, DeviceHealthNvlinkErrorsMetricConfig{}, DeviceHealthNvlinkIoMetricConfig{}, DeviceHealthNvlinkLinkErrorsMetricConfig{}, DeviceHealthNvlinkLinkIoMetricConfig{}, DeviceHealthNvlinkLinkUpMetricConfig{}, DeviceHealthNvlinkLinksMetricConfig{}, DeviceHealthNvlinkSwitchLinksMetricConfig{}, DeviceHealthOpenclAvailableMetricConfig{}, DeviceHealthOpenclClockLimitMetricConfig{}, DeviceHealthOpenclCompilerMetricConfig{}, DeviceHealthOpenclComputeUnitsMetricConfig{}, DeviceHealthOpenclEstimatedFlopsMetricConfig{}, DeviceHealthOpenclMemoryLimitMetricConfig{}, DeviceHealthPcieGenerationMetricConfig{}, DeviceHealthPcieGenerationLimitMetricConfig{}, DeviceHealthPcieReplaysMetricConfig{}, DeviceHealthPcieWidthMetricConfig{}, DeviceHealthPcieWidthLimitMetricConfig{}, DeviceHealthPortLinkUpMetricConfig{}, DeviceHealthPowerLimitMetricConfig{}, DeviceHealthProblemsMetricConfig{}, DeviceHealthProcessGpuMemoryUsageMetricConfig{}, DeviceHealthProcessGpuUtilizationMetricConfig{}, DeviceHealthProcessMemoryHeapMetricConfig{}, DeviceHealthProcessMemoryPrivateMetricConfig{}, DeviceHealthProcessesOmittedMetricConfig{}, DeviceHealthRejectedReadingsMetricConfig{}, DeviceHealthScoreMetricConfig{}, DeviceHealthScoreFactorMetricConfig{}, DeviceHealthStatusMetricConfig{}, DeviceHealthTemperatureMarginMetricConfig{}, DeviceHealthTemperatureMarginLimitMetricConfig{}, DeviceHealthTemperatureMarginMemoryLimitMetricConfig{}, DeviceHealthThermalPressureMetricConfig{}, DeviceHealthThrottlingMetricConfig{}, DeviceHealthThrottlingActiveMetricConfig{}, DeviceHealthThrottlingTimeMetricConfig{}, DeviceHealthVerdictMetricConfig{}, DeviceHealthWatchdogAllActiveMetricConfig{}, DeviceHealthWatchdogAllFailedMetricConfig{}, DeviceHealthWatchdogAllFaultsMetricConfig{}, DeviceHealthWatchdogAllOpenBreakersMetricConfig{}, DeviceHealthWatchdogAllRestartsMetricConfig{}, DeviceHealthWatchdogAllWatchedMetricConfig{}, DeviceHealthWatchdogBreakerMetricConfig{}, DeviceHealthWatchdogEndedMetricConfig{}, DeviceHealthWatchdogFaultsMetricConfig{}, DeviceHealthWatchdogProgressMetricConfig{}, DeviceHealthWatchdogProgressAgeMetricConfig{}, DeviceHealthWatchdogProgressLongestGapMetricConfig{}, DeviceHealthWatchdogRestartsMetricConfig{}, DeviceHealthWatchdogStateMetricConfig{}, DeviceHealthXgmiLinksMetricConfig{}, GoMemoryGcCyclesMetricConfig{}, HwCPUSpeedMetricConfig{}, HwCPUSpeedLimitMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuIoMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwNetworkBandwidthLimitMetricConfig{}, HwNetworkIoMetricConfig{}, HwNetworkPacketsMetricConfig{}, HwNetworkUpMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ProcessCPUTimeMetricConfig{}, ProcessCPUUtilizationMetricConfig{}, ProcessMemoryUsageMetricConfig{}, ProcessMemoryUtilizationMetricConfig{}, ProcessMemoryVirtualMetricConfig{}, ProcessThreadCountMetricConfig{}, SystemCPUUtilizationMetricConfig{}, SystemMemoryLimitMetricConfig{}, SystemMemoryUsageMetricConfig{}, SystemMemoryUtilizationMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(DeviceHealthAllocationMetricConfig{}, DeviceHealthAvailableMetricConfig{}, DeviceHealthBackendUpMetricConfig{}, DeviceHealthConsecutiveFailuresMetricConfig{}, DeviceHealthEventsDroppedMetricConfig{}, DeviceHealthFabricHealthMaskMetricConfig{}, DeviceHealthFabricHealthSummaryMetricConfig{}, DeviceHealthFabricStateMetricConfig{}, DeviceHealthFabricStatusMetricConfig{}, DeviceHealthGpuActivityMetricConfig{}, DeviceHealthGpuClockMetricConfig{}, DeviceHealthGpuClockLimitMetricConfig{}, DeviceHealthGpuMemoryActivityMetricConfig{}, DeviceHealthGpuMemoryAllocatedMetricConfig{}, DeviceHealthGpuMemoryFreeMetricConfig{}, DeviceHealthGpuMemoryRemappedRowsMetricConfig{}, DeviceHealthGpuMemoryRepairMetricConfig{}, DeviceHealthGpuMemoryRetiredPagesMetricConfig{}, DeviceHealthGpuMemoryWornMetricConfig{}, DeviceHealthGpuOccupancyMetricConfig{}, DeviceHealthGpuRecoveryActionMetricConfig{}, DeviceHealthGpuSharedMemoryFreeMetricConfig{}, DeviceHealthGpuSharedMemoryLimitMetricConfig{}, DeviceHealthGpuSharedMemoryUsageMetricConfig{}, DeviceHealthInfoMetricConfig{}, DeviceHealthJobGpuMetricConfig{}, DeviceHealthJobIdleTimeMetricConfig{}, DeviceHealthJobStateMetricConfig{}, DeviceHealthNvlinkBitErrorRateMetricConfig{}, DeviceHealthNvlinkErrorsMetricConfig{}, DeviceHealthNvlinkIoMetricConfig{}, DeviceHealthNvlinkLinkErrorsMetricConfig{}, DeviceHealthNvlinkLinkIoMetricConfig{}, DeviceHealthNvlinkLinkUpMetricConfig{}, DeviceHealthNvlinkLinksMetricConfig{}, DeviceHealthNvlinkSwitchLinksMetricConfig{}, DeviceHealthOpenclAvailableMetricConfig{}, DeviceHealthOpenclClockLimitMetricConfig{}, DeviceHealthOpenclCompilerMetricConfig{}, DeviceHealthOpenclComputeUnitsMetricConfig{}, DeviceHealthOpenclEstimatedFlopsMetricConfig{}, DeviceHealthOpenclMemoryLimitMetricConfig{}, DeviceHealthPcieGenerationMetricConfig{}, DeviceHealthPcieGenerationLimitMetricConfig{}, DeviceHealthPcieReplaysMetricConfig{}, DeviceHealthPcieWidthMetricConfig{}, DeviceHealthPcieWidthLimitMetricConfig{}, DeviceHealthPortLinkUpMetricConfig{}, DeviceHealthPowerLimitMetricConfig{}, DeviceHealthProblemsMetricConfig{}, DeviceHealthProcessGpuMemoryUsageMetricConfig{}, DeviceHealthProcessGpuUtilizationMetricConfig{}, DeviceHealthProcessMemoryHeapMetricConfig{}, DeviceHealthProcessMemoryPrivateMetricConfig{}, DeviceHealthProcessesOmittedMetricConfig{}, DeviceHealthRejectedReadingsMetricConfig{}, DeviceHealthScoreMetricConfig{}, DeviceHealthScoreFactorMetricConfig{}, DeviceHealthStatusMetricConfig{}, DeviceHealthTemperatureMarginMetricConfig{}, DeviceHealthTemperatureMarginLimitMetricConfig{}, DeviceHealthTemperatureMarginMemoryLimitMetricConfig{}, DeviceHealthThermalPressureMetricConfig{}, DeviceHealthThrottlingMetricConfig{}, DeviceHealthThrottlingActiveMetricConfig{}, DeviceHealthThrottlingTimeMetricConfig{}, DeviceHealthVerdictMetricConfig{}, DeviceHealthWatchdogAllActiveMetricConfig{}, DeviceHealthWatchdogAllFailedMetricConfig{}, DeviceHealthWatchdogAllFaultsMetricConfig{}, DeviceHealthWatchdogAllOpenBreakersMetricConfig{}, DeviceHealthWatchdogAllRestartsMetricConfig{}, DeviceHealthWatchdogAllWatchedMetricConfig{}, DeviceHealthWatchdogBreakerMetricConfig{}, DeviceHealthWatchdogEndedMetricConfig{}, DeviceHealthWatchdogFaultsMetricConfig{}, DeviceHealthWatchdogProgressMetricConfig{}, DeviceHealthWatchdogProgressAgeMetricConfig{}, DeviceHealthWatchdogProgressLongestGapMetricConfig{}, DeviceHealthWatchdogRestartsMetricConfig{}, DeviceHealthWatchdogStateMetricConfig{}, DeviceHealthXgmiLinksMetricConfig{}, GoMemoryGcCyclesMetricConfig{}, HwCPUSpeedMetricConfig{}, HwCPUSpeedLimitMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuIoMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwNetworkBandwidthLimitMetricConfig{}, HwNetworkIoMetricConfig{}, HwNetworkPacketsMetricConfig{}, HwNetworkUpMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ProcessCPUTimeMetricConfig{}, ProcessCPUUtilizationMetricConfig{}, ProcessMemoryUsageMetricConfig{}, ProcessMemoryUtilizationMetricConfig{}, ProcessMemoryVirtualMetricConfig{}, ProcessThreadCountMetricConfig{}, SystemCPUUtilizationMetricConfig{}, SystemMemoryLimitMetricConfig{}, SystemMemoryUsageMetricConfig{}, SystemMemoryUtilizationMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}
@@ -751,24 +777,32 @@ func TestResourceAttributesConfig(t *testing.T) {
 			name: "all_set",
 			want: ResourceAttributesConfig{
 				ContainerID:           ResourceAttributeConfig{Enabled: true},
+				DeviceHealthJobID:     ResourceAttributeConfig{Enabled: true},
 				HostName:              ResourceAttributeConfig{Enabled: true},
+				K8sNamespaceName:      ResourceAttributeConfig{Enabled: true},
+				K8sPodName:            ResourceAttributeConfig{Enabled: true},
 				K8sPodUID:             ResourceAttributeConfig{Enabled: true},
 				ProcessCreationTime:   ResourceAttributeConfig{Enabled: true},
 				ProcessExecutableName: ResourceAttributeConfig{Enabled: true},
 				ProcessPid:            ResourceAttributeConfig{Enabled: true},
 				SlurmJobID:            ResourceAttributeConfig{Enabled: true},
+				UserName:              ResourceAttributeConfig{Enabled: true},
 			},
 		},
 		{
 			name: "none_set",
 			want: ResourceAttributesConfig{
 				ContainerID:           ResourceAttributeConfig{Enabled: false},
+				DeviceHealthJobID:     ResourceAttributeConfig{Enabled: false},
 				HostName:              ResourceAttributeConfig{Enabled: false},
+				K8sNamespaceName:      ResourceAttributeConfig{Enabled: false},
+				K8sPodName:            ResourceAttributeConfig{Enabled: false},
 				K8sPodUID:             ResourceAttributeConfig{Enabled: false},
 				ProcessCreationTime:   ResourceAttributeConfig{Enabled: false},
 				ProcessExecutableName: ResourceAttributeConfig{Enabled: false},
 				ProcessPid:            ResourceAttributeConfig{Enabled: false},
 				SlurmJobID:            ResourceAttributeConfig{Enabled: false},
+				UserName:              ResourceAttributeConfig{Enabled: false},
 			},
 		},
 	}

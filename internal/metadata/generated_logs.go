@@ -29,6 +29,12 @@ func WithCauseErrorCodeEventAttribute(causeErrorCodeAttributeValue string) Event
 	})
 }
 
+func WithDeviceHealthEvidenceEventAttribute(deviceHealthEvidenceAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("device_health.evidence", deviceHealthEvidenceAttributeValue)
+	})
+}
+
 func WithDeviceHealthIncidentIDEventAttribute(deviceHealthIncidentIDAttributeValue string) EventAttributeOption {
 	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
 		dp.Attributes().PutStr("device_health.incident.id", deviceHealthIncidentIDAttributeValue)
@@ -44,6 +50,24 @@ func WithDeviceHealthRestartErrorEventAttribute(deviceHealthRestartErrorAttribut
 func WithDeviceHealthRestartOutputEventAttribute(deviceHealthRestartOutputAttributeValue string) EventAttributeOption {
 	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
 		dp.Attributes().PutStr("device_health.restart.output", deviceHealthRestartOutputAttributeValue)
+	})
+}
+
+func WithDeviceHealthSuspectPidEventAttribute(deviceHealthSuspectPidAttributeValue int64) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutInt("device_health.suspect.pid", deviceHealthSuspectPidAttributeValue)
+	})
+}
+
+func WithDeviceHealthSuspectRankEventAttribute(deviceHealthSuspectRankAttributeValue int64) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutInt("device_health.suspect.rank", deviceHealthSuspectRankAttributeValue)
+	})
+}
+
+func WithDeviceHealthSuspectReasonEventAttribute(deviceHealthSuspectReasonAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("device_health.suspect.reason", deviceHealthSuspectReasonAttributeValue)
 	})
 }
 
@@ -98,6 +122,48 @@ func WithInvolvedProcessPidEventAttribute(involvedProcessPidAttributeValue int64
 func WithInvolvedSlurmJobIDEventAttribute(involvedSlurmJobIDAttributeValue string) EventAttributeOption {
 	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
 		dp.Attributes().PutStr("slurm.job.id", involvedSlurmJobIDAttributeValue)
+	})
+}
+
+func WithJobContainerIDEventAttribute(jobContainerIDAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("container.id", jobContainerIDAttributeValue)
+	})
+}
+
+func WithJobNamespaceEventAttribute(jobNamespaceAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("k8s.namespace.name", jobNamespaceAttributeValue)
+	})
+}
+
+func WithJobPodEventAttribute(jobPodAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("k8s.pod.name", jobPodAttributeValue)
+	})
+}
+
+func WithJobPodUIDEventAttribute(jobPodUIDAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("k8s.pod.uid", jobPodUIDAttributeValue)
+	})
+}
+
+func WithJobProcessPidEventAttribute(jobProcessPidAttributeValue int64) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutInt("process.pid", jobProcessPidAttributeValue)
+	})
+}
+
+func WithJobSlurmIDEventAttribute(jobSlurmIDAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("slurm.job.id", jobSlurmIDAttributeValue)
+	})
+}
+
+func WithJobUserNameEventAttribute(jobUserNameAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("user.name", jobUserNameAttributeValue)
 	})
 }
 
@@ -237,6 +303,87 @@ func (e *eventDeviceHealthDeviceState) emit(lrs plog.LogRecordSlice) {
 
 func newEventDeviceHealthDeviceState(cfg EventConfig) eventDeviceHealthDeviceState {
 	e := eventDeviceHealthDeviceState{config: cfg}
+	if cfg.Enabled {
+		e.data = plog.NewLogRecordSlice()
+	}
+	return e
+}
+
+type eventDeviceHealthJobRecovery struct {
+	data   plog.LogRecordSlice // data buffer for generated log records.
+	config EventConfig         // event config provided by user.
+}
+
+func (e *eventDeviceHealthJobRecovery) recordEvent(ctx context.Context, timestamp pcommon.Timestamp, jobIDAttributeValue string, deviceHealthJobGpusAttributeValue string, deviceHealthDowntimeAttributeValue float64, options ...EventAttributeOption) {
+	if !e.config.Enabled {
+		return
+	}
+	dp := e.data.AppendEmpty()
+	dp.SetEventName("device_health.job.recovery")
+	dp.SetTimestamp(timestamp)
+
+	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
+		dp.SetTraceID(pcommon.TraceID(span.TraceID()))
+		dp.SetSpanID(pcommon.SpanID(span.SpanID()))
+	}
+	dp.Attributes().PutStr("device_health.job.id", jobIDAttributeValue)
+	dp.Attributes().PutStr("device_health.job.gpus", deviceHealthJobGpusAttributeValue)
+	dp.Attributes().PutDouble("device_health.downtime", deviceHealthDowntimeAttributeValue)
+
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// emit appends recorded event data to a events slice and prepares it for recording another set of log records.
+func (e *eventDeviceHealthJobRecovery) emit(lrs plog.LogRecordSlice) {
+	if e.config.Enabled && e.data.Len() > 0 {
+		e.data.MoveAndAppendTo(lrs)
+	}
+}
+
+func newEventDeviceHealthJobRecovery(cfg EventConfig) eventDeviceHealthJobRecovery {
+	e := eventDeviceHealthJobRecovery{config: cfg}
+	if cfg.Enabled {
+		e.data = plog.NewLogRecordSlice()
+	}
+	return e
+}
+
+type eventDeviceHealthJobStall struct {
+	data   plog.LogRecordSlice // data buffer for generated log records.
+	config EventConfig         // event config provided by user.
+}
+
+func (e *eventDeviceHealthJobStall) recordEvent(ctx context.Context, timestamp pcommon.Timestamp, jobIDAttributeValue string, deviceHealthJobGpusAttributeValue string, options ...EventAttributeOption) {
+	if !e.config.Enabled {
+		return
+	}
+	dp := e.data.AppendEmpty()
+	dp.SetEventName("device_health.job.stall")
+	dp.SetTimestamp(timestamp)
+
+	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
+		dp.SetTraceID(pcommon.TraceID(span.TraceID()))
+		dp.SetSpanID(pcommon.SpanID(span.SpanID()))
+	}
+	dp.Attributes().PutStr("device_health.job.id", jobIDAttributeValue)
+	dp.Attributes().PutStr("device_health.job.gpus", deviceHealthJobGpusAttributeValue)
+
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// emit appends recorded event data to a events slice and prepares it for recording another set of log records.
+func (e *eventDeviceHealthJobStall) emit(lrs plog.LogRecordSlice) {
+	if e.config.Enabled && e.data.Len() > 0 {
+		e.data.MoveAndAppendTo(lrs)
+	}
+}
+
+func newEventDeviceHealthJobStall(cfg EventConfig) eventDeviceHealthJobStall {
+	e := eventDeviceHealthJobStall{config: cfg}
 	if cfg.Enabled {
 		e.data = plog.NewLogRecordSlice()
 	}
@@ -543,6 +690,8 @@ type LogsBuilder struct {
 	eventDeviceHealthDeviceAnomaly            eventDeviceHealthDeviceAnomaly
 	eventDeviceHealthDeviceError              eventDeviceHealthDeviceError
 	eventDeviceHealthDeviceState              eventDeviceHealthDeviceState
+	eventDeviceHealthJobRecovery              eventDeviceHealthJobRecovery
+	eventDeviceHealthJobStall                 eventDeviceHealthJobStall
 	eventDeviceHealthWatchdogBreaker          eventDeviceHealthWatchdogBreaker
 	eventDeviceHealthWatchdogFault            eventDeviceHealthWatchdogFault
 	eventDeviceHealthWatchdogFinished         eventDeviceHealthWatchdogFinished
@@ -566,6 +715,8 @@ func NewLogsBuilder(lbc LogsBuilderConfig, settings receiver.Settings) *LogsBuil
 		eventDeviceHealthDeviceAnomaly:            newEventDeviceHealthDeviceAnomaly(lbc.Events.DeviceHealthDeviceAnomaly),
 		eventDeviceHealthDeviceError:              newEventDeviceHealthDeviceError(lbc.Events.DeviceHealthDeviceError),
 		eventDeviceHealthDeviceState:              newEventDeviceHealthDeviceState(lbc.Events.DeviceHealthDeviceState),
+		eventDeviceHealthJobRecovery:              newEventDeviceHealthJobRecovery(lbc.Events.DeviceHealthJobRecovery),
+		eventDeviceHealthJobStall:                 newEventDeviceHealthJobStall(lbc.Events.DeviceHealthJobStall),
 		eventDeviceHealthWatchdogBreaker:          newEventDeviceHealthWatchdogBreaker(lbc.Events.DeviceHealthWatchdogBreaker),
 		eventDeviceHealthWatchdogFault:            newEventDeviceHealthWatchdogFault(lbc.Events.DeviceHealthWatchdogFault),
 		eventDeviceHealthWatchdogFinished:         newEventDeviceHealthWatchdogFinished(lbc.Events.DeviceHealthWatchdogFinished),
@@ -582,11 +733,29 @@ func NewLogsBuilder(lbc LogsBuilderConfig, settings receiver.Settings) *LogsBuil
 	if lbc.ResourceAttributes.ContainerID.EventsExclude != nil {
 		lb.resourceAttributeExcludeFilter["container.id"] = filter.CreateFilter(lbc.ResourceAttributes.ContainerID.EventsExclude)
 	}
+	if lbc.ResourceAttributes.DeviceHealthJobID.EventsInclude != nil {
+		lb.resourceAttributeIncludeFilter["device_health.job.id"] = filter.CreateFilter(lbc.ResourceAttributes.DeviceHealthJobID.EventsInclude)
+	}
+	if lbc.ResourceAttributes.DeviceHealthJobID.EventsExclude != nil {
+		lb.resourceAttributeExcludeFilter["device_health.job.id"] = filter.CreateFilter(lbc.ResourceAttributes.DeviceHealthJobID.EventsExclude)
+	}
 	if lbc.ResourceAttributes.HostName.EventsInclude != nil {
 		lb.resourceAttributeIncludeFilter["host.name"] = filter.CreateFilter(lbc.ResourceAttributes.HostName.EventsInclude)
 	}
 	if lbc.ResourceAttributes.HostName.EventsExclude != nil {
 		lb.resourceAttributeExcludeFilter["host.name"] = filter.CreateFilter(lbc.ResourceAttributes.HostName.EventsExclude)
+	}
+	if lbc.ResourceAttributes.K8sNamespaceName.EventsInclude != nil {
+		lb.resourceAttributeIncludeFilter["k8s.namespace.name"] = filter.CreateFilter(lbc.ResourceAttributes.K8sNamespaceName.EventsInclude)
+	}
+	if lbc.ResourceAttributes.K8sNamespaceName.EventsExclude != nil {
+		lb.resourceAttributeExcludeFilter["k8s.namespace.name"] = filter.CreateFilter(lbc.ResourceAttributes.K8sNamespaceName.EventsExclude)
+	}
+	if lbc.ResourceAttributes.K8sPodName.EventsInclude != nil {
+		lb.resourceAttributeIncludeFilter["k8s.pod.name"] = filter.CreateFilter(lbc.ResourceAttributes.K8sPodName.EventsInclude)
+	}
+	if lbc.ResourceAttributes.K8sPodName.EventsExclude != nil {
+		lb.resourceAttributeExcludeFilter["k8s.pod.name"] = filter.CreateFilter(lbc.ResourceAttributes.K8sPodName.EventsExclude)
 	}
 	if lbc.ResourceAttributes.K8sPodUID.EventsInclude != nil {
 		lb.resourceAttributeIncludeFilter["k8s.pod.uid"] = filter.CreateFilter(lbc.ResourceAttributes.K8sPodUID.EventsInclude)
@@ -617,6 +786,12 @@ func NewLogsBuilder(lbc LogsBuilderConfig, settings receiver.Settings) *LogsBuil
 	}
 	if lbc.ResourceAttributes.SlurmJobID.EventsExclude != nil {
 		lb.resourceAttributeExcludeFilter["slurm.job.id"] = filter.CreateFilter(lbc.ResourceAttributes.SlurmJobID.EventsExclude)
+	}
+	if lbc.ResourceAttributes.UserName.EventsInclude != nil {
+		lb.resourceAttributeIncludeFilter["user.name"] = filter.CreateFilter(lbc.ResourceAttributes.UserName.EventsInclude)
+	}
+	if lbc.ResourceAttributes.UserName.EventsExclude != nil {
+		lb.resourceAttributeExcludeFilter["user.name"] = filter.CreateFilter(lbc.ResourceAttributes.UserName.EventsExclude)
 	}
 
 	return lb
@@ -665,6 +840,8 @@ func (lb *LogsBuilder) EmitForResource(options ...ResourceLogsOption) {
 	lb.eventDeviceHealthDeviceAnomaly.emit(ils.LogRecords())
 	lb.eventDeviceHealthDeviceError.emit(ils.LogRecords())
 	lb.eventDeviceHealthDeviceState.emit(ils.LogRecords())
+	lb.eventDeviceHealthJobRecovery.emit(ils.LogRecords())
+	lb.eventDeviceHealthJobStall.emit(ils.LogRecords())
 	lb.eventDeviceHealthWatchdogBreaker.emit(ils.LogRecords())
 	lb.eventDeviceHealthWatchdogFault.emit(ils.LogRecords())
 	lb.eventDeviceHealthWatchdogFinished.emit(ils.LogRecords())
@@ -721,6 +898,16 @@ func (lb *LogsBuilder) RecordDeviceHealthDeviceErrorEvent(ctx context.Context, t
 // RecordDeviceHealthDeviceStateEvent adds a log record of device_health.device.state event.
 func (lb *LogsBuilder) RecordDeviceHealthDeviceStateEvent(ctx context.Context, timestamp pcommon.Timestamp, hwIDAttributeValue string, newHwStateAttributeValue string, deviceHealthStatePreviousAttributeValue string, deviceHealthReasonAttributeValue string, deviceHealthActionAttributeValue AttributeDeviceHealthAction, options ...EventAttributeOption) {
 	lb.eventDeviceHealthDeviceState.recordEvent(ctx, timestamp, hwIDAttributeValue, newHwStateAttributeValue, deviceHealthStatePreviousAttributeValue, deviceHealthReasonAttributeValue, deviceHealthActionAttributeValue.String(), options...)
+}
+
+// RecordDeviceHealthJobRecoveryEvent adds a log record of device_health.job.recovery event.
+func (lb *LogsBuilder) RecordDeviceHealthJobRecoveryEvent(ctx context.Context, timestamp pcommon.Timestamp, jobIDAttributeValue string, deviceHealthJobGpusAttributeValue string, deviceHealthDowntimeAttributeValue float64, options ...EventAttributeOption) {
+	lb.eventDeviceHealthJobRecovery.recordEvent(ctx, timestamp, jobIDAttributeValue, deviceHealthJobGpusAttributeValue, deviceHealthDowntimeAttributeValue, options...)
+}
+
+// RecordDeviceHealthJobStallEvent adds a log record of device_health.job.stall event.
+func (lb *LogsBuilder) RecordDeviceHealthJobStallEvent(ctx context.Context, timestamp pcommon.Timestamp, jobIDAttributeValue string, deviceHealthJobGpusAttributeValue string, options ...EventAttributeOption) {
+	lb.eventDeviceHealthJobStall.recordEvent(ctx, timestamp, jobIDAttributeValue, deviceHealthJobGpusAttributeValue, options...)
 }
 
 // RecordDeviceHealthWatchdogBreakerEvent adds a log record of device_health.watchdog.breaker event.

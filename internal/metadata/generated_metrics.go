@@ -319,6 +319,36 @@ var MapAttributeDeviceHealthGpuUnit = map[string]AttributeDeviceHealthGpuUnit{
 	"tiler":    AttributeDeviceHealthGpuUnitTiler,
 }
 
+// AttributeDeviceHealthJobState specifies the value device_health.job.state attribute.
+type AttributeDeviceHealthJobState int
+
+const (
+	_ AttributeDeviceHealthJobState = iota
+	AttributeDeviceHealthJobStateWorking
+	AttributeDeviceHealthJobStateIdle
+	AttributeDeviceHealthJobStateStalled
+)
+
+// String returns the string representation of the AttributeDeviceHealthJobState.
+func (av AttributeDeviceHealthJobState) String() string {
+	switch av {
+	case AttributeDeviceHealthJobStateWorking:
+		return "working"
+	case AttributeDeviceHealthJobStateIdle:
+		return "idle"
+	case AttributeDeviceHealthJobStateStalled:
+		return "stalled"
+	}
+	return ""
+}
+
+// MapAttributeDeviceHealthJobState is a helper map of string to AttributeDeviceHealthJobState attribute value.
+var MapAttributeDeviceHealthJobState = map[string]AttributeDeviceHealthJobState{
+	"working": AttributeDeviceHealthJobStateWorking,
+	"idle":    AttributeDeviceHealthJobStateIdle,
+	"stalled": AttributeDeviceHealthJobStateStalled,
+}
+
 // AttributeDeviceHealthNvlinkState specifies the value device_health.nvlink.state attribute.
 type AttributeDeviceHealthNvlinkState int
 
@@ -529,6 +559,44 @@ var MapAttributeDeviceHealthStatus = map[string]AttributeDeviceHealthStatus{
 	"critical": AttributeDeviceHealthStatusCritical,
 	"error":    AttributeDeviceHealthStatusError,
 	"offline":  AttributeDeviceHealthStatusOffline,
+}
+
+// AttributeDeviceHealthSuspectReason specifies the value device_health.suspect.reason attribute.
+type AttributeDeviceHealthSuspectReason int
+
+const (
+	_ AttributeDeviceHealthSuspectReason = iota
+	AttributeDeviceHealthSuspectReasonOutsideCollective
+	AttributeDeviceHealthSuspectReasonDead
+	AttributeDeviceHealthSuspectReasonStopped
+	AttributeDeviceHealthSuspectReasonUninterruptibleSleep
+	AttributeDeviceHealthSuspectReasonFaultyDevice
+)
+
+// String returns the string representation of the AttributeDeviceHealthSuspectReason.
+func (av AttributeDeviceHealthSuspectReason) String() string {
+	switch av {
+	case AttributeDeviceHealthSuspectReasonOutsideCollective:
+		return "outside_collective"
+	case AttributeDeviceHealthSuspectReasonDead:
+		return "dead"
+	case AttributeDeviceHealthSuspectReasonStopped:
+		return "stopped"
+	case AttributeDeviceHealthSuspectReasonUninterruptibleSleep:
+		return "uninterruptible_sleep"
+	case AttributeDeviceHealthSuspectReasonFaultyDevice:
+		return "faulty_device"
+	}
+	return ""
+}
+
+// MapAttributeDeviceHealthSuspectReason is a helper map of string to AttributeDeviceHealthSuspectReason attribute value.
+var MapAttributeDeviceHealthSuspectReason = map[string]AttributeDeviceHealthSuspectReason{
+	"outside_collective":    AttributeDeviceHealthSuspectReasonOutsideCollective,
+	"dead":                  AttributeDeviceHealthSuspectReasonDead,
+	"stopped":               AttributeDeviceHealthSuspectReasonStopped,
+	"uninterruptible_sleep": AttributeDeviceHealthSuspectReasonUninterruptibleSleep,
+	"faulty_device":         AttributeDeviceHealthSuspectReasonFaultyDevice,
 }
 
 // AttributeDeviceHealthTargetState specifies the value device_health.target.state attribute.
@@ -1187,6 +1255,17 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.info",
 		Attributes: []string{"hw.id", "device_health.backend", "hw.vendor", "hw.model", "hw.driver_version", "device_health.pci.address", "device_health.index", "hw.parent", "hw.name", "device_health.link_layer", "device_health.nearest_gpu"},
 	},
+	DeviceHealthJobGpu: metricInfo{
+		Name:       "device_health.job.gpu",
+		Attributes: []string{"hw.id"},
+	},
+	DeviceHealthJobIdleTime: metricInfo{
+		Name: "device_health.job.idle.time",
+	},
+	DeviceHealthJobState: metricInfo{
+		Name:       "device_health.job.state",
+		Attributes: []string{"device_health.job.state"},
+	},
 	DeviceHealthNvlinkBitErrorRate: metricInfo{
 		Name:       "device_health.nvlink.bit_error_rate",
 		Attributes: []string{"hw.id", "nvlink.error.type"},
@@ -1363,35 +1442,35 @@ var MetricsInfo = metricsInfo{
 	},
 	DeviceHealthWatchdogBreaker: metricInfo{
 		Name:       "device_health.watchdog.breaker",
-		Attributes: []string{"device_health.target.id", "user.id", "device_health.breaker.state"},
+		Attributes: []string{"device_health.target.id", "user.id", "job.slurm.id", "device_health.breaker.state"},
 	},
 	DeviceHealthWatchdogEnded: metricInfo{
 		Name:       "device_health.watchdog.ended",
-		Attributes: []string{"device_health.target.id", "user.id"},
+		Attributes: []string{"device_health.target.id", "user.id", "job.slurm.id"},
 	},
 	DeviceHealthWatchdogFaults: metricInfo{
 		Name:       "device_health.watchdog.faults",
-		Attributes: []string{"device_health.target.id", "user.id"},
+		Attributes: []string{"device_health.target.id", "user.id", "job.slurm.id"},
 	},
 	DeviceHealthWatchdogProgress: metricInfo{
 		Name:       "device_health.watchdog.progress",
-		Attributes: []string{"device_health.target.id", "user.id"},
+		Attributes: []string{"device_health.target.id", "user.id", "job.slurm.id"},
 	},
 	DeviceHealthWatchdogProgressAge: metricInfo{
 		Name:       "device_health.watchdog.progress.age",
-		Attributes: []string{"device_health.target.id", "user.id"},
+		Attributes: []string{"device_health.target.id", "user.id", "job.slurm.id"},
 	},
 	DeviceHealthWatchdogProgressLongestGap: metricInfo{
 		Name:       "device_health.watchdog.progress.longest_gap",
-		Attributes: []string{"device_health.target.id", "user.id"},
+		Attributes: []string{"device_health.target.id", "user.id", "job.slurm.id"},
 	},
 	DeviceHealthWatchdogRestarts: metricInfo{
 		Name:       "device_health.watchdog.restarts",
-		Attributes: []string{"device_health.target.id", "user.id"},
+		Attributes: []string{"device_health.target.id", "user.id", "job.slurm.id"},
 	},
 	DeviceHealthWatchdogState: metricInfo{
 		Name:       "device_health.watchdog.state",
-		Attributes: []string{"device_health.target.id", "user.id", "device_health.target.state"},
+		Attributes: []string{"device_health.target.id", "user.id", "job.slurm.id", "device_health.target.state"},
 	},
 	DeviceHealthXgmiLinks: metricInfo{
 		Name:       "device_health.xgmi.links",
@@ -1545,6 +1624,9 @@ type metricsInfo struct {
 	DeviceHealthGpuSharedMemoryLimit         metricInfo
 	DeviceHealthGpuSharedMemoryUsage         metricInfo
 	DeviceHealthInfo                         metricInfo
+	DeviceHealthJobGpu                       metricInfo
+	DeviceHealthJobIdleTime                  metricInfo
+	DeviceHealthJobState                     metricInfo
 	DeviceHealthNvlinkBitErrorRate           metricInfo
 	DeviceHealthNvlinkErrors                 metricInfo
 	DeviceHealthNvlinkIo                     metricInfo
@@ -1697,6 +1779,12 @@ func WithHwParentMetricAttribute(hwParentAttributeValue string) MetricAttributeO
 func WithHwVendorMetricAttribute(hwVendorAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("hw.vendor", hwVendorAttributeValue)
+	})
+}
+
+func WithJobSlurmIDMetricAttribute(jobSlurmIDAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("slurm.job.id", jobSlurmIDAttributeValue)
 	})
 }
 
@@ -3026,6 +3114,162 @@ func (m *metricDeviceHealthInfo) emit(metrics pmetric.MetricSlice) {
 
 func newMetricDeviceHealthInfo(cfg DeviceHealthInfoMetricConfig) metricDeviceHealthInfo {
 	m := metricDeviceHealthInfo{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthJobGpu struct {
+	data     pmetric.Metric                 // data buffer for generated metric.
+	config   DeviceHealthJobGpuMetricConfig // metric config provided by user.
+	capacity int                            // max observed number of data points added to the metric.
+}
+
+// init fills device_health.job.gpu metric with initial data.
+func (m *metricDeviceHealthJobGpu) init() {
+	m.data.SetName("device_health.job.gpu")
+	m.data.SetDescription("1 for each GPU that the job uses or is allocated.")
+	m.data.SetUnit("{device}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthJobGpu) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthJobGpu) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthJobGpu) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthJobGpu(cfg DeviceHealthJobGpuMetricConfig) metricDeviceHealthJobGpu {
+	m := metricDeviceHealthJobGpu{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthJobIdleTime struct {
+	data     pmetric.Metric                      // data buffer for generated metric.
+	config   DeviceHealthJobIdleTimeMetricConfig // metric config provided by user.
+	capacity int                                 // max observed number of data points added to the metric.
+}
+
+// init fills device_health.job.idle.time metric with initial data.
+func (m *metricDeviceHealthJobIdleTime) init() {
+	m.data.SetName("device_health.job.idle.time")
+	m.data.SetDescription("The total time for which none of the job's GPUs was busy, since the collector found the job.")
+	m.data.SetUnit("s")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+}
+
+func (m *metricDeviceHealthJobIdleTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthJobIdleTime) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthJobIdleTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthJobIdleTime(cfg DeviceHealthJobIdleTimeMetricConfig) metricDeviceHealthJobIdleTime {
+	m := metricDeviceHealthJobIdleTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthJobState struct {
+	data     pmetric.Metric                   // data buffer for generated metric.
+	config   DeviceHealthJobStateMetricConfig // metric config provided by user.
+	capacity int                              // max observed number of data points added to the metric.
+}
+
+// init fills device_health.job.state metric with initial data.
+func (m *metricDeviceHealthJobState) init() {
+	m.data.SetName("device_health.job.state")
+	m.data.SetDescription("1 for the current state of the job, and 0 for the others. All are 0 while the state is unknown.")
+	m.data.SetUnit("{status}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthJobState) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, deviceHealthJobStateAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("device_health.job.state", deviceHealthJobStateAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthJobState) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthJobState) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthJobState(cfg DeviceHealthJobStateMetricConfig) metricDeviceHealthJobState {
+	m := metricDeviceHealthJobState{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -7576,6 +7820,9 @@ type MetricsBuilder struct {
 	metricDeviceHealthGpuSharedMemoryLimit         metricDeviceHealthGpuSharedMemoryLimit
 	metricDeviceHealthGpuSharedMemoryUsage         metricDeviceHealthGpuSharedMemoryUsage
 	metricDeviceHealthInfo                         metricDeviceHealthInfo
+	metricDeviceHealthJobGpu                       metricDeviceHealthJobGpu
+	metricDeviceHealthJobIdleTime                  metricDeviceHealthJobIdleTime
+	metricDeviceHealthJobState                     metricDeviceHealthJobState
 	metricDeviceHealthNvlinkBitErrorRate           metricDeviceHealthNvlinkBitErrorRate
 	metricDeviceHealthNvlinkErrors                 metricDeviceHealthNvlinkErrors
 	metricDeviceHealthNvlinkIo                     metricDeviceHealthNvlinkIo
@@ -7710,6 +7957,9 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricDeviceHealthGpuSharedMemoryLimit:         newMetricDeviceHealthGpuSharedMemoryLimit(mbc.Metrics.DeviceHealthGpuSharedMemoryLimit),
 		metricDeviceHealthGpuSharedMemoryUsage:         newMetricDeviceHealthGpuSharedMemoryUsage(mbc.Metrics.DeviceHealthGpuSharedMemoryUsage),
 		metricDeviceHealthInfo:                         newMetricDeviceHealthInfo(mbc.Metrics.DeviceHealthInfo),
+		metricDeviceHealthJobGpu:                       newMetricDeviceHealthJobGpu(mbc.Metrics.DeviceHealthJobGpu),
+		metricDeviceHealthJobIdleTime:                  newMetricDeviceHealthJobIdleTime(mbc.Metrics.DeviceHealthJobIdleTime),
+		metricDeviceHealthJobState:                     newMetricDeviceHealthJobState(mbc.Metrics.DeviceHealthJobState),
 		metricDeviceHealthNvlinkBitErrorRate:           newMetricDeviceHealthNvlinkBitErrorRate(mbc.Metrics.DeviceHealthNvlinkBitErrorRate),
 		metricDeviceHealthNvlinkErrors:                 newMetricDeviceHealthNvlinkErrors(mbc.Metrics.DeviceHealthNvlinkErrors),
 		metricDeviceHealthNvlinkIo:                     newMetricDeviceHealthNvlinkIo(mbc.Metrics.DeviceHealthNvlinkIo),
@@ -7803,11 +8053,29 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 	if mbc.ResourceAttributes.ContainerID.MetricsExclude != nil {
 		mb.resourceAttributeExcludeFilter["container.id"] = filter.CreateFilter(mbc.ResourceAttributes.ContainerID.MetricsExclude)
 	}
+	if mbc.ResourceAttributes.DeviceHealthJobID.MetricsInclude != nil {
+		mb.resourceAttributeIncludeFilter["device_health.job.id"] = filter.CreateFilter(mbc.ResourceAttributes.DeviceHealthJobID.MetricsInclude)
+	}
+	if mbc.ResourceAttributes.DeviceHealthJobID.MetricsExclude != nil {
+		mb.resourceAttributeExcludeFilter["device_health.job.id"] = filter.CreateFilter(mbc.ResourceAttributes.DeviceHealthJobID.MetricsExclude)
+	}
 	if mbc.ResourceAttributes.HostName.MetricsInclude != nil {
 		mb.resourceAttributeIncludeFilter["host.name"] = filter.CreateFilter(mbc.ResourceAttributes.HostName.MetricsInclude)
 	}
 	if mbc.ResourceAttributes.HostName.MetricsExclude != nil {
 		mb.resourceAttributeExcludeFilter["host.name"] = filter.CreateFilter(mbc.ResourceAttributes.HostName.MetricsExclude)
+	}
+	if mbc.ResourceAttributes.K8sNamespaceName.MetricsInclude != nil {
+		mb.resourceAttributeIncludeFilter["k8s.namespace.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sNamespaceName.MetricsInclude)
+	}
+	if mbc.ResourceAttributes.K8sNamespaceName.MetricsExclude != nil {
+		mb.resourceAttributeExcludeFilter["k8s.namespace.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sNamespaceName.MetricsExclude)
+	}
+	if mbc.ResourceAttributes.K8sPodName.MetricsInclude != nil {
+		mb.resourceAttributeIncludeFilter["k8s.pod.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sPodName.MetricsInclude)
+	}
+	if mbc.ResourceAttributes.K8sPodName.MetricsExclude != nil {
+		mb.resourceAttributeExcludeFilter["k8s.pod.name"] = filter.CreateFilter(mbc.ResourceAttributes.K8sPodName.MetricsExclude)
 	}
 	if mbc.ResourceAttributes.K8sPodUID.MetricsInclude != nil {
 		mb.resourceAttributeIncludeFilter["k8s.pod.uid"] = filter.CreateFilter(mbc.ResourceAttributes.K8sPodUID.MetricsInclude)
@@ -7838,6 +8106,12 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 	}
 	if mbc.ResourceAttributes.SlurmJobID.MetricsExclude != nil {
 		mb.resourceAttributeExcludeFilter["slurm.job.id"] = filter.CreateFilter(mbc.ResourceAttributes.SlurmJobID.MetricsExclude)
+	}
+	if mbc.ResourceAttributes.UserName.MetricsInclude != nil {
+		mb.resourceAttributeIncludeFilter["user.name"] = filter.CreateFilter(mbc.ResourceAttributes.UserName.MetricsInclude)
+	}
+	if mbc.ResourceAttributes.UserName.MetricsExclude != nil {
+		mb.resourceAttributeExcludeFilter["user.name"] = filter.CreateFilter(mbc.ResourceAttributes.UserName.MetricsExclude)
 	}
 
 	for _, op := range options {
@@ -7934,6 +8208,9 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthGpuSharedMemoryLimit.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuSharedMemoryUsage.emit(ils.Metrics())
 	mb.metricDeviceHealthInfo.emit(ils.Metrics())
+	mb.metricDeviceHealthJobGpu.emit(ils.Metrics())
+	mb.metricDeviceHealthJobIdleTime.emit(ils.Metrics())
+	mb.metricDeviceHealthJobState.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkBitErrorRate.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkErrors.emit(ils.Metrics())
 	mb.metricDeviceHealthNvlinkIo.emit(ils.Metrics())
@@ -8172,6 +8449,21 @@ func (mb *MetricsBuilder) RecordDeviceHealthGpuSharedMemoryUsageDataPoint(ts pco
 // RecordDeviceHealthInfoDataPoint adds a data point to device_health.info metric.
 func (mb *MetricsBuilder) RecordDeviceHealthInfoDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthBackendAttributeValue string, options ...MetricAttributeOption) {
 	mb.metricDeviceHealthInfo.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthBackendAttributeValue, options...)
+}
+
+// RecordDeviceHealthJobGpuDataPoint adds a data point to device_health.job.gpu metric.
+func (mb *MetricsBuilder) RecordDeviceHealthJobGpuDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthJobGpu.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
+// RecordDeviceHealthJobIdleTimeDataPoint adds a data point to device_health.job.idle.time metric.
+func (mb *MetricsBuilder) RecordDeviceHealthJobIdleTimeDataPoint(ts pcommon.Timestamp, val float64) {
+	mb.metricDeviceHealthJobIdleTime.recordDataPoint(mb.startTime, ts, val)
+}
+
+// RecordDeviceHealthJobStateDataPoint adds a data point to device_health.job.state metric.
+func (mb *MetricsBuilder) RecordDeviceHealthJobStateDataPoint(ts pcommon.Timestamp, val int64, deviceHealthJobStateAttributeValue AttributeDeviceHealthJobState) {
+	mb.metricDeviceHealthJobState.recordDataPoint(mb.startTime, ts, val, deviceHealthJobStateAttributeValue.String())
 }
 
 // RecordDeviceHealthNvlinkBitErrorRateDataPoint adds a data point to device_health.nvlink.bit_error_rate metric.

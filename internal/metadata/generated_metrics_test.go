@@ -143,6 +143,15 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthInfoDataPoint(ts, 1, "hw.id-val", "device_health.backend-val", WithHwVendorMetricAttribute("hw.vendor-val"), WithHwModelMetricAttribute("hw.model-val"), WithHwDriverVersionMetricAttribute("hw.driver_version-val"), WithDeviceHealthPciAddressMetricAttribute("device_health.pci.address-val"), WithDeviceHealthIndexMetricAttribute(19), WithHwParentMetricAttribute("hw.parent-val"), WithHwNameMetricAttribute("hw.name-val"), WithDeviceHealthLinkLayerMetricAttribute("device_health.link_layer-val"), WithDeviceHealthNearestGpuMetricAttribute("device_health.nearest_gpu-val"))
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthJobGpuDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthJobIdleTimeDataPoint(ts, 1)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthJobStateDataPoint(ts, 1, AttributeDeviceHealthJobStateWorking)
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthNvlinkBitErrorRateDataPoint(ts, 1, "hw.id-val", AttributeNvlinkErrorTypeReplay)
 			defaultMetricsCount++
 			allMetricsCount++
@@ -278,28 +287,28 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthWatchdogAllWatchedDataPoint(ts, 1)
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogBreakerDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthBreakerStateClosed, WithUserIDMetricAttribute("user.id-val"))
+			mb.RecordDeviceHealthWatchdogBreakerDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthBreakerStateClosed, WithUserIDMetricAttribute("user.id-val"), WithJobSlurmIDMetricAttribute("job.slurm.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogEndedDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
+			mb.RecordDeviceHealthWatchdogEndedDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"), WithJobSlurmIDMetricAttribute("job.slurm.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogFaultsDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
+			mb.RecordDeviceHealthWatchdogFaultsDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"), WithJobSlurmIDMetricAttribute("job.slurm.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogProgressDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
+			mb.RecordDeviceHealthWatchdogProgressDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"), WithJobSlurmIDMetricAttribute("job.slurm.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogProgressAgeDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
+			mb.RecordDeviceHealthWatchdogProgressAgeDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"), WithJobSlurmIDMetricAttribute("job.slurm.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogProgressLongestGapDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
+			mb.RecordDeviceHealthWatchdogProgressLongestGapDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"), WithJobSlurmIDMetricAttribute("job.slurm.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogRestartsDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"))
+			mb.RecordDeviceHealthWatchdogRestartsDataPoint(ts, 1, "device_health.target.id-val", WithUserIDMetricAttribute("user.id-val"), WithJobSlurmIDMetricAttribute("job.slurm.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthWatchdogStateDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthTargetStateStarting, WithUserIDMetricAttribute("user.id-val"))
+			mb.RecordDeviceHealthWatchdogStateDataPoint(ts, 1, "device_health.target.id-val", AttributeDeviceHealthTargetStateStarting, WithUserIDMetricAttribute("user.id-val"), WithJobSlurmIDMetricAttribute("job.slurm.id-val"))
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthXgmiLinksDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthXgmiStateUp)
@@ -396,12 +405,16 @@ func TestMetricsBuilder(t *testing.T) {
 
 			rb := mb.NewResourceBuilder()
 			rb.SetContainerID("container.id-val")
+			rb.SetDeviceHealthJobID("device_health.job.id-val")
 			rb.SetHostName("host.name-val")
+			rb.SetK8sNamespaceName("k8s.namespace.name-val")
+			rb.SetK8sPodName("k8s.pod.name-val")
 			rb.SetK8sPodUID("k8s.pod.uid-val")
 			rb.SetProcessCreationTime("process.creation.time-val")
 			rb.SetProcessExecutableName("process.executable.name-val")
 			rb.SetProcessPid(11)
 			rb.SetSlurmJobID("slurm.job.id-val")
+			rb.SetUserName("user.name-val")
 			res := rb.Emit()
 			metrics := mb.Emit(WithResource(res))
 
@@ -878,6 +891,50 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthNearestGpuAttrVal, ok := dp.Attributes().Get("device_health.nearest_gpu")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.nearest_gpu-val", deviceHealthNearestGpuAttrVal.Str())
+				case "device_health.job.gpu":
+					assert.False(t, validatedMetrics["device_health.job.gpu"], "Found a duplicate in the metrics slice: device_health.job.gpu")
+					validatedMetrics["device_health.job.gpu"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "1 for each GPU that the job uses or is allocated.", mi.Description())
+					assert.Equal(t, "{device}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+				case "device_health.job.idle.time":
+					assert.False(t, validatedMetrics["device_health.job.idle.time"], "Found a duplicate in the metrics slice: device_health.job.idle.time")
+					validatedMetrics["device_health.job.idle.time"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "The total time for which none of the job's GPUs was busy, since the collector found the job.", mi.Description())
+					assert.Equal(t, "s", mi.Unit())
+					assert.True(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+				case "device_health.job.state":
+					assert.False(t, validatedMetrics["device_health.job.state"], "Found a duplicate in the metrics slice: device_health.job.state")
+					validatedMetrics["device_health.job.state"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "1 for the current state of the job, and 0 for the others. All are 0 while the state is unknown.", mi.Description())
+					assert.Equal(t, "{status}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					deviceHealthJobStateAttrVal, ok := dp.Attributes().Get("device_health.job.state")
+					assert.True(t, ok)
+					assert.Equal(t, "working", deviceHealthJobStateAttrVal.Str())
 				case "device_health.nvlink.bit_error_rate":
 					assert.False(t, validatedMetrics["device_health.nvlink.bit_error_rate"], "Found a duplicate in the metrics slice: device_health.nvlink.bit_error_rate")
 					validatedMetrics["device_health.nvlink.bit_error_rate"] = true
@@ -1654,6 +1711,9 @@ func TestMetricsBuilder(t *testing.T) {
 					userIDAttrVal, ok := dp.Attributes().Get("user.id")
 					assert.True(t, ok)
 					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
+					jobSlurmIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+					assert.True(t, ok)
+					assert.Equal(t, "job.slurm.id-val", jobSlurmIDAttrVal.Str())
 					deviceHealthBreakerStateAttrVal, ok := dp.Attributes().Get("device_health.breaker.state")
 					assert.True(t, ok)
 					assert.Equal(t, "closed", deviceHealthBreakerStateAttrVal.Str())
@@ -1675,6 +1735,9 @@ func TestMetricsBuilder(t *testing.T) {
 					userIDAttrVal, ok := dp.Attributes().Get("user.id")
 					assert.True(t, ok)
 					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
+					jobSlurmIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+					assert.True(t, ok)
+					assert.Equal(t, "job.slurm.id-val", jobSlurmIDAttrVal.Str())
 				case "device_health.watchdog.faults":
 					assert.False(t, validatedMetrics["device_health.watchdog.faults"], "Found a duplicate in the metrics slice: device_health.watchdog.faults")
 					validatedMetrics["device_health.watchdog.faults"] = true
@@ -1695,6 +1758,9 @@ func TestMetricsBuilder(t *testing.T) {
 					userIDAttrVal, ok := dp.Attributes().Get("user.id")
 					assert.True(t, ok)
 					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
+					jobSlurmIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+					assert.True(t, ok)
+					assert.Equal(t, "job.slurm.id-val", jobSlurmIDAttrVal.Str())
 				case "device_health.watchdog.progress":
 					assert.False(t, validatedMetrics["device_health.watchdog.progress"], "Found a duplicate in the metrics slice: device_health.watchdog.progress")
 					validatedMetrics["device_health.watchdog.progress"] = true
@@ -1715,6 +1781,9 @@ func TestMetricsBuilder(t *testing.T) {
 					userIDAttrVal, ok := dp.Attributes().Get("user.id")
 					assert.True(t, ok)
 					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
+					jobSlurmIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+					assert.True(t, ok)
+					assert.Equal(t, "job.slurm.id-val", jobSlurmIDAttrVal.Str())
 				case "device_health.watchdog.progress.age":
 					assert.False(t, validatedMetrics["device_health.watchdog.progress.age"], "Found a duplicate in the metrics slice: device_health.watchdog.progress.age")
 					validatedMetrics["device_health.watchdog.progress.age"] = true
@@ -1733,6 +1802,9 @@ func TestMetricsBuilder(t *testing.T) {
 					userIDAttrVal, ok := dp.Attributes().Get("user.id")
 					assert.True(t, ok)
 					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
+					jobSlurmIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+					assert.True(t, ok)
+					assert.Equal(t, "job.slurm.id-val", jobSlurmIDAttrVal.Str())
 				case "device_health.watchdog.progress.longest_gap":
 					assert.False(t, validatedMetrics["device_health.watchdog.progress.longest_gap"], "Found a duplicate in the metrics slice: device_health.watchdog.progress.longest_gap")
 					validatedMetrics["device_health.watchdog.progress.longest_gap"] = true
@@ -1751,6 +1823,9 @@ func TestMetricsBuilder(t *testing.T) {
 					userIDAttrVal, ok := dp.Attributes().Get("user.id")
 					assert.True(t, ok)
 					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
+					jobSlurmIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+					assert.True(t, ok)
+					assert.Equal(t, "job.slurm.id-val", jobSlurmIDAttrVal.Str())
 				case "device_health.watchdog.restarts":
 					assert.False(t, validatedMetrics["device_health.watchdog.restarts"], "Found a duplicate in the metrics slice: device_health.watchdog.restarts")
 					validatedMetrics["device_health.watchdog.restarts"] = true
@@ -1771,6 +1846,9 @@ func TestMetricsBuilder(t *testing.T) {
 					userIDAttrVal, ok := dp.Attributes().Get("user.id")
 					assert.True(t, ok)
 					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
+					jobSlurmIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+					assert.True(t, ok)
+					assert.Equal(t, "job.slurm.id-val", jobSlurmIDAttrVal.Str())
 				case "device_health.watchdog.state":
 					assert.False(t, validatedMetrics["device_health.watchdog.state"], "Found a duplicate in the metrics slice: device_health.watchdog.state")
 					validatedMetrics["device_health.watchdog.state"] = true
@@ -1789,6 +1867,9 @@ func TestMetricsBuilder(t *testing.T) {
 					userIDAttrVal, ok := dp.Attributes().Get("user.id")
 					assert.True(t, ok)
 					assert.Equal(t, "user.id-val", userIDAttrVal.Str())
+					jobSlurmIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+					assert.True(t, ok)
+					assert.Equal(t, "job.slurm.id-val", jobSlurmIDAttrVal.Str())
 					deviceHealthTargetStateAttrVal, ok := dp.Attributes().Get("device_health.target.state")
 					assert.True(t, ok)
 					assert.Equal(t, "starting", deviceHealthTargetStateAttrVal.Str())

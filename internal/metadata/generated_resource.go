@@ -28,10 +28,31 @@ func (rb *ResourceBuilder) SetContainerID(val string) {
 	}
 }
 
+// SetDeviceHealthJobID sets provided value as "device_health.job.id" attribute.
+func (rb *ResourceBuilder) SetDeviceHealthJobID(val string) {
+	if rb.config.DeviceHealthJobID.Enabled {
+		rb.res.Attributes().PutStr("device_health.job.id", val)
+	}
+}
+
 // SetHostName sets provided value as "host.name" attribute.
 func (rb *ResourceBuilder) SetHostName(val string) {
 	if rb.config.HostName.Enabled {
 		rb.res.Attributes().PutStr("host.name", val)
+	}
+}
+
+// SetK8sNamespaceName sets provided value as "k8s.namespace.name" attribute.
+func (rb *ResourceBuilder) SetK8sNamespaceName(val string) {
+	if rb.config.K8sNamespaceName.Enabled {
+		rb.res.Attributes().PutStr("k8s.namespace.name", val)
+	}
+}
+
+// SetK8sPodName sets provided value as "k8s.pod.name" attribute.
+func (rb *ResourceBuilder) SetK8sPodName(val string) {
+	if rb.config.K8sPodName.Enabled {
+		rb.res.Attributes().PutStr("k8s.pod.name", val)
 	}
 }
 
@@ -67,6 +88,13 @@ func (rb *ResourceBuilder) SetProcessPid(val int64) {
 func (rb *ResourceBuilder) SetSlurmJobID(val string) {
 	if rb.config.SlurmJobID.Enabled {
 		rb.res.Attributes().PutStr("slurm.job.id", val)
+	}
+}
+
+// SetUserName sets provided value as "user.name" attribute.
+func (rb *ResourceBuilder) SetUserName(val string) {
+	if rb.config.UserName.Enabled {
+		rb.res.Attributes().PutStr("user.name", val)
 	}
 }
 

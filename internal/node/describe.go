@@ -15,6 +15,9 @@ func (n *Node) Describe() client.Devices {
 			Name: b.Backend, Starting: b.Starting, Present: b.Present, Up: b.Up, Problem: b.Problem, Detail: b.Detail,
 		})
 	}
+	if n.settings.Jobs {
+		described.Jobs = describeJobs(n.Jobs.Jobs())
+	}
 	described.Problems = n.settings.Problems.Current()
 	return described
 }

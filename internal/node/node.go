@@ -13,9 +13,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/backends"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/jobs"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
@@ -32,6 +34,7 @@ const StopTimeout = 600 * time.Millisecond
 // Settings configures a node.
 type Settings struct {
 	Interval, InitialDelay, Timeout time.Duration
+	HostName                        string
 	Root                            host.Root
 	Boot                            host.Boot
 	// Backends is nil for those that run by default.
@@ -40,7 +43,9 @@ type Settings struct {
 	// Links asks for the readings of each NVLink as well as their sums.
 	Links     bool
 	Workloads workloads.Config
-	Health    health.Config
+	// Jobs turns on the reporting of jobs.
+	Jobs   bool
+	Health health.Config
 	// KernelLog is nil if the kernel log is not to be read.
 	KernelLog *kernellog.Config
 	// Supervision is nil for a node that only reads devices.
@@ -70,10 +75,17 @@ type Node struct {
 	Watchdog *watchdog.Watchdog
 	// Targets is nil without supervision.
 	Targets *supervisor.Registry
+	// Jobs can find a job even if jobs are not reported.
+	Jobs      *jobs.Tracker
+	Explainer *evidence.Explainer
 
 	settings Settings
 	resolver *workloads.Resolver
 	recovery *recovery.Manager
+
+	// jobsMu keeps the updates of jobs in order. jobsTimer is nil unless jobs are being supervised.
+	jobsMu    sync.Mutex
+	jobsTimer *time.Timer
 
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -82,9 +94,10 @@ type Node struct {
 // New returns a node that does nothing until it is started.
 func New(settings Settings) *Node {
 	n := &Node{settings: settings, resolver: workloads.NewResolver(settings.Workloads, settings.Root), cancel: func() {}}
+	n.resolver.Problems = settings.Problems
 	instances := settings.Backends.Create(backend.Settings{
 		Root: settings.Root, Interval: settings.Interval, Timeout: settings.Timeout, Links: settings.Links,
-		Processes: settings.Workloads.MaxProcesses > 0, Watched: n, Logger: settings.Logger,
+		Processes: settings.Workloads.MaxProcesses > 0, Watched: n, Logger: settings.Logger, Problems: settings.Problems,
 	})
 	formulas, resettableDrivers := map[device.Backend]health.Formula{}, map[device.Backend]string{}
 	for _, instance := range instances {
@@ -110,13 +123,16 @@ func New(settings Settings) *Node {
 	}
 	monitoring.Runner.Watchdog = n.Watchdog
 	n.Monitor = monitor.New(monitoring)
+	n.Explainer = &evidence.Explainer{Root: settings.Root, Host: settings.HostName, Devices: func(context.Context) []device.Snapshot { return n.Latest().Snapshots }}
+	n.Jobs = n.newJobTracker()
 	if supervision == nil {
 		return n
 	}
 
+	n.Explainer.PySpy = supervision.Targets.PySpy
 	n.Targets = supervisor.NewRegistry(supervision.Targets, supervisor.Settings{
 		Root: settings.Root, Watchdog: n.Watchdog, Store: supervision.Store, Devices: n.Monitor, Logger: settings.Logger,
-		ReadsKernelLog: n.ReadsKernelLog, Problems: settings.Problems,
+		ReadsKernelLog: n.ReadsKernelLog, Jobs: n.Jobs, Explainer: n.Explainer, Problems: settings.Problems,
 	})
 	if supervision.Recovery != nil {
 		n.recovery = &recovery.Manager{
@@ -154,6 +170,7 @@ func (n *Node) Start(ctx context.Context) error {
 		kernelLog.OnEnd = settings.Supervision.Store.SetKernelLogEnd
 		kernelLog.OnOOMKill = n.Targets.RecordOOMKill
 		n.running.Go(func() { n.followVerdicts(running) })
+		n.startJobs()
 	}
 	if settings.KernelLog != nil {
 		kernelLog.Config = *settings.KernelLog
@@ -183,6 +200,7 @@ func (n *Node) followVerdicts(ctx context.Context) {
 // Stop stops every part. It does not wait for a read that is blocked in a driver.
 func (n *Node) Stop() {
 	n.cancel()
+	n.stopJobs()
 	stopped := make(chan struct{})
 	go func() {
 		n.running.Wait()

@@ -23,6 +23,9 @@ const defaultStartupGrace = 10 * time.Minute
 // Config is the watchdog section of the configuration.
 type Config struct {
 	Targets []TargetConfig `mapstructure:"targets"`
+	Jobs    JobsConfig     `mapstructure:"jobs"`
+	// PySpy is the program that reads Python stacks for the evidence of a stall. If it is empty, there are no stacks.
+	PySpy string `mapstructure:"py_spy"`
 	// MaxTargets limits the number of targets registered through the API.
 	MaxTargets int `mapstructure:"max_targets"`
 	// MaxTargetsPerUser limits the registered targets of each user who is not an administrator. If 0, it is a tenth of MaxTargets.
@@ -30,13 +33,16 @@ type Config struct {
 }
 
 // DefaultConfig returns the defaults.
-func DefaultConfig() Config { return Config{MaxTargets: 10_000} }
+func DefaultConfig() Config { return Config{MaxTargets: 10_000, Jobs: defaultJobs()} }
 
 // Validate implements the Collector's configuration check.
 func (c *Config) Validate() error {
 	problems := []error{
 		validate.Range("max_targets", c.MaxTargets, 0, 1_000_000),
 		validate.Range("max_targets_per_user", c.MaxTargetsPerUser, 0, max(c.MaxTargets, 0)),
+	}
+	if c.PySpy != "" {
+		problems = append(problems, command.CheckGate())
 	}
 	seen := map[string]bool{}
 	for i := range c.Targets {
@@ -118,12 +124,16 @@ type BreakerConfig struct {
 	OpenFor  time.Duration `mapstructure:"open_for"`
 }
 
+func defaultRestart() configoptional.Optional[RestartConfig] {
+	return configoptional.Default(RestartConfig{StopTimeout: 30 * time.Second, Timeout: time.Minute, MaxAttempts: 3, Delay: 2 * time.Second})
+}
+
 func defaultTarget() TargetConfig {
 	return TargetConfig{
 		Process:      configoptional.Default(host.Selector{}),
 		HTTP:         configoptional.Default(progress.PageConfig{}),
 		Progress:     configoptional.Default(ProgressConfig{API: configoptional.Default(APIConfig{})}),
-		Restart:      configoptional.Default(RestartConfig{StopTimeout: 30 * time.Second, Timeout: time.Minute, MaxAttempts: 3, Delay: 2 * time.Second}),
+		Restart:      defaultRestart(),
 		StartupGrace: defaultStartupGrace,
 		Breaker:      BreakerConfig{Failures: 5, OpenFor: 30 * time.Second},
 	}

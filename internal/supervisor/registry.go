@@ -17,7 +17,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/jobs"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -29,8 +31,11 @@ type Settings struct {
 	Watchdog *watchdog.Watchdog
 	Store    *state.Store
 	Devices  Devices
-	Logger   *zap.Logger
-	Problems *problem.List
+	Jobs     *jobs.Tracker
+	// Explainer may be nil.
+	Explainer *evidence.Explainer
+	Logger    *zap.Logger
+	Problems  *problem.List
 	// ReadsKernelLog reports whether the kernel log is being read, so that OOM kills reach [Registry.RecordOOMKill].
 	ReadsKernelLog func() bool
 }
@@ -54,6 +59,8 @@ type Registry struct {
 	// followed holds the registered targets that may have a pidfd.
 	followed      map[*target]struct{}
 	openFileLimit func() int
+
+	template template
 
 	rates    *rates
 	refusals refusals
@@ -96,7 +103,9 @@ func (r *Registry) Start(ctx context.Context) error {
 		if key.Scope == "" && strings.HasPrefix(key.ID, state.RecoveryPrefix) {
 			continue
 		}
-		if stored.Registration == nil || key.Scope == "" {
+		if key.Scope == "" && strings.HasPrefix(key.ID, jobPrefix) && r.config.Jobs.makesTargets() {
+			r.template.remember(r.Store, stored)
+		} else if stored.Registration == nil || key.Scope == "" {
 			// The target is no longer in the configuration.
 			r.Store.Delete(key)
 		} else if err := r.restoreRegistered(ctx, stored); err != nil {
@@ -226,6 +235,7 @@ func (r *Registry) PIDs() []int32 {
 
 // Close stops watching, and leaves the stored state unchanged.
 func (r *Registry) Close() {
+	r.template.close()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closed = true

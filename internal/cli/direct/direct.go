@@ -50,7 +50,8 @@ func Read(ctx context.Context, settings Settings) client.Devices {
 	}
 	n := node.New(node.Settings{
 		Interval: gap, Timeout: min(maxReadTimeout, settings.Timeout/3), Root: root, Boot: root.Boot(ctx), Backends: settings.Backends,
-		Workloads: processes, Health: health.DefaultConfig(), KernelLog: &kernellog.Config{}, Logger: zap.NewNop(), Problems: problem.NewList(zap.NewNop()),
+		Workloads: processes, Jobs: settings.Processes,
+		Health: health.DefaultConfig(), KernelLog: &kernellog.Config{}, Logger: zap.NewNop(), Problems: problem.NewList(zap.NewNop()),
 	})
 	defer n.Stop()
 	_ = n.Start(ctx) // Only supervision can fail to start.

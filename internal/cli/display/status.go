@@ -24,10 +24,10 @@ var (
 	}
 )
 
-// Status returns the output of the status command: tables of devices, processes on GPUs,
+// Status returns the output of the status command: tables of devices, processes on GPUs, jobs,
 // backends with a problem, and watchdog targets. Empty tables are omitted.
 func Status(host *client.Devices, targets []watchdog.TargetStats, color bool) string {
-	text := renderTables(color, deviceTable(host), processTable(host), backendProblemTable(host), targetTable(targets))
+	text := renderTables(color, deviceTable(host), processTable(host), jobTable(host), backendProblemTable(host), targetTable(targets))
 	return cmp.Or(text, "No devices or targets were found.\n")
 }
 

@@ -51,6 +51,12 @@ all_set:
       enabled: true
     device_health.info:
       enabled: true
+    device_health.job.gpu:
+      enabled: true
+    device_health.job.idle.time:
+      enabled: true
+    device_health.job.state:
+      enabled: true
     device_health.nvlink.bit_error_rate:
       enabled: true
     device_health.nvlink.errors:
@@ -226,6 +232,10 @@ all_set:
       enabled: true
     device_health.device.state:
       enabled: true
+    device_health.job.recovery:
+      enabled: true
+    device_health.job.stall:
+      enabled: true
     device_health.watchdog.breaker:
       enabled: true
     device_health.watchdog.fault:
@@ -243,7 +253,13 @@ all_set:
   resource_attributes:
     container.id:
       enabled: true
+    device_health.job.id:
+      enabled: true
     host.name:
+      enabled: true
+    k8s.namespace.name:
+      enabled: true
+    k8s.pod.name:
       enabled: true
     k8s.pod.uid:
       enabled: true
@@ -254,6 +270,8 @@ all_set:
     process.pid:
       enabled: true
     slurm.job.id:
+      enabled: true
+    user.name:
       enabled: true
 none_set:
   metrics:
@@ -307,6 +325,12 @@ none_set:
       enabled: false
     device_health.info:
       enabled: false
+    device_health.job.gpu:
+      enabled: false
+    device_health.job.idle.time:
+      enabled: false
+    device_health.job.state:
+      enabled: false
     device_health.nvlink.bit_error_rate:
       enabled: false
     device_health.nvlink.errors:
@@ -482,6 +506,10 @@ none_set:
       enabled: false
     device_health.device.state:
       enabled: false
+    device_health.job.recovery:
+      enabled: false
+    device_health.job.stall:
+      enabled: false
     device_health.watchdog.breaker:
       enabled: false
     device_health.watchdog.fault:
@@ -499,7 +527,13 @@ none_set:
   resource_attributes:
     container.id:
       enabled: false
+    device_health.job.id:
+      enabled: false
     host.name:
+      enabled: false
+    k8s.namespace.name:
+      enabled: false
+    k8s.pod.name:
       enabled: false
     k8s.pod.uid:
       enabled: false
@@ -510,6 +544,8 @@ none_set:
     process.pid:
       enabled: false
     slurm.job.id:
+      enabled: false
+    user.name:
       enabled: false
 filter_set_include:
   resource_attributes:
@@ -519,7 +555,25 @@ filter_set_include:
         - regexp: ".*"
       events_include:
         - regexp: ".*"
+    device_health.job.id:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
     host.name:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    k8s.namespace.name:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    k8s.pod.name:
       enabled: true
       metrics_include:
         - regexp: ".*"
@@ -550,6 +604,12 @@ filter_set_include:
       events_include:
         - regexp: ".*"
     slurm.job.id:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+      events_include:
+        - regexp: ".*"
+    user.name:
       enabled: true
       metrics_include:
         - regexp: ".*"
@@ -563,12 +623,30 @@ filter_set_exclude:
         - strict: "container.id-val"
       events_exclude:
         - strict: "container.id-val"
+    device_health.job.id:
+      enabled: true
+      metrics_exclude:
+        - strict: "device_health.job.id-val"
+      events_exclude:
+        - strict: "device_health.job.id-val"
     host.name:
       enabled: true
       metrics_exclude:
         - strict: "host.name-val"
       events_exclude:
         - strict: "host.name-val"
+    k8s.namespace.name:
+      enabled: true
+      metrics_exclude:
+        - strict: "k8s.namespace.name-val"
+      events_exclude:
+        - strict: "k8s.namespace.name-val"
+    k8s.pod.name:
+      enabled: true
+      metrics_exclude:
+        - strict: "k8s.pod.name-val"
+      events_exclude:
+        - strict: "k8s.pod.name-val"
     k8s.pod.uid:
       enabled: true
       metrics_exclude:
@@ -599,3 +677,9 @@ filter_set_exclude:
         - strict: "slurm.job.id-val"
       events_exclude:
         - strict: "slurm.job.id-val"
+    user.name:
+      enabled: true
+      metrics_exclude:
+        - strict: "user.name-val"
+      events_exclude:
+        - strict: "user.name-val"

@@ -146,38 +146,45 @@ func (f *Files) countChange(path string, before, at *position) {
 	}
 }
 
-// countLines counts the new lines that match. A carriage return also ends a line, because progress bars use it.
 func (f *Files) countLines(ctx context.Context, path string, at *position) error {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	buffer := make([]byte, min(chunkSize, at.info.Size()-at.offset))
-	for at.offset < at.info.Size() {
+	count, err := CountLines(ctx, file, &at.offset, at.info.Size(), f.match.Match)
+	f.total += count
+	return err
+}
+
+// CountLines counts the lines that match, from an offset up to a size, and moves the offset past the last complete line.
+// A carriage return also ends a line, because progress bars use it.
+func CountLines(ctx context.Context, file *os.File, offset *int64, size int64, matches func(line []byte) bool) (count uint64, err error) {
+	buffer := make([]byte, min(chunkSize, size-*offset))
+	for *offset < size {
 		if ctx.Err() != nil {
-			return fmt.Errorf("%s grows faster than it can be read: use a simpler pattern, or none", path)
+			return count, fmt.Errorf("%s grows faster than it can be read: use a simpler pattern, or none", file.Name())
 		}
-		n, err := file.ReadAt(buffer, at.offset)
+		n, err := file.ReadAt(buffer, *offset)
 		if err != nil && !errors.Is(err, io.EOF) {
-			return err
+			return count, err
 		}
 		consumed := bytes.LastIndexAny(buffer[:n], "\r\n") + 1
 		if consumed == 0 && n < chunkSize {
 			// The last line is incomplete.
-			return nil
+			break
 		}
 		if consumed == 0 {
 			consumed = n
 		}
 		for line := range bytes.Lines(buffer[:consumed]) {
 			for part := range bytes.SplitSeq(bytes.TrimRight(line, "\r\n"), []byte{'\r'}) {
-				if len(part) > 0 && f.match.Match(part) && !hasRunMessage(part) {
-					f.total++
+				if len(part) > 0 && matches(part) && !hasRunMessage(part) {
+					count++
 				}
 			}
 		}
-		at.offset += int64(consumed)
+		*offset += int64(consumed)
 	}
-	return nil
+	return count, nil
 }
