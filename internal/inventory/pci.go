@@ -20,7 +20,7 @@ func PCIDeviceAt(root host.Root, address string) PCIDevice {
 
 // GPUsOnBus lists the VGA and 3D controllers of one vendor, such as "0x10de", or with "" of every vendor.
 func GPUsOnBus(root host.Root, vendor string) []PCIDevice {
-	return DevicesOnBus(root, vendor, "0x030000", "0x030200")
+	return DevicesOnBus(root, vendor, classVGA, class3D)
 }
 
 // DevicesOnBus lists the devices of some PCI classes, of one vendor or with "" of every vendor.
@@ -33,8 +33,7 @@ func DevicesOnBus(root host.Root, vendor string, classes ...string) []PCIDevice 
 		if vendor != "" && d.Attribute("vendor") != vendor {
 			continue
 		}
-		_, err := os.Lstat(filepath.Join(string(d), "physfn"))
-		if err != nil && slices.Contains(classes, d.Attribute("class")) {
+		if !d.isVirtual() && slices.Contains(classes, d.Attribute("class")) {
 			devices = append(devices, d)
 		}
 	}
@@ -48,12 +47,7 @@ const (
 )
 
 // NVIDIAGPUs leaves out a card that another driver has or is meant to have, such as vfio-pci for a guest.
-func NVIDIAGPUs(root host.Root) []PCIDevice {
-	return slices.DeleteFunc(GPUsOnBus(root, NVIDIAVendor), func(card PCIDevice) bool {
-		return !slices.Contains([]string{"", NVIDIADriver}, card.Driver()) ||
-			!slices.Contains([]string{"", "(null)", NVIDIADriver}, card.Attribute("driver_override"))
-	})
-}
+func NVIDIAGPUs(root host.Root) []PCIDevice { return CardsOf(root, "NVIDIA") }
 
 // DevicesOfDriver lists the devices that a kernel driver is bound to.
 func DevicesOfDriver(root host.Root, driver string) []PCIDevice {
@@ -74,6 +68,11 @@ func (d PCIDevice) Address() string { return filepath.Base(string(d)) }
 // Exists reports whether the device is on the bus.
 func (d PCIDevice) Exists() bool {
 	_, err := os.Stat(string(d))
+	return err == nil
+}
+
+func (d PCIDevice) isVirtual() bool {
+	_, err := os.Lstat(filepath.Join(string(d), "physfn"))
 	return err == nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
@@ -37,6 +38,8 @@ func (m *Monitor) clearFaults(selector inventory.Selector) (id string, err error
 	d := m.find(selected[0].ID)
 	delete(m.settings.Stored, d.snapshot.ID)
 	d.history.Clear()
+	// Otherwise a device that is forgotten and listed again would get its PCIe faults again.
+	m.pcie.keep(newPCIeRecord(d.snapshot.PCIAddress, health.PCIeRecovered, 0))
 	d.updateVerdict(state.DeviceChange{})
 	return d.snapshot.ID, nil
 }

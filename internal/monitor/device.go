@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"crypto/rand"
+	"maps"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -25,6 +26,8 @@ type trackedDevice struct {
 	// announced is the verdict of the last event, and incident is that event's incident id.
 	announced device.Fault
 	incident  string
+
+	pcie pciePlace
 }
 
 func (b *trackedBackend) newDevice(identity device.Identity) *trackedDevice {
@@ -32,9 +35,12 @@ func (b *trackedBackend) newDevice(identity device.Identity) *trackedDevice {
 	if stored.Identity.PCIAddress != identity.PCIAddress && identity.PCIAddress != "" {
 		stored.Health.ForgetSlot()
 	}
+	fatalCounts := map[string]uint64{}
+	maps.Copy(fatalCounts, stored.FatalPCIeCounts)
 	return &trackedDevice{
 		backend: b, snapshot: device.Snapshot{Identity: identity},
 		history: health.Restore(stored.Health), announced: stored.Announced, incident: stored.Incident,
+		pcie: pciePlace{fatalCounts: fatalCounts},
 	}
 }
 
@@ -82,7 +88,11 @@ func (d *trackedDevice) assess(observation *health.Observation) {
 	if m.kernelLog.Up && observation.Kind != device.KindProcess {
 		observation.ReportsErrors = true
 	}
+	mayHaveMoved := d.snapshot.Availability != device.AvailabilityOnline || d.snapshot.PCIAddress != observation.PCIAddress
 	d.snapshot = m.settings.Assessor.Assess(observation, &d.history)
+	if (d.pcie.path == nil || mayHaveMoved) && observation.PCIAddress != "" {
+		d.locate()
+	}
 }
 
 // updateVerdict is called when the history has changed between
@@ -127,7 +137,9 @@ func (d *trackedDevice) publish(change state.DeviceChange) {
 	}
 	if persistent, changed := d.history.TakeChangedState(); changed {
 		change.ID = d.snapshot.ID
-		change.State = &state.Device{Identity: d.snapshot.Identity, Health: persistent, Announced: d.announced, Incident: d.incident}
+		change.State = &state.Device{
+			Identity: d.snapshot.Identity, Health: persistent, Announced: d.announced, Incident: d.incident, FatalPCIeCounts: maps.Clone(d.pcie.fatalCounts),
+		}
 	}
 	if change.State != nil || len(change.Events) > 0 || change.KernelLog != 0 {
 		m.settings.Record(change)

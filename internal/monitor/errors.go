@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -83,6 +84,10 @@ func (m *Monitor) recordUnmatched(b *burst, err device.Error) {
 func (m *Monitor) RecordKernelError(err *kernellog.Error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if strings.HasPrefix(err.Code, "pcie_") {
+		m.recordLoggedPCIe(err)
+		return
+	}
 	if d := m.find(err.DeviceID); d != nil {
 		err.DeviceID = d.snapshot.ID
 	}

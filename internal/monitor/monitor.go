@@ -57,6 +57,7 @@ type Monitor struct {
 	bursts        map[burstKey]*burst
 	// unclaimed holds one of each error that matters for a device that no backend has listed yet.
 	unclaimed []unclaimedError
+	pcie      pcieBus
 	// running is the context of Run, for the work that the monitor starts itself.
 	running context.Context
 }
@@ -68,6 +69,7 @@ func New(settings Settings) *Monitor {
 		collections: make(chan struct{}, 1), ready: make(chan time.Time, 1), verdicts: make(chan struct{}, 1), known: make(chan struct{}),
 		kernelLog: BackendState{Backend: device.BackendKernelLog}, kubelet: BackendState{Backend: device.BackendKubelet},
 		extraReadings: map[string]device.Readings{}, bursts: map[burstKey]*burst{},
+		pcie: pcieBus{latest: map[pcieKey]pcieRecord{}, countsWanted: make(chan struct{}, 1)},
 	}
 	for _, instance := range settings.Backends {
 		m.backends = append(m.backends, &trackedBackend{monitor: m, description: instance.Description, state: BackendState{Backend: instance.Name}})
@@ -88,6 +90,9 @@ func (m *Monitor) Run(ctx context.Context) {
 	m.running = ctx
 	m.closeKnownIfAllListed()
 	m.mu.Unlock()
+	var counting sync.WaitGroup
+	defer counting.Wait()
+	counting.Go(func() { m.followPCIeCounts(ctx) })
 	m.Runner.Run(ctx)
 }
 

@@ -151,12 +151,18 @@ func (n *Node) Start(ctx context.Context) error {
 		}
 		kernelLog.From = settings.Supervision.Store.KernelLog()
 		kernelLog.ReadAt = settings.Supervision.Store.KernelLogReadAt()
-		kernelLog.OnEnd = settings.Supervision.Store.SetKernelLogEnd
 		kernelLog.OnOOMKill = n.Targets.RecordOOMKill
 		n.running.Go(func() { n.followVerdicts(running) })
 	}
 	if settings.KernelLog != nil {
 		kernelLog.Config = *settings.KernelLog
+		continues := kernelLog.From > 0
+		kernelLog.OnEnd = func(next uint64) {
+			n.KernelLogReplayed(continues)
+			if n.Targets != nil {
+				settings.Supervision.Store.SetKernelLogEnd(next)
+			}
+		}
 		follow := kernelLog.Start()
 		n.running.Go(func() { follow(running) })
 	}

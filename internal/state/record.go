@@ -20,6 +20,8 @@ type Device struct {
 	// Announced is the last verdict that was sent as an event. Incident is the id of its episode.
 	Announced device.Fault `json:"announced,omitzero"`
 	Incident  string       `json:"incident,omitempty"`
+	// FatalPCIeCounts holds, by PCI address, the kernel's counts of fatal errors that have had their verdict.
+	FatalPCIeCounts map[string]uint64 `json:"fatal_pcie_counts,omitempty"`
 }
 
 // RecoveryPrefix is the prefix of the id of the target that recovers a device.
