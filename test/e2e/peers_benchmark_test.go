@@ -100,7 +100,11 @@ func overOTLP(executable, receiver, settings, compression string) benchmarkSubje
 
 func gpuExporter(b *testing.B) (*program, func() int) {
 	address := freeAddress(b)
-	p := run(b, exec.Command(*peer, "--collect.backend=nvml", "--web.listen-address="+address))
+	return scraped(b, run(b, exec.Command(*peer, "--collect.backend=nvml", "--web.listen-address="+address)), address)
+}
+
+// scraped is a subject whose collections are scrapes of its address.
+func scraped(b *testing.B, p *program, address string) (*program, func() int) {
 	url := "http://" + address + "/metrics"
 	eventually(b, func() bool {
 		_, err := get(url)

@@ -15,8 +15,8 @@ var fixesByReason = map[device.Reason]string{
 	device.ReasonDriverMismatch: "reload the driver's kernel modules, or reboot",
 	device.ReasonAccessLost:     "check this user's access to the device files; if a container has lost access, restart it",
 	device.ReasonPaused:         "run devicehealth resume, or wait for the pause to end",
-	device.ReasonUnresponsive:   "check the kernel log; if the problem continues, reset the GPU or reboot",
-	device.ReasonSilent:         "check the kernel log, then reset the GPU or reboot",
+	device.ReasonUnresponsive:   "check the kernel log; if the problem continues, reset the device or reboot",
+	device.ReasonSilent:         "check the kernel log, then reset the device or reboot",
 	device.ReasonLost:           "reboot; if it happens again, inspect the card and its power supply",
 	device.ReasonVanished:       "check the kernel log to find why the driver no longer lists the device",
 }
@@ -27,23 +27,42 @@ const (
 	kubeletFix      = "mount the kubelet's pod-resources directory and run as root, or set workloads: {kubelet: {enabled: false}}"
 )
 
-// sensorGroups lists the kinds of sensor that doctor reports. A group is present if the device has any of its
-// sensors.
-var sensorGroups = []struct {
+// sensorGroup is a kind of sensor that doctor reports. It is present if the device has any of its sensors.
+type sensorGroup struct {
 	name    string
-	onCPU   bool
 	sensors []device.Sensor
-}{
-	{"utilization", true, []device.Sensor{device.ComputeUtilization}},
-	{"memory", true, []device.Sensor{device.MemoryUsed, device.SharedMemoryUsed}},
-	{"temperature", true, []device.Sensor{device.Temperature, device.HotspotTemperature, device.ThermalPressure}},
-	{"clocks", true, []device.Sensor{device.GraphicsClock, device.CPUClock}},
-	{"power", false, []device.Sensor{device.PowerDraw, device.Energy}},
-	{"throttling", false, []device.Sensor{device.ThermalThrottling, device.PowerThrottling}},
-	{"fan", false, []device.Sensor{device.FanSpeed, device.FanRPM}},
-	{"PCIe", false, []device.Sensor{device.PCIeWidth}},
-	{"ECC", false, []device.Sensor{device.UncorrectedErrors}},
-	{"driver errors", false, []device.Sensor{device.DriverErrors, device.Restarts}},
+}
+
+var driverErrors = sensorGroup{"driver errors", []device.Sensor{device.DriverErrors, device.Restarts}}
+
+var processorGroups = []sensorGroup{
+	{"utilization", []device.Sensor{device.ComputeUtilization}},
+	{"memory", []device.Sensor{device.MemoryUsed, device.SharedMemoryUsed}},
+	{"temperature", []device.Sensor{device.Temperature, device.HotspotTemperature, device.ThermalPressure}},
+	{"clocks", []device.Sensor{device.GraphicsClock, device.CPUClock}},
+}
+
+var sensorGroups = map[device.Kind][]sensorGroup{
+	device.KindCPU: processorGroups,
+	device.KindGPU: slices.Concat(processorGroups, []sensorGroup{
+		{"power", []device.Sensor{device.PowerDraw, device.Energy}},
+		{"throttling", []device.Sensor{device.ThermalThrottling, device.PowerThrottling}},
+		{"fan", []device.Sensor{device.FanSpeed, device.FanRPM}},
+		{"PCIe", []device.Sensor{device.PCIeWidth}},
+		{"ECC", []device.Sensor{device.UncorrectedErrors}},
+		driverErrors,
+	}),
+	device.KindSwitch: {driverErrors},
+	device.KindPort: {
+		{"state", []device.Sensor{device.PortActive}},
+		{"rate", []device.Sensor{device.PortRate}},
+		{"traffic", []device.Sensor{device.PortReceive, device.PortReceivePackets}},
+		{"link downs", []device.Sensor{device.PortLinkDowns}},
+		{"recoveries", []device.Sensor{device.PortRecoveries}},
+		{"symbol errors", []device.Sensor{device.PortSymbolErrors}},
+		{"integrity errors", []device.Sensor{device.PortIntegrityErrors}},
+		{"overruns", []device.Sensor{device.PortBufferOverruns}},
+	},
 }
 
 // isOutage reports whether a backend is down in a way that matters. An unreadable kernel log does not matter on a
@@ -62,7 +81,10 @@ func backendRow(host *client.Devices, b *client.Backend) []cell {
 		detail = "has not listed its devices yet"
 	case !b.Present:
 		state = cell{text: "absent"}
-		detail = strings.TrimSuffix("no device of this kind on this host; "+detail, "; ")
+		// A detail with no problem lists the devices that are not in use.
+		if detail == "" || b.Problem != device.ReasonNone {
+			detail = strings.TrimSuffix("no device of this kind on this host; "+detail, "; ")
+		}
 	case isOutage(host, b):
 		state = cell{text: "down", color: red}
 	case b.Down():
@@ -136,13 +158,13 @@ func backendFix(b *client.Backend) string {
 }
 
 func sensorGroupsOf(s *device.Snapshot) (present, missing []string) {
+	if s.Kind == device.KindSwitch {
+		present = append(present, "presence")
+	}
 	if _, ok := s.Readings.Value(device.OpenCLAvailable); ok {
 		present = append(present, "OpenCL")
 	}
-	for _, group := range sensorGroups {
-		if s.Kind == device.KindCPU && !group.onCPU {
-			continue
-		}
+	for _, group := range sensorGroups[s.Kind] {
 		if slices.ContainsFunc(s.Readings, func(r device.Reading) bool { return slices.Contains(group.sensors, r.Sensor) }) {
 			present = append(present, group.name)
 		} else {

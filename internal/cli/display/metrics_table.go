@@ -24,7 +24,7 @@ func (r *metricsRow) addPoint(metric string, attributes pcommon.Map, value float
 	is := func(key, want string) bool { return attribute(attributes, key) == want }
 	switch metric {
 	case "device_health.info":
-		r.name = attribute(attributes, "hw.model")
+		r.name = cmp.Or(attribute(attributes, "hw.name"), attribute(attributes, "hw.model"))
 		r.index = attribute(attributes, "device_health.index")
 	case "device_health.score":
 		r.score = &value
