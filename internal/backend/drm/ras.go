@@ -19,7 +19,10 @@ const (
 var errorKinds = [...]struct {
 	sensor device.Sensor
 	key    string
-}{{device.UncorrectedErrors, "ue: "}, {device.CorrectedErrors, "ce: "}}
+}{{device.UncorrectedErrors, "ue: "}, {device.CorrectedErrors, "ce: "}, deferredKind: {device.DeferredErrors, "de: "}}
+
+// deferredKind is the count that only newer kernels have, and not for every block.
+const deferredKind = 2
 
 // rasCounters sums amdgpu's RAS error counts over the hardware blocks of a chip. An increase fails the
 // card and a decrease is taken as a reset, so an unreadable block must not cause either.
@@ -28,6 +31,8 @@ type rasCounters struct {
 	// reads counts the reads in which any block was readable. reported is true once the sums have been reported.
 	reads    int
 	reported bool
+	// countsDeferred is true once any block has had that count.
+	countsDeferred bool
 }
 
 type rasBlock struct {
@@ -55,7 +60,8 @@ func (r *rasCounters) read(files *fileReader, to *device.Readings) {
 	allEverRead := true
 	for i := range r.blocks {
 		b := &r.blocks[i]
-		if counts, ok := parseCounts(files.Read(b.path)); ok {
+		if counts, kinds := parseCounts(files.Read(b.path)); kinds >= deferredKind {
+			r.countsDeferred = r.countsDeferred || kinds > deferredKind
 			b.update(counts, r.reported, to)
 			anyReadable = true
 		}
@@ -72,7 +78,9 @@ func (r *rasCounters) read(files *fileReader, to *device.Readings) {
 	if r.reported || allEverRead || r.reads > maxIncompleteReads {
 		r.reported = true
 		for kind, sum := range sums {
-			to.Add(errorKinds[kind].sensor, sum)
+			if kind != deferredKind || r.countsDeferred {
+				to.Add(errorKinds[kind].sensor, sum)
+			}
 		}
 	}
 }
@@ -99,16 +107,16 @@ func (b *rasBlock) update(counts [len(errorKinds)]uint64, reported bool, to *dev
 	b.everRead = true
 }
 
-// parseCounts fails on "Query currently inaccessible", which the driver returns during a reset.
-func parseCounts(content []byte) (counts [len(errorKinds)]uint64, ok bool) {
+// parseCounts also returns how many kinds it found. That is 0 for "Query currently inaccessible", which the driver returns during a reset.
+func parseCounts(content []byte) (counts [len(errorKinds)]uint64, kinds int) {
 	for i, kind := range errorKinds {
 		_, rest, _ := bytes.Cut(content, []byte(kind.key))
 		digits, _, _ := bytes.Cut(rest, []byte("\n"))
 		count, err := strconv.ParseUint(string(digits), 10, 64)
 		if err != nil {
-			return counts, false
+			return counts, i
 		}
 		counts[i] = count
 	}
-	return counts, true
+	return counts, len(errorKinds)
 }

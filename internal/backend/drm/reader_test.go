@@ -207,14 +207,69 @@ func TestAMDThrottleCounters(t *testing.T) {
 	assert.Equal(t, []float64{1, 0}, throttling(got), "throttling of the CPU cores does not count")
 }
 
+func TestXGMILinks(t *testing.T) {
+	const bothDown, bothUp, downAndUp, disabledAndUp, bothUnknown = 0, 0x1_0001, 0x1_0000, 0x1_ffff, 0x2_0002
+	for _, revision := range []byte{7, 8} {
+		c := newTestCard(t, "amdgpu", nil)
+		readAfter := func(pairs ...uint32) readings {
+			return c.writeAndRead(map[string]string{"device/gpu_metrics": gpuMetricsFile(metricsVersion{1, revision}, 2208, 264, pairs...)})
+		}
+		assert.Empty(t, readAfter(bothDown, bothDown, bothDown, bothDown), "a GPU that is used alone")
+		assert.Equal(t, readings{device.XGMILinksUp: 7, device.XGMILinksDown: 0}, readAfter(disabledAndUp, bothUp, bothUp, bothUp))
+		assert.Equal(t, readings{device.XGMILinksUp: 6, device.XGMILinksDown: 1}, readAfter(disabledAndUp, bothUp, bothUp, downAndUp))
+		assert.Equal(t, readings{device.XGMILinksUp: 0, device.XGMILinksDown: 8}, readAfter(bothDown, bothDown, bothDown, bothDown))
+		assert.Empty(t, readAfter(bothUnknown, bothUnknown, bothUnknown, bothUnknown))
+	}
+}
+
+// attributesFile returns a gpu_metrics file of version 1.9, with one link of three down.
+func attributesFile(powerLimitCounter uint64) string {
+	const u8, u16, u32, u64 = 0, 2, 4, 6
+	content := []byte{0, 0, 1, 9, 8, 0, 0, 0}
+	add := func(id, valueType uint64, values ...uint64) {
+		content = binary.LittleEndian.AppendUint64(content, 2<<24|valueType<<20|id<<10|uint64(len(values)))
+		for _, value := range values {
+			content = append(content, binary.LittleEndian.AppendUint64(nil, value)[:1<<(valueType/2)]...)
+		}
+	}
+	add(0, u16, 43)
+	add(900, u8, 1, 2, 3)
+	add(10, u32, 0)
+	add(11, u64, powerLimitCounter)
+	add(12, u32, 4)
+	add(13, u32, 0)
+	add(14, u32, 0)
+	add(32, u16, 0xffff, 1, 0, 1)
+	binary.LittleEndian.PutUint16(content, uint16(len(content)))
+	return string(content)
+}
+
+func TestMetricsMadeOfAttributes(t *testing.T) {
+	c := newTestCard(t, "amdgpu", nil)
+	readAfter := func(file string) readings { return c.writeAndRead(map[string]string{"device/gpu_metrics": file}) }
+	assert.Equal(t, readings{device.XGMILinksUp: 2, device.XGMILinksDown: 1}, readAfter(attributesFile(1<<32)))
+	assert.Equal(t, []float64{1, 0}, throttling(readAfter(attributesFile(2<<32))))
+	whole := attributesFile(2 << 32)
+	assert.Equal(t, []float64{0, 0}, throttling(readAfter(whole)))
+	for length := range len(whole) {
+		assert.NotContains(t, readAfter(whole[:length]), device.XGMILinksUp, "cut to %d bytes", length)
+	}
+}
+
 func TestRASCounts(t *testing.T) {
 	const umc, gfx, inaccessible = "device/ras/aca_umc", "device/ras/gfx_err_count", "Query currently inaccessible\n"
 	counts := func(uncorrected, corrected uint64) string {
-		return fmt.Sprintf("ue: %d\nce: %d\nde: 7\n", uncorrected, corrected)
+		return fmt.Sprintf("ue: %d\nce: %d\nde: 0\n", uncorrected, corrected)
 	}
 	sums := func(uncorrected, corrected float64) readings {
-		return readings{device.UncorrectedErrors: uncorrected, device.CorrectedErrors: corrected}
+		return readings{device.UncorrectedErrors: uncorrected, device.CorrectedErrors: corrected, device.DeferredErrors: 0}
 	}
+	t.Run("deferred errors", func(t *testing.T) {
+		c := newTestCard(t, "amdgpu", map[string]string{gfx: "ue: 0\nce: 1\n"})
+		assert.NotContains(t, c.writeAndRead(nil), device.DeferredErrors)
+		c = newTestCard(t, "amdgpu", map[string]string{gfx: "ue: 0\nce: 1\n", umc: "ue: 0\nce: 1\nde: 7\n"})
+		assert.Equal(t, readings{device.UncorrectedErrors: 0, device.CorrectedErrors: 2, device.DeferredErrors: 7}, c.writeAndRead(nil))
+	})
 	t.Run("a block that is unreadable at first", func(t *testing.T) {
 		c := newTestCard(t, "amdgpu", map[string]string{umc: inaccessible, gfx: counts(0, 1)})
 		assert.Empty(t, c.writeAndRead(nil))
