@@ -58,13 +58,21 @@ func readXidDetails(m *Message, xid submatches) {
 	}
 }
 
+// stoppingSXids stop the switch, although their lines do not say "Fatal": a thermal shutdown,
+// an I/O failure, and a failed reset, a failed boot, a halt and a watchdog error of its microcontroller.
+const stoppingSXids = `10006|10007|26001|26002|26006|26008`
+
 var nvswitchRules = ruleSet{
 	origin:   OriginNVSwitch,
 	prefixes: []string{"nvidia-nvswitch"},
-	rules: []rule{{
-		// The lines that follow repeat the number with "Severity" or "Data". They are ignored.
-		pattern: startsWith(`nvidia-nvswitch\d*: SXid \((?:PCI:)?` + pciPattern + `\): (?P<number>\d{1,6}), (?:(?P<fatal>Fatal)|Non-fatal)`),
-		code:    "sxid_",
-		refine:  func(m *Message, c submatches) { m.Fatal = c.group("fatal") != nil },
-	}},
+	preamble: startsWith(`nvidia-nvswitch\d*: SXid \((?:PCI:)?` + pciPattern + `\): `),
+	rules: []rule{
+		// These lines repeat the number of another line, with its details.
+		{pattern: startsWith(`\d+, (?:Severity |Data \{|SOE HALT data|NVSWITCH Temperature )`), supplies: addressDetail},
+		{pattern: startsWith(`(?P<number>` + stoppingSXids + `), `), code: "sxid_", refine: func(m *Message, _ submatches) { m.Fatal = true }},
+		{
+			pattern: startsWith(`(?P<number>\d{1,6}), (?P<fatal>Fatal|.*Shutting Down)?`),
+			code:    "sxid_", refine: func(m *Message, c submatches) { m.Fatal = c.group("fatal") != nil },
+		},
+	},
 }
