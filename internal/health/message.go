@@ -33,6 +33,8 @@ func (a *Assessor) faultMessage(s *device.Snapshot, detail string, silence time.
 			text += ": " + errorText
 		}
 		detail = ""
+	} else if s.Fault.Reason == device.ReasonVanished && ShowsAbsence(s.LastError.Code) {
+		detail = ErrorText(s.LastError.Code, s.LastError.Meaning)
 	}
 	if duration >= time.Second {
 		text += " for " + duration.Round(time.Second).String()

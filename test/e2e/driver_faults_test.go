@@ -53,7 +53,6 @@ func TestDirectCheckFailsACardThatItsDriverCouldNotStart(t *testing.T) {
 			output, _ := command.CombinedOutput()
 			assert.Equal(t, 1, command.ProcessState.ExitCode())
 			assert.Regexp(t, address+`.* is failed: .*Driver could not start the device`, string(output))
-			t.Log(string(output))
 		})
 	}
 }

@@ -204,7 +204,6 @@
     intel_reset_succeeded: GPU reset succeeded
     mce_logged: Machine check events logged
     pcie_fatal_unlocated: Fatal PCIe error of one of the devices below the same root port
-    pcie_recovered: Device recovered from a PCIe error
 
 - name: memory_replaced
   kind: informational
