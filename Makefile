@@ -21,7 +21,7 @@ quote = '$(subst ','\'',$1)'
 # work.
 path = $(call quote,$(if $(filter /%,$(firstword $(value $1))),,$(CURDIR)/)$(value $1))
 
-.PHONY: build install dist run demo test bench soak gpu-check generate lint check-generated check-dist check-portable clean FORCE
+.PHONY: build install dist run demo test test-system bench soak gpu-check generate lint check-generated check-dist check-portable clean FORCE
 .DELETE_ON_ERROR:
 
 build: $(COLLECTOR) $(CLI)
@@ -45,6 +45,10 @@ demo: build
 test: build _build/tools/gotestsum
 	@_build/tools/gotestsum --format pkgname --format-hide-empty-pkg \
 		--post-run-command 'sh -c "[ $$TESTS_SKIPPED != 0 ] || echo No test was skipped."' -- $(TEST_FLAGS) -parallel 6 ./...
+
+# The first run builds a Linux guest from Debian's packages, which needs root.
+test-system: build
+	image=$$(test/guest/build.sh) && go test -v -count=1 -timeout 30m ./test/guest -image "$$image"
 
 # To compare with other collectors first, set PEER (the nvidia_gpu_exporter executable) and NVML (the directory of an NVML
 # library), and optionally NVML_CONFIG and HOSTMETRICS (a collector with the hostmetrics receiver).
