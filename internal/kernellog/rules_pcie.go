@@ -50,4 +50,3 @@ func parsePCIe(text []byte) (Message, *rule) {
 	}
 	return Message{}, nil
 }
-

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 )
@@ -38,8 +37,7 @@ func (m *Monitor) clearFaults(selector inventory.Selector) (id string, err error
 	d := m.find(selected[0].ID)
 	delete(m.settings.Stored, d.snapshot.ID)
 	d.history.Clear()
-	// Otherwise a device that is forgotten and listed again would get its PCIe faults again.
-	m.pcie.keep(newPCIeRecord(d.snapshot.PCIAddress, health.PCIeRecovered, 0))
+	m.pcie.endFaults(d.snapshot.PCIAddress)
 	d.updateVerdict(state.DeviceChange{})
 	return d.snapshot.ID, nil
 }
@@ -51,8 +49,10 @@ func (m *Monitor) RecordReset(name string, replayed bool) {
 	m.unclaimed = slices.DeleteFunc(m.unclaimed, func(u unclaimedError) bool { return u.DeviceID == name })
 	d := m.find(name)
 	if d == nil {
+		m.pcie.endFaults(name)
 		return
 	}
+	m.pcie.endFaults(d.snapshot.PCIAddress)
 	if replayed {
 		d.history.ReplayReset()
 	} else {

@@ -26,6 +26,9 @@ type pcieRecord struct {
 	total uint64
 }
 
+// pcieFaultCodes are the codes that start or end a fault.
+var pcieFaultCodes = []string{health.PCIeFatal, health.PCIeRecoveryFailed, health.PCIeRecovered}
+
 type pcieKey struct{ address, code string }
 
 // pcieBus is what is known about the errors on the bus. The monitor's lock guards it.
@@ -117,8 +120,6 @@ func (m *Monitor) recordPCIe(r pcieRecord) {
 	}
 }
 
-var pcieFaultCodes = []string{health.PCIeFatal, health.PCIeRecoveryFailed, health.PCIeRecovered}
-
 func (b *pcieBus) keep(r pcieRecord) {
 	if len(b.latest) >= maxPCIeRecords {
 		clear(b.latest)
@@ -127,6 +128,9 @@ func (b *pcieBus) keep(r pcieRecord) {
 	r.serial = b.serial
 	b.latest[pcieKey{r.DeviceID, r.Code}] = r
 }
+
+// endFaults keeps the faults so far from a device that is given its records later, as when it is listed again.
+func (b *pcieBus) endFaults(address string) { b.keep(newPCIeRecord(address, health.PCIeRecovered, 0)) }
 
 // applyPCIeRecords gives the device the new records of its place, from the last recovery on.
 func (d *trackedDevice) applyPCIeRecords() {

@@ -209,6 +209,13 @@ func TestLoggedPCIeErrors(t *testing.T) {
 		f.KernelLogReplayed(false)
 		f.expect("pcie_fatal ok ok ok", gpuA+fatal+" 1")
 	})
+	testBus(t, "from before the start end with a reset by the driver", func(f *busFixture) {
+		f.start(true)
+		f.log(true, rootBC+fatal)
+		f.RecordReset(gpuB, true)
+		f.KernelLogReplayed(false)
+		f.expect("ok ok pcie_fatal ok", gpuC+fatal+" 1")
+	})
 	testBus(t, "reach a device that is listed later", func(f *busFixture) {
 		f.listed = []string{gpuB}
 		f.start(true)
