@@ -113,7 +113,7 @@ func (m *machine) exchange(conn *lineConn, request, replyPrefix string) string {
 // try runs a shell script as root in the guest, and returns its output and whether it succeeded.
 func (m *machine) try(script string) (output string, ok bool) {
 	m.write("script", script)
-	status := m.exchange(m.shell, `sh -e /share/script >/share/output 2>&1 </dev/null; echo "status $?"`, "status ")
+	status := m.exchange(m.shell, `timeout 120 sh -e /share/script >/share/output 2>&1 </dev/null; echo "status $?"`, "status ")
 	content, err := os.ReadFile(filepath.Join(m.share, "output"))
 	require.NoError(m.t, err)
 	return string(content), status == "0"

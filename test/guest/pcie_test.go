@@ -48,7 +48,7 @@ func bootWithGPUs(t *testing.T) *machine {
 	for gpu, bus := range []int{gpu0Bus, gpu1Bus, gpu2Bus} {
 		require.NoError(t, driver.Add(fmt.Sprintf("%d GetPciInfo 0:%x:0", gpu, bus)))
 	}
-	m.run("chmod -R a+rX /share; modprobe aer_inject")
+	m.run("chmod -R a+rX /share")
 	return m
 }
 
@@ -60,9 +60,15 @@ func (m *machine) injectCorrected(bus byte, count int) {
 	request[0] = bus
 	binary.LittleEndian.PutUint32(request[8:], badTLP)
 	m.write("error", string(request))
-	// The kernel would merge an error with one that it has not handled yet.
-	m.run(fmt.Sprintf(`total() { tail -n 1 /sys/bus/pci/devices/0000:%02x:00.0/aer_dev_correctable; }
-		for i in $(seq %d); do before=$(total); cat /share/error >/dev/aer_inject; while [ "$(total)" = "$before" ]; do :; done; done`, bus, count))
+	// The kernel would merge an error with one that it has not handled yet. The module hides real errors while it is loaded.
+	m.run(fmt.Sprintf(`modprobe aer_inject
+		count() { { read first; read bad_packets; } </sys/bus/pci/devices/0000:%02x:00.0/aer_dev_correctable; }
+		for i in $(seq %d); do
+			count; before=$bad_packets
+			cat /share/error >/dev/aer_inject
+			while [ "$bad_packets" = "$before" ]; do sleep 0.01; count; done
+		done
+		rmmod aer_inject`, bus, count))
 }
 
 // injectFatal causes an error of the data link protocol, and waits until the kernel has tried to recover.
