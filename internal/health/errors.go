@@ -32,6 +32,8 @@ type CountedError struct {
 	Count int
 	// Fatal and Injected come from the kernel log. An injected error is a test.
 	Fatal, Injected bool
+	// Ended is true for a replayed error whose device has been reset since. It sets no verdict.
+	Ended bool
 	// RecoveryAction, if not nil, is the action that the kernel log says the driver now requests, as NVML's code.
 	RecoveryAction *float64
 	// contained is true if the read that found a memory error shows that the GPU contained it.
@@ -73,7 +75,7 @@ func (a *Assessor) RecordError(o *CountedError, history *History) {
 			history.recordRequest(o)
 		}
 	}
-	if history == nil || o.Notice {
+	if history == nil || o.Notice || o.Ended {
 		return
 	}
 	var latch Latch

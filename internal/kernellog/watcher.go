@@ -53,8 +53,6 @@ type Sink interface {
 	RecordKernelError(*Error)
 	// RecordReset is called when the kernel has reset or started a device successfully.
 	RecordReset(address string, replayed bool)
-	// EndReplay is called when every replayed message has been recorded. It may be called more than once.
-	EndReplay()
 	// OnlyCard returns the PCI address of a vendor's GPU if the host has exactly one, and otherwise "".
 	OnlyCard(vendor string) string
 }
@@ -81,6 +79,8 @@ type Watcher struct {
 	warned bool
 	// continues is true if the log has been read before in this boot.
 	continues bool
+	// replayed holds the replayed messages until it is known which of their faults have ended.
+	replayed []Message
 }
 
 // Start opens the log, so that every later record counts as new, and returns the function that follows it.
@@ -98,6 +98,7 @@ func (w *Watcher) Start() (run func(context.Context)) {
 				reader.onEnd = w.reachedEnd
 				reader.onlyCard = w.Sink.OnlyCard
 				err = reader.Run(ctx, w.handle)
+				w.recordReplayed()
 				if lost := reader.Lost(); lost > 0 {
 					w.Logger.Info("The kernel overwrote some of its log before it was read", zap.Uint64("records", lost))
 				}
@@ -146,10 +147,10 @@ func (w *Watcher) failed(err error) {
 }
 
 func (w *Watcher) reachedEnd(next uint64) {
+	w.recordReplayed()
 	w.From = cmp.Or(next, w.From)
 	w.ReadAt = time.Now()
 	w.continues = true
-	w.Sink.EndReplay()
 	if w.OnEnd != nil {
 		w.OnEnd(w.From)
 	}
@@ -180,6 +181,31 @@ func (w *Watcher) handle(message Message) {
 		}
 		w.treatAsNewIfRecent(&message)
 	}
+	if !message.Replayed || len(w.replayed) >= maxRecentMessages {
+		w.recordReplayed()
+	}
+	if message.Replayed {
+		w.replayed = append(w.replayed, message)
+	} else {
+		w.record(&message, false)
+	}
+}
+
+// recordReplayed marks the faults that a later reset or start has ended, so that they set no verdict even for a moment.
+func (w *Watcher) recordReplayed() {
+	lastRecovery := map[string]int{}
+	for i := range w.replayed {
+		if m := &w.replayed[i]; m.Recovered && m.Origin != OriginPCIe && m.PCIAddress != "" {
+			lastRecovery[m.PCIAddress] = i
+		}
+	}
+	for i := range w.replayed {
+		w.record(&w.replayed[i], i < lastRecovery[w.replayed[i].PCIAddress])
+	}
+	w.replayed = nil
+}
+
+func (w *Watcher) record(message *Message, ended bool) {
 	w.From = message.Sequence + 1
 	if message.Origin == OriginOOM && !message.Replayed && w.OnOOMKill != nil {
 		w.OnOOMKill(int32(message.PID))
@@ -199,7 +225,7 @@ func (w *Watcher) handle(message Message) {
 				DeviceID: name, Time: message.Time, Code: message.Code, Source: device.SourceKernelLog, PID: message.PID, Replayed: message.Replayed,
 				GPUInstance: message.GPUInstance,
 			},
-			Count: message.Count, Fatal: message.Fatal, Injected: message.Injected, RecoveryAction: message.RecoveryAction,
+			Count: message.Count, Fatal: message.Fatal, Injected: message.Injected, Ended: ended, RecoveryAction: message.RecoveryAction,
 		},
 		Device:       message.identity(),
 		UID:          uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "%s/%d/%s/%s", w.Boot.ID, message.Sequence, name, message.Code)).String(),

@@ -28,7 +28,6 @@ type fakeSink struct {
 }
 
 func (s *fakeSink) Known() <-chan struct{}             { return s.known }
-func (*fakeSink) EndReplay()                           {}
 func (*fakeSink) OnlyCard(string) string               { return "" }
 func (*fakeSink) HasGPU() bool                         { return true }
 func (s *fakeSink) SetKernelLogReadable(readable bool) { s.calls <- fmt.Sprint("readable ", readable) }

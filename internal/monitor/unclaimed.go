@@ -27,24 +27,11 @@ func (m *Monitor) keepUnclaimed(u unclaimedError) {
 		return kept.DeviceID == u.DeviceID && kept.Code == u.Code && kept.Replayed == u.Replayed && kept.Fatal == u.Fatal
 	}
 	switch {
-	case !u.AffectsVerdict() && u.device.Kind != device.KindSwitch:
+	case u.Ended, !u.AffectsVerdict() && u.device.Kind != device.KindSwitch:
 	case len(m.unclaimed) >= maxUnclaimed, slices.ContainsFunc(m.unclaimed, same):
-	case !m.allListed(), u.awaitsEndOfReplay(), m.addDeviceOf(&u):
+	case !m.allListed(), m.addDeviceOf(&u), u.Replayed && health.ShowsAbsence(u.Code):
+		// The comparison with the PCI bus may still list an absent card.
 		m.unclaimed = append(m.unclaimed, u)
-	}
-}
-
-// awaitsEndOfReplay is true if a later record may show that the driver has started the device after all.
-func (u *unclaimedError) awaitsEndOfReplay() bool { return u.Replayed && health.ShowsAbsence(u.Code) }
-
-// EndReplay implements [kernellog.Sink].
-func (m *Monitor) EndReplay() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for i := range m.unclaimed {
-		if u := &m.unclaimed[i]; u.awaitsEndOfReplay() && m.allListed() {
-			m.addDeviceOf(u)
-		}
 	}
 }
 

@@ -77,6 +77,9 @@ func TestAMDFaultsFromBeforeTheStart(t *testing.T) {
 			s.addCard(0, firstCard, "amdgpu", radeonFiles)
 			r, _ := s.startAfter(c.lines, drmOnly)
 			assert.Equal(t, c.want, r.Next(firstCard, 3).State(), name)
+			if c.want == "ok" {
+				assert.Empty(t, r.Events("device.state"), name)
+			}
 		})
 	}
 }
