@@ -2,6 +2,7 @@
 # because load lowers the score. The rules drop the labels `instance` and `job`, so that a node keeps
 # its alerts when it moves to another gateway.
 groups:
+  # These rules cover GPUs, processors, NVSwitches and RDMA ports. A port's id starts with rdma-.
   # A MIG instance has the same verdict as its GPU, so only the GPU raises an alert.
   - name: devicehealth.verdicts
     rules:
@@ -21,6 +22,7 @@ groups:
           action: &action >-
             {{ $action := $labels.device_health_action -}}
             {{ if eq $action "reboot_node" }}Drain the node and reboot it.
+            {{- else if match "^rdma-" $labels.hw_id }}Run devicehealth status on the node. Check the port's cable, its card and the switch at the other end.
             {{- else if eq $action "reset_device" }}Drain the GPU. Then run devicehealth pause, reset the GPU, and run devicehealth resume.
             {{- else if eq $action "restart_workload" }}Restart the affected job.
             {{- else }}Run devicehealth status on the node, and check the hardware that the REASON column points to.
@@ -179,7 +181,7 @@ groups:
       - alert: DeviceUnknown
         expr: |
           max without (instance, job) (device_health_verdict{device_health_reason!="suspended"})
-          and on (host_name, hw_id) max by (host_name, hw_id) (hw_status{hw_type="gpu", hw_id!~"MIG-.+"}) == 0
+          and on (host_name, hw_id) max by (host_name, hw_id) (hw_status{hw_type=~"gpu|network", hw_id!~"MIG-.+"}) == 0
         for: 15m
         labels: {severity: warning}
         annotations:

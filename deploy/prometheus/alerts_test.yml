@@ -41,6 +41,45 @@ tests:
             exp_annotations: {summary: GPU-0 on a has failed, reason: lost, action: Drain the node and reboot it.}
       - {alertname: DeviceFailed, eval_time: 2m}
 
+  - name: ports and switches raise the same alerts as GPUs, with actions that fit them
+    interval: 1m
+    input_series:
+      - {series: 'device_health_verdict{host_name="a", hw_id="rdma-0000:1b:00.0-1", device_health_reason="port_down", device_health_action="inspect"}', values: 1x15}
+      - {series: 'hw_status{host_name="a", hw_id="rdma-0000:1b:00.0-1", hw_type="network", hw_state="failed"}', values: 1x15}
+      - {series: 'device_health_verdict{host_name="a", hw_id="0000:05:00.0", device_health_reason="device_error", device_health_action="reboot_node"}', values: 1x15}
+      - {series: 'hw_status{host_name="a", hw_id="0000:05:00.0", hw_type="network", hw_state="failed"}', values: 1x15}
+      - {series: 'device_health_verdict{host_name="a", hw_id="rdma-rxe0-1", device_health_reason="port_slow", device_health_action="inspect"}', values: 1x15}
+      - {series: 'hw_status{host_name="a", hw_id="rdma-rxe0-1", hw_type="network", hw_state="degraded"}', values: 1x15}
+      - {series: 'device_health_verdict{host_name="a", hw_id="rdma-rxe1-1", device_health_reason="not_read", device_health_action="none"}', values: 1x15}
+      - {series: 'hw_status{host_name="a", hw_id="rdma-rxe1-1", hw_type="network", hw_state="ok"}', values: 0x15}
+      # This port comes up five minutes after a boot.
+      - {series: 'device_health_verdict{host_name="b", hw_id="rdma-rxe0-1", device_health_reason="port_down", device_health_action="none"}', values: 1x5 stale}
+      - {series: 'hw_status{host_name="b", hw_id="rdma-rxe0-1", hw_type="network", hw_state="ok"}', values: 0x5 1x9}
+    alert_rule_test:
+      - alertname: DeviceFailed
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, host_name: a, hw_id: "rdma-0000:1b:00.0-1", device_health_reason: port_down, device_health_action: inspect}
+            exp_annotations:
+              summary: rdma-0000:1b:00.0-1 on a has failed
+              reason: port_down
+              action: &port Run devicehealth status on the node. Check the port's cable, its card and the switch at the other end.
+          - exp_labels: {severity: critical, host_name: a, hw_id: "0000:05:00.0", device_health_reason: device_error, device_health_action: reboot_node}
+            exp_annotations: {summary: "0000:05:00.0 on a has failed", reason: device_error, action: Drain the node and reboot it.}
+      - alertname: DeviceDegraded
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, host_name: a, hw_id: rdma-rxe0-1, device_health_reason: port_slow, device_health_action: inspect}
+            exp_annotations: {summary: rdma-rxe0-1 on a is degraded, reason: port_slow, action: *port}
+      - alertname: DeviceUnknown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, host_name: a, hw_id: rdma-rxe1-1, device_health_reason: not_read, device_health_action: none}
+            exp_annotations:
+              summary: rdma-rxe1-1 on a cannot be read
+              reason: not_read
+              action: Run devicehealth doctor on the node. If the reason is paused, run devicehealth resume.
+
   - name: milder verdicts alert only after a delay, and a node on two gateways raises one alert
     interval: 1m
     input_series:

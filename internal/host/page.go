@@ -13,17 +13,11 @@ func (p *Page) Read(path string) []byte {
 	if path == "" {
 		return nil
 	}
-	content, _ := p.ReadFile(path)
-	return content
-}
-
-// ReadFile is like [Page.Read], and also returns why a file cannot be read.
-func (p *Page) ReadFile(path string) ([]byte, error) {
 	descriptor, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, err
+		return nil
 	}
 	defer syscall.Close(descriptor)
-	size, err := syscall.Read(descriptor, p.buffer[:])
-	return p.buffer[:max(size, 0)], err
+	size, _ := syscall.Read(descriptor, p.buffer[:])
+	return p.buffer[:max(size, 0)]
 }

@@ -89,7 +89,7 @@ func TestDashboardIsWellFormed(t *testing.T) {
 			assert.Equal(t, panel.Type == "table", target.Format == "table", panel.Title)
 		}
 	}
-	assert.Equal(t, []string{"Fleet", "Device", "Workloads"}, rows)
+	assert.Equal(t, []string{"Fleet", "Device", "Workloads", "Network"}, rows)
 }
 
 // checkDashboard runs the queries that Grafana would run for the selected host and device.

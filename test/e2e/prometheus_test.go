@@ -21,6 +21,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/rdmatest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -80,7 +81,7 @@ func startFleet(t *testing.T, throughGateway bool) *fleet {
 	if throughGateway {
 		f.eventLogger = startGateway(t, gateway, []string{"PROMETHEUS_LISTEN=" + scrapeAddresses[0]}, shortExpiration)
 	}
-	collectorOfA := f.a.start(exportEnv(0), shortExpiration, withKubelet, fleetTargets)
+	collectorOfA := f.a.start(exportEnv(0), shortExpiration, withKubelet, fleetTargets, receiverWith("{backends: {rdma: {}}}"))
 	if !throughGateway {
 		f.eventLogger = collectorOfA
 	}
@@ -94,12 +95,15 @@ func startFleet(t *testing.T, throughGateway bool) *fleet {
 }
 
 // createNodes gives each host two healthy GPUs. The first GPU runs one process from a pod and one from a Slurm job.
-// Host a has three more GPUs: with a power brake, with a pending memory repair, and in MIG mode.
+// Host a has three more GPUs: with a power brake, with a pending memory repair, and in MIG mode. It also has an RDMA port.
 // Host b has one more GPU, which needs a reset.
 func (f *fleet) createNodes(t *testing.T) {
 	f.a = newFleetNode(t, "node-a", slices.Concat(nvmltest.H100s(5), nvmltest.MIG(4, 2),
 		[]string{"2 GetCurrentClocksEventReasons 128", "3 Field/144 1", "3 Field/29 2"})...)
 	f.b = newFleetNode(t, "node-b", append(nvmltest.H100s(3), "2 Field/230 1")...)
+	cards := rdmatest.Host{TB: t, Root: f.a.dir}
+	cards.AddCard(0)
+	cards.AddPCIDevice(0, "0000:1a:00.0", "0x1002", "0x120000")
 	podPID := f.a.startWorker()
 	jobPID := f.b.startWorker()
 	for _, n := range []*fleetNode{f.a, f.b} {

@@ -5,6 +5,7 @@ package rdma
 import (
 	"errors"
 	"os"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -123,11 +124,24 @@ func TestUnreadableStateIsUnknown(t *testing.T) {
 	})
 }
 
+func TestOpenFileIsReadAgainFromItsStart(t *testing.T) {
+	// Like a file in sysfs, this one changes although its times do not.
+	file := openFile{path: "/proc/sys/kernel/random/uuid"}
+	first, err := file.read()
+	require.NoError(t, err)
+	first, opened := slices.Clone(first), file.file
+	second, err := file.read()
+	require.NoError(t, err)
+	assert.Len(t, second, len(first))
+	assert.NotEqual(t, first, second)
+	assert.Same(t, opened, file.file)
+}
+
 // refuse makes reads of a port's file fail with EINVAL.
 func (n *node) refuse(card int, name string) {
 	// The kernel has no read function for this file. Only root can open it for reading.
 	const writeOnly = "/proc/self/clear_refs"
-	if _, err := new(host.Page).ReadFile(writeOnly); !errors.Is(err, syscall.EINVAL) {
+	if _, err := os.ReadFile(writeOnly); !errors.Is(err, syscall.EINVAL) {
 		n.Skip("needs root, for a file that answers EINVAL")
 	}
 	require.NoError(n, os.Remove(n.PortFile(card, name)))

@@ -68,7 +68,7 @@ func findCounters(root host.Root, portDir string) *counters {
 	add := func(spec counterSpec, dir string) {
 		path := filepath.Join(dir, spec.file)
 		if !slices.ContainsFunc(c.files, func(other *counter) bool { return other.sensor == spec.sensor }) && exists(path) {
-			c.files = append(c.files, &counter{counterSpec: spec, source: numberFile{path: path}})
+			c.files = append(c.files, &counter{counterSpec: spec, source: numberFile{openFile: openFile{path: path}}})
 		}
 	}
 	// The link of a RoCE port is that of its network interface.
@@ -100,9 +100,8 @@ func (c *counters) startRead() <-chan device.Readings {
 func (c *counters) read() device.Readings {
 	// The capacity leaves room for the port's other readings.
 	readings := make(device.Readings, 0, len(c.files)+4)
-	var page host.Page
 	for i, file := range c.files {
-		err := file.addTo(&readings, &page)
+		err := file.addTo(&readings)
 		if i == 0 && errors.Is(err, errRefused) {
 			break
 		}
@@ -111,12 +110,12 @@ func (c *counters) read() device.Readings {
 }
 
 // addTo leaves out a counter that has stopped at its maximum, except in the read that shows its last increase.
-func (c *counter) addTo(readings *device.Readings, page *host.Page) error {
+func (c *counter) addTo(readings *device.Readings) error {
 	if !c.mu.TryLock() {
 		return nil
 	}
 	defer c.mu.Unlock()
-	value, err := c.source.read(page)
+	value, err := c.source.number()
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,6 @@ type port struct {
 	identity     device.Identity
 	identified   bool
 
-	page                       host.Page
 	state, physicalState, rate numberFile
 	// counters is nil until the port has had a link.
 	counters *counters
@@ -67,23 +66,23 @@ func (p *port) identify(progress backend.Progress) bool {
 // readState gives no readings for a port whose firmware refuses to be read.
 func (p *port) readState() (health.Observation, error) {
 	observation := health.Observation{Time: time.Now()}
-	state, err := p.state.read(&p.page)
+	state, err := p.state.number()
 	if errors.Is(err, errRefused) {
 		return observation, nil
 	}
 	if err != nil {
-		return observation, fmt.Errorf("%s: %w", p.state.path, err)
+		return observation, fmt.Errorf("the port's state: %w", err)
 	}
 	var active, linkUp float64
 	observation.Readings = make(device.Readings, 0, 3)
 	if state == stateActive {
 		active, linkUp = 1, 1
 		// A port that is not active has a rate too, which means nothing.
-		if gigabits, err := p.rate.read(&p.page); err == nil && gigabits != 0 {
+		if gigabits, err := p.rate.number(); err == nil && gigabits != 0 {
 			observation.Readings.Add(device.PortRate, gigabits*1e9/8)
 		}
 	} else if state >= stateInit {
-		if physical, _ := p.physicalState.read(&p.page); physical == physicalLinkUp {
+		if physical, _ := p.physicalState.number(); physical == physicalLinkUp {
 			linkUp = 1
 		}
 	}

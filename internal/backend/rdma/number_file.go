@@ -5,8 +5,6 @@ import (
 	"errors"
 	"strconv"
 	"syscall"
-
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // errRefused means that a file has answered EINVAL and nothing else.
@@ -14,16 +12,16 @@ var errRefused = errors.New("the card's firmware does not allow this file to be 
 
 // numberFile is a file whose text starts with a number, such as "4: ACTIVE" or "2.5 Gb/sec (1X SDR)".
 type numberFile struct {
-	path              string
+	openFile
 	answered, refused bool
 }
 
-// read does not ask again after a refusal. The management ports of B200's switches refuse, and the kernel logs each attempt.
-func (f *numberFile) read(page *host.Page) (float64, error) {
+// number does not ask again after a refusal. The management ports of B200's switches refuse, and the kernel logs each attempt.
+func (f *numberFile) number() (float64, error) {
 	if f.refused {
 		return 0, errRefused
 	}
-	text, err := page.ReadFile(f.path)
+	text, err := f.read()
 	if errors.Is(err, syscall.EINVAL) && !f.answered {
 		f.refused = true
 		return 0, errRefused
