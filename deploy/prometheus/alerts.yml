@@ -23,7 +23,11 @@ groups:
             {{ $action := $labels.device_health_action -}}
             {{ if eq $action "reboot_node" }}Drain the node and reboot it.
             {{- else if match "^rdma-" $labels.hw_id }}Run devicehealth status on the node. Check the port's cable, its card and the switch at the other end.
-            {{- else if eq $action "reset_device" }}Drain the GPU. Then run devicehealth pause, reset the GPU, and run devicehealth resume.
+            {{- else if eq $action "reset_device" }}
+            {{- if printf "hw_status{host_name=%q, hw_id=%q, hw_type='network'}" $labels.host_name $labels.hw_id | query -}}
+            This is an NVSwitch. Drain the node. Then reset all its GPUs and NVSwitches together, or reboot it.
+            {{- else }}Drain the GPU. Then run devicehealth pause, reset the GPU, and run devicehealth resume.
+            {{- end }}
             {{- else if eq $action "restart_workload" }}Restart the affected job.
             {{- else }}Run devicehealth status on the node, and check the hardware that the REASON column points to.
             {{- end }}

@@ -46,7 +46,7 @@ tests:
     input_series:
       - {series: 'device_health_verdict{host_name="a", hw_id="rdma-0000:1b:00.0-1", device_health_reason="port_down", device_health_action="inspect"}', values: 1x15}
       - {series: 'hw_status{host_name="a", hw_id="rdma-0000:1b:00.0-1", hw_type="network", hw_state="failed"}', values: 1x15}
-      - {series: 'device_health_verdict{host_name="a", hw_id="0000:05:00.0", device_health_reason="device_error", device_health_action="reboot_node"}', values: 1x15}
+      - {series: 'device_health_verdict{host_name="a", hw_id="0000:05:00.0", device_health_reason="device_error", device_health_action="reset_device"}', values: 1x15}
       - {series: 'hw_status{host_name="a", hw_id="0000:05:00.0", hw_type="network", hw_state="failed"}', values: 1x15}
       - {series: 'device_health_verdict{host_name="a", hw_id="rdma-rxe0-1", device_health_reason="port_slow", device_health_action="inspect"}', values: 1x15}
       - {series: 'hw_status{host_name="a", hw_id="rdma-rxe0-1", hw_type="network", hw_state="degraded"}', values: 1x15}
@@ -64,8 +64,11 @@ tests:
               summary: rdma-0000:1b:00.0-1 on a has failed
               reason: port_down
               action: &port Run devicehealth status on the node. Check the port's cable, its card and the switch at the other end.
-          - exp_labels: {severity: critical, host_name: a, hw_id: "0000:05:00.0", device_health_reason: device_error, device_health_action: reboot_node}
-            exp_annotations: {summary: "0000:05:00.0 on a has failed", reason: device_error, action: Drain the node and reboot it.}
+          - exp_labels: {severity: critical, host_name: a, hw_id: "0000:05:00.0", device_health_reason: device_error, device_health_action: reset_device}
+            exp_annotations:
+              summary: 0000:05:00.0 on a has failed
+              reason: device_error
+              action: This is an NVSwitch. Drain the node. Then reset all its GPUs and NVSwitches together, or reboot it.
       - alertname: DeviceDegraded
         eval_time: 2m
         exp_alerts:

@@ -54,7 +54,7 @@ var sensorGroups = map[device.Kind][]sensorGroup{
 	}),
 	device.KindSwitch: {driverErrors},
 	device.KindPort: {
-		{"state", []device.Sensor{device.PortActive}},
+		{"state", []device.Sensor{device.PortLinkUp}},
 		{"rate", []device.Sensor{device.PortRate}},
 		{"traffic", []device.Sensor{device.PortReceive, device.PortReceivePackets}},
 		{"link downs", []device.Sensor{device.PortLinkDowns}},

@@ -16,7 +16,7 @@ func TestDoctorShowsPortsAndSwitches(t *testing.T) {
 			{Identity: device.Identity{ID: "0000:05:00.0", Kind: device.KindSwitch}, Availability: device.AvailabilityOnline},
 			{
 				Identity: device.Identity{Name: "rxe0:1", Kind: device.KindPort}, Availability: device.AvailabilityOnline,
-				Readings: device.Readings{{Sensor: device.PortActive}, {Sensor: device.PortReceivePackets}},
+				Readings: device.Readings{{Sensor: device.PortLinkUp}, {Sensor: device.PortReceivePackets}},
 			},
 		},
 	}, false)
