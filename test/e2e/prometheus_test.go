@@ -96,7 +96,7 @@ func startFleet(t *testing.T, throughGateway bool) *fleet {
 
 // createNodes gives each host two healthy GPUs. The first GPU runs one process from a pod and one from a Slurm job.
 // Host a has three more GPUs: with a power brake, with a pending memory repair, and in MIG mode. It also has an RDMA port.
-// Host b has one more GPU, which needs a reset.
+// Host b has one more GPU, which needs a reset, and a damaged state file.
 func (f *fleet) createNodes(t *testing.T) {
 	f.a = newFleetNode(t, "node-a", slices.Concat(nvmltest.H100s(5), nvmltest.MIG(4, 2),
 		[]string{"2 GetCurrentClocksEventReasons 128", "3 Field/144 1", "3 Field/29 2"})...)
@@ -104,6 +104,7 @@ func (f *fleet) createNodes(t *testing.T) {
 	cards := rdmatest.Host{TB: t, Root: f.a.dir}
 	cards.AddCard(0)
 	cards.AddPCIDevice(0, "0000:1a:00.0", "0x1002", "0x120000")
+	telemetrytest.Tree(t, f.b.dir, map[string]string{"state/receiver_device_health_": "damaged"})
 	podPID := f.a.startWorker()
 	jobPID := f.b.startWorker()
 	for _, n := range []*fleetNode{f.a, f.b} {

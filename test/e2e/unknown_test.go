@@ -20,6 +20,8 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/hungmount"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -98,4 +100,15 @@ func TestIdleServerWithOldGaugesDoesNotStall(t *testing.T) {
 	s.runExample("vllm", "VLLM_URL="+server.URL)
 	eventually(t, func() bool { return s.stats("vllm").Progress >= 4 })
 	s.expect()
+}
+
+func TestLimitOnFileSizeDoesNotBlameTheWrongGPUForACrash(t *testing.T) {
+	t.Parallel()
+	n := newFleetNode(t, "node-1", nvmltest.H100s(2)...)
+	c := n.start(nil)
+	n.Next(gpu1, 2)
+	require.NoError(t, unix.Prlimit(telemetrytest.Probes(t, c.Process.Pid)[0], unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil))
+	n.Next(gpu1, 2)
+	require.NoError(t, n.driver.Add("1 GetTemperature !crash"))
+	assert.Equal(t, gpu1, n.AwaitEvents("watchdog.fault", 1)[0].Attributes["hw.id"])
 }

@@ -47,6 +47,7 @@ func TestFaultsThatNVMLShowsHaveTheirVerdictsFromTheStart(t *testing.T) {
 		{"inspect,memory_worn", []string{"GetUnrepairableMemoryFlag_v1 1"}},
 		{"inspect,memory_worn", []string{"GetRepairStatus 0 1"}},
 		{"reset_device,device_error", []string{"Field/4 5"}},
+		{"reset_device,device_error", []string{"GetSramEccErrorStatus 0 1"}},
 		{"inspect,overheating", []string{"GetTemperature 87", "Field/82 98", "GetCurrentClocksEventReasons 20", "GetClockInfo/0 345"}},
 		{"inspect,overheating", []string{"Field/82 98", "Field/195 95"}},
 		{"inspect,nvlink_down", []string{"Field/165/0-17 0"}},
@@ -91,7 +92,7 @@ func TestEventsBesidesXidsAreReceived(t *testing.T) {
 	for _, e := range r.Events("device.error") {
 		codes = append(codes, e.Attributes["device_health.error.code"])
 	}
-	assert.Equal(t, []string{"119", "gpu_unavailable"}, codes)
+	assert.Equal(t, []string{"119", "gpu_unavailable", "gpu_unavailable"}, codes)
 }
 
 const rebootRequest = "NVRM: Xid (PCI:0000:1a:00): 154, GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)"

@@ -16,10 +16,10 @@ var (
 	excludedLine = regexp.MustCompile(`(?m)^GPU Excluded:\s*Yes`)
 )
 
-// ExpectedCount implements [backend.Auditor].
+// ExpectedCount implements [backend.CountingAuditor].
 func (b *Backend) ExpectedCount() int { return b.config.ExpectedCount }
 
-// MissingDevice implements [backend.Auditor].
+// MissingDevice implements [backend.CountingAuditor].
 func (*Backend) MissingDevice(n int) device.Identity {
 	return placeholder(fmt.Sprint("nvidia-missing-", n), -1)
 }
@@ -33,9 +33,8 @@ func (b *Backend) UnlistedCards(known []string, hidden int) []health.Observation
 		switch {
 		case slices.Contains(known, card.Address()):
 		case card.Driver() == "":
-			// The driver leaves a model that it does not support alone on purpose.
-			if driverHasModel(cards, card.Attribute("device")) {
-				unbound = append(unbound, vanished(card, "the card is on the PCI bus with no driver, although the driver has others of its model"))
+			if card.LacksDriver(cards) {
+				unbound = append(unbound, vanished(card, inventory.NoDriverDetail))
 			}
 		case b.mayOpen(card):
 			unlisted = append(unlisted, vanished(card, "the kernel module has the card, and NVML does not list it"))
@@ -48,10 +47,6 @@ func (b *Backend) UnlistedCards(known []string, hidden int) []health.Observation
 		return unbound
 	}
 	return append(unbound, unlisted...)
-}
-
-func driverHasModel(cards []inventory.PCIDevice, model string) bool {
-	return slices.ContainsFunc(cards, func(card inventory.PCIDevice) bool { return card.Driver() != "" && card.Attribute("device") == model })
 }
 
 // mayOpen reports whether the kernel module offers a card, and this process has access to its device file.

@@ -42,7 +42,7 @@ var (
 	_ backend.Pausable         = (*Backend)(nil)
 	_ backend.Notifier         = (*Backend)(nil)
 	_ backend.MissingExplainer = (*Backend)(nil)
-	_ backend.Auditor          = (*Backend)(nil)
+	_ backend.CountingAuditor  = (*Backend)(nil)
 )
 
 // gpu is what the backend remembers about one NVML index. The backend's lock guards it.

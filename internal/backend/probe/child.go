@@ -50,7 +50,14 @@ func (p *Parent[Request, Message]) Hold(message *Message) {
 }
 
 // SetPosition records what the probe is about to work on, for the parent to read after a crash.
-func (p *Parent[Request, Message]) SetPosition(number int) { p.position.write(number) }
+func (p *Parent[Request, Message]) SetPosition(number int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.position.file != nil && !p.position.write(number) {
+		p.position.file = nil
+		p.flush()
+	}
+}
 
 func (p *Parent[Request, Message]) encode(message *Message) {
 	if err := p.encoder.Encode(message); err != nil {

@@ -12,10 +12,15 @@ const positionDescriptor = 3
 // parent, and it survives a crash. The file is nil on a system that has no anonymous files in memory.
 type position struct{ file *os.File }
 
-func (p position) write(number int) {
+// write empties the file if it fails, as under a limit on file size, so that the parent does not read an earlier number.
+func (p position) write(number int) (ok bool) {
 	var encoded [8]byte
 	binary.NativeEndian.PutUint64(encoded[:], uint64(number))
-	_, _ = p.file.WriteAt(encoded[:], 0) // Without it, the parent relies on the messages alone.
+	_, err := p.file.WriteAt(encoded[:], 0)
+	if err != nil {
+		_ = p.file.Truncate(0) // Nothing else can be done.
+	}
+	return err == nil
 }
 
 func (p position) read() (number int, ok bool) {

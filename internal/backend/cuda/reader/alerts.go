@@ -27,7 +27,7 @@ const furtherEventTypes = nvml.EventTypeGpuUnavailableError | nvml.EventTypeGpuR
 	nvml.EventTypeSingleBitEccErrorStorm | nvml.EventTypeDramRetirementEvent | nvml.EventTypeDramRetirementFailure |
 	nvml.EventTypeNonFatalPoisonError | nvml.EventTypeFatalPoisonError
 
-// unavailableCode is the error code of an "unavailable" event that names no new Xid.
+// unavailableCode is the error code of an "unavailable" event.
 const unavailableCode = "gpu_unavailable"
 
 // alertForwarder sends the driver's error events to the parent as they happen.
@@ -70,25 +70,28 @@ func (a *alertForwarder) register(g *gpu) bool {
 	return g.handle.RegisterEvents(nvml.EventTypeXidCriticalError, a.set) == nvml.SUCCESS
 }
 
-// alertOf converts an event. An event with no error code only causes a read, which finds what has changed.
-func (a *alertForwarder) alertOf(event *nvml.EventData) *wire.Alert {
+// send converts an event. An event with no error code only causes a read, which finds what has changed.
+func (a *alertForwarder) send(event *nvml.EventData) {
 	a.mu.Lock()
 	id := a.ids[event.Device]
 	a.mu.Unlock()
-	code := strconv.FormatUint(event.EventData, 10)
-	switch {
-	case event.EventType == nvml.EventTypeGpuUnavailableError && event.EventData == 0:
-		code = unavailableCode
-	case event.EventType == nvml.EventTypeGpuUnavailableError:
-		// The driver passes the Xid that made the GPU unavailable. It may also have sent that Xid by itself.
-		if code == a.lastCodes[id] {
-			code = unavailableCode
-		}
-	case event.EventType&furtherEventTypes != 0:
-		return &wire.Alert{}
+	sendError := func(code string) {
+		a.lastCodes[id] = code
+		a.parent.Send(&wire.Message{Alert: &wire.Alert{DeviceID: id, Code: code, Instance: device.GPUInstanceOf(int64(event.GpuInstanceId))}})
 	}
-	a.lastCodes[id] = code
-	return &wire.Alert{DeviceID: id, Code: code, Instance: device.GPUInstanceOf(int64(event.GpuInstanceId))}
+	xid := strconv.FormatUint(event.EventData, 10)
+	switch {
+	case event.EventType == nvml.EventTypeGpuUnavailableError:
+		// The driver passes the Xid that made the GPU unavailable, and may have sent it already. Its class alone may not fail the GPU.
+		if event.EventData != 0 && xid != a.lastCodes[id] {
+			sendError(xid)
+		}
+		sendError(unavailableCode)
+	case event.EventType&furtherEventTypes != 0:
+		a.parent.Send(&wire.Message{Alert: &wire.Alert{}})
+	default:
+		sendError(xid)
+	}
 }
 
 // start begins forwarding once a GPU is registered. Later calls do nothing.
@@ -106,7 +109,7 @@ func (a *alertForwarder) forward() {
 		event, ret := a.set.Wait(uint32(waitTimeout.Milliseconds()))
 		switch {
 		case ret == nvml.SUCCESS:
-			a.parent.Send(&wire.Message{Alert: a.alertOf(&event)})
+			a.send(&event)
 		case ret == nvml.ERROR_TIMEOUT && time.Since(waitStart) >= maxPause:
 			pause = 0
 		default:

@@ -69,10 +69,7 @@ var gpuCalls = []call{
 
 // wearCalls read the driver's judgment of the GPU's memory.
 var wearCalls = []call{
-	scalar(device.SRAMThresholdExceeded, "nvmlDeviceGetSramEccErrorStatus", unscaled, func(d nvml.Device) (uint32, nvml.Return) {
-		status, ret := d.GetSramEccErrorStatus()
-		return status.BThresholdExceeded, ret
-	}),
+	{sensor: device.SRAMThresholdExceeded, symbol: "nvmlDeviceGetSramEccErrorStatus", read: readSRAMErrors},
 	scalar(device.MemoryUnrepairable, "nvmlDeviceGetUnrepairableMemoryFlag_v1", unscaled, func(d nvml.Device) (uint32, nvml.Return) {
 		status, ret := d.GetUnrepairableMemoryFlag_v1()
 		return status.BUnrepairableMemory, ret
@@ -180,6 +177,17 @@ func readRemappedRows(d nvml.Device, to *readingSet) nvml.Return {
 		to.put(device.RowsRemappedUncorrected, float64(uncorrected))
 		to.putFlag(device.RowRemapPending, pending)
 		to.putFlag(device.RowRemapFailed, failed)
+	}
+	return ret
+}
+
+// readSRAMErrors does not add SRAM's errors to the totals, which should already include them.
+func readSRAMErrors(d nvml.Device, to *readingSet) nvml.Return {
+	status, ret := d.GetSramEccErrorStatus()
+	if ret == nvml.SUCCESS {
+		to.put(device.SRAMThresholdExceeded, float64(status.BThresholdExceeded))
+		to.raise(device.CorrectedErrors, float64(status.VolatileCor))
+		to.raise(device.UncorrectedErrors, float64(status.VolatileUncParity)+float64(status.VolatileUncSecDed))
 	}
 	return ret
 }

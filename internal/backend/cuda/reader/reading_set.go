@@ -42,6 +42,13 @@ func (s *readingSet) put(sensor device.Sensor, value float64) {
 	s.putReading(device.Reading{Sensor: sensor, Value: value})
 }
 
+// raise sets a lower bound for a reading that has been put.
+func (s *readingSet) raise(sensor device.Sensor, least float64) {
+	if i := slices.IndexFunc(s.readings, func(r device.Reading) bool { return r.Sensor == sensor }); i >= 0 {
+		s.readings[i].Value = max(s.readings[i].Value, least)
+	}
+}
+
 func (s *readingSet) putFlag(sensor device.Sensor, set bool) {
 	if set {
 		s.put(sensor, 1)

@@ -152,7 +152,7 @@ nvmlReturn_t nvmlDeviceGetRetiredPages(nvmlDevice_t d, nvmlPageRetirementCause_t
 
 nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t d, nvmlEccSramErrorStatus_t *out) {
   if (out->version != nvmlEccSramErrorStatus_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-  SCAN(INDEX(d), "GetSramEccErrorStatus", ANY, ANY, "%u", &out->bThresholdExceeded);
+  SCAN(INDEX(d), "GetSramEccErrorStatus", ANY, ANY, "%u %llu", &out->bThresholdExceeded, &out->volatileUncParity);
 }
 
 nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t d, nvmlRepairStatus_t *out) {
