@@ -11,9 +11,7 @@ import (
 
 // findGPUPaths returns the directory of each NVIDIA and AMD GPU under sys/devices. Its path names the bridges above the GPU.
 func findGPUPaths(root host.Root) []string {
-	const amdVendor = "0x1002"
-	// AMD Instinct cards have the classes of other display controllers and of accelerators.
-	gpus := slices.Concat(inventory.GPUsOnBus(root, inventory.NVIDIAVendor), inventory.DevicesOnBus(root, amdVendor, "0x030000", "0x038000", "0x120000"))
+	gpus := slices.Concat(inventory.CardsOf(root, "NVIDIA"), inventory.CardsOf(root, "AMD"))
 	var paths []string
 	for _, gpu := range gpus {
 		if path, err := filepath.EvalSymlinks(string(gpu)); err == nil {
