@@ -45,7 +45,7 @@ func TestPortHasTheKernelsValuesAndOldTotalsAreNoFault(t *testing.T) {
 		}
 		want[device.PortRate] = 312.5e6
 		assert.Equal(t, want, valuesOf(n.port(1).Readings))
-		assert.Empty(t, n.events)
+		assert.Empty(t, n.takeEvents())
 	})
 }
 
@@ -64,7 +64,7 @@ func TestCaptureOfAnH100Host(t *testing.T) {
 			device.PortTransmitPackets: 315487941081, device.PortReceivePackets: 317548853677, device.PortSymbolErrors: 0, device.PortRecoveries: 0,
 			device.PortReceiveErrors: 14, device.PortIntegrityErrors: 0, device.PortTransmitDiscards: 0,
 		}, valuesOf(n.find("rdma-mlx5_1-1").Readings))
-		assert.Empty(t, n.events)
+		assert.Empty(t, n.takeEvents())
 	})
 }
 
@@ -79,7 +79,7 @@ func TestSoftRoCEAndEFAHaveOnlyTheirOwnCounters(t *testing.T) {
 		assert.Equal(t, want, valuesOf(n.find("rdma-rxe0-1").Readings))
 		want[device.PortTransmit], want[device.PortReceive] = 3, 4
 		assert.Equal(t, want, valuesOf(n.find("efa_0:1").Readings))
-		assert.Empty(t, n.events)
+		assert.Empty(t, n.takeEvents())
 	})
 }
 
@@ -165,7 +165,7 @@ func TestFilesThatTheFirmwareRefusesAreNotReadAgain(t *testing.T) {
 		assert.Len(t, n.port(1).Readings, 13)
 		assert.Equal(t, "not reported", n.verdict(2))
 		assert.Len(t, n.port(3).Readings, 14, "a file that has answered before is read again")
-		assert.Empty(t, n.events)
+		assert.Empty(t, n.takeEvents())
 	})
 }
 

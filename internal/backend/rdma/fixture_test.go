@@ -67,7 +67,7 @@ func (n *node) start() {
 		},
 		Backends: []backend.Instance{{Description: &Description, Backend: New(n.config, settings)}},
 		Assessor: health.NewAssessor(config, map[device.Backend]health.Formula{device.BackendRDMA: Description.Formula(&config)}, n.booted),
-		Root:     settings.Root, Stored: maps.Clone(n.stored), Record: n.record,
+		Root:     settings.Root, Stored: n.storedPorts(), Record: n.record,
 	})
 	ctx, cancel := context.WithCancel(n.Context())
 	var running sync.WaitGroup
@@ -100,6 +100,20 @@ func (n *node) record(change state.DeviceChange) {
 	for _, e := range change.Events {
 		n.events = append(n.events, e.State.Device.ID+" "+describe(e.State.Fault))
 	}
+}
+
+func (n *node) takeEvents() []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	events := n.events
+	n.events = nil
+	return events
+}
+
+func (n *node) storedPorts() map[string]state.Device {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return maps.Clone(n.stored)
 }
 
 func describe(fault device.Fault) string {

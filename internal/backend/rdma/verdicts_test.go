@@ -29,7 +29,7 @@ func TestPortIsFailedAfterThreeReadsDownAndRecovers(t *testing.T) {
 		assert.Equal(t, "failed port_down", n.verdict(0), "a restart of the collector fixes nothing")
 		n.SetActive(0)
 		n.after(1)
-		assert.Equal(t, []string{rdmatest.ID(0) + " failed port_down", rdmatest.ID(0) + " ok"}, n.events)
+		assert.Equal(t, []string{rdmatest.ID(0) + " failed port_down", rdmatest.ID(0) + " ok"}, n.takeEvents())
 	})
 }
 
@@ -40,11 +40,11 @@ func TestPortThatWasNeverUpIsOnlyNamedInTheBackendsDetail(t *testing.T) {
 		assert.Equal(t, "not reported", n.after(5).verdict(0))
 		assert.Empty(t, n.Latest().Backends, "the host has no use for the backend")
 		assert.Regexp(t, "not in use.*: mlx5_0:1$", n.Overview().Backends[0].Detail)
-		assert.Empty(t, n.stored)
+		assert.Empty(t, n.storedPorts())
 		n.SetActive(0)
 		assert.Equal(t, "ok", n.after(1).verdict(0))
 		assert.Equal(t, []monitor.BackendState{{Backend: device.BackendRDMA, Present: true, Up: true}}, n.Latest().Backends)
-		assert.Empty(t, n.events)
+		assert.Empty(t, n.takeEvents())
 	})
 }
 
@@ -55,7 +55,7 @@ func TestPortThatStaysInInitIsFailedUntilItsCableIsPulled(t *testing.T) {
 		assert.Contains(t, n.after(2).port(0).Message, "subnet manager")
 		n.SetDown(0)
 		assert.Equal(t, "not reported", n.after(1).verdict(0))
-		assert.Equal(t, []string{rdmatest.ID(0) + " failed port_down", rdmatest.ID(0) + " ok"}, n.events)
+		assert.Equal(t, []string{rdmatest.ID(0) + " failed port_down", rdmatest.ID(0) + " ok"}, n.takeEvents())
 	})
 }
 
@@ -73,9 +73,9 @@ func TestPortsOfAnEarlierBootAreUnknownThenFailedUntilCleared(t *testing.T) {
 		n.SetDown(3)
 		assert.Equal(t, "failed port_down", n.after(3).verdict(3), "it has been active in this boot")
 		n.after(24)
-		n.events = nil
+		n.takeEvents()
 		n.after(6)
-		assert.Equal(t, []string{rdmatest.ID(0) + " failed port_down", rdmatest.ID(1) + " failed port_down"}, n.events)
+		assert.Equal(t, []string{rdmatest.ID(0) + " failed port_down", rdmatest.ID(1) + " failed port_down"}, n.takeEvents())
 		assert.Contains(t, n.port(1).Message, "no longer lists it")
 
 		n.clear("mlx5_0:1")
@@ -96,8 +96,8 @@ func TestPortsWithNewNamesOrAddressesAreNotMissed(t *testing.T) {
 		n.AddCard(2)
 		n.reboot()
 		assert.Equal(t, "not reported", n.after(40).verdict(1))
-		assert.NotContains(t, n.stored, rdmatest.ID(1))
-		assert.Empty(t, n.events)
+		assert.NotContains(t, n.storedPorts(), rdmatest.ID(1))
+		assert.Empty(t, n.takeEvents())
 	})
 }
 
@@ -116,7 +116,7 @@ func TestCardThatDisappearsIsFailedUnlessItHasAnotherUse(t *testing.T) {
 		assert.Len(t, n.after(20).Latest().Snapshots, 1)
 		n.AddCard(0)
 		n.after(1)
-		assert.Equal(t, []string{rdmatest.ID(0) + " failed port_down", rdmatest.ID(0) + " ok"}, n.events)
+		assert.Equal(t, []string{rdmatest.ID(0) + " failed port_down", rdmatest.ID(0) + " ok"}, n.takeEvents())
 	})
 }
 
@@ -129,13 +129,13 @@ func TestExpectedCount(t *testing.T) {
 		assert.Contains(t, n.after(3).find("rdma-missing-1").Message, "expected_count")
 		n.SetActive(2)
 		assert.Len(t, n.after(1).Latest().Snapshots, 3)
-		assert.Equal(t, []string{"rdma-missing-1 failed port_down", rdmatest.ID(1) + " failed port_down", "rdma-missing-1 ok"}, n.events)
+		assert.Equal(t, []string{"rdma-missing-1 failed port_down", rdmatest.ID(1) + " failed port_down", "rdma-missing-1 ok"}, n.takeEvents())
 	})
 	withCards(t, 0, func(t *testing.T, n *node) {
 		n.config.ExpectedCount = 1
 		n.start()
 		n.after(20)
-		assert.Equal(t, []string{"rdma-missing-1 failed port_down"}, n.events)
+		assert.Equal(t, []string{"rdma-missing-1 failed port_down"}, n.takeEvents())
 	})
 }
 
@@ -160,7 +160,7 @@ func TestThreeLinkDownsInAnHourAreFlapping(t *testing.T) {
 				linkDown(n, i+1)
 				n.after(minutesAfter * readsPerMinute)
 			}
-			assert.Empty(t, n.events, name)
+			assert.Empty(t, n.takeEvents(), name)
 			linkDown(n, 4)
 			assert.Equal(t, "degraded port_flapping", n.after(18*readsPerMinute).verdict(0), name)
 			assert.Equal(t, "ok", n.after(3*readsPerMinute).verdict(0), name)
@@ -239,7 +239,7 @@ func TestLinkErrorsAreDegradedUntilTenQuietMinutes(t *testing.T) {
 			n.start()
 			assert.Equal(t, "degraded link_errors", n.after(58).verdict(0), c.file)
 			assert.Equal(t, "ok", n.after(2).verdict(0), c.file)
-			assert.Len(t, n.events, 2, c.file)
+			assert.Len(t, n.takeEvents(), 2, c.file)
 		})
 	}
 }
