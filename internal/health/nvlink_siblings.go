@@ -15,17 +15,17 @@ type modelLinks struct {
 	bridged bool
 }
 
-// mostOthersHave returns the largest number of links that more than half of the other GPUs have.
-func (m *modelLinks) mostOthersHave(own float64) float64 {
-	others := len(m.up) - 1
+// mostOthersHave returns the largest value that more than half of the other devices reach. sorted includes the device's own value.
+func mostOthersHave(sorted []float64, own float64) float64 {
+	others := len(sorted) - 1
 	if others == 0 {
 		return 0
 	}
 	middle := (others - 1) / 2
-	if ownPosition, _ := slices.BinarySearch(m.up, own); ownPosition <= middle {
+	if ownPosition, _ := slices.BinarySearch(sorted, own); ownPosition <= middle {
 		middle++
 	}
-	return m.up[middle]
+	return sorted[middle]
 }
 
 func endsAtSwitch(readings device.Readings) bool {
@@ -66,7 +66,7 @@ func CompareLinks(gpus []Sibling, hasSwitch bool) {
 		anotherHasNone := len(model.up) > 1 && model.up[1] == 0
 		hasNoBridge := up == 0 && !hasSwitch && (model.bridged || anotherHasNone)
 		if !hasNoBridge {
-			tracker.siblingsHave = model.mostOthersHave(up)
+			tracker.siblingsHave = mostOthersHave(model.up, up)
 		}
 	}
 }

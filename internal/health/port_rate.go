@@ -31,7 +31,7 @@ func CompareRates(ports []Sibling) {
 		state := port.History.state.Port
 		state.SiblingsRate = 0
 		if all := rates[group{port.Snapshot.Model, port.Snapshot.LinkLayer}]; len(all) > minSiblingsForRate {
-			state.SiblingsRate = (&modelLinks{up: all}).mostOthersHave(rate)
+			state.SiblingsRate = mostOthersHave(all, rate)
 		}
 		port.History.setPortState(state)
 	}

@@ -102,6 +102,15 @@ func TestWhichPortsAreReported(t *testing.T) {
 	})
 }
 
+func TestPortsThatStandForVirtualFunctionsAreNotReported(t *testing.T) {
+	withCards(t, 1, func(t *testing.T, n *node) {
+		n.Set(0, "link_layer", "Ethernet", "../2/state", "4: ACTIVE", "../10/state", "4: ACTIVE")
+		n.start()
+		assert.Len(t, n.Latest().Snapshots, 1)
+		assert.Equal(t, "ok", n.verdict(0))
+	})
+}
+
 func TestNearestGPU(t *testing.T) {
 	withCards(t, 3, func(t *testing.T, n *node) {
 		n.AddPCIDevice(0, "0000:10:00.0", "0x1a03", "0x030000")

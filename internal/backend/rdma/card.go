@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 var pciAddress = regexp.MustCompile(`[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
@@ -38,6 +40,9 @@ func (b *Backend) findCard(name string, known *card, taken map[string]bool) (*ca
 	if len(ports) == 0 {
 		return nil, err
 	}
+	if isInSwitchdevMode(dir, len(ports)) {
+		ports = ports[:1]
+	}
 	path, _ := filepath.EvalSymlinks(dir + "/device") // Soft-RoCE has no device.
 	c.address = pciAddress.FindString(path)
 	identity := device.Identity{Kind: device.KindPort, Backend: device.BackendRDMA, PCIAddress: c.address, Index: -1}
@@ -53,6 +58,12 @@ func (b *Backend) findCard(name string, known *card, taken map[string]bool) (*ca
 		c.slots = append(c.slots, &backend.Slot{Name: p.dir, Placeholder: identity, Read: p.read})
 	}
 	return c, nil
+}
+
+// isInSwitchdevMode reports whether a card's ports after the first only stand for its virtual functions, and go down when a
+// workload ends. NVIDIA's Ethernet cards otherwise have at most two ports.
+func isInSwitchdevMode(dir string, ports int) bool {
+	return ports > 2 && strings.HasPrefix(host.ReadText(dir, "hca_type"), "MT") && host.ReadText(dir, "ports/1/link_layer") == "Ethernet"
 }
 
 func exists(elements ...string) bool {
