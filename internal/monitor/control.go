@@ -37,6 +37,7 @@ func (m *Monitor) clearFaults(selector inventory.Selector) (id string, err error
 	d := m.find(selected[0].ID)
 	delete(m.settings.Stored, d.snapshot.ID)
 	d.history.Clear()
+	m.pcie.endFaults(d.snapshot.PCIAddress)
 	d.updateVerdict(state.DeviceChange{})
 	return d.snapshot.ID, nil
 }
@@ -48,8 +49,10 @@ func (m *Monitor) RecordReset(name string, replayed bool) {
 	m.unclaimed = slices.DeleteFunc(m.unclaimed, func(u unclaimedError) bool { return u.DeviceID == name })
 	d := m.find(name)
 	if d == nil {
+		m.pcie.endFaults(name)
 		return
 	}
+	m.pcie.endFaults(d.snapshot.PCIAddress)
 	if replayed {
 		d.history.ReplayReset()
 	} else {
