@@ -111,6 +111,8 @@ type Frame struct {
 	Function string `json:"function"`
 	File     string `json:"file"`
 	Line     int    `json:"line"`
+	// Library is true for a file of Python itself or of an installed package.
+	Library bool `json:"library,omitempty"`
 }
 
 // String returns text such as "step (train.py:12)".

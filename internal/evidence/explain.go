@@ -3,12 +3,28 @@ package evidence
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
+
+const (
+	// Timeout is the longest time that collecting takes.
+	Timeout = 4 * time.Second
+	// stepTimeout is the longest wait for a step that others depend on.
+	stepTimeout = time.Second
+	// devicesTimeout lets a direct read start the driver.
+	devicesTimeout = 2 * time.Second
+
+	// A job that may be working is observed for longer than one that is known to be stalled.
+	stalledWindow, workingWindow = 40 * time.Millisecond, 300 * time.Millisecond
+)
+
+// collections limits how much evidence is collected for one user at a time.
+var collections = semaphores[uint32]{size: 4}
 
 // Explainer collects evidence on one host. It is safe for concurrent use.
 type Explainer struct {
@@ -18,6 +34,8 @@ type Explainer struct {
 	PySpy string
 	// Devices returns the latest snapshots. It must return when the context ends.
 	Devices func(context.Context) []device.Snapshot
+
+	recent recentEvents
 }
 
 // Request names a job.
@@ -29,28 +47,74 @@ type Request struct {
 	User *uint32
 	// History, if set, knows the ranks that have died.
 	History *RankHistory
-	// Output, if set, returns up to [OutputSize] bytes from the end of the job's output. It may block.
+	// Left lists the processes that have left a GPU since the job last worked. They stand in for the history if no rank has a number.
+	Left []host.Instance
+	// Output, if set, returns the end of the job's output. Otherwise that is read from the file behind its standard output.
 	Output func() ([]byte, error)
 	// Stalled is true if the job is known to make no progress, so that a shorter observation is enough.
 	Stalled bool
 }
 
-// OutputSize is how much of a job's output is searched for its last lines.
-const OutputSize = 8 << 10
+// Explain returns after [Timeout] at the latest, or when the context ends, with whatever it has by then.
+func (x *Explainer) Explain(ctx context.Context, request *Request) *client.Evidence {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	e := &client.Evidence{Subject: request.Subject, Host: x.Host, Time: time.Now()}
+	if request.User != nil {
+		waiting, cancel := context.WithTimeout(ctx, stepTimeout)
+		defer cancel()
+		release, err := collections.acquire(waiting, *request.User)
+		if err != nil {
+			e.Missing = []string{"everything, because too much evidence is being collected for this user: try again later"}
+			return cleaned(e, maxProcesses)
+		}
+		defer release()
+	}
 
-// RankHistory remembers the ranks of one job. Its zero value is ready for use.
-type RankHistory struct{}
+	job := readJob(ctx, x.Root, request.PIDs, request.User)
+	var reading sync.WaitGroup
+	var outputErr error
+	running := job.processes
+	reading.Go(func() { e.Output, outputErr = lastOutput(ctx, x.Root, running, request.Output) })
 
-// Observe takes the job's current processes. It never blocks, and costs little while they stay the same.
-func (h *RankHistory) Observe(root host.Root, pids []int32) {}
+	waiting, cancel := context.WithTimeout(ctx, devicesTimeout)
+	defer cancel()
+	snapshots := x.Devices(waiting)
+	e.DeviceEvents = x.DeviceEvents(snapshots)
+	job.addGPUs(snapshots)
+	job.findRanks()
+	job.addDeadRanks(request.History, request.Left)
+	x.observe(ctx, job, request.Stalled)
 
-// Explain returns within a few seconds, or when the context ends, with whatever it has by then.
-func (x *Explainer) Explain(_ context.Context, request *Request) *client.Evidence {
-	return &client.Evidence{Subject: request.Subject, Host: x.Host, Time: time.Now(), Suspects: []client.Suspect{}}
+	job.describe(e)
+	// A rank often waits for one of its own helpers. The stacks of all helpers would take too long.
+	if helpers := job.helpersOf(e.Suspects); len(helpers) > 0 && x.PySpy != "" {
+		_ = readStacks(ctx, x.PySpy, helpers) // A helper need not be Python.
+		job.describe(e)
+	}
+	reading.Wait()
+	e.Missing = job.missing
+	if outputErr != nil {
+		e.Missing = append(e.Missing, "the output: "+outputErr.Error())
+	}
+	return cleaned(e, maxProcesses)
 }
 
-// ForEvent returns a copy whose JSON has at most 16 KiB.
-func ForEvent(e *client.Evidence) *client.Evidence { return e }
-
-// Summary names the suspects in a sentence with no full stop, or says that there is none.
-func Summary(e *client.Evidence) string { return "There is no clear suspect" }
+// observe samples the processes and reads their stacks. For a job that may be working it reads the stacks twice, to see whether they change.
+func (x *Explainer) observe(ctx context.Context, job *job, stalled bool) {
+	window := workingWindow
+	if stalled {
+		window = stalledWindow
+	}
+	var sampling sync.WaitGroup
+	sampling.Go(func() { job.sample(ctx, window) })
+	workers := job.workers()
+	err := readStacks(ctx, x.PySpy, workers)
+	sampling.Wait()
+	if !stalled {
+		err = readStacks(ctx, x.PySpy, workers)
+	}
+	if err != nil {
+		job.missing = append(job.missing, "stacks: "+err.Error())
+	}
+}
