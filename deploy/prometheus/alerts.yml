@@ -134,6 +134,20 @@ groups:
           reason: The workload's circuit breaker has been open for four hours.
           action: If the maintenance is over, run devicehealth reset.
 
+  - name: devicehealth.jobs
+    rules:
+      # A host cannot see that a Slurm job's ranks wait for a checkpoint on another host.
+      - alert: JobStalled
+        expr: |
+          max without (instance, job, device_health_job_state) (device_health_job_state{device_health_job_state="stalled"}) == 1
+          unless on (slurm_job_id) device_health_job_state{device_health_job_state="working", slurm_job_id!=""} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Job {{ $labels.device_health_job_id }} of {{ $labels.user_name }} on {{ $labels.host_name }} has stalled"
+          reason: A GPU of the job is busy on little power, and nothing advances. Its ranks probably wait for one that hangs.
+          action: "Read the suspect in the job's stall event, or run devicehealth explain --job {{ $labels.device_health_job_id }} on the node."
+
   - name: devicehealth.silence
     rules:
       # Records when each host last reported, for 24 hours, in one series per host. A [24h] range query

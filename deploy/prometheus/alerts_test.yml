@@ -328,3 +328,29 @@ tests:
               summary: The kernel log of a cannot be read
               reason: The collector cannot open the kernel log, so errors that only the kernel reports are not detected.
               action: "Run devicehealth doctor on the node, or set kernel_log: {enabled: false}."
+
+  - name: a stalled job raises an alert unless it works on another host, and an idle job raises none
+    interval: 1m
+    input_series:
+      - {series: 'device_health_job_state{host_name="a", device_health_job_id="42", slurm_job_id="42", user_name="ada", device_health_job_state="stalled"}', values: 1 1 1 0}
+      - {series: 'device_health_job_state{host_name="b", device_health_job_id="42", slurm_job_id="42", user_name="ada", device_health_job_state="idle"}', values: 1x3}
+      - {series: 'device_health_job_state{host_name="a", device_health_job_id="43", slurm_job_id="43", user_name="ada", device_health_job_state="stalled"}', values: 1x3}
+      - {series: 'device_health_job_state{host_name="b", device_health_job_id="43", slurm_job_id="43", user_name="ada", device_health_job_state="working"}', values: 1x3}
+      - {series: 'device_health_job_state{host_name="a", device_health_job_id="process-7", user_name="ada", device_health_job_state="stalled"}', values: 1 1 1 0}
+      - {series: 'device_health_job_state{host_name="a", device_health_job_id="process-8", user_name="ada", device_health_job_state="working"}', values: 1x3}
+    alert_rule_test:
+      - {alertname: JobStalled, eval_time: 0m}
+      - alertname: JobStalled
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, host_name: a, device_health_job_id: "42", slurm_job_id: "42", user_name: ada}
+            exp_annotations:
+              summary: Job 42 of ada on a has stalled
+              reason: A GPU of the job is busy on little power, and nothing advances. Its ranks probably wait for one that hangs.
+              action: Read the suspect in the job's stall event, or run devicehealth explain --job 42 on the node.
+          - exp_labels: {severity: warning, host_name: a, device_health_job_id: "process-7", user_name: ada}
+            exp_annotations:
+              summary: Job process-7 of ada on a has stalled
+              reason: A GPU of the job is busy on little power, and nothing advances. Its ranks probably wait for one that hangs.
+              action: Read the suspect in the job's stall event, or run devicehealth explain --job process-7 on the node.
+      - {alertname: JobStalled, eval_time: 3m}

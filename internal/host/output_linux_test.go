@@ -1,6 +1,12 @@
 package host
 
 import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"testing"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"

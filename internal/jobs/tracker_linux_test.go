@@ -1,10 +1,24 @@
 package jobs
 
 import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/jobtest"
 )
 
@@ -105,16 +119,16 @@ func TestASpinningGPUIsNoStallWhileSomethingAdvancesOrIsUnknown(t *testing.T) {
 		each func(f *fixture, i int)
 		want client.JobState
 	}{
-		"output":             {func(f *fixture, i int) { f.Print(10, fmt.Sprint("step ", i)) }, client.JobWorking},
-		"checkpoint":         {func(f *fixture, i int) { f.Put(process{PID: 10, Cgroup: cgroup, Written: i << 26}) }, client.JobWorking},
+		"output":              {func(f *fixture, i int) { f.Print(10, fmt.Sprint("step ", i)) }, client.JobWorking},
+		"checkpoint":          {func(f *fixture, i int) { f.Put(process{PID: 10, Cgroup: cgroup, Written: i << 26}) }, client.JobWorking},
 		"checkpoint in child": {func(f *fixture, i int) { f.Put(process{PID: 12, Parent: 10, Cgroup: cgroup, Written: i << 26}) }, client.JobWorking},
-		"hidden checkpoint":  {func(f *fixture, i int) { withoutRights(f, process{PID: 10, Cgroup: cgroup, SystemTicks: 600 * i}) }, client.JobWorking},
-		"loading data":       {func(f *fixture, i int) { f.Put(process{PID: 10, Cgroup: cgroup, ResidentPages: i << 16}) }, client.JobWorking},
-		"NVLink traffic":     {func(f *fixture, i int) { f.GPUs[1].Readings = spinningWith(device.NVLinkReceive, i<<30) }, client.JobWorking},
-		"memory activity":    {func(f *fixture, _ int) { f.GPUs[1].Readings = spinningWith(device.DRAMActivity, 1) }, client.JobWorking},
-		"another GPU works":  {func(f *fixture, _ int) { f.GPUs[0].Readings = jobtest.Working }, client.JobWorking},
-		"CPU-bound phase":    {func(f *fixture, _ int) { f.GPUs[1].Readings = jobtest.Idle }, client.JobIdle},
-		"one GPU unreadable": {func(f *fixture, _ int) { f.GPUs[0] = device.Snapshot{Identity: f.GPUs[0].Identity} }, client.JobUnknown},
+		"hidden checkpoint":   {func(f *fixture, i int) { withoutRights(f, process{PID: 10, Cgroup: cgroup, SystemTicks: 600 * i}) }, client.JobWorking},
+		"loading data":        {func(f *fixture, i int) { f.Put(process{PID: 10, Cgroup: cgroup, ResidentPages: i << 16}) }, client.JobWorking},
+		"NVLink traffic":      {func(f *fixture, i int) { f.GPUs[1].Readings = spinningWith(device.NVLinkReceive, i<<30) }, client.JobWorking},
+		"memory activity":     {func(f *fixture, _ int) { f.GPUs[1].Readings = spinningWith(device.DRAMActivity, 1) }, client.JobWorking},
+		"another GPU works":   {func(f *fixture, _ int) { f.GPUs[0].Readings = jobtest.Working }, client.JobWorking},
+		"CPU-bound phase":     {func(f *fixture, _ int) { f.GPUs[1].Readings = jobtest.Idle }, client.JobIdle},
+		"one GPU unreadable":  {func(f *fixture, _ int) { f.GPUs[0] = device.Snapshot{Identity: f.GPUs[0].Identity} }, client.JobUnknown},
 		"no GPU readable": {func(f *fixture, _ int) {
 			f.GPUs[0] = device.Snapshot{Identity: f.GPUs[0].Identity}
 			f.GPUs[1] = device.Snapshot{Identity: f.GPUs[1].Identity}
@@ -123,7 +137,7 @@ func TestASpinningGPUIsNoStallWhileSomethingAdvancesOrIsUnknown(t *testing.T) {
 			f.Put(process{PID: 10, Cgroup: cgroup, State: "T"})
 			f.Put(process{PID: 11, Cgroup: cgroup, State: "T"})
 		}, client.JobUnknown},
-		"collector frozen": {func(*fixture, int) { time.Sleep(stallAfter) }, client.JobWorking},
+		"collector frozen":   {func(*fixture, int) { time.Sleep(stallAfter) }, client.JobWorking},
 		"but a stopped rank": {func(f *fixture, _ int) { f.Put(process{PID: 10, Cgroup: cgroup, State: "T"}) }, client.JobStalled},
 		"but a killed rank":  {func(f *fixture, _ int) { f.Exit(10) }, client.JobStalled},
 		"but a few writes":   {func(f *fixture, i int) { f.Put(process{PID: 10, Cgroup: cgroup, Written: i << 16}) }, client.JobStalled},

@@ -1,11 +1,23 @@
 package supervisor
 
 import (
+	"regexp"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/config/configoptional"
 	"go.uber.org/zap"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/jobs"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/jobtest"
 )
 
@@ -55,7 +67,9 @@ func (f *templateFixture) run(gpu int, load device.Readings, pid, job int, line 
 	f.host.Print(pid, line)
 }
 
-func (f *templateFixture) requeued() []string { return strings.Fields(host.ReadText(f.dir, "requeued")) }
+func (f *templateFixture) requeued() []string {
+	return strings.Fields(host.ReadText(f.dir, "requeued"))
+}
 
 func (f *templateFixture) targets() (states []string) {
 	for target := range f.Watchdog.Each() {

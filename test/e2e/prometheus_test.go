@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -86,7 +87,7 @@ func startFleet(t *testing.T, throughGateway bool) *fleet {
 		f.eventLogger = collectorOfA
 	}
 	f.collectorOfB = f.b.start(append(exportEnv(1), "EVENTS_EXPORTER=otlp_grpc/events"), shortExpiration, withKubelet, fleetTargets,
-		receiverWith("{health: {recovery: {delay: 10ms}}}"), "exporters::otlp_grpc/events::endpoint: "+serveOTLP(t, &eventRejecter{}))
+		receiverWith("{health: {recovery: {delay: 10ms}, baselines: {stall_after: 1s}}}"), "exporters::otlp_grpc/events::endpoint: "+serveOTLP(t, &eventRejecter{}))
 	f.a.tripBreaker("maintenance")
 	_, err := f.a.api.Heartbeat(t.Context(), "job", client.Heartbeat{Error: new(watchdog.FaultOutOfMemory)})
 	require.NoError(t, err)
@@ -96,7 +97,7 @@ func startFleet(t *testing.T, throughGateway bool) *fleet {
 
 // createNodes gives each host two healthy GPUs. The first GPU runs one process from a pod and one from a Slurm job.
 // Host a has three more GPUs: with a power brake, with a pending memory repair, and in MIG mode. It also has an RDMA port.
-// Host b has one more GPU, which needs a reset, and a damaged state file.
+// Host b has one more GPU, which needs a reset, a stalled job, and a damaged state file.
 func (f *fleet) createNodes(t *testing.T) {
 	f.a = newFleetNode(t, "node-a", slices.Concat(nvmltest.H100s(5), nvmltest.MIG(4, 2),
 		[]string{"2 GetCurrentClocksEventReasons 128", "3 Field/144 1", "3 Field/29 2"})...)
@@ -107,8 +108,11 @@ func (f *fleet) createNodes(t *testing.T) {
 	telemetrytest.Tree(t, f.b.dir, map[string]string{"state/receiver_device_health_": "damaged"})
 	podPID := f.a.startWorker()
 	jobPID := f.b.startWorker()
+	hungPID := run(t, exec.Command("sleep", "600")).Process.Pid
+	require.NoError(t, f.b.driver.Add(
+		fmt.Sprintf("1 GetComputeRunningProcesses %d:1000", hungPID), "1 Field/185 100000", "1 Field/1005 0", "1 Field/1010 0"))
 	for _, n := range []*fleetNode{f.a, f.b} {
-		n.fakeProc(map[int]string{podPID: "/kubepods/pod" + podUID + "/" + containerID, jobPID: "/system.slice/slurmstepd.scope/job_42/step_0"})
+		n.fakeProc(map[int]string{hungPID: "/", podPID: "/kubepods/pod" + podUID + "/" + containerID, jobPID: "/system.slice/slurmstepd.scope/job_42/step_0"})
 		require.NoError(t, n.driver.Add(
 			fmt.Sprintf("0 GetComputeRunningProcesses %d:1000 %d:2000", podPID, jobPID), fmt.Sprintf("0 GetProcessUtilization %d:30 %d:50", podPID, jobPID)))
 		telemetrytest.NewKubelet(t, n.path("kubelet.sock")).Allocate(map[string][]string{"ml/trainer-0/main": {gpu0}, "ml/trainer-1/main": {gpu0}})

@@ -4,6 +4,7 @@ package integration
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"testing"
 
@@ -23,18 +24,23 @@ func BenchmarkCollection(b *testing.B) {
 	for _, c := range []struct {
 		name                       string
 		gpus, instances, processes int
+		jobs                       bool
 	}{
-		{"CPU", 0, 0, 0},
-		{"8GPUs", 8, 0, 0},
-		{"80GPUs", 80, 0, 0},
-		{"7MIGInstances", 1, 7, 0},
-		{"56MIGInstances", 8, 7, 0},
-		{"200Processes", 8, 0, 200},
-		{"2000Processes", 80, 0, 2000},
+		{"CPU", 0, 0, 0, true},
+		{"8GPUs", 8, 0, 0, true},
+		{"80GPUs", 80, 0, 0, true},
+		{"7MIGInstances", 1, 7, 0, true},
+		{"56MIGInstances", 8, 7, 0, true},
+		{"8Jobs", 8, 0, 8, true},
+		{"8JobsUnwatched", 8, 0, 8, false},
+		{"80Jobs", 80, 0, 80, true},
+		{"80JobsUnwatched", 80, 0, 80, false},
+		{"200Processes", 8, 0, 200, true},
+		{"2000Processes", 80, 0, 2000, true},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			scenario := nvmltest.H100s(c.gpus)
-			settings := []string{cudaOnly, "collection_interval: 110ms"}
+			settings := []string{cudaOnly, "collection_interval: 110ms", fmt.Sprint("watchdog::jobs::enabled: ", c.jobs)}
 			if c.gpus == 0 {
 				settings[0] = "backends: {cpu: }"
 			}

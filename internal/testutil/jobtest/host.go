@@ -1,6 +1,23 @@
 // Package jobtest simulates a host with processes on its GPUs, for tests on simulated time.
 package jobtest
 
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/telemetrytest"
+)
+
 // The readings of a GPU at each load.
 var (
 	Working  = readings(1, 600, 0.6)
@@ -10,8 +27,10 @@ var (
 
 func readings(utilization, watts, tensor float64) device.Readings {
 	return slices.Clip(device.Readings{
-		{Sensor: device.ComputeUtilization, Value: utilization}, {Sensor: device.TensorActivity, Value: tensor},
-		{Sensor: device.PowerDraw, Value: watts}, {Sensor: device.PowerLimit, Value: 700},
+		{Sensor: device.ComputeUtilization, Value: utilization},
+		{Sensor: device.TensorActivity, Value: tensor},
+		{Sensor: device.PowerDraw, Value: watts},
+		{Sensor: device.PowerLimit, Value: 700},
 	})
 }
 
