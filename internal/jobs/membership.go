@@ -12,7 +12,11 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
-const slurmStep = "slurmstepd"
+const (
+	slurmStep = "slurmstepd"
+	// maxDepth limits the ancestors that are read for one process.
+	maxDepth = 32
+)
 
 var (
 	// A process tree ends below these programs, because their children have nothing to do with each other.
@@ -66,7 +70,7 @@ func membershipOf(root host.Root, process *device.Process) membership {
 func topOf(root host.Root, member host.Member, hasOwner bool) host.Instance {
 	// Whatever started the collector also starts unrelated programs.
 	own := append(root.Ancestors(root.Self()), root.Self())
-	for member.Parent > 1 && !slices.Contains(own, member.Parent) {
+	for depth := 0; depth < maxDepth && member.Parent > 1 && !slices.Contains(own, member.Parent); depth++ {
 		parent, err := root.Member(member.Parent)
 		if err != nil || parent.Start > member.Start || parent.UID != member.UID || parent.Cgroups != member.Cgroups || parent.Name == slurmStep {
 			break

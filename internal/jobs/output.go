@@ -43,6 +43,9 @@ type outputFile struct {
 func (o *outputs) read(ctx context.Context, root host.Root, job *Job, processes []host.Instance) (growth int64, err error) {
 	read := outputRead{outputs: o, job: job, budget: maxNewOutput}
 	for _, process := range processes {
+		if ctx.Err() != nil {
+			return read.growth, errors.New("a job's output cannot be read in time")
+		}
 		file, openErr := root.OpenOutput(process, *job.UID)
 		if openErr == nil {
 			err = cmp.Or(err, read.add(ctx, file))

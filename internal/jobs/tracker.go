@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -110,19 +111,13 @@ func (j *tracked) state() client.JobState {
 }
 
 func (t *Tracker) update(snapshots []device.Snapshot) {
-	newest, hasTenants := t.readAt, false
-	for i := range snapshots {
-		if s := &snapshots[i]; s.Kind == device.KindGPU && s.Time.After(newest) {
-			newest = s.Time
-		}
-		hasTenants = hasTenants || len(snapshots[i].Processes)+len(snapshots[i].Allocations)+len(snapshots[i].SlurmJobs) > 0
-	}
-	elapsed := newest.Sub(t.readAt)
-	t.readAt = newest
-	if len(t.tracked) == 0 && !hasTenants || len(t.tracked) > 0 && elapsed == 0 {
+	readAt := lastGPURead(snapshots)
+	elapsed := readAt.Sub(t.readAt)
+	t.readAt = readAt
+	if elapsed == 0 || (len(t.tracked) == 0 && !hasTenants(snapshots)) {
 		return
 	}
-	if elapsed > t.MaxGap {
+	if elapsed < 0 || elapsed > t.MaxGap {
 		elapsed = 0
 	}
 	t.updateGPUs(snapshots)
@@ -141,6 +136,25 @@ func (t *Tracker) update(snapshots []device.Snapshot) {
 	}
 	t.tracked = append(t.tracked, missing...)
 	t.updateProblems()
+}
+
+// lastGPURead returns the current time if there is no GPU, so that the jobs of GPUs that are gone can end.
+func lastGPURead(snapshots []device.Snapshot) (newest time.Time) {
+	for i := range snapshots {
+		if s := &snapshots[i]; s.Kind == device.KindGPU && s.Time.After(newest) {
+			newest = s.Time
+		}
+	}
+	return cmp.Or(newest, time.Now())
+}
+
+func hasTenants(snapshots []device.Snapshot) bool {
+	for i := range snapshots {
+		if s := &snapshots[i]; len(s.Processes)+len(s.Allocations)+len(s.SlurmJobs) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Tracker) updateGPUs(snapshots []device.Snapshot) {
