@@ -78,6 +78,10 @@ func withFakeHost(t *testing.T, test func(t *testing.T, f *fixture)) {
 
 // start creates a registry from the previous registry's state, as a reload does.
 func (f *fixture) start() {
+	f.startWith(&Config{Targets: append([]TargetConfig{f.target}, f.others...)})
+}
+
+func (f *fixture) startWith(config *Config) {
 	f.stop()
 	store := state.Open(context.Background(), nil, f.receiver, "", zap.NewNop())
 	dog := watchdog.New(watchdog.WithJournal(func(entry watchdog.Entry) {
@@ -91,7 +95,7 @@ func (f *fixture) start() {
 			}
 		}
 	}))
-	f.Registry = NewRegistry(&Config{Targets: append([]TargetConfig{f.target}, f.others...)}, Settings{
+	f.Registry = NewRegistry(config, Settings{
 		Root: f.root, Watchdog: dog, Store: store, Devices: f.devices, Logger: zap.NewNop(), ReadsKernelLog: func() bool { return false },
 		Problems: problem.NewList(zap.NewNop()),
 	})
