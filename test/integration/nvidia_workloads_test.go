@@ -30,6 +30,9 @@ func startKubelet(tb testing.TB, root string) *telemetrytest.Kubelet {
 	return telemetrytest.NewKubelet(tb, filepath.Join(root, "var/lib/kubelet/pod-resources/kubelet.sock"))
 }
 
+// withoutJobs leaves only the resources of the host and of processes.
+const withoutJobs = "watchdog::jobs::enabled: false"
+
 func memoryOn(id string) string      { return "device_health.process.gpu.memory.usage{" + id + "}" }
 func utilizationOn(id string) string { return "device_health.process.gpu.utilization{" + id + "}" }
 
@@ -39,7 +42,7 @@ func TestEachProcessHasOneResourceWithItsOwner(t *testing.T) {
 	driver := nvmltest.New(t, append(nvmltest.H100s(2),
 		"0 GetComputeRunningProcesses 100:3000 200:1000", "0 GetGraphicsRunningProcesses 100:3000", "0 GetProcessUtilization 100:70 100:50",
 		"1 GetComputeRunningProcesses 100:500", "1 GetProcessUtilization !3"))
-	r := start(t, cudaOnly, "root_path: "+root)
+	r := start(t, cudaOnly, "root_path: "+root, withoutJobs)
 
 	pod, job := r.Next("process-100", 1), r.Next("process-200", 1)
 	assert.Equal(t, map[string]float64{memoryOn(gpu0): 3000, utilizationOn(gpu0): 0.6, memoryOn(nvmltest.UUID(1)): 500}, pod.Values)
@@ -77,7 +80,7 @@ func TestProcessThatTwoBackendsReportIsOneResource(t *testing.T) {
 	if comm, _ := os.ReadFile("/proc/2/comm"); string(comm) != "kthreadd\n" {
 		t.Skip("needs the host's pid namespace")
 	}
-	r := start(t, "backends: {cuda: , cpu: }", "collection_interval: 300ms")
+	r := start(t, "backends: {cuda: , cpu: }", "collection_interval: 300ms", withoutJobs)
 	r.Await(fmt.Sprint("process-", os.Getpid()), func(d telemetrytest.Device) bool {
 		return d.Values[memoryOn(gpu0)] == 4096 && d.Values["process.memory.usage"] > 0
 	})
@@ -88,7 +91,7 @@ func TestProcessThatTwoBackendsReportIsOneResource(t *testing.T) {
 func TestInvalidPIDsAreOmittedAndCounted(t *testing.T) {
 	root := telemetrytest.HostRunning(t, map[int]string{100: podCgroup})
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetComputeRunningProcesses 4294967295:10 4294967295:20 0:30 999:40 100:18446744073709551615", "0 GetProcessUtilization 100:4294967295"))
-	r := start(t, cudaOnly, "root_path: "+root)
+	r := start(t, cudaOnly, "root_path: "+root, withoutJobs)
 	d := r.Next(gpu0, 1)
 	assertValues(t, d, map[string]float64{"device_health.processes.omitted{unidentified}": 4})
 	assert.GreaterOrEqual(t, d.Values["device_health.rejected_readings"], 2.0)
@@ -100,7 +103,7 @@ func TestPIDsFromAnotherNamespaceAreNotMatchedToLocalProcesses(t *testing.T) {
 	require.NoError(t, os.Mkdir(root+"/proc/200/fd", 0o700))
 	require.NoError(t, os.Symlink("/dev/nvidiactl", root+"/proc/200/fd/5"))
 	nvmltest.New(t, append(nvmltest.H100s(1), "0 GetComputeRunningProcesses 100:10 200:20"))
-	r := start(t, cudaOnly, "root_path: "+root)
+	r := start(t, cudaOnly, "root_path: "+root, withoutJobs)
 	assertValues(t, r.Next(gpu0, 1), map[string]float64{"device_health.processes.omitted{unidentified}": 1})
 	assert.Equal(t, []string{gpu0, "process-200"}, r.IDs())
 }
@@ -119,7 +122,7 @@ func TestProcessUsageAddsUpToNoMoreThanTheDeviceTotal(t *testing.T) {
 func TestProcessesOverTheLimitAreOmittedAndCounted(t *testing.T) {
 	root := telemetrytest.HostRunning(t, map[int]string{100: slurmCgroup, 200: slurmCgroup, 300: slurmCgroup, 400: slurmCgroup})
 	driver := nvmltest.New(t, append(nvmltest.H100s(2), "0 GetComputeRunningProcesses 100:1 200:9 300:2", "1 GetComputeRunningProcesses 400:8"))
-	r := start(t, cudaOnly, "root_path: "+root, "workloads: {max_processes: 2}")
+	r := start(t, cudaOnly, "root_path: "+root, "workloads: {max_processes: 2}", withoutJobs)
 	assertValues(t, r.Next(gpu0, 2), map[string]float64{"device_health.processes.omitted{limit}": 2})
 	assert.Equal(t, []string{gpu0, nvmltest.UUID(1), "process-200", "process-400"}, r.IDs())
 	r.stop()
