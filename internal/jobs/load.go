@@ -1,6 +1,8 @@
 package jobs
 
 import (
+	"time"
+
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 )
@@ -22,6 +24,8 @@ const (
 	spinningShare = 0.9
 	// A GPU that waits uses neither its tensor cores nor its memory.
 	workingTensorActivity, workingMemoryActivity = 0.01, 0.05
+	// At a short collection interval, the totals of traffic do not change with every read.
+	minTrafficPeriod = 250 * time.Millisecond
 )
 
 // workingTraffic is in bytes a second. The PCIe rates are high because a GPU that waits polls the host's memory.
@@ -114,7 +118,7 @@ func hasTraffic(gpu, previous *device.Snapshot) bool {
 	if previous == nil {
 		return false
 	}
-	seconds := gpu.Time.Sub(previous.Time).Seconds()
+	seconds := max(gpu.Time.Sub(previous.Time), minTrafficPeriod).Seconds()
 	for _, traffic := range workingTraffic {
 		before, hadTotal := previous.Readings.Value(traffic.sensor)
 		after, _ := gpu.Readings.Value(traffic.sensor)

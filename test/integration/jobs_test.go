@@ -18,7 +18,7 @@ import (
 func TestAHungJobIsReportedWithAndWithoutAMetricsPipeline(t *testing.T) {
 	host := jobtest.New(t, 0)
 	host.Put(jobtest.Process{PID: 10, Cgroup: jobtest.Slurm(42)})
-	spin := []string{"0 Field/185 100000", "0 Field/1005 0", "0 Field/1010 0"}
+	spin := []string{"0 GetUtilizationRates 100 0", "0 Field/185 100000", "0 Field/1005 0", "0 Field/1010 0"}
 	driver := nvmltest.New(t, slices.Concat(nvmltest.H100s(1), spin, []string{"0 GetComputeRunningProcesses 10:1000"}))
 	settings := []string{cudaOnly, "root_path: " + string(host.Root), "health::baselines::stall_after: 100ms"}
 	r := start(t, settings...)
