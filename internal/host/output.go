@@ -11,8 +11,8 @@ type Usage struct {
 	Resident, Written uint64
 	// WrittenHidden is true if this user may not read Written.
 	WrittenHidden bool
-	// SystemSeconds is the total CPU time in the kernel.
-	SystemSeconds float64
+	// CPUSeconds is the total CPU time, and SystemSeconds the part of it in the kernel.
+	CPUSeconds, SystemSeconds float64
 	// Uninterruptible is true in state D, which is usually a wait for a disk.
 	Uninterruptible bool
 }

@@ -104,6 +104,6 @@ func (r Root) Usage(pid int32) (Usage, error) {
 	const ticksPerSecond = 100
 	return Usage{
 		Resident: uint64(stat.ResidentMemory()), Written: io.WChar, WrittenHidden: err != nil,
-		SystemSeconds: float64(stat.STime) / ticksPerSecond, Uninterruptible: stat.State == "D",
+		CPUSeconds: stat.CPUTime(), SystemSeconds: float64(stat.STime) / ticksPerSecond, Uninterruptible: stat.State == "D",
 	}, nil
 }

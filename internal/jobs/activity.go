@@ -16,7 +16,9 @@ const (
 	// Logs and metrics, which a hung job still writes, stay below that.
 	workingWrites, workingMemoryChange = 16 << 10, 1 << 20
 	// workingSystemCPU is the part of a processor that shows writes, where they cannot be read.
-	workingSystemCPU = 0.02
+	workingSystemCPU = 0.01
+	// A process that waits for its GPU keeps a processor busy, partly in the kernel.
+	busyWaitCPU = 0.8
 	// readsPerUser limits the threads that one user's hung file system can block.
 	readsPerUser = 8
 )
@@ -65,9 +67,8 @@ func (a *Activity) Read(ctx context.Context, job *Job) (Sample, error) {
 	return Sample{Oldest: processes[0], Lines: a.outputs.lines, Busy: a.readUsage(job, processes, growth)}, err
 }
 
-// readUsage reports whether any process has been at work. growth is that of the job's output, which is judged by its lines.
+// readUsage reports whether any process has been at work.
 func (a *Activity) readUsage(job *Job, processes []host.Instance, growth int64) (busy bool) {
-	seconds := max(time.Since(a.readAt).Seconds(), 1)
 	usage := make(map[host.Instance]host.Usage, len(processes))
 	for _, process := range processes {
 		after, err := a.tracker.Root.Usage(process.PID)
@@ -75,22 +76,37 @@ func (a *Activity) readUsage(job *Job, processes []host.Instance, growth int64) 
 			continue
 		}
 		usage[process] = after
-		before, known := a.usage[process]
-		switch {
-		case !known:
-		case math.Abs(float64(after.Resident)-float64(before.Resident)) > workingMemoryChange*seconds:
-			busy = true
-		case !after.WrittenHidden && !before.WrittenHidden:
-			// A program such as tee writes each line twice.
-			busy = busy || float64(after.Written-before.Written) > workingWrites*seconds+2*float64(growth)
-		case !slices.Contains(job.spinning, int(process.PID)):
-			// A process that waits for its GPU also spends time in the kernel.
-			busy = busy || after.Uninterruptible || after.SystemSeconds-before.SystemSeconds > workingSystemCPU*seconds
+		if before, known := a.usage[process]; known {
+			change := usageChange{before, after, time.Since(a.readAt).Seconds()}
+			busy = busy || change.loadsData() || change.writes(growth, slices.Contains(job.spinning, int(process.PID)))
 		}
 	}
 	a.usage = usage
 	a.readAt = time.Now()
 	return busy
+}
+
+// usageChange is one process at two reads.
+type usageChange struct {
+	before, after host.Usage
+	seconds       float64
+}
+
+// exceeds uses one second at least, because a single small step is a high rate over a short time.
+func (c *usageChange) exceeds(amount, rate float64) bool { return amount > rate*max(c.seconds, 1) }
+
+func (c *usageChange) loadsData() bool {
+	return c.exceeds(math.Abs(float64(c.after.Resident)-float64(c.before.Resident)), workingMemoryChange)
+}
+
+// writes leaves out the growth of the job's output, which is judged by its lines.
+func (c *usageChange) writes(outputGrowth int64, onSpinningGPU bool) bool {
+	if !c.before.WrittenHidden && !c.after.WrittenHidden {
+		// A program such as tee writes each line twice.
+		return c.exceeds(float64(c.after.Written-c.before.Written)-2*float64(outputGrowth), workingWrites)
+	}
+	waitsForGPU := onSpinningGPU && c.after.CPUSeconds-c.before.CPUSeconds > busyWaitCPU*c.seconds
+	return c.after.Uninterruptible || (!waitsForGPU && c.exceeds(c.after.SystemSeconds-c.before.SystemSeconds, workingSystemCPU))
 }
 
 // readSlots returns the semaphore of a user's reads.

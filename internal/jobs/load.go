@@ -35,8 +35,8 @@ var workingTraffic = [...]struct {
 }{
 	{device.NVLinkTransmit, 1 << 20},
 	{device.NVLinkReceive, 1 << 20},
-	{device.PCIeTransmit, 512 << 20},
-	{device.PCIeReceive, 512 << 20},
+	{device.PCIeTransmit, 1 << 30},
+	{device.PCIeReceive, 1 << 30},
 }
 
 // load takes the GPU's previous snapshot, which may be nil.

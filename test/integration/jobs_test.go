@@ -29,14 +29,14 @@ func TestAHungJobIsReportedWithAndWithoutAMetricsPipeline(t *testing.T) {
 	me, err := user.Current()
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"host.name": "node-1", "device_health.job.id": "42", "slurm.job.id": "42", "user.name": me.Username}, stalled.Resource)
-	stall := logsOnly.AwaitEvents("device_health.job.stall", 1)[0]
+	stall := logsOnly.AwaitEvents("job.stall", 1)[0]
 	assert.Equal(t, "WARN", stall.Severity)
 	assert.Equal(t, "42", stall.Attributes["slurm.job.id"])
 	assert.Contains(t, stall.Attributes["device_health.evidence"], `"host":"node-1"`)
 
 	driver.Add("0 GetUtilizationRates 0 0")
 	r.Await("job/42", func(d telemetrytest.Device) bool { return d.Values["device_health.job.idle.time"] > 0 })
-	recovery := logsOnly.AwaitEvents("device_health.job.recovery", 1)[0]
+	recovery := logsOnly.AwaitEvents("job.recovery", 1)[0]
 	assert.Equal(t, "INFO", recovery.Severity)
 	assert.Equal(t, stall.Attributes["device_health.incident.id"], recovery.Attributes["device_health.incident.id"])
 }
