@@ -52,6 +52,13 @@ func newEventOutput(config *Config, settings receiver.Settings, hostName string,
 
 // RecordDevice implements [node.Recorder].
 func (o *eventOutput) RecordDevice(change state.DeviceChange) {
+	for _, e := range change.Events {
+		if e.Error != nil {
+			o.targets.Explainer.RecordError(e.Error)
+		} else if e.State != nil {
+			o.targets.Explainer.RecordChange(e.State)
+		}
+	}
 	change.Events = o.toQueue(change.Events...)
 	o.store.RecordDevice(change)
 }
@@ -60,7 +67,7 @@ func (o *eventOutput) RecordDevice(change state.DeviceChange) {
 func (o *eventOutput) RecordTarget(entry watchdog.Entry) {
 	events := make([]*event.Event, len(entry.Events))
 	for i := range events {
-		events[i] = &event.Event{Watchdog: &entry.Events[i]}
+		events[i] = &event.Event{Watchdog: &entry.Events[i], Evidence: o.targets.TakeEvidence(&entry.Events[i])}
 	}
 	o.store.Record(state.Key{Scope: entry.Scope, ID: entry.ID}, func(t *state.Target) { t.Memory = entry.Memory }, o.toQueue(events...)...)
 }

@@ -99,6 +99,7 @@ func (r *instance) start(ctx context.Context, collector component.Host) error {
 		Health: config.Health.Rules(), KernelLog: config.KernelLog.Get(), Logger: r.settings.Logger, Problems: r.problems,
 		Supervision: &node.Supervision{Targets: &config.Watchdog, Recovery: config.Health.Recovery.Get(), Store: r.store, Recorder: events},
 	})
+	events.targets = r.node.Targets
 	r.onStop(func(context.Context) error {
 		r.node.Stop()
 		return nil

@@ -45,6 +45,8 @@ type Registration struct {
 	// Self uses the calling process in place of PID. This also works in a container, where the collector sees a
 	// different pid. If the process is not visible to the collector, no process is tracked.
 	Self bool `json:"self,omitempty"`
+	// SlurmJobID labels the target's events and metrics, if the collector finds no Slurm job for its process.
+	SlurmJobID string `json:"slurm_job_id,omitempty"`
 }
 
 // Heartbeat reports that a target is alive. A nil field leaves the previous value unchanged.
@@ -57,6 +59,8 @@ type Heartbeat struct {
 	QuietFor *Duration `json:"quiet_for,omitempty"`
 	// Error reports a fault that the target itself detected.
 	Error *watchdog.FaultKind `json:"error,omitempty"`
+	// Evidence may go with an Error that is a stall. Without it, the collector collects the evidence before it answers.
+	Evidence *Evidence `json:"evidence,omitempty"`
 	// Restarted reports that the target has just restarted itself. It counts as a restart of the current incident.
 	Restarted bool `json:"restarted,omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/jobs"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 )
@@ -31,6 +32,7 @@ type request struct {
 
 var statusByError = map[error]int{
 	supervisor.ErrNotFound:  http.StatusNotFound,
+	jobs.ErrNotFound:        http.StatusNotFound,
 	monitor.ErrNoDevice:     http.StatusNotFound,
 	supervisor.ErrForbidden: http.StatusForbidden,
 	supervisor.ErrConflict:  http.StatusConflict,

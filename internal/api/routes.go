@@ -56,6 +56,7 @@ func (s *Service) handler() http.Handler {
 	mux.Handle("POST /v1/devices/{id}/clear", route(controllers, s.clear))
 	mux.Handle("POST /v1/pause", route(controllers, s.pause))
 	mux.Handle("POST /v1/resume", route(controllers, s.resume))
+	s.addEvidenceRoutes(mux)
 	return mux
 }
 

@@ -26,7 +26,8 @@ func (t *Tool) runCommand() *cobra.Command {
 		Short: "Run a command, and report, stop or restart it when it stalls",
 		Long: `Run a command, and report, stop or restart it when it stalls. It needs no root, configuration or collector.
 
-Any output of the command counts as progress. With --progress-file, changes to that file count instead.
+Any output of the command counts as progress, or with --progress-match only matching lines. With --progress-file,
+changes to that file count instead. At a stall, it prints what each rank is doing, and which one is the suspect.
 Input, output, signals and the exit status pass through. The stall timeout is paused while the command is
 suspended as a whole (for example by Ctrl-Z) or its output is not being read. If a collector is running,
 the command is reported to it as a target.
@@ -36,7 +37,7 @@ The exit status is the command's own, 128 plus the number of the signal that end
   125  this command line is invalid, or the command exited with 0 but its output could not be written
   126  the command cannot be run
   127  the command was not found`,
-		Example: `  devicehealth run --stall-timeout 10m -- python train.py
+		Example: `  devicehealth run --stall-timeout 10m --progress-match 'step \d+' -- python train.py
   devicehealth run --stall-timeout 2m --startup-grace 20m --on-stall restart --progress-file 'ckpt/*' -- ./train.sh`,
 		DisableFlagsInUseLine: true,
 	}
@@ -46,7 +47,7 @@ The exit status is the command's own, 128 plus the number of the signal that end
 	flags.DurationVar(&config.StallTimeout, "stall-timeout", 0, "how long the command may make no progress (required)")
 	flags.DurationVar(&config.StartupGrace, "startup-grace", 0, "time after each start during which no stall is reported, for a command that starts slowly")
 	flags.StringVar(&config.ProgressFile, "progress-file", "", "`path` or glob of files whose changes count as progress, instead of the output")
-	flags.Func("progress-match", "regular `expression`: only new matching lines in the progress file count as progress", func(text string) (err error) {
+	flags.Func("progress-match", "regular `expression`: only matching lines of the output, or of the progress file, count as progress", func(text string) (err error) {
 		config.ProgressMatch, err = regexp.Compile(text)
 		return err
 	})
@@ -58,6 +59,8 @@ The exit status is the command's own, 128 plus the number of the signal that end
 		config.OnStall = action
 		return nil
 	})
+	flags.StringVar(&config.OnStallCommand, "on-stall-command", "", "shell `command` to run at each stall, before any stop; its standard input is the evidence, as JSON")
+	flags.DurationVar(&config.OnStallTimeout, "on-stall-timeout", 30*time.Second, "time limit for --on-stall-command")
 	flags.IntVar(&config.MaxRestarts, "max-restarts", 3, "total number of restarts; the next stall stops the command")
 	flags.DurationVar(&config.StopTimeout, "stop-timeout", 30*time.Second, "time between SIGTERM and SIGKILL")
 	flags.StringVar(&config.ID, "id", "", "target `name` in messages and at the collector (default: the program's name and a pid)")
@@ -84,14 +87,12 @@ func validateRun(c *run.Config) error {
 	if c.StallTimeout == 0 {
 		return errors.New("--stall-timeout is required: give a duration longer than the command's longest normal pause")
 	}
-	if c.ProgressMatch != nil && c.ProgressFile == "" {
-		return errors.New("--progress-match needs --progress-file")
-	}
 	return errors.Join(
 		progress.CheckGlob("--progress-file", c.ProgressFile),
 		validate.Duration("--stall-timeout", c.StallTimeout),
 		validate.OptionalDuration("--startup-grace", c.StartupGrace),
 		validate.OptionalDuration("--stop-timeout", c.StopTimeout),
+		validate.Duration("--on-stall-timeout", c.OnStallTimeout),
 		validate.Range("--max-restarts", c.MaxRestarts, 1, 1000),
 		supervisor.CheckID(c.ID),
 	)

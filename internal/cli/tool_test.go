@@ -44,7 +44,7 @@ func TestErrorsExplainTheirCause(t *testing.T) {
 		125: {
 			"run -- true": "--stall-timeout is required", "run --stall-timeout 1m": "give a command", "run --stall-timeout 1m ''": "give a command", "run --stall-timeout -1s true": "--stall-timeout is -1s",
 			"run --stall-timeout 1m --on-stall kill true": "report, stop or restart", "run --stall-timeout 1m --max-restarts 0 true": "--max-restarts is 0",
-			"run --stall-timeout 1m --progress-match a true": "needs --progress-file", "run --stall-timeout 1m --progress-file [ true": "not a valid glob",
+			"run --stall-timeout 1m --on-stall-timeout 0s true": "--on-stall-timeout", "run --stall-timeout 1m --progress-file [ true": "not a valid glob",
 			"run --stall-timeout 1m --progress-file a --progress-match ( true": "missing closing", "run --stall-timeout 1m --id \x07 true": "printable",
 		},
 		1: {

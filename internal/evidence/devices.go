@@ -47,8 +47,8 @@ func verdictEvent(id string, fault device.Fault, message string) client.DeviceEv
 	return client.DeviceEvent{Time: fault.Since, Device: id, Message: fault.State.String() + ": " + message}
 }
 
-// DeviceEvents returns the recent events, and the faults and last errors that the snapshots show, oldest first.
-func (x *Explainer) DeviceEvents(snapshots []device.Snapshot) []client.DeviceEvent {
+// deviceEvents returns the recent events, and the faults and last errors that the snapshots show, oldest first.
+func (x *Explainer) deviceEvents(snapshots []device.Snapshot) []client.DeviceEvent {
 	x.recent.mu.Lock()
 	events := slices.Clone(x.recent.events)
 	x.recent.mu.Unlock()

@@ -2,7 +2,10 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
+	"os"
+	"os/exec"
 	"sync"
 	"time"
 
@@ -38,6 +41,26 @@ type Explainer struct {
 	recent recentEvents
 }
 
+// NewLocal returns an explainer for a command, which uses py-spy if that is on the PATH.
+func NewLocal(devices func(context.Context) []device.Snapshot) *Explainer {
+	x := &Explainer{Root: "/", Devices: devices}
+	x.Host, _ = os.Hostname()
+	// Slurm's name for the host is the one that scontrol takes.
+	x.Host = cmp.Or(os.Getenv("SLURMD_NODENAME"), x.Host)
+	if path, err := exec.LookPath("py-spy"); err == nil {
+		x.PySpy = path
+	}
+	return x
+}
+
+// Adopt returns a copy of the evidence that a workload has sent, with what only this explainer knows.
+func (x *Explainer) Adopt(sent *client.Evidence, snapshots []device.Snapshot) *client.Evidence {
+	adopted := *sent
+	adopted.Host = x.Host
+	adopted.DeviceEvents = x.deviceEvents(snapshots)
+	return &adopted
+}
+
 // Request names a job.
 type Request struct {
 	Subject string
@@ -47,8 +70,6 @@ type Request struct {
 	User *uint32
 	// History, if set, knows the ranks that have died.
 	History *RankHistory
-	// Left lists the processes that have left a GPU since the job last worked. They stand in for the history if no rank has a number.
-	Left []host.Instance
 	// Output, if set, returns the end of the job's output. Otherwise that is read from the file behind its standard output.
 	Output func() ([]byte, error)
 	// Stalled is true if the job is known to make no progress, so that a shorter observation is enough.
@@ -80,10 +101,10 @@ func (x *Explainer) Explain(ctx context.Context, request *Request) *client.Evide
 	waiting, cancel := context.WithTimeout(ctx, devicesTimeout)
 	defer cancel()
 	snapshots := x.Devices(waiting)
-	e.DeviceEvents = x.DeviceEvents(snapshots)
+	e.DeviceEvents = x.deviceEvents(snapshots)
 	job.addGPUs(snapshots)
 	job.findRanks()
-	job.addDeadRanks(request.History, request.Left)
+	job.addDeadRanks(request.History)
 	x.observe(ctx, job, request.Stalled)
 
 	job.describe(e)

@@ -28,7 +28,8 @@ type rememberedRank struct {
 
 // Observe takes the job's current processes. It never blocks, and costs little while they stay the same.
 func (h *RankHistory) Observe(root host.Root, pids []int32) {
-	if !h.reading.TryLock() {
+	// A single process has no other rank to wait for it.
+	if len(pids) < 2 || !h.reading.TryLock() {
 		return
 	}
 	pids = slices.Sorted(slices.Values(pids))

@@ -98,6 +98,7 @@ func AddKnown(e, known *client.Evidence) {
 			e.Processes = append(e.Processes, dead)
 		}
 	}
+	e.Host = known.Host
 	e.DeviceEvents = known.DeviceEvents
 	conclude(e)
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // numbering is one way to number the processes: an index into rankVariables and, for Slurm's variable, the step whose tasks count.
@@ -99,20 +98,12 @@ func (j *job) launchers(n numbering) map[*process]bool {
 }
 
 // addDeadRanks adds the ranks that are known to have died, or that are missing among the numbers of the others.
-func (j *job) addDeadRanks(history *RankHistory, left []host.Instance) {
+func (j *job) addDeadRanks(history *RankHistory) {
 	if history != nil {
 		j.processes = append(j.processes, history.update(j)...)
 	}
 	live := j.liveRanks()
-	if len(live) == 0 {
-		return
-	}
-	if live[0].found.Rank == nil {
-		for _, instance := range left {
-			if _, running := j.root.Activity(instance); !running {
-				j.processes = append(j.processes, deadRank(instance.PID, nil))
-			}
-		}
+	if len(live) == 0 || live[0].found.Rank == nil {
 		return
 	}
 	var numbers []int

@@ -120,3 +120,13 @@ func SlurmTasks(ctx context.Context, root host.Root, job, step int) (pids []int3
 	}
 	return pids
 }
+
+// HasRank reports whether a process of a user has a rank in its variables.
+func HasRank(root host.Root, pid int32, uid uint32) bool {
+	var names []string
+	for _, variable := range rankVariables {
+		names = append(names, variable.rank)
+	}
+	found, _ := root.Variables(pid, uid, names...) // Without them, it has none.
+	return len(found) > 0
+}

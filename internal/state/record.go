@@ -57,6 +57,7 @@ type Registration struct {
 	HeartbeatTimeout time.Duration `json:"heartbeat_timeout,omitempty"`
 	StartupGrace     time.Duration `json:"startup_grace,omitempty"`
 	Process          host.Instance `json:"process,omitzero"`
+	SlurmJobID       string        `json:"slurm_job_id,omitempty"`
 }
 
 // record is one stored value: an event, a target or a device. It can be used without any other value.

@@ -65,6 +65,8 @@ type Registry struct {
 	rates    *rates
 	refusals refusals
 	unsaved  unsavedTargets
+	// stallEvidence holds a *client.Evidence by target, from the confirmation of a stall until its event.
+	stallEvidence sync.Map
 }
 
 // NewRegistry returns a registry with no targets until it is started.

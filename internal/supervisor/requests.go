@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -26,6 +27,8 @@ var (
 )
 
 const maxIDSize = 256
+
+var slurmJobID = regexp.MustCompile(`^\w{0,32}$`)
 
 // CheckID returns an error if a target id is invalid.
 func CheckID(id string) error {
@@ -201,6 +204,10 @@ func (r *Registry) Register(ctx context.Context, caller Caller, id string, reque
 func (r *Registry) checkRegistration(caller Caller, request *client.Registration) (*state.Registration, error) {
 	registration := &state.Registration{
 		StallTimeout: time.Duration(request.StallTimeout), HeartbeatTimeout: time.Duration(request.HeartbeatTimeout), StartupGrace: defaultStartupGrace,
+		SlurmJobID: request.SlurmJobID,
+	}
+	if !slurmJobID.MatchString(request.SlurmJobID) {
+		return nil, fmt.Errorf("slurm_job_id is %.40q: give the value of SLURM_JOB_ID", request.SlurmJobID)
 	}
 	if request.StartupGrace != nil {
 		registration.StartupGrace = time.Duration(*request.StartupGrace)

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/command"
@@ -24,7 +25,9 @@ type target struct {
 	job *Job
 	// process is nil if the target has no process to follow.
 	process *host.Follower
-	runner  command.Runner
+	// ranks is nil for a registered target, whose descendants are not followed.
+	ranks  *evidence.RankHistory
+	runner command.Runner
 	// lastHeartbeat is the time of the last heartbeat, as a duration since the registry was created.
 	lastHeartbeat atomic.Int64
 	// awaitsShutdown is true while the report of an exit is delayed, in case the host is shutting down.
@@ -90,11 +93,12 @@ func (r *Registry) newTarget(ctx context.Context, config *TargetConfig, stored *
 		return nil, err
 	}
 	t.job = NewJob(&JobConfig{
-		Target:   watchdog.Config{ID: t.key.ID, Scope: t.key.Scope, Policy: config.policy(), Memory: stored.Memory, MayEnd: config.Kind == KindJob},
+		Target:   watchdog.Config{ID: t.key.ID, Scope: t.key.Scope, SlurmJobID: t.slurmJob(), Policy: config.policy(), Memory: stored.Memory, MayEnd: config.Kind == KindJob},
 		Workload: t, Restarts: config.Restart.HasValue(), Progress: progressSource, HealthCheck: healthCheck,
-		Warn: t.setProblem, WarningEnded: t.clearProblem, WarnAfter: min(config.StartupGrace, time.Minute), Halted: t.recordHalted,
+		Warn: t.setProblem, WarningEnded: t.clearProblem, WarnAfter: min(config.StartupGrace, time.Minute), Halted: t.recordHalted, OnStall: t.explainStall,
 	})
 	if selector := config.Process.Get(); selector != nil {
+		t.ranks = &evidence.RankHistory{}
 		t.process = r.scanner.Follow(selector, config.stops(), t.job.processExited)
 	} else if t.registration != nil && t.registration.Process.PID != 0 && stored.Ended.IsZero() {
 		t.process = r.Root.FollowInstance(t.registration.Process, t.job.processExited)
@@ -141,6 +145,7 @@ func (t *target) release() {
 		t.process.Close()
 	}
 	t.runner.Close()
+	t.registry.stallEvidence.Delete(t.key)
 	defer t.clearProblem()
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -112,6 +112,9 @@ func (t *target) pollProcess(status *watchdog.Status) error {
 	}
 	if observed.Instance.PID != 0 {
 		t.recordProcess(observed.Instance, report, status)
+		if t.ranks != nil && t.config.StallTimeout > 0 {
+			t.ranks.Observe(t.registry.Root, t.process.Members())
+		}
 	}
 
 	t.mu.Lock()

@@ -28,6 +28,9 @@ func (t *target) heartbeat(beat *client.Heartbeat) {
 	}
 	if beat.Error != nil {
 		fault := watchdog.Fault{Kind: *beat.Error, Detail: "reported by the workload"}
+		if fault.Kind == watchdog.FaultStall {
+			t.explainReportedStall(beat.Evidence)
+		}
 		t.keepIfNoProcess(pendingReport{fault: &fault})
 		t.job.Fail(fault)
 	}

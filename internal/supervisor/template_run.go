@@ -43,10 +43,12 @@ func (w *jobRun) watch(stored state.Target) error {
 	if _, taken := r.Watchdog.Target("", w.key.ID); taken {
 		return watchdog.ErrDuplicate
 	}
-	job := NewJob(&JobConfig{
+	var job *Job
+	job = NewJob(&JobConfig{
 		Target:   watchdog.Config{ID: w.key.ID, SlurmJobID: w.latest.Load().SlurmJobID, Policy: config.policy(), Memory: stored.Memory, MayEnd: true},
 		Workload: w, Progress: w, Restarts: config.Restart.HasValue(),
 		Warn: w.setProblem, WarningEnded: w.clearProblem, WarnAfter: time.Minute,
+		OnStall: func(ctx context.Context) { r.explainStall(ctx, w.key, job, w.latest.Load().EvidenceRequest(r.Root)) },
 	})
 	w.restarted.Store(stored.Halted)
 	stored.Ended = time.Time{}

@@ -38,6 +38,8 @@ type Settings struct {
 	Timeout time.Duration
 	// Processes asks for the processes on each GPU.
 	Processes bool
+	// quick reads each device only twice, and does not wait on a host with no GPU.
+	quick bool
 }
 
 // Read returns once every device has been read four times, or has failed to be read. A slow driver is read only once.
@@ -55,17 +57,22 @@ func Read(ctx context.Context, settings Settings) client.Devices {
 	})
 	defer n.Stop()
 	_ = n.Start(ctx) // Only supervision can fail to start.
-	waitForReads(ctx, n, settings.Timeout)
+	waitForReads(ctx, n, &settings)
 	found := n.Describe()
 	// The only process is this one.
 	found.Devices = slices.DeleteFunc(found.Devices, func(s device.Snapshot) bool { return s.Kind == device.KindProcess })
 	return found
 }
 
+// Snapshots is a quicker [Read], for the load and the processes of the GPUs. It misses the faults that need several reads.
+func Snapshots(ctx context.Context) []device.Snapshot {
+	return Read(ctx, Settings{RootPath: "/", Timeout: maxReadTimeout, Processes: true, quick: true}).Devices
+}
+
 // waitForReads counts only the reads after every backend has started. The kernel log
 // is replayed from then on, and an old error counts only if a later read confirms it.
-func waitForReads(ctx context.Context, n *node.Node, timeout time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func waitForReads(ctx context.Context, n *node.Node, settings *Settings) {
+	ctx, cancel := context.WithTimeout(ctx, settings.Timeout)
 	defer cancel()
 	counts := map[string]int{}
 	var allStartedAt time.Time
@@ -79,6 +86,9 @@ func waitForReads(ctx context.Context, n *node.Node, timeout time.Duration) {
 		all := n.Describe()
 		if slices.ContainsFunc(all.Backends, func(b client.Backend) bool { return b.Starting }) {
 			continue
+		}
+		if settings.quick && (!n.HasGPU() || !allStartedAt.IsZero() && all.Time.Sub(allStartedAt) > gap/2) {
+			return
 		}
 		allStartedAt = cmp.Or(allStartedAt, all.Time)
 		for i := range read {

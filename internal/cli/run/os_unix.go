@@ -44,3 +44,9 @@ func readAvailable(pipe *os.File, buffer []byte) (n int) {
 	})
 	return max(n, 0)
 }
+
+// killWithGroup makes the end of a command's context kill the processes that it has started, too.
+func killWithGroup(command *exec.Cmd) {
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+}

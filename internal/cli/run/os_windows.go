@@ -1,6 +1,9 @@
 package run
 
-import "os"
+import (
+	"os"
+	"os/exec"
+)
 
 var (
 	forwardedSignals = []os.Signal{os.Interrupt}
@@ -12,3 +15,5 @@ func inOurProcessGroup(int) bool { return false }
 func readAvailable(*os.File, []byte) int { return 0 }
 
 func copyAfterExit(_, _ *os.File) {}
+
+func killWithGroup(*exec.Cmd) {}

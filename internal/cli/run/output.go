@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
 )
 
 const (
@@ -26,6 +29,9 @@ var errNoPipe = errors.New("cannot create a pipe for its output")
 type output struct {
 	streams  []*stream
 	messages *messages
+	// match, if set, makes matching lines count in place of bytes. last holds the end of the output.
+	match *regexp.Regexp
+	last  lastBytes
 	// copyingAllowed is closed by allowCopying. count is set before that.
 	copyingAllowed chan struct{}
 	allowCopying   func()
@@ -45,7 +51,7 @@ type stream struct {
 }
 
 func newOutput(stdout, stderr *os.File, messages *messages) *output {
-	o := &output{messages: messages, copyingAllowed: make(chan struct{}), count: func(uint64) {}}
+	o := &output{messages: messages, copyingAllowed: make(chan struct{}), count: func(uint64) {}, last: lastBytes{limit: evidence.OutputSize}}
 	o.allowCopying = sync.OnceFunc(func() { close(o.copyingAllowed) })
 	o.streams = []*stream{{destination: stdout, copied: o.copyingAllowed}}
 	// Two pipes to one destination would change the order of the lines.
@@ -87,7 +93,7 @@ func (o *output) open() (stdout, stderr *os.File, err error) {
 // blocked reports whether the command may be silent because its output is not being read.
 func (o *output) blocked() bool { return o.readerClosed.Load() || o.activeWrites.Load() > 0 }
 
-// startCopying copies the output in the background, and calls count with the size of each read from the latest start.
+// startCopying copies the output in the background, and calls count with the progress in each read from the latest start.
 func (o *output) startCopying(count func(bytes uint64)) {
 	o.count = count
 	o.allowCopying()
@@ -97,6 +103,7 @@ func (o *output) copy(s *stream, pipe *os.File) {
 	// If the destination was closed, this gives the command the broken pipe that it would get without the tool.
 	defer pipe.Close()
 	buffer := make([]byte, pipeSize)
+	lines := lineMatcher{pattern: o.match}
 	for {
 		n, err := pipe.Read(buffer)
 		stillOpen := errors.Is(err, os.ErrDeadlineExceeded)
@@ -104,8 +111,9 @@ func (o *output) copy(s *stream, pipe *os.File) {
 			// If the destination was slow, the command's own output can still be in the pipe.
 			n = readAvailable(pipe, buffer)
 		}
-		if n > 0 && s.pipe.Load() == pipe {
-			o.count(uint64(n))
+		_, _ = o.last.Write(buffer[:n]) // It never fails.
+		if count := lines.count(buffer[:n]); count > 0 && s.pipe.Load() == pipe {
+			o.count(count)
 		}
 		if !o.write(s, buffer[:n]) {
 			return

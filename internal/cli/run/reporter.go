@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +37,8 @@ type reporter struct {
 	collector *client.Client
 	// stalled is true from a stall until the recovery from it.
 	stalled bool
+	// evidence is that of the latest stall. It is sent once, because an older collector refuses it.
+	evidence atomic.Pointer[client.Evidence]
 	// progress is the total to send. It stands still during a stall, because what a command prints while it is being stopped is no recovery.
 	progress uint64
 	// baselineSent is true once any collector has received the initial progress of 0.
@@ -153,9 +157,16 @@ func (r *reporter) register(ctx context.Context) error {
 		return err
 	}
 	collector := client.New(socket)
-	registration := client.Registration{StallTimeout: client.Duration(r.config.StallTimeout), StartupGrace: new(r.quietPeriod()), Self: true}
+	registration := client.Registration{StallTimeout: client.Duration(r.config.StallTimeout), StartupGrace: new(r.quietPeriod()), Self: true, SlurmJobID: os.Getenv("SLURM_JOB_ID")}
 	err = collector.Register(ctx, r.config.ID, registration)
-	if refusal, ok := errors.AsType[*client.Error](err); ok && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusForbidden) {
+	refusal, refused := errors.AsType[*client.Error](err)
+	if refused && strings.Contains(refusal.Message, "slurm_job_id") {
+		// An older collector does not know this key.
+		registration.SlurmJobID = ""
+		err = collector.Register(ctx, r.config.ID, registration)
+		refusal, refused = errors.AsType[*client.Error](err)
+	}
+	if refused && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusForbidden) {
 		// The collector may not be allowed to see this user's processes.
 		registration.Self = false
 		err = collector.Register(ctx, r.config.ID, registration)
@@ -184,6 +195,9 @@ func (r *reporter) sendHeartbeat(ctx context.Context, target *watchdog.Target, b
 	stats := target.Stats()
 	if !r.stalled {
 		r.progress = stats.Progress
+	}
+	if beat.Error != nil {
+		beat.Evidence = r.evidence.Swap(nil)
 	}
 	beat.Progress = &r.progress
 	beat.Pending = new(stats.State != watchdog.StateUnknown)

@@ -34,9 +34,12 @@ type Config struct {
 	ProgressFile  string
 	ProgressMatch *regexp.Regexp
 
-	OnStall     Action
-	MaxRestarts int
-	StopTimeout time.Duration
+	OnStall Action
+	// OnStallCommand, if set, is run by sh at each stall, for at most OnStallTimeout.
+	OnStallCommand string
+	OnStallTimeout time.Duration
+	MaxRestarts    int
+	StopTimeout    time.Duration
 
 	// Sockets lists where a collector may listen. A missing collector causes a warning only if SocketNamed is true.
 	Sockets     locate.Sockets
@@ -56,12 +59,17 @@ func Run(ctx context.Context, config *Config) int {
 func runToEnd(ctx context.Context, config *Config) exit {
 	messages := newMessages(config.Err)
 	output := newOutput(config.Out, config.Err, messages)
+	if config.ProgressFile == "" {
+		output.match = config.ProgressMatch
+	}
 	command := &command{Children: host.NewChildren(), args: config.Command, ignored: ignoredSignals(), stdin: config.In, output: output}
 	defer command.close()
 	signals := catchSignals(command)
 	defer signals.close()
 	reporter := newReporter(config, messages)
-	w := newWorkload(config, command, output, messages, reporter)
+	step := findSharedStep(config)
+	w := newWorkload(config, command, output, messages, reporter, step)
+	w.stalls = &stallReports{config: config, command: command, messages: messages, step: step}
 	w.ignored = command.ignored
 
 	result := w.launch()

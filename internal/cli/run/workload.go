@@ -5,10 +5,13 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/progress"
@@ -22,6 +25,14 @@ type processes interface {
 	Stop(ctx context.Context, timeout time.Duration) ([]int32, error)
 }
 
+// stallHandler is implemented by [stallReports], and by a fake in tests.
+type stallHandler interface {
+	observe()
+	collect(ctx context.Context) *client.Evidence
+	print(found *client.Evidence)
+	handle(ctx context.Context, found *client.Evidence)
+}
+
 // workload is the wrapped command as a [supervisor.Workload].
 type workload struct {
 	config    *Config
@@ -29,12 +40,17 @@ type workload struct {
 	output    *output
 	messages  *messages
 	reporter  *reporter
-	job       *supervisor.Job
-	polledAt  time.Time
+	stalls    stallHandler
+	// step is nil unless the command is one of several tasks of srun.
+	step     *sharedStep
+	job      *supervisor.Job
+	polledAt time.Time
 	// result receives the final exit status, once.
 	result chan exit
 	// ignored holds the signals that the caller ignores.
 	ignored []syscall.Signal
+	// found holds the evidence from the poll that confirms a stall, until the watchdog has decided.
+	found atomic.Pointer[collected]
 
 	mu sync.Mutex
 	// starts numbers the starts of the command, so that a late exit of a stopped process is ignored.
@@ -43,10 +59,15 @@ type workload struct {
 	ending bool
 	// termination is the last signal that asked the command to end. Nothing is restarted after it.
 	termination os.Signal
+	// handled is nil until the current process stalls. It is closed when the process may be stopped.
+	handled chan struct{}
 }
 
-func newWorkload(config *Config, processes processes, output *output, messages *messages, reporter *reporter) *workload {
-	w := &workload{config: config, processes: processes, output: output, messages: messages, reporter: reporter, polledAt: time.Now(), result: make(chan exit, 1)}
+// collected is the result of [stallHandler.collect], which may be nil.
+type collected struct{ evidence *client.Evidence }
+
+func newWorkload(config *Config, processes processes, output *output, messages *messages, reporter *reporter, step *sharedStep) *workload {
+	w := &workload{config: config, processes: processes, output: output, messages: messages, reporter: reporter, step: step, polledAt: time.Now(), result: make(chan exit, 1)}
 	job := &supervisor.JobConfig{
 		Workload: w, Restarts: config.OnStall != Report,
 		Target: watchdog.Config{ID: config.ID, Policy: watchdog.Policy{
@@ -59,6 +80,10 @@ func newWorkload(config *Config, processes processes, output *output, messages *
 			messages.printf("Cannot read the progress file, so stalls are not detected: %v.", err)
 		},
 		WarnAfter: max(config.StallTimeout, config.StartupGrace),
+		OnStall:   w.collectEvidence,
+	}
+	if step != nil {
+		job.Progress = step
 	}
 	if config.ProgressFile != "" {
 		job.Progress = progress.NewFiles(config.ProgressFile, config.ProgressMatch)
@@ -80,6 +105,7 @@ func (w *workload) launch() exit {
 // startProcess must be called with w.mu held.
 func (w *workload) startProcess() error {
 	w.starts++
+	w.handled = nil
 	start := w.starts
 	err := w.processes.start(func(result exit) {
 		w.mu.Lock()
@@ -106,9 +132,16 @@ func (w *workload) supervise(ctx context.Context, signals <-chan os.Signal, forw
 		panic(err) // The policy's values were validated with the command line.
 	}
 	if w.config.ProgressFile == "" {
-		w.output.startCopying(w.job.Activity)
+		w.output.startCopying(w.countOutput)
 	} else {
 		w.output.startCopying(func(uint64) {})
+	}
+	if w.step != nil {
+		sharing, cancel := context.WithCancel(ctx)
+		defer cancel()
+		go w.step.share(sharing, func(err error) {
+			w.messages.printf("Cannot share progress with the other tasks, so only this one detects stalls: %v.", err)
+		})
 	}
 	w.reporter.start(ctx, w.job.Target)
 	for {
@@ -127,6 +160,51 @@ func (w *workload) supervise(ctx context.Context, signals <-chan os.Signal, forw
 	}
 }
 
+// countOutput does not tell other tasks what a command prints while it is being stopped.
+func (w *workload) countOutput(count uint64) {
+	w.job.Activity(count)
+	if w.step == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.ending {
+		w.step.advance()
+	}
+}
+
+// collectEvidence is called several times for one stall: before it is reported, and before each try to stop the command.
+func (w *workload) collectEvidence(ctx context.Context) {
+	w.mu.Lock()
+	known := w.handled != nil
+	w.mu.Unlock()
+	if !known {
+		w.found.Store(&collected{w.stalls.collect(ctx)})
+		w.polledAt = time.Now()
+	}
+}
+
+// handleStall prints new evidence and starts --on-stall-command. It returns what to wait for before a stop, or nil.
+func (w *workload) handleStall(ctx context.Context) <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	found := w.found.Swap(nil)
+	if found == nil {
+		return w.handled
+	}
+	if found.evidence != nil {
+		w.stalls.print(found.evidence)
+		w.reporter.evidence.Store(evidence.ForEvent(found.evidence))
+	}
+	handled := make(chan struct{})
+	w.handled = handled
+	go func() {
+		defer close(handled)
+		w.stalls.handle(ctx, found.evidence)
+	}()
+	return handled
+}
+
 func (w *workload) asksToEnd(signal os.Signal) bool {
 	return isTermination(signal) && !slices.Contains(w.ignored, signal.(syscall.Signal))
 }
@@ -136,8 +214,14 @@ func (w *workload) handleEvents(ctx context.Context, events []watchdog.Event) {
 	for i := range events {
 		w.messages.printf("%s", (&event.Event{Watchdog: &events[i]}).Sentence())
 		switch events[i].Kind {
-		case watchdog.EventFault, watchdog.EventRecovery:
-			w.reporter.notify(events[i].Kind)
+		case watchdog.EventFault:
+			w.handleStall(ctx)
+			w.reporter.notify(watchdog.EventFault)
+		case watchdog.EventRecovery:
+			w.mu.Lock()
+			w.handled = nil
+			w.mu.Unlock()
+			w.reporter.notify(watchdog.EventRecovery)
 		case watchdog.EventPermanentFailure:
 			w.reporter.notify(watchdog.EventPermanentFailure)
 			go func() {
@@ -160,12 +244,17 @@ func (w *workload) Poll(status *watchdog.Status) error {
 	}
 	w.polledAt = time.Now()
 
-	if w.processes.Suspended() {
+	// One suspended task is a stall of its step. When the whole step is suspended, so is this process.
+	if w.processes.Suspended() && w.step == nil {
 		status.Liveness = watchdog.Stopped
 	}
+	w.stalls.observe()
 	status.Work = watchdog.WorkPending
 	if w.output.blocked() {
 		status.Work = watchdog.WorkUnknown
+		if w.step != nil {
+			w.step.advance()
+		}
 	}
 	return nil
 }
@@ -189,6 +278,9 @@ func (w *workload) Stop(ctx context.Context) ([]int32, error) {
 // stop stops the command. It returns false, with the final exit status already
 // sent, if the command has just exited by itself or cannot be stopped.
 func (w *workload) stop(ctx context.Context) bool {
+	if handled := w.handleStall(ctx); handled != nil {
+		<-handled
+	}
 	w.mu.Lock()
 	exited := w.ending
 	w.ending = true

@@ -16,6 +16,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 )
 
 const (
@@ -82,6 +84,25 @@ func (p *fakeProcesses) Stop(context.Context, time.Duration) ([]int32, error) {
 	return nil, p.stopErr
 }
 
+// fakeStalls counts the stalls, and takes a time to handle each.
+type fakeStalls struct {
+	collected, handled atomic.Int32
+	duration           atomic.Int64
+}
+
+func (*fakeStalls) observe()               {}
+func (*fakeStalls) print(*client.Evidence) {}
+
+func (s *fakeStalls) collect(context.Context) *client.Evidence {
+	s.collected.Add(1)
+	return &client.Evidence{}
+}
+
+func (s *fakeStalls) handle(context.Context, *client.Evidence) {
+	time.Sleep(time.Duration(s.duration.Load()))
+	s.handled.Add(1)
+}
+
 type lockedBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder
@@ -103,6 +124,7 @@ func (b *lockedBuffer) String() string {
 type fixture struct {
 	*workload
 	fake    fakeProcesses
+	reports fakeStalls
 	printed lockedBuffer
 	signals chan os.Signal
 	status  atomic.Int64
@@ -119,7 +141,8 @@ func withFixture(t *testing.T, config Config, test func(t *testing.T, f *fixture
 		f := &fixture{signals: make(chan os.Signal)}
 		messages := newMessages(&f.printed)
 		defer messages.close()
-		f.workload = newWorkload(&config, &f.fake, newOutput(os.Stdout, os.Stdout, messages), messages, newReporter(&config, messages))
+		f.workload = newWorkload(&config, &f.fake, newOutput(os.Stdout, os.Stdout, messages), messages, newReporter(&config, messages), nil)
+		f.stalls = &f.reports
 		f.status.Store(stillRunning)
 		require.Zero(t, f.launch())
 		go func() {
@@ -261,5 +284,29 @@ func TestMissingProgressFileCausesOneWarningAndNoStall(t *testing.T) {
 		assert.Equal(t, "start", f.fake.history())
 		advance(2 * stallTimeout)
 		assert.EqualValues(t, StatusStalled, f.status.Load())
+	})
+}
+
+func TestEachStallIsHandledOnceBeforeItsStop(t *testing.T) {
+	withFixture(t, Config{OnStall: Restart}, func(t *testing.T, f *fixture) {
+		f.reports.duration.Store(int64(20 * time.Second))
+		advance(stallTimeout + 19*time.Second)
+		assert.Equal(t, "start", f.fake.history())
+		advance(2 * time.Second)
+		assert.Equal(t, "start stop", f.fake.history())
+		advance(time.Hour)
+		assert.Equal(t, "start stop start stop start stop", f.fake.history())
+		assert.EqualValues(t, 3, f.reports.collected.Load())
+		assert.EqualValues(t, 3, f.reports.handled.Load())
+	})
+}
+
+func TestStallAfterARecoveryHasItsOwnEvidence(t *testing.T) {
+	withFixture(t, Config{}, func(t *testing.T, f *fixture) {
+		advance(time.Hour)
+		assert.EqualValues(t, 1, f.reports.handled.Load())
+		f.job.Activity(1)
+		advance(time.Hour)
+		assert.EqualValues(t, 2, f.reports.handled.Load())
 	})
 }
