@@ -28,6 +28,7 @@ type explanation struct {
 	target string
 	user   userFlag
 	json   bool
+	local  bool
 }
 
 func (t *Tool) explainCommand() *cobra.Command {
@@ -46,6 +47,7 @@ With -, merge the JSON reports of many hosts from standard input.`,
 	flags.Int32Var(&x.pid, "pid", 0, "explain the job that has this `process`")
 	flags.StringVar(&x.job, "job", "", "explain the Slurm job, pod or container with this `id`")
 	flags.BoolVar(&x.json, "json", false, "print JSON")
+	flags.BoolVar(&x.local, "local", false, "use no collector, even if one is running")
 	x.user.addTo(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		x.target = strings.Join(args, "")
@@ -66,6 +68,9 @@ func (x *explanation) validate() error {
 	if len(given) != 1 || x.pid < 0 {
 		return errors.New("give exactly one of --pid PID, --job ID, a target, and - for reports on standard input")
 	}
+	if x.local && x.target != "" {
+		return errors.New("only a collector knows a target: remove --local, or give --pid or --job")
+	}
 	return nil
 }
 
@@ -83,9 +88,8 @@ func (x *explanation) collect(ctx context.Context) (*client.Evidence, error) {
 	if x.target == "-" {
 		return x.merge()
 	}
-	sockets, explicit := x.tool.sockets()
-	if _, err := sockets.First(ctx); err != nil && !explicit && x.target == "" {
-		return x.collectHere(ctx, direct.Snapshots(ctx))
+	if x.local {
+		return x.collectHere(ctx, nil)
 	}
 	var known client.Evidence
 	var snapshots []device.Snapshot
@@ -97,14 +101,14 @@ func (x *explanation) collect(ctx context.Context) (*client.Evidence, error) {
 		refusal, _ = errors.AsType[*client.Error](err)
 		return err
 	})
-	switch {
-	// The collector may be older, or unable to see the job. A job that hangs can also be the reason why it does not answer.
-	case err != nil && x.target == "" && (refusal == nil && !explicit || refusal != nil && refusal.Status == http.StatusNotFound):
-		return x.collectHere(ctx, snapshots)
-	case err != nil:
-		return nil, err
+	if err == nil {
+		return x.complete(ctx, &known, snapshots), nil
 	}
-	return x.complete(ctx, &known, snapshots), nil
+	// The collector may be absent, older, or unable to see the job.
+	if x.target == "" && (refusal == nil || refusal.Status == http.StatusNotFound) {
+		return x.collectHere(ctx, snapshots)
+	}
+	return nil, err
 }
 
 func (x *explanation) ask(ctx context.Context, collector *client.Client) (client.Evidence, error) {
@@ -118,7 +122,11 @@ func (x *explanation) ask(ctx context.Context, collector *client.Client) (client
 	}
 }
 
+// collectHere reads the devices itself if it has no snapshots from a collector.
 func (x *explanation) collectHere(ctx context.Context, snapshots []device.Snapshot) (*client.Evidence, error) {
+	if snapshots == nil {
+		snapshots = direct.Snapshots(ctx)
+	}
 	explainer := evidence.NewLocal(func(context.Context) []device.Snapshot { return snapshots })
 	tracker := jobs.NewTracker(jobs.Settings{Root: explainer.Root, Snapshots: func() []device.Snapshot { return snapshots }})
 	defer tracker.Close()

@@ -70,8 +70,8 @@ type Request struct {
 	User *uint32
 	// History, if set, knows the ranks that have died.
 	History *RankHistory
-	// Output, if set, returns the end of the job's output. Otherwise that is read from the file behind its standard output.
-	Output func() ([]byte, error)
+	// Output is the end of the job's output. If it is empty, that is read from the file behind the job's standard output.
+	Output []byte
 	// Stalled is true if the job is known to make no progress, so that a shorter observation is enough.
 	Stalled bool
 }
@@ -95,8 +95,10 @@ func (x *Explainer) Explain(ctx context.Context, request *Request) *client.Evide
 	job := readJob(ctx, x.Root, request.PIDs, request.User)
 	var reading sync.WaitGroup
 	var outputErr error
-	running := job.processes
-	reading.Go(func() { e.Output, outputErr = lastOutput(ctx, x.Root, running, request.Output) })
+	e.Output = lastLines(request.Output)
+	if running := job.processes; len(e.Output) == 0 {
+		reading.Go(func() { e.Output, outputErr = lastOutput(ctx, x.Root, running) })
+	}
 
 	waiting, cancel := context.WithTimeout(ctx, devicesTimeout)
 	defer cancel()

@@ -18,16 +18,11 @@ const (
 var outputReads = newBlockingReads[[]byte](8)
 
 // lastOutput returns nothing if no process of the job writes to a file.
-func lastOutput(ctx context.Context, root host.Root, processes []*process, read func() ([]byte, error)) ([]string, error) {
+func lastOutput(ctx context.Context, root host.Root, processes []*process) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	for _, p := range processes {
-		text, err := outputReads.do(ctx, &p.Member, func() ([]byte, error) {
-			if read != nil {
-				return read()
-			}
-			return readEnd(root, &p.Member)
-		})
+		text, err := outputReads.do(ctx, &p.Member, func() ([]byte, error) { return readEnd(root, &p.Member) })
 		if !errors.Is(err, host.ErrNoOutputFile) {
 			return lastLines(text), err
 		}

@@ -3,8 +3,6 @@
 package jobs
 
 import (
-	"errors"
-	"io"
 	"slices"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
@@ -61,28 +59,7 @@ func (j *Job) EvidenceRequest(root host.Root) *evidence.Request {
 	processes := j.Processes(root)
 	return &evidence.Request{
 		Subject: j.Label(), PIDs: pidsOf(processes), History: j.ranks,
-		Output: func() ([]byte, error) { return j.lastOutput(root, processes) },
 	}
-}
-
-// lastOutput returns the end of the output file of the oldest process that has one.
-func (j *Job) lastOutput(root host.Root, processes []host.Instance) ([]byte, error) {
-	for _, process := range processes {
-		file, err := root.OpenOutput(process, *j.UID)
-		if errors.Is(err, host.ErrNoOutputFile) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		size, err := file.Seek(0, io.SeekEnd)
-		if err != nil {
-			return nil, err
-		}
-		return io.ReadAll(io.NewSectionReader(file, max(size-evidence.OutputSize, 0), evidence.OutputSize))
-	}
-	return nil, nil
 }
 
 func pidsOf(processes []host.Instance) []int32 {

@@ -14,9 +14,12 @@ import (
 )
 
 // explainStall collects the evidence for a stall that is about to begin an episode. The request is nil for a target with no process.
-func (r *Registry) explainStall(ctx context.Context, key state.Key, job *Job, request *evidence.Request) {
+func (r *Registry) explainStall(ctx context.Context, key state.Key, job *Job, newRequest func() *evidence.Request) {
 	r.stallEvidence.Delete(key)
-	if r.Explainer != nil && request != nil && job.Stats().Fault == nil {
+	if r.Explainer == nil || job.Stats().Fault != nil {
+		return
+	}
+	if request := newRequest(); request != nil {
 		request.Stalled = true
 		r.keepEvidence(key, r.Explainer.Explain(ctx, request))
 	}
@@ -65,7 +68,7 @@ func (t *target) evidenceRequest() *evidence.Request {
 }
 
 func (t *target) explainStall(ctx context.Context) {
-	t.registry.explainStall(ctx, t.key, t.job, t.evidenceRequest())
+	t.registry.explainStall(ctx, t.key, t.job, t.evidenceRequest)
 }
 
 // explainReportedStall prefers the workload's own evidence, which may have the ranks and stacks that the collector may not read.

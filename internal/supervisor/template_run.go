@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/jobs"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
@@ -48,7 +49,7 @@ func (w *jobRun) watch(stored state.Target) error {
 		Target:   watchdog.Config{ID: w.key.ID, SlurmJobID: w.latest.Load().SlurmJobID, Policy: config.policy(), Memory: stored.Memory, MayEnd: true},
 		Workload: w, Progress: w, Restarts: config.Restart.HasValue(),
 		Warn: w.setProblem, WarningEnded: w.clearProblem, WarnAfter: time.Minute,
-		OnStall: func(ctx context.Context) { r.explainStall(ctx, w.key, job, w.latest.Load().EvidenceRequest(r.Root)) },
+		OnStall: func(ctx context.Context) { r.explainStall(ctx, w.key, job, w.evidenceRequest) },
 	})
 	w.restarted.Store(stored.Halted)
 	stored.Ended = time.Time{}
@@ -58,6 +59,13 @@ func (w *jobRun) watch(stored state.Target) error {
 	}
 	w.job = job
 	return nil
+}
+
+func (w *jobRun) evidenceRequest() *evidence.Request {
+	job := w.latest.Load()
+	request := job.EvidenceRequest(w.registry.Root)
+	request.User = job.UID
+	return request
 }
 
 // Poll implements [Workload]. The scheduler knows how a job ended, so every end counts as normal.

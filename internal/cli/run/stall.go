@@ -39,7 +39,7 @@ func (s *stallReports) collect(ctx context.Context) *client.Evidence {
 	explainer := evidence.NewLocal(s.devices)
 	request := &evidence.Request{
 		Subject: "target " + s.config.ID, PIDs: s.command.PIDs(), History: &s.ranks, Stalled: true,
-		Output: func() ([]byte, error) { return s.command.output.last.bytes(), nil },
+		Output: s.command.output.last.bytes(),
 	}
 	// The tasks of srun are children of Slurm's daemon.
 	if s.step != nil {
