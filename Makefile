@@ -21,7 +21,7 @@ quote = '$(subst ','\'',$1)'
 # work.
 path = $(call quote,$(if $(filter /%,$(firstword $(value $1))),,$(CURDIR)/)$(value $1))
 
-.PHONY: build install dist run demo test test-system bench soak gpu-check generate lint check-generated check-dist check-portable clean FORCE
+.PHONY: build install dist run demo test test-system test-jobs bench soak gpu-check generate lint check-generated check-dist check-portable clean FORCE
 .DELETE_ON_ERROR:
 
 build: $(COLLECTOR) $(CLI)
@@ -49,6 +49,11 @@ test: build _build/tools/gotestsum
 # The first run builds a Linux guest from Debian's packages, which needs root.
 test-system: build
 	image=$$(test/guest/build.sh) && go test -v -count=1 -timeout 30m ./test/guest -image "$$image"
+
+# Needs root. It installs Slurm and PyTorch, and runs real jobs on them. RUN selects tests by name.
+test-jobs: build
+	test/jobs/install.sh
+	go test -tags jobs -vet=off -count=1 -timeout 30m -v -exec $(call quote,"$(CURDIR)/test/jobs/isolate.sh") $(if $(value RUN),-run $(call quote,$(value RUN))) ./test/jobs
 
 # To compare with other collectors first, set PEER (the nvidia_gpu_exporter executable) and NVML (the directory of an NVML
 # library), and optionally NVML_CONFIG and HOSTMETRICS (a collector with the hostmetrics receiver).
