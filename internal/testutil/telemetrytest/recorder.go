@@ -91,7 +91,9 @@ func (r *Recorder) ConsumeMetrics(_ context.Context, metrics pmetric.Metrics) er
 		for metric, point := range points.All(resource) {
 			attributes := stringMap(point.Attributes())
 			id := attributes["hw.id"]
-			if pid, ok := resource.Resource().Attributes().Get("process.pid"); ok && !strings.HasPrefix(id, "process-") {
+			if job, ok := resource.Resource().Attributes().Get("device_health.job.id"); ok {
+				id = "job/" + job.AsString()
+			} else if pid, ok := resource.Resource().Attributes().Get("process.pid"); ok && !strings.HasPrefix(id, "process-") {
 				id = "process-" + pid.AsString()
 			} else {
 				delete(attributes, "hw.id")
