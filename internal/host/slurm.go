@@ -37,10 +37,15 @@ type SlurmTask struct {
 	UID uint32
 }
 
+// runsStepDaemon also accepts Debian's name for the executable, slurmstepd-wlm.
+func (r Root) runsStepDaemon(ctx context.Context, p *process.Process) bool {
+	return strings.HasPrefix(r.executableName(ctx, p), stepDaemon)
+}
+
 // slurmStep returns the step that a process is the slurmstepd of. Any process can take that name and title, so it must belong to root.
 func (r Root) slurmStep(pid int32) (SlurmStep, bool) {
 	ctx, p := r.Context(context.Background()), &process.Process{Pid: pid}
-	if r.executableName(ctx, p) != stepDaemon || !r.OwnedBy(pid, 0) {
+	if !r.runsStepDaemon(ctx, p) || !r.OwnedBy(pid, 0) {
 		return SlurmStep{}, false
 	}
 	words, _ := r.readProcessMemory(pid, 0, "cmdline") // Without a title it is no step.
@@ -76,7 +81,7 @@ func (r Root) SlurmTasks(step *SlurmStep) []SlurmTask {
 	var tasks []SlurmTask
 	for _, pid := range r.childLister(r.Scan)(step.PID) {
 		p := &process.Process{Pid: pid}
-		if r.executableName(ctx, p) == stepDaemon {
+		if r.runsStepDaemon(ctx, p) {
 			continue
 		}
 		if uids, _ := p.UidsWithContext(ctx); len(uids) > 0 {

@@ -77,6 +77,7 @@ func TestASlurmJobHoldsItsGPUsUntilItsLastStepEnds(t *testing.T) {
 	h.step(10, "41.extern")
 	h.start(11, 10, 0, "sleep")
 	h.step(20, "41.batch", "SLURM_JOB_GPUS=0,2", "SLURM_STEP_GPUS=1", "CUDA_VISIBLE_DEVICES=0,1")
+	require.NoError(t, os.Symlink("/usr/sbin/slurmstepd-wlm", h.root.Path("proc/20/exe")))
 	h.step(30, "42.0", "SLURM_JOB_GPUS=1", "SLURM_STEP_GPUS=3")
 	gpus := nvidiaGPUs(4)
 	assert.Equal(t, []string{"41", "", "41", "42"}, h.holders(gpus))

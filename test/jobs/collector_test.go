@@ -98,7 +98,7 @@ exporters:
   file: {path: %[1]s/events, flush_interval: 100ms}
   file/metrics: {path: %[1]s/metrics}
 service:
-  telemetry: {metrics: {level: none}}
+  telemetry: {metrics: {level: none}, logs: {level: warn}}
   pipelines:
     metrics: {receivers: [device_health], exporters: [file/metrics]}
     logs: {receivers: [device_health], exporters: [file]}

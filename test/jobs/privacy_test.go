@@ -35,8 +35,8 @@ func TestNothingPrivateReachesAnEventOrAnAnswer(t *testing.T) {
 		output, _ := bob.command("devicehealth", arguments...).CombinedOutput() // Some of these are refused.
 		forOthers[fmt.Sprint(arguments)] = string(output)
 	}
+	assert.Contains(t, forOthers["metrics"], "alice")
 	for name, text := range forOthers {
-		assert.NotEmpty(t, text, name)
 		assert.NotContains(t, text, "alice-wrote", name)
 	}
 

@@ -23,7 +23,7 @@ const (
 	// nodeDir and the users are set up by isolate.sh.
 	nodeDir = "/run/node"
 	// timeout allows for four ranks that import PyTorch at once on a small, busy machine.
-	timeout = 3 * time.Minute
+	timeout = 90 * time.Second
 )
 
 type user uint32
@@ -100,7 +100,7 @@ func submit(t *testing.T, u user, gpus int, script string) *job {
 	t.Cleanup(func() {
 		if t.Failed() {
 			output := j.read("output")
-			t.Logf("The output of job %s ends with:\n%s", j.id, output[max(0, len(output)-2000):])
+			t.Logf("The output of job %s ends with:\n%s", j.id, output[max(0, len(output)-600):])
 		}
 		j.cancel()
 	})

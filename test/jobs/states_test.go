@@ -4,6 +4,7 @@ package jobs
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 	"testing"
 
@@ -69,7 +70,7 @@ func TestWithNoConfigurationOnlyTheHungJobIsStalled(t *testing.T) {
 
 func TestTheTemplateRequeuesOnlyTheHungJob(t *testing.T) {
 	n := newNode(t)
-	n.startCollector(root, `{py_spy: py-spy, jobs: {match: '^step \d+', stall_timeout: 10s, restart: {command: [scontrol, requeue]}}}`)
+	n.startCollector(root, `{py_spy: py-spy, jobs: {match: '^step \d+', stall_timeout: 10s, restart: {command: [env, SLURM_CONF=`+os.Getenv("SLURM_CONF")+`, scontrol, requeue]}}}`)
 	hung, healthy := n.startMixedJobs()
 	n.hang(hung, 1, "deadlocked")
 
