@@ -55,7 +55,7 @@ func TestWithNoConfigurationOnlyTheHungJobIsStalled(t *testing.T) {
 		assert.Equal(t, []string{"GPU-simulated-" + j.gpus()[0]}, reported.GPUs)
 	}
 	stall := n.awaitEvent("job.stall")
-	assert.Equal(t, hung.id, stall.Resource["slurm.job.id"])
+	assert.Equal(t, hung.id, stall.Attributes["slurm.job.id"])
 	assert.Equal(t, "2", stall.Attributes["device_health.suspect.rank"], stall.Attributes["device_health.evidence"])
 	assert.Regexp(t, hung.id+`.*alice.*stalled`, succeed(t, bob.command("devicehealth", "status")))
 
@@ -63,7 +63,7 @@ func TestWithNoConfigurationOnlyTheHungJobIsStalled(t *testing.T) {
 	require.NoError(t, err)
 	hung.resume(pid)
 	n.setLoad(working, hung.gpus()...)
-	assert.Equal(t, hung.id, n.awaitEvent("job.recovery").Resource["slurm.job.id"])
+	assert.Equal(t, hung.id, n.awaitEvent("job.recovery").Attributes["slurm.job.id"])
 	assert.Len(t, n.events("job.stall"), 1)
 	assert.Empty(t, n.events("watchdog.fault"))
 }

@@ -148,6 +148,6 @@ func TestReportsAreMergedThroughSrun(t *testing.T) {
 	j := submit(t, alice, 4, underSrun)
 	n.attach(j, working)
 	n.hang(j, 1, "deadlocked")
-	merge := root.command("sh", "-c", "srun --jobid $0 --overlap --ntasks-per-node 1 devicehealth explain --job $0 --json | devicehealth explain --json -", j.id)
+	merge := alice.command("sh", "-c", "srun --jobid $0 --overlap --ntasks-per-node 1 devicehealth explain --job $0 --json | devicehealth explain --json -", j.id)
 	assert.Equal(t, "node1", assertSuspect(t, merge, 1).Host)
 }

@@ -43,7 +43,7 @@ def hang(fault):
         lock.acquire()
         lock.acquire()  # deadlocked
     elif fault == "spinning":
-        while True: pass  # spinning
+        while True: sum(range(1000))  # spinning
     elif fault == "stopped":
         os.kill(os.getpid(), signal.SIGSTOP)  # stopped
         time.sleep(3600)
