@@ -77,8 +77,8 @@ generate: _build/tools/mdatagen _build/tools/enumer
 	_build/tools/mdatagen _build/devicehealthreceiver/metadata.yaml; status=$$?; rm _build/devicehealthreceiver; exit $$status
 
 lint: _build/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
-	$< run
-	go vet ./...
+	$< run --build-tags jobs
+	go vet -tags jobs ./...
 
 check-generated:
 	before=$$($(CHECKSUMS)) && $(MAKE) generate && test "$$before" = "$$($(CHECKSUMS))" || \

@@ -26,7 +26,7 @@ type SlurmFinder struct {
 	ancestors  map[int32]bool
 	// others counts how often each process was found not to be Slurm's.
 	others map[int32]int
-	steps  map[Instance]SlurmStep
+	steps  map[int32]SlurmStep
 }
 
 // NewSlurmFinder returns a finder that has read nothing yet.
@@ -34,25 +34,24 @@ func (r Root) NewSlurmFinder() *SlurmFinder { return &SlurmFinder{root: r} }
 
 // Steps returns the steps of each job by the job's id, oldest first.
 func (f *SlurmFinder) Steps() map[string][]SlurmStep {
+	searchDue := time.Since(f.searchedAt) >= slurmSearchInterval
+	if searchDue {
+		f.search()
+	}
 	known := f.steps
-	f.steps = map[Instance]SlurmStep{}
+	f.steps = map[int32]SlurmStep{}
 	for _, pid := range f.candidates() {
-		if !f.isSlurmDaemon(pid) {
-			continue
+		// What is known of a pid is checked after each search, because pids are reused.
+		if searchDue {
+			delete(f.others, pid)
 		}
-		instance, err := f.root.Instance(pid)
-		if err != nil {
-			continue
-		}
-		// A step moves to the job's cgroup after it has set its title, so a new step is read again.
-		step, ok := known[instance]
-		if !ok || step.IsNew() {
-			if current, found := f.root.slurmStep(pid); found {
-				step, ok = current, true
-			}
+		step, ok := known[pid]
+		// A step moves to the job's cgroup after it has set its title.
+		if !ok || searchDue || step.IsNew() {
+			step, ok = f.read(pid, step)
 		}
 		if ok {
-			f.steps[instance] = step
+			f.steps[pid] = step
 		}
 	}
 	if len(f.steps) == 0 {
@@ -66,10 +65,18 @@ func (f *SlurmFinder) Steps() map[string][]SlurmStep {
 	return byJob
 }
 
-func (f *SlurmFinder) candidates() (pids []int32) {
-	if time.Since(f.searchedAt) >= slurmSearchInterval {
-		f.search()
+// read keeps a known step whose title cannot be read in time.
+func (f *SlurmFinder) read(pid int32, known SlurmStep) (SlurmStep, bool) {
+	if !f.isSlurmDaemon(pid) {
+		return SlurmStep{}, false
 	}
+	if step, ok := f.root.slurmStep(pid); ok {
+		return step, true
+	}
+	return known, known.PID != 0
+}
+
+func (f *SlurmFinder) candidates() (pids []int32) {
 	if len(f.ancestors) == 0 {
 		return nil
 	}
@@ -91,7 +98,7 @@ func (f *SlurmFinder) search() {
 	f.others = others
 	f.ancestors = map[int32]bool{}
 	for _, pid := range pids {
-		if !f.isSlurmDaemon(pid) || !f.root.OwnedBy(pid, 0) {
+		if !f.isSlurmDaemon(pid) {
 			continue
 		}
 		ancestors := f.root.Ancestors(pid)
@@ -110,7 +117,7 @@ func (f *SlurmFinder) isSlurmDaemon(pid int32) bool {
 	if f.others[pid] >= 2 {
 		return false
 	}
-	if name := f.name(pid); name == "slurmd" || name == stepDaemon {
+	if name := f.name(pid); (name == "slurmd" || name == stepDaemon) && f.root.OwnedBy(pid, 0) {
 		return true
 	}
 	f.others[pid]++

@@ -2,12 +2,15 @@ package drm
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
@@ -38,6 +41,8 @@ type descriptorFinder struct {
 	root host.Root
 	// minInterval makes one search serve all the cards of a collection.
 	minInterval time.Duration
+	// denied is true once a process could not be read for lack of rights.
+	denied atomic.Bool
 
 	mu         sync.Mutex
 	searchedAt time.Time
@@ -64,7 +69,7 @@ func (f *descriptorFinder) find(address string, maxAge time.Duration) []descript
 
 func (f *descriptorFinder) search() {
 	now := time.Now()
-	pids := listNames(f.root.Path("proc"), -1)
+	pids, _ := listNames(f.root.Path("proc"), -1) // Without /proc no process is seen.
 	processes := make(map[string]*knownProcess, len(pids))
 	for _, pid := range pids {
 		if pid[0] < '0' || pid[0] > '9' {
@@ -98,10 +103,17 @@ func (f *descriptorFinder) search() {
 func (f *descriptorFinder) list(pid string, p *knownProcess) int {
 	dir := f.root.Path("proc", pid)
 	number, _ := strconv.Atoi(pid)
-	names := listNames(dir+"/fd", maxDescriptorsPerProcess)
+	names, err := listNames(dir+"/fd", maxDescriptorsPerProcess)
+	if errors.Is(err, fs.ErrPermission) {
+		f.denied.Store(true)
+	}
 	p.descriptors = nil
 	for _, name := range names {
-		target, _ := os.Readlink(dir + "/fd/" + name) // It may have been closed.
+		target, err := os.Readlink(dir + "/fd/" + name)
+		if errors.Is(err, fs.ErrPermission) {
+			f.denied.Store(true)
+			break
+		}
 		if node, ok := strings.CutPrefix(target, "/dev/dri/"); ok && len(p.descriptors) < maxCardDescriptors {
 			p.descriptors = append(p.descriptors, descriptor{pid: number, infoFile: dir + "/fdinfo/" + name, address: f.addressOf(node)})
 		}
@@ -121,13 +133,12 @@ func (f *descriptorFinder) addressOf(node string) string {
 	return ""
 }
 
-// listNames returns up to limit names in a directory, or all with -1. It returns none if the directory cannot be read.
-func listNames(path string, limit int) []string {
+// listNames returns up to limit names in a directory, or all with -1.
+func listNames(path string, limit int) ([]string, error) {
 	dir, err := os.Open(path)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer dir.Close()
-	names, _ := dir.Readdirnames(limit)
-	return names
+	return dir.Readdirnames(limit)
 }

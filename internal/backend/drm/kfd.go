@@ -28,7 +28,7 @@ type kfdReader struct {
 // memoryByPID has every ROCm process, even one that has no memory on this card.
 func (k *kfdReader) memoryByPID() map[int]float64 {
 	dir := k.root.Path(kfdClass, "proc")
-	names := listNames(dir, -1)
+	names, _ := listNames(dir, -1) // Only a host with AMD's compute driver has it.
 	if len(names) == 0 {
 		return nil
 	}

@@ -67,13 +67,20 @@ func (r *processReader) read(card device.Readings) []device.Process {
 	select {
 	case processes := <-pending:
 		r.remember(processes)
-		if len(processes) == 0 && utilization >= idleUtilization && !r.integrated && !host.MayReadOtherUsers() {
-			r.settings.Problems.Set(client.ProblemPermission, "processes on AMD and Intel GPUs",
-				"of other users' processes, only those that use ROCm are seen: "+host.HowToReadOtherUsers)
-		}
+		r.reportHidden(len(processes) == 0 && utilization >= idleUtilization && !r.integrated)
 		return processes
 	case <-time.After(min(maxProcessWait, r.settings.Timeout/2)):
 		return slices.Clone(r.lastPIDs)
+	}
+}
+
+// reportHidden names the missing rights only while they matter, because most hosts never need them.
+func (r *processReader) reportHidden(busyWithNoProcess bool) {
+	subject := "processes on " + r.address
+	if busyWithNoProcess && r.finder.denied.Load() && !host.MayReadOtherUsers() {
+		r.settings.Problems.Set(client.ProblemPermission, subject, "the GPU is busy, and other users' processes cannot be read: "+host.HowToReadOtherUsers)
+	} else {
+		r.settings.Problems.Clear(client.ProblemPermission, subject)
 	}
 }
 
