@@ -38,7 +38,7 @@ func (t *Tool) explainCommand() *cobra.Command {
 		Short: "Show what each rank of a job is doing, and which one keeps the others waiting",
 		Long: `Show what each rank of a job is doing, and which one keeps the others waiting. The job is not paused.
 Python stacks need py-spy on the PATH. Only a TARGET needs a collector.
-With -, merge the JSON reports of many hosts from standard input.`,
+With -, merge the JSON reports of many hosts from standard input. Run srun as the job's user.`,
 		Example: `  devicehealth explain --job 42
   srun --jobid 42 --overlap --ntasks-per-node 1 devicehealth explain --job 42 --json | devicehealth explain -`,
 		Args: cobra.MaximumNArgs(1),

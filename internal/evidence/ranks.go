@@ -41,7 +41,8 @@ func (j *job) findRanks() {
 	for rank, p := range byRank {
 		p.found.IsRank = true
 		p.found.Rank = &rank
-		if hosts := p.variables.slurmHosts; hosts == 1 || (hosts == absent && count > 1) {
+		// A request that has a single rank may be about that rank alone.
+		if count > 1 && p.variables.slurmHosts <= 1 {
 			j.worldSize = p.variables.sizes[chosen.variable]
 		}
 	}

@@ -57,6 +57,7 @@ func TestRanks(t *testing.T) {
 		"a Python wrapper":             {[]string{"0 python PMI_RANK=5", "1 python PMI_RANK=5 GPU"}, "5=2"},
 		"ranks with no variables":      {[]string{"0 python SLURM_PROCID=0", "1 python SLURM_PROCID=0 GPU", "1 python SLURM_PROCID=0 GPU"}, "?=2 ?=3"},
 		"similar names and bad values": {[]string{"0 python LOCAL_RANK=1", "0 python RANK=-1", "0 python RANK=1;ls", "0 python RANK=99999999999"}, ""},
+		"one of two tasks":             {[]string{"0 a SLURM_STEP_NUM_NODES=1 SLURM_STEP_NUM_TASKS=2" + step + "0"}, "0=1"},
 		"a gap":                        {[]string{"0 a RANK=8", "0 a RANK=10", "0 a RANK=11"}, "8=1 10=2 11=3 9=0"},
 		"the first is missing":         {[]string{"0 a RANK=1 WORLD_SIZE=3", "0 a RANK=2 WORLD_SIZE=3"}, "1=1 2=2 0=0"},
 		"the last is on another host": {[]string{
