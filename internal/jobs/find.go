@@ -50,7 +50,7 @@ func (t *Tracker) FindPID(pid int32) (Job, error) {
 			return job, nil
 		}
 	}
-	if member.key.kind == client.JobSlurm && member.key.namedBy == "" {
+	if member.key.kind == client.JobSlurm {
 		if job, err := t.Find(member.key.id); err == nil {
 			return job, nil
 		}

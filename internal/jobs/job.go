@@ -4,6 +4,7 @@ package jobs
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
@@ -46,7 +47,7 @@ func (j *Job) Processes(root host.Root) []host.Instance {
 	var steps []host.Instance
 	for _, pid := range j.steps {
 		// The pid may have been reused since the GPUs were read.
-		if step, err := root.Member(int32(pid)); err == nil && step.Name == slurmStep {
+		if step, err := root.Member(int32(pid)); err == nil && strings.HasPrefix(step.Name, slurmStep) {
 			steps = append(steps, step.Instance)
 		}
 	}

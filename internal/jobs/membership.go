@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
@@ -20,7 +21,7 @@ const (
 
 var (
 	// A process tree ends below these programs, because their children have nothing to do with each other.
-	serverName = regexp.MustCompile(`^(systemd|init|sshd.*|tmux.*|(?i:screen)|crond?|atd|supervisord|jupyter.*|raylet|` + slurmStep + `)$`)
+	serverName = regexp.MustCompile(`^(systemd|init|sshd.*|tmux.*|(?i:screen)|crond?|atd|supervisord|jupyter.*|raylet)$`)
 	// An interactive shell gives each command its own process group. A script's commands share one.
 	shellName = regexp.MustCompile(`^(a|ba|c|da|fi|k|tc|z)?sh$`)
 )
@@ -41,7 +42,7 @@ func membershipOf(root host.Root, process *device.Process) membership {
 	m.top = m.process
 	owner := process.Owner
 	if member, err := root.Member(m.process.PID); err == nil {
-		if member.InUserCgroup() && owner != (device.Owner{}) {
+		if member.InUserCgroup() && owner.SlurmJobID == "" {
 			m.key.namedBy = fmt.Sprint(member.UID)
 		}
 		m.uid = &member.UID
@@ -72,7 +73,7 @@ func topOf(root host.Root, member host.Member, hasOwner bool) host.Instance {
 	own := append(root.Ancestors(root.Self()), root.Self())
 	for depth := 0; depth < maxDepth && member.Parent > 1 && !slices.Contains(own, member.Parent); depth++ {
 		parent, err := root.Member(member.Parent)
-		if err != nil || parent.Start > member.Start || parent.UID != member.UID || parent.Cgroups != member.Cgroups || parent.Name == slurmStep {
+		if err != nil || parent.Start > member.Start || parent.UID != member.UID || parent.Cgroups != member.Cgroups || strings.HasPrefix(parent.Name, slurmStep) {
 			break
 		}
 		if !hasOwner && (serverName.MatchString(parent.Name) || (shellName.MatchString(parent.Name) && parent.Group != member.Group)) {
