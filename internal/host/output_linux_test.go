@@ -40,6 +40,10 @@ func TestOutputIsOpenedOnlyIfItsUserCouldReadIt(t *testing.T) {
 		job := exec.Command("sleep", "600")
 		job.Stdout = output
 		require.NoError(t, job.Start())
+		t.Cleanup(func() {
+			_ = job.Process.Kill()
+			_ = job.Wait()
+		})
 		process, err := localRoot.Instance(int32(job.Process.Pid))
 		require.NoError(t, errors.Join(err, output.Close()))
 
@@ -47,13 +51,11 @@ func TestOutputIsOpenedOnlyIfItsUserCouldReadIt(t *testing.T) {
 		if c.readable && assert.NoError(t, err, c) {
 			text, _ := io.ReadAll(file)
 			assert.Equal(t, "text", string(text), c)
-			assert.NoError(t, file.Close())
+			require.NoError(t, file.Close())
 		} else {
-			assert.ErrorIs(t, err, ErrNoOutputFile, c)
+			require.ErrorIs(t, err, ErrNoOutputFile, c)
 		}
 		_, err = localRoot.OpenOutput(Instance{PID: process.PID, Start: process.Start + 1}, c.uid)
-		assert.ErrorIs(t, err, ErrNoOutputFile, "the pid was reused")
-		require.NoError(t, job.Process.Kill())
-		_ = job.Wait()
+		require.ErrorIs(t, err, ErrNoOutputFile, "the pid was reused")
 	}
 }

@@ -43,9 +43,9 @@ func withHost(t *testing.T, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{Host: jobtest.New(t, 4)}
 		f.Tracker = NewTracker(Settings{
-			Root: f.Host.Root, Snapshots: f.Host.Snapshots, MaxGap: 3 * interval, StallAfter: stallAfter, Problems: problem.NewList(zap.NewNop()),
+			Root: f.Root, Snapshots: f.Host.Snapshots, MaxGap: 3 * interval, StallAfter: stallAfter, Problems: problem.NewList(zap.NewNop()),
 			Record:    func(e *event.Event) { f.events = append(f.events, e) },
-			Explainer: &evidence.Explainer{Root: f.Host.Root, Devices: func(context.Context) []device.Snapshot { return nil }},
+			Explainer: &evidence.Explainer{Root: f.Root, Devices: func(context.Context) []device.Snapshot { return nil }},
 		})
 		defer f.Close()
 		test(t, f)
@@ -112,7 +112,7 @@ func TestASpinningGPUIsNoStallWhileSomethingAdvancesOrIsUnknown(t *testing.T) {
 	}
 	withoutRights := func(f *fixture, p process) {
 		f.Put(p)
-		require.NoError(t, os.Remove(f.Host.Root.Path("proc", fmt.Sprint(p.PID), "io")))
+		require.NoError(t, os.Remove(f.Root.Path("proc", fmt.Sprint(p.PID), "io")))
 	}
 	const cgroup = "/system.slice/slurmstepd.scope/job_42/step_0/user/task_0"
 	for name, c := range map[string]struct {
@@ -207,7 +207,7 @@ func TestAProcessTreeEndsBelowAnInteractiveShellOrAServer(t *testing.T) {
 		assert.Equal(t, []string{"process-20 working GPU-0,GPU-1", "process-31 idle GPU-2", "process-32 idle GPU-3"}, f.summary())
 		job, err := f.FindPID(24)
 		require.NoError(t, err)
-		assert.Equal(t, []int32{20, 21, 22, 23, 24}, pidsOf(job.Processes(f.Host.Root)))
+		assert.Equal(t, []int32{20, 21, 22, 23, 24}, pidsOf(job.Processes(f.Root)))
 
 		f.Exit(32)
 		f.collect(1)

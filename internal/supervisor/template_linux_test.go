@@ -141,6 +141,6 @@ func TestTheTemplateNeedsATimeoutAndCannotStop(t *testing.T) {
 	config := defaultJobs()
 	require.NoError(t, config.Validate())
 	config.Restart = configoptional.Some(RestartConfig{Stop: true})
-	assert.ErrorContains(t, config.Validate(), "needs stall_timeout")
+	require.ErrorContains(t, config.Validate(), "needs stall_timeout")
 	assert.ErrorContains(t, config.Validate(), "restart::stop cannot be used")
 }
