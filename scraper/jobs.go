@@ -2,7 +2,6 @@ package scraper
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 )
 
@@ -75,16 +75,15 @@ func (l *Logs) recordJob(ctx context.Context, at pcommon.Timestamp, change *even
 }
 
 // evidenceAttributes names only the first suspect. The evidence, which may be nil, has them all.
-func evidenceAttributes(evidence *client.Evidence) (options eventAttributes) {
-	if evidence == nil {
+func evidenceAttributes(found *client.Evidence) (options eventAttributes) {
+	if found == nil {
 		return nil
 	}
-	encoded, _ := json.Marshal(evidence) // After an error the attribute is left out.
-	options.add(string(encoded), metadata.WithDeviceHealthEvidenceEventAttribute)
-	if len(evidence.Suspects) == 0 {
+	options.add(evidence.JSON(found), metadata.WithDeviceHealthEvidenceEventAttribute)
+	if len(found.Suspects) == 0 {
 		return options
 	}
-	suspect := &evidence.Suspects[0]
+	suspect := &found.Suspects[0]
 	if suspect.PID != 0 {
 		options = append(options, metadata.WithDeviceHealthSuspectPidEventAttribute(int64(suspect.PID)))
 	}

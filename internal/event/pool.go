@@ -1,6 +1,10 @@
 package event
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
+)
 
 const (
 	// sourceCapacity limits the size of one source's waiting events. A source is a user, a configured target, or
@@ -8,7 +12,6 @@ const (
 	sourceCapacity = 10_000
 	// An event's size is 1, and 1 more for each textPerSize bytes of text that a workload can choose.
 	textPerSize = 256
-	maxEvidence = 16 << 10
 )
 
 // pool holds the waiting events of sources that share a capacity.
@@ -118,7 +121,7 @@ func importanceOf(e *Event) importance {
 func sizeOf(e *Event) int {
 	text := 0
 	if e.Evidence != nil {
-		text = maxEvidence
+		text = len(evidence.JSON(e.Evidence))
 	}
 	if w := e.Watchdog; w != nil {
 		text += len(w.Target) + len(w.Detail) + len(w.Fault.Detail) + len(w.Fault.Device)
