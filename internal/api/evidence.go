@@ -13,24 +13,21 @@ import (
 )
 
 func (s *Service) addEvidenceRoutes(mux *http.ServeMux) {
-	mux.Handle("GET /v1/targets/{id}/evidence", route(anyone, s.explainTarget))
-	mux.Handle("GET /v1/jobs/{id}/evidence", route(anyone, s.explainJob))
-	mux.Handle("GET /v1/processes/{id}/evidence", route(anyone, s.explainProcess))
+	for collection, find := range map[string]func(*request) (*evidence.Request, error){"targets": s.findTarget, "jobs": s.findJob, "processes": s.findProcess} {
+		mux.Handle("GET /v1/"+collection+"/{id}/evidence", route(anyone, func(r *request, _ *empty) (*client.Evidence, error) { return s.explain(r, find) }))
+	}
 }
 
-func (s *Service) explainTarget(r *request, body *empty) (*client.Evidence, error) {
+func (s *Service) findTarget(r *request) (*evidence.Request, error) {
 	wanted, err := s.Workloads.TargetEvidenceRequest(r.caller, r.target)
 	if id, isJob := strings.CutPrefix(r.target.ID, "job/"); isJob && errors.Is(err, supervisor.ErrNotFound) {
 		r.target.ID = id
-		return s.explainJob(r, body)
+		return s.findJob(r)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return s.explain(r, wanted), nil
+	return wanted, err
 }
 
-func (s *Service) explainJob(r *request, _ *empty) (*client.Evidence, error) {
+func (s *Service) findJob(r *request) (*evidence.Request, error) {
 	job, err := s.Workloads.Jobs.Find(r.target.ID)
 	if err != nil {
 		return nil, err
@@ -38,10 +35,10 @@ func (s *Service) explainJob(r *request, _ *empty) (*client.Evidence, error) {
 	if !r.caller.IsAdmin && (job.UID == nil || *job.UID != r.caller.UID) {
 		return nil, fmt.Errorf("%w: the job belongs to another user", supervisor.ErrForbidden)
 	}
-	return s.explain(r, job.EvidenceRequest(s.Workloads.Root)), nil
+	return job.EvidenceRequest(s.Workloads.Root), nil
 }
 
-func (s *Service) explainProcess(r *request, _ *empty) (*client.Evidence, error) {
+func (s *Service) findProcess(r *request) (*evidence.Request, error) {
 	pid, err := strconv.ParseInt(r.target.ID, 10, 32)
 	if err != nil || pid <= 0 {
 		return nil, fmt.Errorf("the pid is %q: give a whole number above 0", r.target.ID)
@@ -53,12 +50,19 @@ func (s *Service) explainProcess(r *request, _ *empty) (*client.Evidence, error)
 	if !r.caller.IsAdmin && !s.Workloads.Root.OwnedBy(int32(pid), r.caller.UID) {
 		return nil, fmt.Errorf("%w: process %d belongs to another user", supervisor.ErrForbidden, pid)
 	}
-	return s.explain(r, wanted), nil
+	return wanted, nil
 }
 
-func (s *Service) explain(r *request, wanted *evidence.Request) *client.Evidence {
+func (s *Service) explain(r *request, find func(*request) (*evidence.Request, error)) (*client.Evidence, error) {
+	if err := s.Workloads.CountEvidenceRequest(r.caller); err != nil {
+		return nil, err
+	}
+	wanted, err := find(r)
+	if err != nil {
+		return nil, err
+	}
 	if !r.caller.IsAdmin {
 		wanted.User = &r.caller.UID
 	}
-	return s.Workloads.Explainer.Explain(r.Context(), wanted)
+	return s.Workloads.Explainer.Explain(r.Context(), wanted), nil
 }

@@ -27,7 +27,7 @@ const (
 )
 
 // collections limits how much evidence is collected for one user at a time.
-var collections = semaphores[uint32]{size: 4}
+var collections = semaphores[uint32]{size: 8}
 
 // Explainer collects evidence on one host. It is safe for concurrent use.
 type Explainer struct {
@@ -129,9 +129,9 @@ func (x *Explainer) observe(ctx context.Context, job *job, stalled bool) {
 	if stalled {
 		window = stalledWindow
 	}
+	workers := job.workers()
 	var sampling sync.WaitGroup
 	sampling.Go(func() { job.sample(ctx, window) })
-	workers := job.workers()
 	err := readStacks(ctx, x.PySpy, workers)
 	sampling.Wait()
 	if !stalled {

@@ -176,3 +176,14 @@ func BenchmarkExplain8Ranks(b *testing.B) {
 		})
 	}
 }
+
+func TestRankThatIsNotReapedIsDead(t *testing.T) {
+	for _, history := range []*RankHistory{nil, {}} {
+		j := startJob(t, 3, "sleep 600")
+		request := &Request{History: history}
+		require.NoError(t, syscall.Kill(int(j.launcher), syscall.SIGSTOP))
+		j.await(request, func(e *client.Evidence) bool { return e.Processes[3].State == client.ProcessStopped })
+		require.NoError(t, syscall.Kill(int(j.ranks[0]), syscall.SIGKILL))
+		j.await(request, func(e *client.Evidence) bool { return verdict(e) == "0 dead" && e.Suspects[0].PID == j.ranks[0] })
+	}
+}

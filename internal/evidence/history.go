@@ -59,15 +59,18 @@ func (h *RankHistory) update(j *job) (dead []*process) {
 	next := map[int]rememberedRank{}
 	survivors := 0
 	for rank, old := range h.ranks {
-		if _, running := j.root.Activity(old.Instance); running {
+		if p := j.byPID[old.PID]; p != nil && p.Instance == old.Instance {
 			survivors++
-			if p := j.byPID[old.PID]; p != nil && p.blocked {
+			if p.blocked {
 				p.found.IsRank = true
 				p.found.Rank = &rank
 				current[rank] = p
 			}
-		} else if p := current[rank]; p == nil || (!p.isWrapper() && p.Start <= old.newestStart) {
-			// Such a process is a helper that the rank has left behind.
+			continue
+		}
+		_, running := j.root.Activity(old.Instance)
+		// An older process with the rank's number is a helper that the rank has left behind.
+		if p := current[rank]; !running && (p == nil || (!p.isWrapper() && p.Start <= old.newestStart)) {
 			next[rank] = old
 		}
 	}

@@ -48,7 +48,10 @@ type process struct {
 
 func (p *process) isWrapper() bool { return slices.Contains(wrappers, p.found.Name) || p.isThisTool() }
 
-func (p *process) isThisTool() bool { return p.found.Name == "devicehealth" }
+// isThisTool is true for `run`, for `explain` in a step of the job, and for their helpers.
+func (p *process) isThisTool() bool {
+	return p.found.Name == "devicehealth" || p.found.Name == "py-spy"
+}
 
 func (p *process) isDead() bool { return p.found.State == client.ProcessDead }
 
@@ -144,7 +147,7 @@ func (j *job) sample(ctx context.Context, window time.Duration) {
 func (j *job) describe(e *client.Evidence) {
 	var groups stackGroups
 	e.Processes = nil
-	for _, p := range j.processes {
+	for _, p := range j.where(func(p *process) bool { return !p.isThisTool() }) {
 		found := p.found
 		found.Group = groups.add(p.stack)
 		found.Changing = found.Changing || p.stackChanged

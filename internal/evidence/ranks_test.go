@@ -81,3 +81,17 @@ func TestRanks(t *testing.T) {
 		assert.Equal(t, test.want, strings.Join(got, " "), name)
 	}
 }
+
+func TestHelperOfADeadRankDoesNotTakeItsPlace(t *testing.T) {
+	var history RankHistory
+	j := fakeJob(t, "0 python RANK=0", "0 python RANK=1", "2 python RANK=1")
+	j.findRanks()
+	require.Empty(t, history.update(j))
+
+	j = fakeJob(t, "0 python RANK=0", "0 python RANK=1", "0 python RANK=1")
+	j.processes = slices.Delete(j.processes, 1, 2)
+	delete(j.byPID, 2)
+	j.findRanks()
+	assert.Equal(t, []*process{deadRank(2, new(1))}, history.update(j))
+	assert.False(t, j.byPID[3].found.IsRank)
+}

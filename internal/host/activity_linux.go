@@ -3,6 +3,8 @@ package host
 import (
 	"strconv"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 )
 
@@ -13,7 +15,7 @@ var processStates = map[string]client.ProcessState{
 // Activity returns false if the process has exited or cannot be read.
 func (r Root) Activity(process Instance) (Activity, bool) {
 	stat, err := r.Stat(process.PID)
-	if err != nil || stat.Starttime != process.Start {
+	if err != nil || stat.Starttime != process.Start || isZombie(&stat) {
 		return Activity{}, false
 	}
 	activity := Activity{State: processStates[stat.State], CPUSeconds: stat.CPUTime()}
@@ -23,10 +25,13 @@ func (r Root) Activity(process Instance) (Activity, bool) {
 	return activity, true
 }
 
+// isZombie is false for a process whose main thread has exited while others still run.
+func isZombie(stat *procfs.ProcStat) bool { return stat.State == "Z" && stat.NumThreads <= 1 }
+
 // DeadChildren lists the children of a process that have a name, have exited, and have not been reaped.
 func (r Root) DeadChildren(parent int32, name string) (pids []int32) {
 	for _, pid := range r.readChildrenFiles(parent) {
-		if stat, err := r.Stat(pid); err == nil && stat.State == "Z" && stat.NumThreads <= 1 && stat.Comm == name {
+		if stat, err := r.Stat(pid); err == nil && isZombie(&stat) && stat.Comm == name {
 			pids = append(pids, pid)
 		}
 	}

@@ -37,8 +37,7 @@ func (r Root) info(pid int32) (processInfo, error) {
 	case errors.Is(err, os.ErrPermission),
 		errors.Is(err, os.ErrNotExist) && r.inOwnPIDNamespace() && errors.Is(unix.Kill(int(pid), 0), unix.EPERM):
 		return processInfo{}, fmt.Errorf("cannot read process %d: %w", pid, errProcessesHidden)
-	// A process whose main thread has exited shows as a zombie while its other threads still run.
-	case errors.Is(err, os.ErrNotExist), errors.Is(err, syscall.ESRCH), stat.State == "X", stat.State == "Z" && stat.NumThreads <= 1:
+	case errors.Is(err, os.ErrNotExist), errors.Is(err, syscall.ESRCH), stat.State == "X", isZombie(&stat):
 		return processInfo{}, errGone
 	case err != nil:
 		return processInfo{}, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"strconv"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
@@ -37,6 +38,23 @@ func (r *Registry) TakeEvidence(event *watchdog.Event) *client.Evidence {
 	kept, _ := r.stallEvidence.LoadAndDelete(state.Key{Scope: event.Scope, ID: event.Target})
 	found, _ := kept.(*client.Evidence)
 	return found
+}
+
+// CountEvidenceRequest counts a request as one of its user's changes, because it may read every process of the host.
+func (r *Registry) CountEvidenceRequest(caller Caller) error {
+	key := rateKey{user: caller.scope()}
+	err := r.checkRate(caller, key)
+	if err == nil {
+		r.countChange(caller, key)
+	}
+	return err
+}
+
+// checkPySpy lists a program that is missing now, so that the operator does not find out at the first stall.
+func (r *Registry) checkPySpy() {
+	if _, err := exec.LookPath(r.config.PySpy); r.config.PySpy != "" && err != nil {
+		r.Problems.Set(client.ProblemUnreadable, "watchdog.py_spy", fmt.Sprintf("stalls will have no stacks: %v; install it, and reload the collector", err))
+	}
 }
 
 // TargetEvidenceRequest returns the request that explains one of the caller's targets.

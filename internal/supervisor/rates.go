@@ -67,7 +67,7 @@ func (r *rates) of(key rateKey) *limiters {
 
 // checkRate returns a refusal if no change may be made now. Call countChange after making one.
 func (r *Registry) checkRate(caller Caller, key rateKey) error {
-	const advice = "registrations, errors, and recoveries that follow each other closely count, so send fewer of them"
+	const advice = "registrations, errors, requests for evidence, and recoveries that follow each other closely count, so send fewer of them"
 	switch {
 	case caller.IsAdmin:
 		return nil

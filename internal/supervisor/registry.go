@@ -83,6 +83,7 @@ func NewRegistry(config *Config, settings Settings) *Registry {
 func (r *Registry) Start(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.checkPySpy()
 	storedTargets := map[state.Key]state.Target{}
 	for _, stored := range r.Store.Targets() {
 		storedTargets[stored.Key] = stored

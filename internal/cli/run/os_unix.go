@@ -50,3 +50,5 @@ func killWithGroup(command *exec.Cmd) {
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 }
+
+func isOwn(file os.FileInfo) bool { return int(file.Sys().(*syscall.Stat_t).Uid) == os.Getuid() }

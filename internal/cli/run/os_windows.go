@@ -17,3 +17,5 @@ func readAvailable(*os.File, []byte) int { return 0 }
 func copyAfterExit(_, _ *os.File) {}
 
 func killWithGroup(*exec.Cmd) {}
+
+func isOwn(os.FileInfo) bool { return true }

@@ -62,16 +62,28 @@ func findSharedStep(config *Config) *sharedStep {
 	if !inJob || !inStep || !isTask || tasks < 2 || config.ProgressFile != "" {
 		return nil
 	}
-	base, err := os.UserCacheDir()
-	if err != nil {
-		base = os.TempDir()
-	}
 	name := fmt.Sprintf("%s-%d.%d", filepath.Base("slurm-"+os.Getenv("SLURM_CLUSTER_NAME")), job, number)
 	interval := supervisor.PollInterval(config.StallTimeout)
 	return &sharedStep{
-		job: job, number: number, task: task, dir: filepath.Join(base, "devicehealth", "steps", name), advanced: make(chan struct{}, 1),
+		job: job, number: number, task: task, dir: filepath.Join(stepsDir(), name), advanced: make(chan struct{}, 1),
 		interval: interval, stallWait: evidence.Timeout + config.OnStallTimeout + 2*interval,
 	}
+}
+
+// stepsDir falls back to a temporary directory, which serves a step on one host. Another user may have created that first.
+func stepsDir() string {
+	cache, err := os.UserCacheDir()
+	dir := filepath.Join(cache, "devicehealth", "steps")
+	if err == nil && os.MkdirAll(dir, 0o700) == nil {
+		return dir
+	}
+	dir = filepath.Join(os.TempDir(), fmt.Sprint("devicehealth-steps-", os.Getuid()))
+	_ = os.Mkdir(dir, 0o700) // Another task may have created it.
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() || !isOwn(info) {
+		// Nothing can be created here.
+		return os.DevNull
+	}
+	return dir
 }
 
 // String implements [supervisor.Source].

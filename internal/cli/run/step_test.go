@@ -1,6 +1,7 @@
 package run
 
 import (
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -57,4 +58,14 @@ func TestBatchScriptSharesNothing(t *testing.T) {
 	taskOfStep(t, "0", t.TempDir())
 	t.Setenv("SLURM_STEP_ID", "")
 	assert.Nil(t, findSharedStep(&Config{}))
+}
+
+func TestStepWithNoHomeUsesOnlyItsOwnTemporaryDirectory(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	taskOfStep(t, "0", os.DevNull)
+	dir := stepsDir()
+	require.DirExists(t, dir)
+	require.NoError(t, os.Remove(dir))
+	require.NoError(t, os.Symlink(t.TempDir(), dir))
+	assert.Equal(t, os.DevNull, stepsDir())
 }

@@ -147,6 +147,7 @@ func (w *workload) supervise(ctx context.Context, signals <-chan os.Signal, forw
 	for {
 		select {
 		case result := <-w.result:
+			w.awaitStallCommand(signals)
 			return result
 		case signal := <-signals:
 			w.mu.Lock()
@@ -157,6 +158,21 @@ func (w *workload) supervise(ctx context.Context, signals <-chan os.Signal, forw
 			w.mu.Unlock()
 			forward(signal)
 		}
+	}
+}
+
+// awaitStallCommand lets --on-stall-command finish if the command has ended meanwhile, perhaps because of it.
+func (w *workload) awaitStallCommand(signals <-chan os.Signal) {
+	w.mu.Lock()
+	handled := w.handled
+	interrupted := w.termination != nil
+	w.mu.Unlock()
+	if handled == nil || interrupted || w.config.OnStallCommand == "" {
+		return
+	}
+	select {
+	case <-handled:
+	case <-signals:
 	}
 }
 

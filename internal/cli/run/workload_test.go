@@ -310,3 +310,15 @@ func TestStallAfterARecoveryHasItsOwnEvidence(t *testing.T) {
 		assert.EqualValues(t, 2, f.reports.handled.Load())
 	})
 }
+
+func TestExitWaitsForTheStallCommand(t *testing.T) {
+	withFixture(t, Config{OnStallCommand: "report"}, func(t *testing.T, f *fixture) {
+		f.reports.duration.Store(int64(20 * time.Second))
+		advance(stallTimeout + time.Second)
+		f.fake.exitCallback()(exit{status: 7})
+		advance(time.Second)
+		assert.EqualValues(t, stillRunning, f.status.Load())
+		advance(time.Minute)
+		assert.EqualValues(t, 7, f.status.Load())
+	})
+}
