@@ -17,8 +17,8 @@ import (
 type List struct {
 	logger *zap.Logger
 
-	mu      sync.Mutex
-	current map[key]client.Problem
+	mu       sync.Mutex
+	current  map[key]client.Problem
 	included []*List
 }
 

@@ -86,7 +86,7 @@ func TestFaultsOfTheMockGiveVerdicts(t *testing.T) {
 		"fabric-health route_recovery":           "degraded fabric_degraded",
 		"fabric-health access_timeout_recovery":  "degraded fabric_degraded",
 	}
-	for _, condition := range strings.Fields(`route_unhealthy no_partition insufficient_nvlinks incompatible_gpu_fw
+	for condition := range strings.FieldsSeq(`route_unhealthy no_partition insufficient_nvlinks incompatible_gpu_fw
 		invalid_location incorrect_sysguid incorrect_chassis_sn gpu_state_invalid`) {
 		faults["fabric-health "+condition] = "failed fabric_unhealthy"
 	}
