@@ -27,7 +27,7 @@ func ForEvent(e *client.Evidence) *client.Evidence {
 		if err != nil {
 			return nil
 		}
-		if len(encoded) <= MaxEventSize {
+		if len(encoded)+len("\n") <= MaxEventSize {
 			return short
 		}
 	}
