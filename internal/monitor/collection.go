@@ -47,6 +47,9 @@ func (m *Monitor) CollectionStarted() {
 		b.collectionStarted()
 	}
 	signal(m.collections)
+	if !m.kernelLog.Up {
+		signal(m.pcie.countsDue)
+	}
 	m.signalIfReady()
 }
 

@@ -69,7 +69,7 @@ func New(settings Settings) *Monitor {
 		collections: make(chan struct{}, 1), ready: make(chan time.Time, 1), verdicts: make(chan struct{}, 1), known: make(chan struct{}),
 		kernelLog: BackendState{Backend: device.BackendKernelLog}, kubelet: BackendState{Backend: device.BackendKubelet},
 		extraReadings: map[string]device.Readings{}, bursts: map[burstKey]*burst{},
-		pcie: pcieBus{latest: map[pcieKey]pcieRecord{}, countsWanted: make(chan struct{}, 1)},
+		pcie: pcieBus{latest: map[pcieKey]pcieRecord{}, countsDue: make(chan struct{}, 1), countsWanted: make(chan struct{}, 1)},
 	}
 	for _, instance := range settings.Backends {
 		m.backends = append(m.backends, &trackedBackend{monitor: m, description: instance.Description, state: BackendState{Backend: instance.Name}})

@@ -41,8 +41,8 @@ type pcieBus struct {
 	// logReplayed is true once the kernel log has been read to its end. logHasFatalErrors is true if the
 	// fatal errors so far are known from the log, which also has their recoveries.
 	logReplayed, logHasFatalErrors bool
-	// countsWanted asks for a read of the counts before the next interval.
-	countsWanted chan struct{}
+	// countsDue signals a collection with no kernel log. countsWanted asks for a read of the counts before the next one.
+	countsDue, countsWanted chan struct{}
 }
 
 // pciePlace is a device's place on the bus, and the errors that it has been given.

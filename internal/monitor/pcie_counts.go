@@ -13,16 +13,14 @@ import (
 // rootCountLead is how long the count of a root port can be ahead of that of the port below it that had the error.
 const rootCountLead = 100 * time.Millisecond
 
-// followPCIeCounts reads the kernel's counts of PCIe errors at every interval while there is no kernel log.
+// followPCIeCounts reads the kernel's counts of PCIe errors at every collection while there is no kernel log.
 // With a log it reads them only for new devices, because the log may have lost its oldest records.
 func (m *Monitor) followPCIeCounts(ctx context.Context) {
-	ticker := time.NewTicker(m.settings.Runner.Interval)
-	defer ticker.Stop()
 	var counts *pcieCounts
 	for {
 		wanted := false
 		select {
-		case <-ticker.C:
+		case <-m.pcie.countsDue:
 		case <-m.pcie.countsWanted:
 			wanted = true
 		case <-ctx.Done():
@@ -33,6 +31,10 @@ func (m *Monitor) followPCIeCounts(ctx context.Context) {
 			counts = newPCIeCounts(m.settings.Root)
 		}
 		m.recordCounted(counts.read(paths))
+		if hasLog {
+			// If the log is lost later, the errors that it has shown meanwhile must not count again.
+			counts = nil
+		}
 	}
 }
 
