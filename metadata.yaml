@@ -260,9 +260,8 @@ attributes:
     type: int
     requirement_level: conditionally_required
   device_health.suspect.reason:
-    description: Why that process is the suspect.
+    description: "Why that process is the suspect: `outside_collective`, `dead`, `stopped`, `uninterruptible_sleep` or `faulty_device`."
     type: string
-    enum: [outside_collective, dead, stopped, uninterruptible_sleep, faulty_device]
     requirement_level: conditionally_required
   device_health.target.id:
     description: The id of the watchdog target.

@@ -150,13 +150,13 @@ func TestLogsBuilder(t *testing.T) {
 			lb.RecordDeviceHealthJobRecoveryEvent(ctx, timestamp, "job.id-val", "device_health.job.gpus-val", 22.100000, WithJobSlurmIDEventAttribute("job.slurm.id-val"), WithJobPodUIDEventAttribute("job.pod.uid-val"), WithJobNamespaceEventAttribute("job.namespace-val"), WithJobPodEventAttribute("job.pod-val"), WithJobContainerIDEventAttribute("job.container.id-val"), WithJobProcessPidEventAttribute(15), WithJobUserNameEventAttribute("job.user.name-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
 			defaultEventsCount++
 			allEventsCount++
-			lb.RecordDeviceHealthJobStallEvent(ctx, timestamp, "job.id-val", "device_health.job.gpus-val", WithJobSlurmIDEventAttribute("job.slurm.id-val"), WithJobPodUIDEventAttribute("job.pod.uid-val"), WithJobNamespaceEventAttribute("job.namespace-val"), WithJobPodEventAttribute("job.pod-val"), WithJobContainerIDEventAttribute("job.container.id-val"), WithJobProcessPidEventAttribute(15), WithJobUserNameEventAttribute("job.user.name-val"), WithDeviceHealthSuspectPidEventAttribute(25), WithDeviceHealthSuspectRankEventAttribute(26), WithDeviceHealthSuspectReasonEventAttribute(AttributeDeviceHealthSuspectReasonOutsideCollective), WithDeviceHealthEvidenceEventAttribute("device_health.evidence-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
+			lb.RecordDeviceHealthJobStallEvent(ctx, timestamp, "job.id-val", "device_health.job.gpus-val", WithJobSlurmIDEventAttribute("job.slurm.id-val"), WithJobPodUIDEventAttribute("job.pod.uid-val"), WithJobNamespaceEventAttribute("job.namespace-val"), WithJobPodEventAttribute("job.pod-val"), WithJobContainerIDEventAttribute("job.container.id-val"), WithJobProcessPidEventAttribute(15), WithJobUserNameEventAttribute("job.user.name-val"), WithDeviceHealthSuspectPidEventAttribute(25), WithDeviceHealthSuspectRankEventAttribute(26), WithDeviceHealthSuspectReasonEventAttribute("device_health.suspect.reason-val"), WithDeviceHealthEvidenceEventAttribute("device_health.evidence-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
 			defaultEventsCount++
 			allEventsCount++
 			lb.RecordDeviceHealthWatchdogBreakerEvent(ctx, timestamp, "device_health.target.id-val", AttributeDeviceHealthBreakerStateClosed, "device_health.breaker.reason-val", WithUserIDEventAttribute("user.id-val"), WithJobSlurmIDEventAttribute("job.slurm.id-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
 			defaultEventsCount++
 			allEventsCount++
-			lb.RecordDeviceHealthWatchdogFaultEvent(ctx, timestamp, "device_health.target.id-val", AttributeFaultErrorTypeCrash, 29, 34, WithUserIDEventAttribute("user.id-val"), WithJobSlurmIDEventAttribute("job.slurm.id-val"), WithInvolvedHwIDEventAttribute("involved.hw.id-val"), WithDeviceHealthSuspectPidEventAttribute(25), WithDeviceHealthSuspectRankEventAttribute(26), WithDeviceHealthSuspectReasonEventAttribute(AttributeDeviceHealthSuspectReasonOutsideCollective), WithDeviceHealthEvidenceEventAttribute("device_health.evidence-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
+			lb.RecordDeviceHealthWatchdogFaultEvent(ctx, timestamp, "device_health.target.id-val", AttributeFaultErrorTypeCrash, 29, 34, WithUserIDEventAttribute("user.id-val"), WithJobSlurmIDEventAttribute("job.slurm.id-val"), WithInvolvedHwIDEventAttribute("involved.hw.id-val"), WithDeviceHealthSuspectPidEventAttribute(25), WithDeviceHealthSuspectRankEventAttribute(26), WithDeviceHealthSuspectReasonEventAttribute("device_health.suspect.reason-val"), WithDeviceHealthEvidenceEventAttribute("device_health.evidence-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
 			defaultEventsCount++
 			allEventsCount++
 			lb.RecordDeviceHealthWatchdogFinishedEvent(ctx, timestamp, "device_health.target.id-val", WithUserIDEventAttribute("user.id-val"), WithJobSlurmIDEventAttribute("job.slurm.id-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
@@ -391,7 +391,7 @@ func TestLogsBuilder(t *testing.T) {
 					assert.EqualValues(t, 26, attrVal.Int())
 					attrVal, ok = lr.Attributes().Get("device_health.suspect.reason")
 					assert.True(t, ok)
-					assert.Equal(t, "outside_collective", attrVal.Str())
+					assert.Equal(t, "device_health.suspect.reason-val", attrVal.Str())
 					attrVal, ok = lr.Attributes().Get("device_health.evidence")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.evidence-val", attrVal.Str())
@@ -459,7 +459,7 @@ func TestLogsBuilder(t *testing.T) {
 					assert.EqualValues(t, 26, attrVal.Int())
 					attrVal, ok = lr.Attributes().Get("device_health.suspect.reason")
 					assert.True(t, ok)
-					assert.Equal(t, "outside_collective", attrVal.Str())
+					assert.Equal(t, "device_health.suspect.reason-val", attrVal.Str())
 					attrVal, ok = lr.Attributes().Get("device_health.evidence")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.evidence-val", attrVal.Str())

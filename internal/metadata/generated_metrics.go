@@ -561,44 +561,6 @@ var MapAttributeDeviceHealthStatus = map[string]AttributeDeviceHealthStatus{
 	"offline":  AttributeDeviceHealthStatusOffline,
 }
 
-// AttributeDeviceHealthSuspectReason specifies the value device_health.suspect.reason attribute.
-type AttributeDeviceHealthSuspectReason int
-
-const (
-	_ AttributeDeviceHealthSuspectReason = iota
-	AttributeDeviceHealthSuspectReasonOutsideCollective
-	AttributeDeviceHealthSuspectReasonDead
-	AttributeDeviceHealthSuspectReasonStopped
-	AttributeDeviceHealthSuspectReasonUninterruptibleSleep
-	AttributeDeviceHealthSuspectReasonFaultyDevice
-)
-
-// String returns the string representation of the AttributeDeviceHealthSuspectReason.
-func (av AttributeDeviceHealthSuspectReason) String() string {
-	switch av {
-	case AttributeDeviceHealthSuspectReasonOutsideCollective:
-		return "outside_collective"
-	case AttributeDeviceHealthSuspectReasonDead:
-		return "dead"
-	case AttributeDeviceHealthSuspectReasonStopped:
-		return "stopped"
-	case AttributeDeviceHealthSuspectReasonUninterruptibleSleep:
-		return "uninterruptible_sleep"
-	case AttributeDeviceHealthSuspectReasonFaultyDevice:
-		return "faulty_device"
-	}
-	return ""
-}
-
-// MapAttributeDeviceHealthSuspectReason is a helper map of string to AttributeDeviceHealthSuspectReason attribute value.
-var MapAttributeDeviceHealthSuspectReason = map[string]AttributeDeviceHealthSuspectReason{
-	"outside_collective":    AttributeDeviceHealthSuspectReasonOutsideCollective,
-	"dead":                  AttributeDeviceHealthSuspectReasonDead,
-	"stopped":               AttributeDeviceHealthSuspectReasonStopped,
-	"uninterruptible_sleep": AttributeDeviceHealthSuspectReasonUninterruptibleSleep,
-	"faulty_device":         AttributeDeviceHealthSuspectReasonFaultyDevice,
-}
-
 // AttributeDeviceHealthTargetState specifies the value device_health.target.state attribute.
 type AttributeDeviceHealthTargetState int
 

@@ -126,6 +126,8 @@ func (*pipeline) WatchdogStats() (watchdog.Stats, []watchdog.TargetStats) {
 }
 func (*pipeline) DroppedEvents() uint64 { return 0 }
 
+func (*pipeline) Jobs() []client.Job { return nil }
+
 func (*pipeline) Problems() []client.Problem { return nil }
 
 func (p *pipeline) record(change state.DeviceChange) {

@@ -150,12 +150,15 @@ func (l *lastBytes) Write(data []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.kept = append(l.kept, data[max(len(data)-l.limit, 0):]...)
-	l.kept = l.kept[max(len(l.kept)-l.limit, 0):]
+	// Moving the end to the front, only now and then, needs no new memory.
+	if len(l.kept) > 2*l.limit {
+		l.kept = append(l.kept[:0], l.kept[len(l.kept)-l.limit:]...)
+	}
 	return len(data), nil
 }
 
 func (l *lastBytes) bytes() []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.Clone(l.kept)
+	return slices.Clone(l.kept[max(len(l.kept)-l.limit, 0):])
 }
