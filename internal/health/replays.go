@@ -56,11 +56,13 @@ func (h *History) confirmReplays(readings device.Readings) {
 }
 
 // latchesInForce includes the unconfirmed errors while the device is at fault for giving no readings, because they are the likely cause.
+// That includes a GPU that its driver lists and refuses to read, as the driver does when a host's only GPU has failed.
 // An error that shows the device's absence also holds while its whole driver is absent.
 func (h *History) latchesInForce() []Latch {
 	latches := slices.Clip(h.state.Latches)
+	unanswered := verdicts[h.outage.Reason].state >= device.StateDegraded || h.outage.Reason == device.ReasonAccessLost
 	for _, l := range h.unconfirmedReplays {
-		if verdicts[h.outage.Reason].state >= device.StateDegraded || (h.outage.Reason == device.ReasonDriverAbsent && ShowsAbsence(l.Fault.Code)) {
+		if unanswered || (h.outage.Reason == device.ReasonDriverAbsent && ShowsAbsence(l.Fault.Code)) {
 			latches = append(latches, l)
 		}
 	}

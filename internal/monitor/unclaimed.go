@@ -29,10 +29,19 @@ func (m *Monitor) keepUnclaimed(u unclaimedError) {
 	switch {
 	case u.Ended, !u.AffectsVerdict() && u.device.Kind != device.KindSwitch:
 	case len(m.unclaimed) >= maxUnclaimed, slices.ContainsFunc(m.unclaimed, same):
-	case !m.allListed(), m.addDeviceOf(&u), u.Replayed && health.ShowsAbsence(u.Code):
-		// The comparison with the PCI bus may still list an absent card.
+	case !m.allListed(), m.addDeviceOf(&u), u.Replayed && (health.ShowsAbsence(u.Code) || m.hasGPUWithoutAddress()):
+		// The comparison with the PCI bus may still list an absent card, or give its address to a GPU that does not answer.
 		m.unclaimed = append(m.unclaimed, u)
 	}
+}
+
+func (m *Monitor) hasGPUWithoutAddress() bool {
+	for d := range m.devices {
+		if s := &d.snapshot; s.Kind == device.KindGPU && s.PCIAddress == "" && s.Availability != device.AvailabilityOnline {
+			return true
+		}
+	}
+	return false
 }
 
 // OnlyCard implements [kernellog.Sink]. The bus also shows the cards that the configuration excludes.
