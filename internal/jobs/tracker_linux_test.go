@@ -43,7 +43,7 @@ func withHost(t *testing.T, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{Host: jobtest.New(t, 4)}
 		f.Tracker = NewTracker(Settings{
-			Root: f.Root, Snapshots: f.Host.Snapshots, MaxGap: 3 * interval, StallAfter: stallAfter, Problems: problem.NewList(zap.NewNop()),
+			Root: f.Root, Snapshots: f.Snapshots, MaxGap: 3 * interval, StallAfter: stallAfter, Problems: problem.NewList(zap.NewNop()),
 			Record:    func(e *event.Event) { f.events = append(f.events, e) },
 			Explainer: &evidence.Explainer{Root: f.Root, Devices: func(context.Context) []device.Snapshot { return nil }},
 		})
