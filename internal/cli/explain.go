@@ -108,6 +108,9 @@ func (x *explanation) collect(ctx context.Context) (*client.Evidence, error) {
 	if x.target == "" && (refusal == nil || refusal.Status == http.StatusNotFound) {
 		return x.collectHere(ctx, snapshots)
 	}
+	if refusal != nil && refusal.Status == http.StatusNotFound {
+		return nil, fmt.Errorf("%w: for a process use --pid, and for a job use --job", err)
+	}
 	return nil, err
 }
 

@@ -22,8 +22,8 @@ const (
 	creationSlack = 10 * time.Second
 )
 
-// warningLine matches what a job can print for ever while it hangs: warnings, and the errors and C++ stacks of PyTorch.
-var warningLine = regexp.MustCompile(`(?i:warn)|\b[WE]\d{4} \d\d:\d\d:\d\d|NCCL INFO|\[[WE]\d{0,4} [\w:.]+[ \]]|frame #\d+|Exception raised from`)
+// warningLine matches what a job can print for ever while it hangs: warnings, PyTorch's errors and C++ stacks, and XLA's message about a wait.
+var warningLine = regexp.MustCompile(`(?i:warn)|\b[WE]\d{4} \d\d:\d\d:\d\d|NCCL INFO|\[[WE]\d{0,4} [\w:.]+[ \]]|frame #\d+|Exception raised from|may be stuck`)
 
 // outputs counts the lines that show progress, in the files behind the standard output of a job's processes.
 type outputs struct {

@@ -63,7 +63,7 @@ func TestStallOfATargetHasEvidenceAndExplainShowsIt(t *testing.T) {
 	s.expectCLI("explain --pid "+s.lines("rank0")[0], 0, named)
 	s.expectCLI("explain --local --pid "+s.lines("pid")[0], 0, named)
 	s.expectCLI("explain --job 7", 1, "no such job")
-	s.expectCLI("explain none", 1, "no such target")
+	s.expectCLI("explain none", 1, "no such target.*use --pid")
 	s.expectCLI("explain --pid 1 trainer", 2, "give exactly one")
 	s.expectCLI("explain -", 1, "no complete report")
 
