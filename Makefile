@@ -76,8 +76,10 @@ generate: _build/tools/mdatagen _build/tools/enumer
 	ln -sfn .. _build/devicehealthreceiver
 	_build/tools/mdatagen _build/devicehealthreceiver/metadata.yaml; status=$$?; rm _build/devicehealthreceiver; exit $$status
 
+# The linter's cache holds absolute paths. With entries from a checkout that is gone, it reports problems in generated files.
+# So each checkout's path has its own cache.
 lint: _build/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
-	$< run --build-tags jobs
+	GOLANGCI_LINT_CACHE=$(call quote,$(CURDIR)/_build/lint-cache$(CURDIR)) $< run --build-tags jobs
 	go vet -tags jobs ./...
 
 check-generated:
