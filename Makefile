@@ -76,10 +76,10 @@ generate: _build/tools/mdatagen _build/tools/enumer
 	ln -sfn .. _build/devicehealthreceiver
 	_build/tools/mdatagen _build/devicehealthreceiver/metadata.yaml; status=$$?; rm _build/devicehealthreceiver; exit $$status
 
-# The linter's cache holds absolute paths. With entries from a checkout that is gone, it reports problems in generated files.
-# So each checkout's path has its own cache.
+# The linter's cache, and cgo's output in Go's cache, hold absolute paths. With entries from a checkout that is gone, the linter fails.
+# So each checkout has its own linter cache, and -trimpath is off, which gives it its own entries in Go's cache.
 lint: _build/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
-	GOLANGCI_LINT_CACHE=$(call quote,$(CURDIR)/_build/lint-cache$(CURDIR)) $< run --build-tags jobs
+	GOFLAGS=$(call quote,$(filter-out -trimpath,$(GOFLAGS))) GOLANGCI_LINT_CACHE=$(call quote,$(CURDIR)/_build/lint-cache$(CURDIR)) $< run --build-tags jobs
 	go vet -tags jobs ./...
 
 check-generated:
