@@ -52,6 +52,7 @@ func (t *Tool) Execute(ctx context.Context, args []string) int {
 	root.PersistentFlags().StringVar(&t.socket, "socket", "", "`path` of the collector's API socket (default: $"+socketEnvVar+", then this user's socket, then the system socket)")
 	runCommand := t.runCommand()
 	root.AddCommand(t.statusCommand(), t.checkCommand(), t.doctorCommand(), runCommand, t.explainCommand(), t.heartbeatCommand(), t.printCommand())
+	root.AddCommand(t.eventsCommand(), t.reportCommand(), t.testCommand(), t.slurmCommand())
 	root.AddCommand(t.controlCommands()...)
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(t.Out)
