@@ -6,7 +6,9 @@ image=${XDG_CACHE_HOME:-$HOME/.cache}/devicehealth-guest/$(cksum <"$0" | cut -d'
 echo "$image"
 exec >&2
 
-guest_packages=systemd,systemd-sysv,udev,dbus,kmod,iproute2,rdma-core,rdmacm-utils,procps
+guest_packages=systemd,systemd-sysv,udev,dbus,kmod,iproute2,rdma-core,rdmacm-utils,procps,curl,python3-minimal,rpm
+# For a kubelet.
+guest_packages+=,containerd,runc,containernetworking-plugins,iptables
 
 missing=()
 need() { command -v "$1" >/dev/null || missing+=("$2"); }
@@ -16,8 +18,8 @@ need mke2fs e2fsprogs
 need cpio cpio
 [[ -d $image && ${#missing[@]} == 0 ]] && exit
 ((EUID == 0)) || { echo "Building the guest needs root: run make test-system as root."; exit 1; }
-apt-get update -qq
-DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+# This also updates the list of packages, in which the kernel is looked up.
+"$(dirname "$0")/../../scripts/install-packages.sh" "${missing[@]}"
 [[ -d $image ]] && exit
 
 echo "Building the guest in $image. The first time takes a few minutes."
@@ -63,5 +65,9 @@ ExecStart=/bin/sh -c 'exec </dev/ttyS1 >/dev/ttyS1; stty raw -echo; echo ready; 
 WantedBy=multi-user.target
 END
 chroot root systemctl -q enable commands.service
-mke2fs -q -t ext4 -d root image/disk 4G
+# Every service slows an emulated boot. The tests that need containerd start it.
+chroot root systemctl -q disable containerd.service
+chroot root systemctl -q mask getty.target timers.target e2scrub_reap.service
+rm root/var/cache/apt/archives/*.deb
+mke2fs -q -t ext4 -d root image/disk 8G
 mv -T image "$image"

@@ -39,6 +39,10 @@ service:
     logs: {receivers: [device_health], exporters: [file]}
 `
 
+func (m *machine) copyExecutables() {
+	m.copy("/usr/local/bin", "../../bin/devicehealth", "../../bin/otelcol-devicehealth")
+}
+
 // startCollector starts a collector, in place of any that runs.
 func (m *machine) startCollector(settings string) {
 	m.write("config.yaml", fmt.Sprintf(configFormat, settings))

@@ -20,9 +20,12 @@ import (
 )
 
 // timeout allows for an emulated processor on a busy host.
-const timeout = 3 * time.Minute
+const timeout = 10 * time.Minute
 
-var image = flag.String("image", "", "the directory that build.sh prints; without it, no test runs")
+var (
+	image = flag.String("image", "", "the directory that build.sh prints; without it, no test runs")
+	keep  = flag.String("keep", "", "a directory in which the guest of one test stays up, so that the next run need not boot it")
+)
 
 func TestMain(m *testing.M) {
 	flag.Parse()
@@ -31,7 +34,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// machine is a running guest. Its disk is thrown away when the test ends.
+// machine is a running guest. Its disk lasts across reboots, and is thrown away when the test ends.
 type machine struct {
 	t *testing.T
 	// share is the guest's /share.
@@ -45,41 +48,80 @@ type lineConn struct {
 	lines *bufio.Reader
 }
 
-// boot starts a guest with further arguments for QEMU, and installs the built executables in it.
+// boot starts a guest with further arguments for QEMU.
 func boot(t *testing.T, arguments ...string) *machine {
-	m := &machine{t: t, share: t.TempDir()}
-	require.NoError(t, os.CopyFS(filepath.Join(m.share, "bin"), os.DirFS("../../bin")), "run make build first")
-	// The path of a test's own directory can be too long for a socket.
-	dir, err := os.MkdirTemp("", "guest")
-	require.NoError(t, err)
+	dir := *keep
+	if dir == "" {
+		// The path of a test's own directory can be too long for a socket.
+		var err error
+		dir, err = os.MkdirTemp("", "guest")
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
+	}
+	m := &machine{t: t, share: dir + "/share"}
+	require.NoError(t, os.MkdirAll(m.share, 0o755))
+	// QEMU removes this file when it ends.
+	_, err := os.Stat(dir + "/pid")
+	running := err == nil
+	if !running {
+		m.startQEMU(dir, arguments)
+	}
+	m.shell = m.connect(dir + "/shell")
+	m.monitor = m.connect(dir + "/monitor")
+	m.exchange(m.monitor, `{"execute": "qmp_capabilities"}`, `{"return"`)
+	if !running {
+		m.awaitLine(m.shell, "ready")
+	}
+	return m
+}
+
+func (m *machine) startQEMU(dir string, arguments []string) {
 	qemu := exec.Command("qemu-system-x86_64", append([]string{
-		"-accel", "tcg", "-machine", "q35", "-cpu", "max", "-smp", "2", "-m", "2G", "-nodefaults", "-nic", "none", "-display", "none",
-		"-kernel", *image + "/kernel", "-initrd", *image + "/initrd", "-append", "console=ttyS0 quiet pcie_ports=native",
+		"-accel", "tcg", "-machine", "q35", "-cpu", "max", "-smp", "2", "-m", "4G", "-nodefaults", "-nic", "none", "-display", "none",
+		// The processor's mitigations are slow to emulate.
+		"-kernel", *image + "/kernel", "-initrd", *image + "/initrd", "-append", "console=ttyS0 quiet pcie_ports=native mitigations=off",
 		"-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
 		"-drive", "if=virtio,format=raw,snapshot=on,file=" + *image + "/disk",
 		"-virtfs", "local,mount_tag=share,security_model=none,path=" + m.share,
 		"-serial", "stdio", "-serial", "unix:" + dir + "/shell,server=on,wait=on", "-qmp", "unix:" + dir + "/monitor,server=on,wait=off",
+		"-pidfile", dir + "/pid",
 	}, arguments...)...)
-	var console strings.Builder
-	qemu.Stdout = &console
-	qemu.Stderr = &console
+	console, err := os.Create(dir + "/console")
+	require.NoError(m.t, err)
+	defer console.Close()
+	qemu.Stdout = console
+	qemu.Stderr = console
+	if *keep != "" {
+		require.NoError(m.t, qemu.Start())
+		return
+	}
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	require.NoError(t, qemu.Start())
-	t.Cleanup(func() {
+	require.NoError(m.t, qemu.Start())
+	m.t.Cleanup(func() {
 		_ = qemu.Process.Kill() // It may have failed to start.
 		_ = qemu.Wait()
-		if t.Failed() {
-			t.Log(console.String())
+		if m.t.Failed() {
+			text, _ := os.ReadFile(console.Name())
+			m.t.Logf("%s", text)
 		}
-		require.NoError(t, os.RemoveAll(dir))
 	})
+}
 
-	m.shell = m.connect(dir + "/shell")
-	m.monitor = m.connect(dir + "/monitor")
-	m.exchange(m.monitor, `{"execute": "qmp_capabilities"}`, `{"return"`)
-	m.awaitLine(m.shell, "ready")
-	m.run("cp /share/bin/* /usr/local/bin")
-	return m
+// step runs a subtest in the same guest. A step may build on the earlier ones, so the first to fail ends the test.
+func (m *machine) step(name string, test func(*machine)) {
+	passed := m.t.Run(name, func(t *testing.T) {
+		same := *m
+		same.t = t
+		test(&same)
+	})
+	if !passed {
+		m.t.FailNow()
+	}
+}
+
+// reboot shuts the guest down cleanly, and waits until it is up again.
+func (m *machine) reboot() {
+	m.exchange(m.shell, "systemctl reboot", "ready")
 }
 
 func (m *machine) connect(path string) *lineConn {
@@ -113,7 +155,9 @@ func (m *machine) exchange(conn *lineConn, request, replyPrefix string) string {
 // try runs a shell script as root in the guest, and returns its output and whether it succeeded.
 func (m *machine) try(script string) (output string, ok bool) {
 	m.write("script", script)
-	status := m.exchange(m.shell, `timeout 120 sh -e /share/script >/share/output 2>&1 </dev/null; echo "status $?"`, "status ")
+	// The script ends before the connection's deadline, so that its output can be shown.
+	line := fmt.Sprintf(`timeout %.0f sh -e /share/script >/share/output 2>&1 </dev/null; echo "status $?"`, (timeout - time.Minute).Seconds())
+	status := m.exchange(m.shell, line, "status ")
 	content, err := os.ReadFile(filepath.Join(m.share, "output"))
 	require.NoError(m.t, err)
 	return string(content), status == "0"
@@ -127,9 +171,26 @@ func (m *machine) run(script string) string {
 	return output
 }
 
+// until waits until a shell command succeeds in the guest.
+func (m *machine) until(command string) {
+	m.t.Helper()
+	m.run(fmt.Sprintf("until %s; do sleep 1; done", command))
+}
+
+// copy puts the host's files and directories in a directory of the guest.
+func (m *machine) copy(dir string, paths ...string) {
+	m.t.Helper()
+	staged, err := os.MkdirTemp(m.share, "copy")
+	require.NoError(m.t, err)
+	defer os.RemoveAll(staged)
+	output, err := exec.Command("cp", append([]string{"-RL", "-t", staged}, paths...)...).CombinedOutput()
+	require.NoError(m.t, err, "%s", output)
+	m.run(fmt.Sprintf("mkdir -p %s; cp -Rf -t %[1]s /share/%s/*", dir, filepath.Base(staged)))
+}
+
 // write creates a file in the guest's /share.
 func (m *machine) write(name, content string) {
-	require.NoError(m.t, os.WriteFile(filepath.Join(m.share, name), []byte(content), 0o600))
+	require.NoError(m.t, os.WriteFile(filepath.Join(m.share, name), []byte(content), 0o644))
 }
 
 // command gives a command to QEMU's monitor, and returns its output.

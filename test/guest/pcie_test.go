@@ -83,6 +83,7 @@ func verdictAndErrors(s *device.Snapshot) string { return fmt.Sprint(verdict(s),
 
 func TestPCIeErrorsInTheKernelLog(t *testing.T) {
 	m := bootWithGPUs(t)
+	m.copyExecutables()
 	m.startCollector("")
 	m.await(device.KindGPU, verdictAndErrors, "ok 0", "ok 0", "ok 0")
 
@@ -107,6 +108,7 @@ func TestPCIeErrorsInTheKernelLog(t *testing.T) {
 func TestPCIeErrorsWithoutTheKernelLog(t *testing.T) {
 	const noLog = "kernel_log: {enabled: false}"
 	m := bootWithGPUs(t)
+	m.copyExecutables()
 	m.startCollector(noLog)
 	m.await(device.KindGPU, verdict, "ok", "ok", "ok")
 

@@ -12,6 +12,7 @@ import (
 
 func TestSoftRoCEPort(t *testing.T) {
 	m := boot(t)
+	m.copyExecutables()
 	// The port rxe1 is never connected.
 	m.run(`modprobe rdma_rxe
 		ip link add used type veth peer name switch
