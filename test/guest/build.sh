@@ -6,9 +6,9 @@ image=${XDG_CACHE_HOME:-$HOME/.cache}/devicehealth-guest/$(cksum <"$0" | cut -d'
 echo "$image"
 exec >&2
 
-guest_packages=systemd,systemd-sysv,udev,dbus,kmod,iproute2,rdma-core,rdmacm-utils,procps,curl,python3-minimal,rpm
+guest_packages=systemd,systemd-sysv,udev,dbus,kmod,iproute2,rdma-core,rdmacm-utils,procps,busybox-static,curl,python3-minimal,rpm
 # For a kubelet.
-guest_packages+=,containerd,runc,containernetworking-plugins,iptables
+guest_packages+=,containerd,runc,containernetworking-plugins,iptables,ca-certificates
 
 missing=()
 need() { command -v "$1" >/dev/null || missing+=("$2"); }
@@ -35,13 +35,12 @@ unshare --mount debootstrap --variant=minbase --include=$guest_packages "$(. /et
 
 kernel=$(apt-cache depends linux-image-amd64 | awk '/Depends:/ { print $2; exit }')
 version=${kernel#linux-image-}
-apt-get download -qq -o APT::Sandbox::User=root "$kernel" busybox-static
+apt-get download -qq -o APT::Sandbox::User=root "$kernel"
 dpkg-deb --fsys-tarfile linux-image-*.deb | tar -x --keep-directory-symlink -C root
 mv "root/boot/vmlinuz-$version" image/kernel
 chroot root depmod "$version"
 
-dpkg-deb -x busybox-static_*.deb busybox
-cp "$(find busybox -type f -path '*bin/busybox')" initrd/
+cp root/bin/busybox initrd/
 modules=$(chroot root modprobe -S "$version" -a --show-depends virtio_pci virtio_blk crc32c_generic ext4 9pnet_virtio 9p | awk '$1 == "insmod" && !seen[$2]++ { print $2 }')
 for module in $modules; do cp "root$module" initrd/modules/; done
 cat >initrd/init <<END
