@@ -115,7 +115,7 @@ attributes:
   device_health.clock.domain:
     description: The part of the GPU that the clock drives.
     type: string
-    enum: [graphics, memory]
+    enum: [graphics, sm, memory]
     requirement_level: required
   device_health.downtime:
     description: Seconds from the fault to the recovery.
@@ -133,6 +133,10 @@ attributes:
     description: The number of similar errors that were merged into this event.
     type: int
     requirement_level: required
+  device_health.error.message:
+    description: The kernel's own line, if the kernel log reported the error.
+    type: string
+    requirement_level: conditionally_required
   device_health.error.replayed:
     description: True if the error happened before the collector started.
     type: bool
@@ -180,6 +184,18 @@ attributes:
   device_health.link_layer:
     description: The link layer of an RDMA port, as the kernel names it.
     type: string
+    requirement_level: conditionally_required
+  device_health.mig.instance_id:
+    description: The id of the GPU instance that contains a MIG device.
+    type: int
+    requirement_level: conditionally_required
+  device_health.mig.profile:
+    description: The profile of that GPU instance, such as `1g.10gb`.
+    type: string
+    requirement_level: conditionally_required
+  device_health.minor_number:
+    description: The number in the name of an NVIDIA GPU's device file, such as 3 for /dev/nvidia3. It can differ from the index.
+    type: int
     requirement_level: conditionally_required
   device_health.nearest_gpu:
     description: The PCI address of the GPU with the shortest PCIe path to an RDMA port.
@@ -308,6 +324,10 @@ attributes:
     description: The driver's version.
     type: string
     requirement_level: conditionally_required
+  hw.firmware_version:
+    description: The version of the firmware. For a GPU, that is its VBIOS.
+    type: string
+    requirement_level: conditionally_required
   hw.gpu.task:
     description: The kind of work.
     type: string
@@ -339,6 +359,10 @@ attributes:
     type: string
     enum: [core, memory, hotspot]
     requirement_level: required
+  hw.serial_number:
+    description: The serial number of the board.
+    type: string
+    requirement_level: conditionally_required
   hw.state:
     description: The verdict.
     type: string
@@ -563,6 +587,14 @@ metrics:
     unit: Hz
     gauge: {value_type: int}
     attributes: [hw.id, device_health.clock.domain]
+  device_health.gpu.last_xid:
+    enabled: true
+    stability: development
+    description: The code of an NVIDIA GPU's last Xid.
+    extended_documentation: Absent until there is one, and again after the GPU is reset or cleared.
+    unit: "{code}"
+    gauge: {value_type: int}
+    attributes: [hw.id]
   device_health.gpu.memory.activity:
     enabled: true
     stability: development
@@ -599,6 +631,13 @@ metrics:
     unit: "{status}"
     gauge: {value_type: int}
     attributes: [hw.id, device_health.repair.state]
+  device_health.gpu.memory.reserved:
+    enabled: true
+    stability: development
+    description: GPU memory that the driver and the firmware keep for themselves.
+    unit: By
+    sum: {value_type: int, monotonic: false, aggregation_temporality: cumulative}
+    attributes: [hw.id]
   device_health.gpu.memory.retired_pages:
     enabled: true
     stability: development
@@ -656,7 +695,7 @@ metrics:
     description: Always 1. The attributes identify the device.
     unit: "{device}"
     gauge: {value_type: int}
-    attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.driver_version, device_health.pci.address, device_health.index, hw.parent, hw.name, device_health.link_layer, device_health.nearest_gpu]
+    attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.serial_number, hw.firmware_version, hw.driver_version, device_health.pci.address, device_health.index, device_health.minor_number, hw.parent, device_health.mig.instance_id, device_health.mig.profile, hw.name, device_health.link_layer, device_health.nearest_gpu]
   device_health.job.gpu:
     enabled: true
     stability: development
@@ -956,7 +995,7 @@ metrics:
     description: 1 while the verdict is not ok, with the reason and the action.
     unit: "{status}"
     gauge: {value_type: int}
-    attributes: [hw.id, device_health.reason, device_health.action]
+    attributes: [hw.id, device_health.reason, device_health.action, cause.error.code]
   device_health.watchdog.all.active:
     enabled: true
     stability: development
@@ -1112,7 +1151,7 @@ metrics:
     enabled: true
     stability: development
     description: PCIe traffic.
-    extended_documentation: Needs Hopper or later. Reported from the second read on, at most once every 100 ms.
+    extended_documentation: NVIDIA only, from the second read on. Before Hopper it is an estimate, from a 20 ms sample of the rate after each read.
     unit: By
     sum: {value_type: int, monotonic: true, aggregation_temporality: cumulative}
     attributes: [hw.id, network.io.direction]
@@ -1289,7 +1328,7 @@ events:
   device_health.device.error:
     enabled: true
     description: A device reported an error. Severity is ERROR if the error makes the device `failed`, INFO if it is only informational, and otherwise WARN.
-    attributes: [hw.id, device_health.error.code, device_health.error.class, device_health.action, device_health.error.count, device_health.error.source, device_health.error.replayed, involved.process.pid, involved.executable, involved.container.id, involved.pod.uid, involved.slurm.job.id, involved.namespace, involved.pod, involved.container]
+    attributes: [hw.id, device_health.error.code, device_health.error.class, device_health.action, device_health.error.count, device_health.error.source, device_health.error.replayed, device_health.error.message, involved.process.pid, involved.executable, involved.container.id, involved.pod.uid, involved.slurm.job.id, involved.namespace, involved.pod, involved.container]
   device_health.device.state:
     enabled: true
     description: The verdict on a device changed. Severity is ERROR for `failed`, INFO for `ok`, and otherwise WARN.

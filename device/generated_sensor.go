@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsdeferred_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchxgmi_links_upxgmi_links_downfabric_statefabric_statusfabric_health_maskfabric_health_summaryport_activeport_link_upport_rateport_transmitport_receiveport_transmit_packetsport_receive_packetsport_link_downsport_recoveriesport_symbol_errorsport_integrity_errorsport_buffer_overrunsport_receive_errorsport_transmit_discardsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedmemory_reservedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitsm_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsdeferred_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchxgmi_links_upxgmi_links_downfabric_statefabric_statusfabric_health_maskfabric_health_summaryport_activeport_link_upport_rateport_transmitport_receiveport_transmit_packetsport_receive_packetsport_link_downsport_recoveriesport_symbol_errorsport_integrity_errorsport_buffer_overrunsport_receive_errorsport_transmit_discardsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
-var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 422, 432, 443, 449, 468, 487, 506, 523, 534, 546, 561, 574, 587, 600, 613, 630, 644, 662, 677, 688, 699, 711, 727, 745, 763, 782, 791, 798, 812, 832, 844, 859, 878, 888, 902, 915, 927, 939, 957, 973, 982, 996, 1006, 1021, 1046, 1076, 1101, 1131, 1142, 1158, 1175, 1191, 1209, 1222, 1237, 1245, 1268, 1293, 1310, 1326, 1349, 1374, 1397, 1420, 1439, 1461, 1479, 1494, 1504, 1516, 1531, 1545, 1565, 1587, 1604, 1625, 1648, 1672, 1695, 1715, 1746, 1774, 1791, 1804, 1819, 1831, 1844, 1862, 1883, 1894, 1906, 1915, 1928, 1940, 1961, 1981, 1996, 2011, 2029, 2050, 2070, 2089, 2111, 2127, 2142, 2162, 2181, 2206, 2224, 2244, 2266, 2275, 2290, 2310, 2332, 2345, 2360, 2374, 2388, 2395, 2404, 2408}
+var _SensorIndex = [...]uint16{0, 11, 38, 64, 90, 108, 142, 175, 208, 227, 261, 295, 311, 329, 351, 372, 393, 422, 432, 443, 449, 468, 487, 506, 523, 534, 546, 561, 574, 587, 600, 613, 630, 644, 662, 677, 688, 699, 711, 727, 742, 760, 778, 797, 806, 813, 827, 847, 855, 867, 882, 901, 911, 925, 938, 950, 962, 980, 996, 1005, 1019, 1029, 1044, 1069, 1099, 1124, 1154, 1165, 1181, 1198, 1214, 1232, 1245, 1260, 1268, 1291, 1316, 1333, 1349, 1372, 1397, 1420, 1443, 1462, 1484, 1502, 1517, 1527, 1539, 1554, 1568, 1588, 1610, 1627, 1648, 1671, 1695, 1718, 1738, 1769, 1797, 1814, 1827, 1842, 1854, 1867, 1885, 1906, 1917, 1929, 1938, 1951, 1963, 1984, 2004, 2019, 2034, 2052, 2073, 2093, 2112, 2134, 2150, 2165, 2185, 2204, 2229, 2247, 2267, 2289, 2298, 2313, 2333, 2355, 2368, 2383, 2397, 2411, 2418, 2427, 2431}
 
-const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsdeferred_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchxgmi_links_upxgmi_links_downfabric_statefabric_statusfabric_health_maskfabric_health_summaryport_activeport_link_upport_rateport_transmitport_receiveport_transmit_packetsport_receive_packetsport_link_downsport_recoveriesport_symbol_errorsport_integrity_errorsport_buffer_overrunsport_receive_errorsport_transmit_discardsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
+const _SensorLowerName = "temperaturetemperature_operating_limittemperature_slowdown_limittemperature_shutdown_limitmemory_temperaturememory_temperature_operating_limitmemory_temperature_slowdown_limitmemory_temperature_shutdown_limithotspot_temperaturehotspot_temperature_slowdown_limithotspot_temperature_shutdown_limitthermal_pressuretemperature_marginmargin_operating_limitmargin_slowdown_limitmargin_shutdown_limitmemory_margin_operating_limitpower_drawpower_limitenergycompute_utilizationencoder_utilizationdecoder_utilizationgraphics_activitysm_activitysm_occupancytensor_activityfp16_activityfp32_activityfp64_activitydram_activityrenderer_activitytiler_activitymemory_utilizationmemory_activitymemory_usedmemory_freememory_totalmemory_allocatedmemory_reservedshared_memory_usedshared_memory_freeshared_memory_totalfan_speedfan_rpmgraphics_clockgraphics_clock_limitsm_clockmemory_clockpcie_generationpcie_max_generationpcie_widthpcie_max_widthpcie_transmitpcie_receivepcie_replaysthermal_throttlingpower_throttlingpower_cappower_cap_timesync_boostsync_boost_timesoftware_thermal_slowdownsoftware_thermal_slowdown_timehardware_thermal_slowdownhardware_thermal_slowdown_timepower_brakepower_brake_timehardware_slowdowncorrected_errorsuncorrected_errorsdriver_errorsdeferred_errorsrestartsrows_remapped_correctedrows_remapped_uncorrectedrow_remap_pendingrow_remap_failedpages_retired_correctedpages_retired_uncorrectedpage_retirement_pendingsram_threshold_exceededmemory_unrepairablechannel_repair_pendingtpc_repair_pendingrecovery_actionnvlinks_upnvlinks_downnvlink_transmitnvlink_receivenvlink_replay_errorsnvlink_recovery_errorsnvlink_crc_errorsnvlink_receive_errorsnvlink_integrity_errorsnvlink_failed_recoveriesnvlink_effective_errorsnvlink_symbol_errorsnvlink_effective_bit_error_ratenvlink_symbol_bit_error_ratenvlinks_to_switchxgmi_links_upxgmi_links_downfabric_statefabric_statusfabric_health_maskfabric_health_summaryport_activeport_link_upport_rateport_transmitport_receiveport_transmit_packetsport_receive_packetsport_link_downsport_recoveriesport_symbol_errorsport_integrity_errorsport_buffer_overrunsport_receive_errorsport_transmit_discardsopencl_availableopencl_compileropencl_global_memoryopencl_local_memoryopencl_largest_allocationopencl_clock_limitopencl_compute_unitsopencl_estimated_flopscpu_clockcpu_clock_limitcpu_user_utilizationcpu_system_utilizationcpu_user_timecpu_system_timememory_privatememory_virtualthreadsgc_cyclesheap"
 
 func (i Sensor) String() string {
 	if i >= Sensor(len(_SensorIndex)-1) {
@@ -63,108 +63,110 @@ func _SensorNoOp() {
 	_ = x[MemoryFree-(36)]
 	_ = x[MemoryTotal-(37)]
 	_ = x[MemoryAllocated-(38)]
-	_ = x[SharedMemoryUsed-(39)]
-	_ = x[SharedMemoryFree-(40)]
-	_ = x[SharedMemoryTotal-(41)]
-	_ = x[FanSpeed-(42)]
-	_ = x[FanRPM-(43)]
-	_ = x[GraphicsClock-(44)]
-	_ = x[GraphicsClockLimit-(45)]
-	_ = x[MemoryClock-(46)]
-	_ = x[PCIeGeneration-(47)]
-	_ = x[PCIeMaxGeneration-(48)]
-	_ = x[PCIeWidth-(49)]
-	_ = x[PCIeMaxWidth-(50)]
-	_ = x[PCIeTransmit-(51)]
-	_ = x[PCIeReceive-(52)]
-	_ = x[PCIeReplays-(53)]
-	_ = x[ThermalThrottling-(54)]
-	_ = x[PowerThrottling-(55)]
-	_ = x[PowerCap-(56)]
-	_ = x[PowerCapTime-(57)]
-	_ = x[SyncBoost-(58)]
-	_ = x[SyncBoostTime-(59)]
-	_ = x[SoftwareThermalSlowdown-(60)]
-	_ = x[SoftwareThermalSlowdownTime-(61)]
-	_ = x[HardwareThermalSlowdown-(62)]
-	_ = x[HardwareThermalSlowdownTime-(63)]
-	_ = x[PowerBrake-(64)]
-	_ = x[PowerBrakeTime-(65)]
-	_ = x[HardwareSlowdown-(66)]
-	_ = x[CorrectedErrors-(67)]
-	_ = x[UncorrectedErrors-(68)]
-	_ = x[DriverErrors-(69)]
-	_ = x[DeferredErrors-(70)]
-	_ = x[Restarts-(71)]
-	_ = x[RowsRemappedCorrected-(72)]
-	_ = x[RowsRemappedUncorrected-(73)]
-	_ = x[RowRemapPending-(74)]
-	_ = x[RowRemapFailed-(75)]
-	_ = x[PagesRetiredCorrected-(76)]
-	_ = x[PagesRetiredUncorrected-(77)]
-	_ = x[PageRetirementPending-(78)]
-	_ = x[SRAMThresholdExceeded-(79)]
-	_ = x[MemoryUnrepairable-(80)]
-	_ = x[ChannelRepairPending-(81)]
-	_ = x[TPCRepairPending-(82)]
-	_ = x[RecoveryAction-(83)]
-	_ = x[NVLinksUp-(84)]
-	_ = x[NVLinksDown-(85)]
-	_ = x[NVLinkTransmit-(86)]
-	_ = x[NVLinkReceive-(87)]
-	_ = x[NVLinkReplayErrors-(88)]
-	_ = x[NVLinkRecoveryErrors-(89)]
-	_ = x[NVLinkCRCErrors-(90)]
-	_ = x[NVLinkReceiveErrors-(91)]
-	_ = x[NVLinkIntegrityErrors-(92)]
-	_ = x[NVLinkFailedRecoveries-(93)]
-	_ = x[NVLinkEffectiveErrors-(94)]
-	_ = x[NVLinkSymbolErrors-(95)]
-	_ = x[NVLinkEffectiveBitErrorRate-(96)]
-	_ = x[NVLinkSymbolBitErrorRate-(97)]
-	_ = x[NVLinksToSwitch-(98)]
-	_ = x[XGMILinksUp-(99)]
-	_ = x[XGMILinksDown-(100)]
-	_ = x[FabricState-(101)]
-	_ = x[FabricStatus-(102)]
-	_ = x[FabricHealthMask-(103)]
-	_ = x[FabricHealthSummary-(104)]
-	_ = x[PortActive-(105)]
-	_ = x[PortLinkUp-(106)]
-	_ = x[PortRate-(107)]
-	_ = x[PortTransmit-(108)]
-	_ = x[PortReceive-(109)]
-	_ = x[PortTransmitPackets-(110)]
-	_ = x[PortReceivePackets-(111)]
-	_ = x[PortLinkDowns-(112)]
-	_ = x[PortRecoveries-(113)]
-	_ = x[PortSymbolErrors-(114)]
-	_ = x[PortIntegrityErrors-(115)]
-	_ = x[PortBufferOverruns-(116)]
-	_ = x[PortReceiveErrors-(117)]
-	_ = x[PortTransmitDiscards-(118)]
-	_ = x[OpenCLAvailable-(119)]
-	_ = x[OpenCLCompiler-(120)]
-	_ = x[OpenCLGlobalMemory-(121)]
-	_ = x[OpenCLLocalMemory-(122)]
-	_ = x[OpenCLLargestAllocation-(123)]
-	_ = x[OpenCLClockLimit-(124)]
-	_ = x[OpenCLComputeUnits-(125)]
-	_ = x[OpenCLEstimatedFLOPS-(126)]
-	_ = x[CPUClock-(127)]
-	_ = x[CPUClockLimit-(128)]
-	_ = x[CPUUserUtilization-(129)]
-	_ = x[CPUSystemUtilization-(130)]
-	_ = x[CPUUserTime-(131)]
-	_ = x[CPUSystemTime-(132)]
-	_ = x[MemoryPrivate-(133)]
-	_ = x[MemoryVirtual-(134)]
-	_ = x[Threads-(135)]
-	_ = x[GCCycles-(136)]
-	_ = x[Heap-(137)]
+	_ = x[MemoryReserved-(39)]
+	_ = x[SharedMemoryUsed-(40)]
+	_ = x[SharedMemoryFree-(41)]
+	_ = x[SharedMemoryTotal-(42)]
+	_ = x[FanSpeed-(43)]
+	_ = x[FanRPM-(44)]
+	_ = x[GraphicsClock-(45)]
+	_ = x[GraphicsClockLimit-(46)]
+	_ = x[SMClock-(47)]
+	_ = x[MemoryClock-(48)]
+	_ = x[PCIeGeneration-(49)]
+	_ = x[PCIeMaxGeneration-(50)]
+	_ = x[PCIeWidth-(51)]
+	_ = x[PCIeMaxWidth-(52)]
+	_ = x[PCIeTransmit-(53)]
+	_ = x[PCIeReceive-(54)]
+	_ = x[PCIeReplays-(55)]
+	_ = x[ThermalThrottling-(56)]
+	_ = x[PowerThrottling-(57)]
+	_ = x[PowerCap-(58)]
+	_ = x[PowerCapTime-(59)]
+	_ = x[SyncBoost-(60)]
+	_ = x[SyncBoostTime-(61)]
+	_ = x[SoftwareThermalSlowdown-(62)]
+	_ = x[SoftwareThermalSlowdownTime-(63)]
+	_ = x[HardwareThermalSlowdown-(64)]
+	_ = x[HardwareThermalSlowdownTime-(65)]
+	_ = x[PowerBrake-(66)]
+	_ = x[PowerBrakeTime-(67)]
+	_ = x[HardwareSlowdown-(68)]
+	_ = x[CorrectedErrors-(69)]
+	_ = x[UncorrectedErrors-(70)]
+	_ = x[DriverErrors-(71)]
+	_ = x[DeferredErrors-(72)]
+	_ = x[Restarts-(73)]
+	_ = x[RowsRemappedCorrected-(74)]
+	_ = x[RowsRemappedUncorrected-(75)]
+	_ = x[RowRemapPending-(76)]
+	_ = x[RowRemapFailed-(77)]
+	_ = x[PagesRetiredCorrected-(78)]
+	_ = x[PagesRetiredUncorrected-(79)]
+	_ = x[PageRetirementPending-(80)]
+	_ = x[SRAMThresholdExceeded-(81)]
+	_ = x[MemoryUnrepairable-(82)]
+	_ = x[ChannelRepairPending-(83)]
+	_ = x[TPCRepairPending-(84)]
+	_ = x[RecoveryAction-(85)]
+	_ = x[NVLinksUp-(86)]
+	_ = x[NVLinksDown-(87)]
+	_ = x[NVLinkTransmit-(88)]
+	_ = x[NVLinkReceive-(89)]
+	_ = x[NVLinkReplayErrors-(90)]
+	_ = x[NVLinkRecoveryErrors-(91)]
+	_ = x[NVLinkCRCErrors-(92)]
+	_ = x[NVLinkReceiveErrors-(93)]
+	_ = x[NVLinkIntegrityErrors-(94)]
+	_ = x[NVLinkFailedRecoveries-(95)]
+	_ = x[NVLinkEffectiveErrors-(96)]
+	_ = x[NVLinkSymbolErrors-(97)]
+	_ = x[NVLinkEffectiveBitErrorRate-(98)]
+	_ = x[NVLinkSymbolBitErrorRate-(99)]
+	_ = x[NVLinksToSwitch-(100)]
+	_ = x[XGMILinksUp-(101)]
+	_ = x[XGMILinksDown-(102)]
+	_ = x[FabricState-(103)]
+	_ = x[FabricStatus-(104)]
+	_ = x[FabricHealthMask-(105)]
+	_ = x[FabricHealthSummary-(106)]
+	_ = x[PortActive-(107)]
+	_ = x[PortLinkUp-(108)]
+	_ = x[PortRate-(109)]
+	_ = x[PortTransmit-(110)]
+	_ = x[PortReceive-(111)]
+	_ = x[PortTransmitPackets-(112)]
+	_ = x[PortReceivePackets-(113)]
+	_ = x[PortLinkDowns-(114)]
+	_ = x[PortRecoveries-(115)]
+	_ = x[PortSymbolErrors-(116)]
+	_ = x[PortIntegrityErrors-(117)]
+	_ = x[PortBufferOverruns-(118)]
+	_ = x[PortReceiveErrors-(119)]
+	_ = x[PortTransmitDiscards-(120)]
+	_ = x[OpenCLAvailable-(121)]
+	_ = x[OpenCLCompiler-(122)]
+	_ = x[OpenCLGlobalMemory-(123)]
+	_ = x[OpenCLLocalMemory-(124)]
+	_ = x[OpenCLLargestAllocation-(125)]
+	_ = x[OpenCLClockLimit-(126)]
+	_ = x[OpenCLComputeUnits-(127)]
+	_ = x[OpenCLEstimatedFLOPS-(128)]
+	_ = x[CPUClock-(129)]
+	_ = x[CPUClockLimit-(130)]
+	_ = x[CPUUserUtilization-(131)]
+	_ = x[CPUSystemUtilization-(132)]
+	_ = x[CPUUserTime-(133)]
+	_ = x[CPUSystemTime-(134)]
+	_ = x[MemoryPrivate-(135)]
+	_ = x[MemoryVirtual-(136)]
+	_ = x[Threads-(137)]
+	_ = x[GCCycles-(138)]
+	_ = x[Heap-(139)]
 }
 
-var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, MemoryMarginOperatingLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, GraphicsActivity, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, GraphicsClockLimit, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, DeferredErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, SRAMThresholdExceeded, MemoryUnrepairable, ChannelRepairPending, TPCRepairPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, NVLinkIntegrityErrors, NVLinkFailedRecoveries, NVLinkEffectiveErrors, NVLinkSymbolErrors, NVLinkEffectiveBitErrorRate, NVLinkSymbolBitErrorRate, NVLinksToSwitch, XGMILinksUp, XGMILinksDown, FabricState, FabricStatus, FabricHealthMask, FabricHealthSummary, PortActive, PortLinkUp, PortRate, PortTransmit, PortReceive, PortTransmitPackets, PortReceivePackets, PortLinkDowns, PortRecoveries, PortSymbolErrors, PortIntegrityErrors, PortBufferOverruns, PortReceiveErrors, PortTransmitDiscards, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
+var _SensorValues = []Sensor{Temperature, TemperatureOperatingLimit, TemperatureSlowdownLimit, TemperatureShutdownLimit, MemoryTemperature, MemoryTemperatureOperatingLimit, MemoryTemperatureSlowdownLimit, MemoryTemperatureShutdownLimit, HotspotTemperature, HotspotTemperatureSlowdownLimit, HotspotTemperatureShutdownLimit, ThermalPressure, TemperatureMargin, MarginOperatingLimit, MarginSlowdownLimit, MarginShutdownLimit, MemoryMarginOperatingLimit, PowerDraw, PowerLimit, Energy, ComputeUtilization, EncoderUtilization, DecoderUtilization, GraphicsActivity, SMActivity, SMOccupancy, TensorActivity, FP16Activity, FP32Activity, FP64Activity, DRAMActivity, RendererActivity, TilerActivity, MemoryUtilization, MemoryActivity, MemoryUsed, MemoryFree, MemoryTotal, MemoryAllocated, MemoryReserved, SharedMemoryUsed, SharedMemoryFree, SharedMemoryTotal, FanSpeed, FanRPM, GraphicsClock, GraphicsClockLimit, SMClock, MemoryClock, PCIeGeneration, PCIeMaxGeneration, PCIeWidth, PCIeMaxWidth, PCIeTransmit, PCIeReceive, PCIeReplays, ThermalThrottling, PowerThrottling, PowerCap, PowerCapTime, SyncBoost, SyncBoostTime, SoftwareThermalSlowdown, SoftwareThermalSlowdownTime, HardwareThermalSlowdown, HardwareThermalSlowdownTime, PowerBrake, PowerBrakeTime, HardwareSlowdown, CorrectedErrors, UncorrectedErrors, DriverErrors, DeferredErrors, Restarts, RowsRemappedCorrected, RowsRemappedUncorrected, RowRemapPending, RowRemapFailed, PagesRetiredCorrected, PagesRetiredUncorrected, PageRetirementPending, SRAMThresholdExceeded, MemoryUnrepairable, ChannelRepairPending, TPCRepairPending, RecoveryAction, NVLinksUp, NVLinksDown, NVLinkTransmit, NVLinkReceive, NVLinkReplayErrors, NVLinkRecoveryErrors, NVLinkCRCErrors, NVLinkReceiveErrors, NVLinkIntegrityErrors, NVLinkFailedRecoveries, NVLinkEffectiveErrors, NVLinkSymbolErrors, NVLinkEffectiveBitErrorRate, NVLinkSymbolBitErrorRate, NVLinksToSwitch, XGMILinksUp, XGMILinksDown, FabricState, FabricStatus, FabricHealthMask, FabricHealthSummary, PortActive, PortLinkUp, PortRate, PortTransmit, PortReceive, PortTransmitPackets, PortReceivePackets, PortLinkDowns, PortRecoveries, PortSymbolErrors, PortIntegrityErrors, PortBufferOverruns, PortReceiveErrors, PortTransmitDiscards, OpenCLAvailable, OpenCLCompiler, OpenCLGlobalMemory, OpenCLLocalMemory, OpenCLLargestAllocation, OpenCLClockLimit, OpenCLComputeUnits, OpenCLEstimatedFLOPS, CPUClock, CPUClockLimit, CPUUserUtilization, CPUSystemUtilization, CPUUserTime, CPUSystemTime, MemoryPrivate, MemoryVirtual, Threads, GCCycles, Heap}
 
 var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[0:11]:      Temperature,
@@ -206,105 +208,107 @@ var _SensorNameToValueMap = map[string]Sensor{
 	_SensorName[688:699]:   MemoryFree,
 	_SensorName[699:711]:   MemoryTotal,
 	_SensorName[711:727]:   MemoryAllocated,
-	_SensorName[727:745]:   SharedMemoryUsed,
-	_SensorName[745:763]:   SharedMemoryFree,
-	_SensorName[763:782]:   SharedMemoryTotal,
-	_SensorName[782:791]:   FanSpeed,
-	_SensorName[791:798]:   FanRPM,
-	_SensorName[798:812]:   GraphicsClock,
-	_SensorName[812:832]:   GraphicsClockLimit,
-	_SensorName[832:844]:   MemoryClock,
-	_SensorName[844:859]:   PCIeGeneration,
-	_SensorName[859:878]:   PCIeMaxGeneration,
-	_SensorName[878:888]:   PCIeWidth,
-	_SensorName[888:902]:   PCIeMaxWidth,
-	_SensorName[902:915]:   PCIeTransmit,
-	_SensorName[915:927]:   PCIeReceive,
-	_SensorName[927:939]:   PCIeReplays,
-	_SensorName[939:957]:   ThermalThrottling,
-	_SensorName[957:973]:   PowerThrottling,
-	_SensorName[973:982]:   PowerCap,
-	_SensorName[982:996]:   PowerCapTime,
-	_SensorName[996:1006]:  SyncBoost,
-	_SensorName[1006:1021]: SyncBoostTime,
-	_SensorName[1021:1046]: SoftwareThermalSlowdown,
-	_SensorName[1046:1076]: SoftwareThermalSlowdownTime,
-	_SensorName[1076:1101]: HardwareThermalSlowdown,
-	_SensorName[1101:1131]: HardwareThermalSlowdownTime,
-	_SensorName[1131:1142]: PowerBrake,
-	_SensorName[1142:1158]: PowerBrakeTime,
-	_SensorName[1158:1175]: HardwareSlowdown,
-	_SensorName[1175:1191]: CorrectedErrors,
-	_SensorName[1191:1209]: UncorrectedErrors,
-	_SensorName[1209:1222]: DriverErrors,
-	_SensorName[1222:1237]: DeferredErrors,
-	_SensorName[1237:1245]: Restarts,
-	_SensorName[1245:1268]: RowsRemappedCorrected,
-	_SensorName[1268:1293]: RowsRemappedUncorrected,
-	_SensorName[1293:1310]: RowRemapPending,
-	_SensorName[1310:1326]: RowRemapFailed,
-	_SensorName[1326:1349]: PagesRetiredCorrected,
-	_SensorName[1349:1374]: PagesRetiredUncorrected,
-	_SensorName[1374:1397]: PageRetirementPending,
-	_SensorName[1397:1420]: SRAMThresholdExceeded,
-	_SensorName[1420:1439]: MemoryUnrepairable,
-	_SensorName[1439:1461]: ChannelRepairPending,
-	_SensorName[1461:1479]: TPCRepairPending,
-	_SensorName[1479:1494]: RecoveryAction,
-	_SensorName[1494:1504]: NVLinksUp,
-	_SensorName[1504:1516]: NVLinksDown,
-	_SensorName[1516:1531]: NVLinkTransmit,
-	_SensorName[1531:1545]: NVLinkReceive,
-	_SensorName[1545:1565]: NVLinkReplayErrors,
-	_SensorName[1565:1587]: NVLinkRecoveryErrors,
-	_SensorName[1587:1604]: NVLinkCRCErrors,
-	_SensorName[1604:1625]: NVLinkReceiveErrors,
-	_SensorName[1625:1648]: NVLinkIntegrityErrors,
-	_SensorName[1648:1672]: NVLinkFailedRecoveries,
-	_SensorName[1672:1695]: NVLinkEffectiveErrors,
-	_SensorName[1695:1715]: NVLinkSymbolErrors,
-	_SensorName[1715:1746]: NVLinkEffectiveBitErrorRate,
-	_SensorName[1746:1774]: NVLinkSymbolBitErrorRate,
-	_SensorName[1774:1791]: NVLinksToSwitch,
-	_SensorName[1791:1804]: XGMILinksUp,
-	_SensorName[1804:1819]: XGMILinksDown,
-	_SensorName[1819:1831]: FabricState,
-	_SensorName[1831:1844]: FabricStatus,
-	_SensorName[1844:1862]: FabricHealthMask,
-	_SensorName[1862:1883]: FabricHealthSummary,
-	_SensorName[1883:1894]: PortActive,
-	_SensorName[1894:1906]: PortLinkUp,
-	_SensorName[1906:1915]: PortRate,
-	_SensorName[1915:1928]: PortTransmit,
-	_SensorName[1928:1940]: PortReceive,
-	_SensorName[1940:1961]: PortTransmitPackets,
-	_SensorName[1961:1981]: PortReceivePackets,
-	_SensorName[1981:1996]: PortLinkDowns,
-	_SensorName[1996:2011]: PortRecoveries,
-	_SensorName[2011:2029]: PortSymbolErrors,
-	_SensorName[2029:2050]: PortIntegrityErrors,
-	_SensorName[2050:2070]: PortBufferOverruns,
-	_SensorName[2070:2089]: PortReceiveErrors,
-	_SensorName[2089:2111]: PortTransmitDiscards,
-	_SensorName[2111:2127]: OpenCLAvailable,
-	_SensorName[2127:2142]: OpenCLCompiler,
-	_SensorName[2142:2162]: OpenCLGlobalMemory,
-	_SensorName[2162:2181]: OpenCLLocalMemory,
-	_SensorName[2181:2206]: OpenCLLargestAllocation,
-	_SensorName[2206:2224]: OpenCLClockLimit,
-	_SensorName[2224:2244]: OpenCLComputeUnits,
-	_SensorName[2244:2266]: OpenCLEstimatedFLOPS,
-	_SensorName[2266:2275]: CPUClock,
-	_SensorName[2275:2290]: CPUClockLimit,
-	_SensorName[2290:2310]: CPUUserUtilization,
-	_SensorName[2310:2332]: CPUSystemUtilization,
-	_SensorName[2332:2345]: CPUUserTime,
-	_SensorName[2345:2360]: CPUSystemTime,
-	_SensorName[2360:2374]: MemoryPrivate,
-	_SensorName[2374:2388]: MemoryVirtual,
-	_SensorName[2388:2395]: Threads,
-	_SensorName[2395:2404]: GCCycles,
-	_SensorName[2404:2408]: Heap,
+	_SensorName[727:742]:   MemoryReserved,
+	_SensorName[742:760]:   SharedMemoryUsed,
+	_SensorName[760:778]:   SharedMemoryFree,
+	_SensorName[778:797]:   SharedMemoryTotal,
+	_SensorName[797:806]:   FanSpeed,
+	_SensorName[806:813]:   FanRPM,
+	_SensorName[813:827]:   GraphicsClock,
+	_SensorName[827:847]:   GraphicsClockLimit,
+	_SensorName[847:855]:   SMClock,
+	_SensorName[855:867]:   MemoryClock,
+	_SensorName[867:882]:   PCIeGeneration,
+	_SensorName[882:901]:   PCIeMaxGeneration,
+	_SensorName[901:911]:   PCIeWidth,
+	_SensorName[911:925]:   PCIeMaxWidth,
+	_SensorName[925:938]:   PCIeTransmit,
+	_SensorName[938:950]:   PCIeReceive,
+	_SensorName[950:962]:   PCIeReplays,
+	_SensorName[962:980]:   ThermalThrottling,
+	_SensorName[980:996]:   PowerThrottling,
+	_SensorName[996:1005]:  PowerCap,
+	_SensorName[1005:1019]: PowerCapTime,
+	_SensorName[1019:1029]: SyncBoost,
+	_SensorName[1029:1044]: SyncBoostTime,
+	_SensorName[1044:1069]: SoftwareThermalSlowdown,
+	_SensorName[1069:1099]: SoftwareThermalSlowdownTime,
+	_SensorName[1099:1124]: HardwareThermalSlowdown,
+	_SensorName[1124:1154]: HardwareThermalSlowdownTime,
+	_SensorName[1154:1165]: PowerBrake,
+	_SensorName[1165:1181]: PowerBrakeTime,
+	_SensorName[1181:1198]: HardwareSlowdown,
+	_SensorName[1198:1214]: CorrectedErrors,
+	_SensorName[1214:1232]: UncorrectedErrors,
+	_SensorName[1232:1245]: DriverErrors,
+	_SensorName[1245:1260]: DeferredErrors,
+	_SensorName[1260:1268]: Restarts,
+	_SensorName[1268:1291]: RowsRemappedCorrected,
+	_SensorName[1291:1316]: RowsRemappedUncorrected,
+	_SensorName[1316:1333]: RowRemapPending,
+	_SensorName[1333:1349]: RowRemapFailed,
+	_SensorName[1349:1372]: PagesRetiredCorrected,
+	_SensorName[1372:1397]: PagesRetiredUncorrected,
+	_SensorName[1397:1420]: PageRetirementPending,
+	_SensorName[1420:1443]: SRAMThresholdExceeded,
+	_SensorName[1443:1462]: MemoryUnrepairable,
+	_SensorName[1462:1484]: ChannelRepairPending,
+	_SensorName[1484:1502]: TPCRepairPending,
+	_SensorName[1502:1517]: RecoveryAction,
+	_SensorName[1517:1527]: NVLinksUp,
+	_SensorName[1527:1539]: NVLinksDown,
+	_SensorName[1539:1554]: NVLinkTransmit,
+	_SensorName[1554:1568]: NVLinkReceive,
+	_SensorName[1568:1588]: NVLinkReplayErrors,
+	_SensorName[1588:1610]: NVLinkRecoveryErrors,
+	_SensorName[1610:1627]: NVLinkCRCErrors,
+	_SensorName[1627:1648]: NVLinkReceiveErrors,
+	_SensorName[1648:1671]: NVLinkIntegrityErrors,
+	_SensorName[1671:1695]: NVLinkFailedRecoveries,
+	_SensorName[1695:1718]: NVLinkEffectiveErrors,
+	_SensorName[1718:1738]: NVLinkSymbolErrors,
+	_SensorName[1738:1769]: NVLinkEffectiveBitErrorRate,
+	_SensorName[1769:1797]: NVLinkSymbolBitErrorRate,
+	_SensorName[1797:1814]: NVLinksToSwitch,
+	_SensorName[1814:1827]: XGMILinksUp,
+	_SensorName[1827:1842]: XGMILinksDown,
+	_SensorName[1842:1854]: FabricState,
+	_SensorName[1854:1867]: FabricStatus,
+	_SensorName[1867:1885]: FabricHealthMask,
+	_SensorName[1885:1906]: FabricHealthSummary,
+	_SensorName[1906:1917]: PortActive,
+	_SensorName[1917:1929]: PortLinkUp,
+	_SensorName[1929:1938]: PortRate,
+	_SensorName[1938:1951]: PortTransmit,
+	_SensorName[1951:1963]: PortReceive,
+	_SensorName[1963:1984]: PortTransmitPackets,
+	_SensorName[1984:2004]: PortReceivePackets,
+	_SensorName[2004:2019]: PortLinkDowns,
+	_SensorName[2019:2034]: PortRecoveries,
+	_SensorName[2034:2052]: PortSymbolErrors,
+	_SensorName[2052:2073]: PortIntegrityErrors,
+	_SensorName[2073:2093]: PortBufferOverruns,
+	_SensorName[2093:2112]: PortReceiveErrors,
+	_SensorName[2112:2134]: PortTransmitDiscards,
+	_SensorName[2134:2150]: OpenCLAvailable,
+	_SensorName[2150:2165]: OpenCLCompiler,
+	_SensorName[2165:2185]: OpenCLGlobalMemory,
+	_SensorName[2185:2204]: OpenCLLocalMemory,
+	_SensorName[2204:2229]: OpenCLLargestAllocation,
+	_SensorName[2229:2247]: OpenCLClockLimit,
+	_SensorName[2247:2267]: OpenCLComputeUnits,
+	_SensorName[2267:2289]: OpenCLEstimatedFLOPS,
+	_SensorName[2289:2298]: CPUClock,
+	_SensorName[2298:2313]: CPUClockLimit,
+	_SensorName[2313:2333]: CPUUserUtilization,
+	_SensorName[2333:2355]: CPUSystemUtilization,
+	_SensorName[2355:2368]: CPUUserTime,
+	_SensorName[2368:2383]: CPUSystemTime,
+	_SensorName[2383:2397]: MemoryPrivate,
+	_SensorName[2397:2411]: MemoryVirtual,
+	_SensorName[2411:2418]: Threads,
+	_SensorName[2418:2427]: GCCycles,
+	_SensorName[2427:2431]: Heap,
 }
 
 var _SensorLowerNameToValueMap = map[string]Sensor{
@@ -347,105 +351,107 @@ var _SensorLowerNameToValueMap = map[string]Sensor{
 	_SensorLowerName[688:699]:   MemoryFree,
 	_SensorLowerName[699:711]:   MemoryTotal,
 	_SensorLowerName[711:727]:   MemoryAllocated,
-	_SensorLowerName[727:745]:   SharedMemoryUsed,
-	_SensorLowerName[745:763]:   SharedMemoryFree,
-	_SensorLowerName[763:782]:   SharedMemoryTotal,
-	_SensorLowerName[782:791]:   FanSpeed,
-	_SensorLowerName[791:798]:   FanRPM,
-	_SensorLowerName[798:812]:   GraphicsClock,
-	_SensorLowerName[812:832]:   GraphicsClockLimit,
-	_SensorLowerName[832:844]:   MemoryClock,
-	_SensorLowerName[844:859]:   PCIeGeneration,
-	_SensorLowerName[859:878]:   PCIeMaxGeneration,
-	_SensorLowerName[878:888]:   PCIeWidth,
-	_SensorLowerName[888:902]:   PCIeMaxWidth,
-	_SensorLowerName[902:915]:   PCIeTransmit,
-	_SensorLowerName[915:927]:   PCIeReceive,
-	_SensorLowerName[927:939]:   PCIeReplays,
-	_SensorLowerName[939:957]:   ThermalThrottling,
-	_SensorLowerName[957:973]:   PowerThrottling,
-	_SensorLowerName[973:982]:   PowerCap,
-	_SensorLowerName[982:996]:   PowerCapTime,
-	_SensorLowerName[996:1006]:  SyncBoost,
-	_SensorLowerName[1006:1021]: SyncBoostTime,
-	_SensorLowerName[1021:1046]: SoftwareThermalSlowdown,
-	_SensorLowerName[1046:1076]: SoftwareThermalSlowdownTime,
-	_SensorLowerName[1076:1101]: HardwareThermalSlowdown,
-	_SensorLowerName[1101:1131]: HardwareThermalSlowdownTime,
-	_SensorLowerName[1131:1142]: PowerBrake,
-	_SensorLowerName[1142:1158]: PowerBrakeTime,
-	_SensorLowerName[1158:1175]: HardwareSlowdown,
-	_SensorLowerName[1175:1191]: CorrectedErrors,
-	_SensorLowerName[1191:1209]: UncorrectedErrors,
-	_SensorLowerName[1209:1222]: DriverErrors,
-	_SensorLowerName[1222:1237]: DeferredErrors,
-	_SensorLowerName[1237:1245]: Restarts,
-	_SensorLowerName[1245:1268]: RowsRemappedCorrected,
-	_SensorLowerName[1268:1293]: RowsRemappedUncorrected,
-	_SensorLowerName[1293:1310]: RowRemapPending,
-	_SensorLowerName[1310:1326]: RowRemapFailed,
-	_SensorLowerName[1326:1349]: PagesRetiredCorrected,
-	_SensorLowerName[1349:1374]: PagesRetiredUncorrected,
-	_SensorLowerName[1374:1397]: PageRetirementPending,
-	_SensorLowerName[1397:1420]: SRAMThresholdExceeded,
-	_SensorLowerName[1420:1439]: MemoryUnrepairable,
-	_SensorLowerName[1439:1461]: ChannelRepairPending,
-	_SensorLowerName[1461:1479]: TPCRepairPending,
-	_SensorLowerName[1479:1494]: RecoveryAction,
-	_SensorLowerName[1494:1504]: NVLinksUp,
-	_SensorLowerName[1504:1516]: NVLinksDown,
-	_SensorLowerName[1516:1531]: NVLinkTransmit,
-	_SensorLowerName[1531:1545]: NVLinkReceive,
-	_SensorLowerName[1545:1565]: NVLinkReplayErrors,
-	_SensorLowerName[1565:1587]: NVLinkRecoveryErrors,
-	_SensorLowerName[1587:1604]: NVLinkCRCErrors,
-	_SensorLowerName[1604:1625]: NVLinkReceiveErrors,
-	_SensorLowerName[1625:1648]: NVLinkIntegrityErrors,
-	_SensorLowerName[1648:1672]: NVLinkFailedRecoveries,
-	_SensorLowerName[1672:1695]: NVLinkEffectiveErrors,
-	_SensorLowerName[1695:1715]: NVLinkSymbolErrors,
-	_SensorLowerName[1715:1746]: NVLinkEffectiveBitErrorRate,
-	_SensorLowerName[1746:1774]: NVLinkSymbolBitErrorRate,
-	_SensorLowerName[1774:1791]: NVLinksToSwitch,
-	_SensorLowerName[1791:1804]: XGMILinksUp,
-	_SensorLowerName[1804:1819]: XGMILinksDown,
-	_SensorLowerName[1819:1831]: FabricState,
-	_SensorLowerName[1831:1844]: FabricStatus,
-	_SensorLowerName[1844:1862]: FabricHealthMask,
-	_SensorLowerName[1862:1883]: FabricHealthSummary,
-	_SensorLowerName[1883:1894]: PortActive,
-	_SensorLowerName[1894:1906]: PortLinkUp,
-	_SensorLowerName[1906:1915]: PortRate,
-	_SensorLowerName[1915:1928]: PortTransmit,
-	_SensorLowerName[1928:1940]: PortReceive,
-	_SensorLowerName[1940:1961]: PortTransmitPackets,
-	_SensorLowerName[1961:1981]: PortReceivePackets,
-	_SensorLowerName[1981:1996]: PortLinkDowns,
-	_SensorLowerName[1996:2011]: PortRecoveries,
-	_SensorLowerName[2011:2029]: PortSymbolErrors,
-	_SensorLowerName[2029:2050]: PortIntegrityErrors,
-	_SensorLowerName[2050:2070]: PortBufferOverruns,
-	_SensorLowerName[2070:2089]: PortReceiveErrors,
-	_SensorLowerName[2089:2111]: PortTransmitDiscards,
-	_SensorLowerName[2111:2127]: OpenCLAvailable,
-	_SensorLowerName[2127:2142]: OpenCLCompiler,
-	_SensorLowerName[2142:2162]: OpenCLGlobalMemory,
-	_SensorLowerName[2162:2181]: OpenCLLocalMemory,
-	_SensorLowerName[2181:2206]: OpenCLLargestAllocation,
-	_SensorLowerName[2206:2224]: OpenCLClockLimit,
-	_SensorLowerName[2224:2244]: OpenCLComputeUnits,
-	_SensorLowerName[2244:2266]: OpenCLEstimatedFLOPS,
-	_SensorLowerName[2266:2275]: CPUClock,
-	_SensorLowerName[2275:2290]: CPUClockLimit,
-	_SensorLowerName[2290:2310]: CPUUserUtilization,
-	_SensorLowerName[2310:2332]: CPUSystemUtilization,
-	_SensorLowerName[2332:2345]: CPUUserTime,
-	_SensorLowerName[2345:2360]: CPUSystemTime,
-	_SensorLowerName[2360:2374]: MemoryPrivate,
-	_SensorLowerName[2374:2388]: MemoryVirtual,
-	_SensorLowerName[2388:2395]: Threads,
-	_SensorLowerName[2395:2404]: GCCycles,
-	_SensorLowerName[2404:2408]: Heap,
+	_SensorLowerName[727:742]:   MemoryReserved,
+	_SensorLowerName[742:760]:   SharedMemoryUsed,
+	_SensorLowerName[760:778]:   SharedMemoryFree,
+	_SensorLowerName[778:797]:   SharedMemoryTotal,
+	_SensorLowerName[797:806]:   FanSpeed,
+	_SensorLowerName[806:813]:   FanRPM,
+	_SensorLowerName[813:827]:   GraphicsClock,
+	_SensorLowerName[827:847]:   GraphicsClockLimit,
+	_SensorLowerName[847:855]:   SMClock,
+	_SensorLowerName[855:867]:   MemoryClock,
+	_SensorLowerName[867:882]:   PCIeGeneration,
+	_SensorLowerName[882:901]:   PCIeMaxGeneration,
+	_SensorLowerName[901:911]:   PCIeWidth,
+	_SensorLowerName[911:925]:   PCIeMaxWidth,
+	_SensorLowerName[925:938]:   PCIeTransmit,
+	_SensorLowerName[938:950]:   PCIeReceive,
+	_SensorLowerName[950:962]:   PCIeReplays,
+	_SensorLowerName[962:980]:   ThermalThrottling,
+	_SensorLowerName[980:996]:   PowerThrottling,
+	_SensorLowerName[996:1005]:  PowerCap,
+	_SensorLowerName[1005:1019]: PowerCapTime,
+	_SensorLowerName[1019:1029]: SyncBoost,
+	_SensorLowerName[1029:1044]: SyncBoostTime,
+	_SensorLowerName[1044:1069]: SoftwareThermalSlowdown,
+	_SensorLowerName[1069:1099]: SoftwareThermalSlowdownTime,
+	_SensorLowerName[1099:1124]: HardwareThermalSlowdown,
+	_SensorLowerName[1124:1154]: HardwareThermalSlowdownTime,
+	_SensorLowerName[1154:1165]: PowerBrake,
+	_SensorLowerName[1165:1181]: PowerBrakeTime,
+	_SensorLowerName[1181:1198]: HardwareSlowdown,
+	_SensorLowerName[1198:1214]: CorrectedErrors,
+	_SensorLowerName[1214:1232]: UncorrectedErrors,
+	_SensorLowerName[1232:1245]: DriverErrors,
+	_SensorLowerName[1245:1260]: DeferredErrors,
+	_SensorLowerName[1260:1268]: Restarts,
+	_SensorLowerName[1268:1291]: RowsRemappedCorrected,
+	_SensorLowerName[1291:1316]: RowsRemappedUncorrected,
+	_SensorLowerName[1316:1333]: RowRemapPending,
+	_SensorLowerName[1333:1349]: RowRemapFailed,
+	_SensorLowerName[1349:1372]: PagesRetiredCorrected,
+	_SensorLowerName[1372:1397]: PagesRetiredUncorrected,
+	_SensorLowerName[1397:1420]: PageRetirementPending,
+	_SensorLowerName[1420:1443]: SRAMThresholdExceeded,
+	_SensorLowerName[1443:1462]: MemoryUnrepairable,
+	_SensorLowerName[1462:1484]: ChannelRepairPending,
+	_SensorLowerName[1484:1502]: TPCRepairPending,
+	_SensorLowerName[1502:1517]: RecoveryAction,
+	_SensorLowerName[1517:1527]: NVLinksUp,
+	_SensorLowerName[1527:1539]: NVLinksDown,
+	_SensorLowerName[1539:1554]: NVLinkTransmit,
+	_SensorLowerName[1554:1568]: NVLinkReceive,
+	_SensorLowerName[1568:1588]: NVLinkReplayErrors,
+	_SensorLowerName[1588:1610]: NVLinkRecoveryErrors,
+	_SensorLowerName[1610:1627]: NVLinkCRCErrors,
+	_SensorLowerName[1627:1648]: NVLinkReceiveErrors,
+	_SensorLowerName[1648:1671]: NVLinkIntegrityErrors,
+	_SensorLowerName[1671:1695]: NVLinkFailedRecoveries,
+	_SensorLowerName[1695:1718]: NVLinkEffectiveErrors,
+	_SensorLowerName[1718:1738]: NVLinkSymbolErrors,
+	_SensorLowerName[1738:1769]: NVLinkEffectiveBitErrorRate,
+	_SensorLowerName[1769:1797]: NVLinkSymbolBitErrorRate,
+	_SensorLowerName[1797:1814]: NVLinksToSwitch,
+	_SensorLowerName[1814:1827]: XGMILinksUp,
+	_SensorLowerName[1827:1842]: XGMILinksDown,
+	_SensorLowerName[1842:1854]: FabricState,
+	_SensorLowerName[1854:1867]: FabricStatus,
+	_SensorLowerName[1867:1885]: FabricHealthMask,
+	_SensorLowerName[1885:1906]: FabricHealthSummary,
+	_SensorLowerName[1906:1917]: PortActive,
+	_SensorLowerName[1917:1929]: PortLinkUp,
+	_SensorLowerName[1929:1938]: PortRate,
+	_SensorLowerName[1938:1951]: PortTransmit,
+	_SensorLowerName[1951:1963]: PortReceive,
+	_SensorLowerName[1963:1984]: PortTransmitPackets,
+	_SensorLowerName[1984:2004]: PortReceivePackets,
+	_SensorLowerName[2004:2019]: PortLinkDowns,
+	_SensorLowerName[2019:2034]: PortRecoveries,
+	_SensorLowerName[2034:2052]: PortSymbolErrors,
+	_SensorLowerName[2052:2073]: PortIntegrityErrors,
+	_SensorLowerName[2073:2093]: PortBufferOverruns,
+	_SensorLowerName[2093:2112]: PortReceiveErrors,
+	_SensorLowerName[2112:2134]: PortTransmitDiscards,
+	_SensorLowerName[2134:2150]: OpenCLAvailable,
+	_SensorLowerName[2150:2165]: OpenCLCompiler,
+	_SensorLowerName[2165:2185]: OpenCLGlobalMemory,
+	_SensorLowerName[2185:2204]: OpenCLLocalMemory,
+	_SensorLowerName[2204:2229]: OpenCLLargestAllocation,
+	_SensorLowerName[2229:2247]: OpenCLClockLimit,
+	_SensorLowerName[2247:2267]: OpenCLComputeUnits,
+	_SensorLowerName[2267:2289]: OpenCLEstimatedFLOPS,
+	_SensorLowerName[2289:2298]: CPUClock,
+	_SensorLowerName[2298:2313]: CPUClockLimit,
+	_SensorLowerName[2313:2333]: CPUUserUtilization,
+	_SensorLowerName[2333:2355]: CPUSystemUtilization,
+	_SensorLowerName[2355:2368]: CPUUserTime,
+	_SensorLowerName[2368:2383]: CPUSystemTime,
+	_SensorLowerName[2383:2397]: MemoryPrivate,
+	_SensorLowerName[2397:2411]: MemoryVirtual,
+	_SensorLowerName[2411:2418]: Threads,
+	_SensorLowerName[2418:2427]: GCCycles,
+	_SensorLowerName[2427:2431]: Heap,
 }
 
 var _SensorNames = []string{
@@ -488,105 +494,107 @@ var _SensorNames = []string{
 	_SensorName[688:699],
 	_SensorName[699:711],
 	_SensorName[711:727],
-	_SensorName[727:745],
-	_SensorName[745:763],
-	_SensorName[763:782],
-	_SensorName[782:791],
-	_SensorName[791:798],
-	_SensorName[798:812],
-	_SensorName[812:832],
-	_SensorName[832:844],
-	_SensorName[844:859],
-	_SensorName[859:878],
-	_SensorName[878:888],
-	_SensorName[888:902],
-	_SensorName[902:915],
-	_SensorName[915:927],
-	_SensorName[927:939],
-	_SensorName[939:957],
-	_SensorName[957:973],
-	_SensorName[973:982],
-	_SensorName[982:996],
-	_SensorName[996:1006],
-	_SensorName[1006:1021],
-	_SensorName[1021:1046],
-	_SensorName[1046:1076],
-	_SensorName[1076:1101],
-	_SensorName[1101:1131],
-	_SensorName[1131:1142],
-	_SensorName[1142:1158],
-	_SensorName[1158:1175],
-	_SensorName[1175:1191],
-	_SensorName[1191:1209],
-	_SensorName[1209:1222],
-	_SensorName[1222:1237],
-	_SensorName[1237:1245],
-	_SensorName[1245:1268],
-	_SensorName[1268:1293],
-	_SensorName[1293:1310],
-	_SensorName[1310:1326],
-	_SensorName[1326:1349],
-	_SensorName[1349:1374],
-	_SensorName[1374:1397],
+	_SensorName[727:742],
+	_SensorName[742:760],
+	_SensorName[760:778],
+	_SensorName[778:797],
+	_SensorName[797:806],
+	_SensorName[806:813],
+	_SensorName[813:827],
+	_SensorName[827:847],
+	_SensorName[847:855],
+	_SensorName[855:867],
+	_SensorName[867:882],
+	_SensorName[882:901],
+	_SensorName[901:911],
+	_SensorName[911:925],
+	_SensorName[925:938],
+	_SensorName[938:950],
+	_SensorName[950:962],
+	_SensorName[962:980],
+	_SensorName[980:996],
+	_SensorName[996:1005],
+	_SensorName[1005:1019],
+	_SensorName[1019:1029],
+	_SensorName[1029:1044],
+	_SensorName[1044:1069],
+	_SensorName[1069:1099],
+	_SensorName[1099:1124],
+	_SensorName[1124:1154],
+	_SensorName[1154:1165],
+	_SensorName[1165:1181],
+	_SensorName[1181:1198],
+	_SensorName[1198:1214],
+	_SensorName[1214:1232],
+	_SensorName[1232:1245],
+	_SensorName[1245:1260],
+	_SensorName[1260:1268],
+	_SensorName[1268:1291],
+	_SensorName[1291:1316],
+	_SensorName[1316:1333],
+	_SensorName[1333:1349],
+	_SensorName[1349:1372],
+	_SensorName[1372:1397],
 	_SensorName[1397:1420],
-	_SensorName[1420:1439],
-	_SensorName[1439:1461],
-	_SensorName[1461:1479],
-	_SensorName[1479:1494],
-	_SensorName[1494:1504],
-	_SensorName[1504:1516],
-	_SensorName[1516:1531],
-	_SensorName[1531:1545],
-	_SensorName[1545:1565],
-	_SensorName[1565:1587],
-	_SensorName[1587:1604],
-	_SensorName[1604:1625],
-	_SensorName[1625:1648],
-	_SensorName[1648:1672],
-	_SensorName[1672:1695],
-	_SensorName[1695:1715],
-	_SensorName[1715:1746],
-	_SensorName[1746:1774],
-	_SensorName[1774:1791],
-	_SensorName[1791:1804],
-	_SensorName[1804:1819],
-	_SensorName[1819:1831],
-	_SensorName[1831:1844],
-	_SensorName[1844:1862],
-	_SensorName[1862:1883],
-	_SensorName[1883:1894],
-	_SensorName[1894:1906],
-	_SensorName[1906:1915],
-	_SensorName[1915:1928],
-	_SensorName[1928:1940],
-	_SensorName[1940:1961],
-	_SensorName[1961:1981],
-	_SensorName[1981:1996],
-	_SensorName[1996:2011],
-	_SensorName[2011:2029],
-	_SensorName[2029:2050],
-	_SensorName[2050:2070],
-	_SensorName[2070:2089],
-	_SensorName[2089:2111],
-	_SensorName[2111:2127],
-	_SensorName[2127:2142],
-	_SensorName[2142:2162],
-	_SensorName[2162:2181],
-	_SensorName[2181:2206],
-	_SensorName[2206:2224],
-	_SensorName[2224:2244],
-	_SensorName[2244:2266],
-	_SensorName[2266:2275],
-	_SensorName[2275:2290],
-	_SensorName[2290:2310],
-	_SensorName[2310:2332],
-	_SensorName[2332:2345],
-	_SensorName[2345:2360],
-	_SensorName[2360:2374],
-	_SensorName[2374:2388],
-	_SensorName[2388:2395],
-	_SensorName[2395:2404],
-	_SensorName[2404:2408],
+	_SensorName[1420:1443],
+	_SensorName[1443:1462],
+	_SensorName[1462:1484],
+	_SensorName[1484:1502],
+	_SensorName[1502:1517],
+	_SensorName[1517:1527],
+	_SensorName[1527:1539],
+	_SensorName[1539:1554],
+	_SensorName[1554:1568],
+	_SensorName[1568:1588],
+	_SensorName[1588:1610],
+	_SensorName[1610:1627],
+	_SensorName[1627:1648],
+	_SensorName[1648:1671],
+	_SensorName[1671:1695],
+	_SensorName[1695:1718],
+	_SensorName[1718:1738],
+	_SensorName[1738:1769],
+	_SensorName[1769:1797],
+	_SensorName[1797:1814],
+	_SensorName[1814:1827],
+	_SensorName[1827:1842],
+	_SensorName[1842:1854],
+	_SensorName[1854:1867],
+	_SensorName[1867:1885],
+	_SensorName[1885:1906],
+	_SensorName[1906:1917],
+	_SensorName[1917:1929],
+	_SensorName[1929:1938],
+	_SensorName[1938:1951],
+	_SensorName[1951:1963],
+	_SensorName[1963:1984],
+	_SensorName[1984:2004],
+	_SensorName[2004:2019],
+	_SensorName[2019:2034],
+	_SensorName[2034:2052],
+	_SensorName[2052:2073],
+	_SensorName[2073:2093],
+	_SensorName[2093:2112],
+	_SensorName[2112:2134],
+	_SensorName[2134:2150],
+	_SensorName[2150:2165],
+	_SensorName[2165:2185],
+	_SensorName[2185:2204],
+	_SensorName[2204:2229],
+	_SensorName[2229:2247],
+	_SensorName[2247:2267],
+	_SensorName[2267:2289],
+	_SensorName[2289:2298],
+	_SensorName[2298:2313],
+	_SensorName[2313:2333],
+	_SensorName[2333:2355],
+	_SensorName[2355:2368],
+	_SensorName[2368:2383],
+	_SensorName[2383:2397],
+	_SensorName[2397:2411],
+	_SensorName[2411:2418],
+	_SensorName[2418:2427],
+	_SensorName[2427:2431],
 }
 
 // SensorString retrieves an enum value from the enum constants string name.

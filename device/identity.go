@@ -50,6 +50,9 @@ type Identity struct {
 	Vendor     string `json:"vendor,omitempty"`
 	Driver     string `json:"driver,omitempty"`
 	PCIAddress string `json:"pci_address,omitempty"`
+	// Serial is the serial number of the board, and Firmware is the version of its firmware.
+	Serial   string `json:"serial_number,omitempty"`
+	Firmware string `json:"firmware_version,omitempty"`
 	// Index is the backend's current number for the device, or -1 if it has none. A reboot may change it.
 	Index int `json:"index"`
 	// IndexTaken is true if an index selects only the NVIDIA GPUs of this host, and so not this GPU.
@@ -60,6 +63,8 @@ type Identity struct {
 	Parent string `json:"parent,omitempty"`
 	// GPUInstance is the GPU instance of the parent that contains this MIG device.
 	GPUInstance GPUInstance `json:"-"`
+	// MIGProfile is the profile of that GPU instance, such as "1g.10gb".
+	MIGProfile string `json:"mig_profile,omitempty"`
 	// Integrated is true for a GPU in the same package as the processor, which therefore shares its heat.
 	Integrated bool `json:"integrated,omitempty"`
 

@@ -63,6 +63,7 @@ const (
 	MemoryFree
 	MemoryTotal
 	MemoryAllocated
+	MemoryReserved
 
 	// The SharedMemory sensors describe host memory that a GPU can use.
 	SharedMemoryUsed
@@ -73,6 +74,7 @@ const (
 	FanRPM // fan_rpm
 	GraphicsClock
 	GraphicsClockLimit
+	SMClock // sm_clock
 	MemoryClock
 
 	PCIeGeneration    // pcie_generation

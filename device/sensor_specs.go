@@ -69,6 +69,7 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	MemoryUsed:        size,
 	MemoryFree:        size,
 	MemoryTotal:       capacity,
+	MemoryReserved:    size,
 	MemoryAllocated:   size,
 	SharedMemoryUsed:  size,
 	SharedMemoryFree:  size,
@@ -79,6 +80,7 @@ var sensorSpecs = [sensorCount]sensorSpec{
 	FanRPM:             {max: 50e3},
 	GraphicsClock:      hertz,
 	GraphicsClockLimit: {min: 1, max: hertz.max},
+	SMClock:            hertz,
 	MemoryClock:        hertz,
 
 	PCIeGeneration:    generation,

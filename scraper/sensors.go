@@ -49,6 +49,7 @@ var gpuRecorders = &recorderTable{
 	device.DecoderUtilization: metric1((*mb).RecordHwGpuUtilizationDataPoint, md.AttributeHwGpuTaskDecoder),
 	device.GraphicsClock:      metric1((*mb).RecordDeviceHealthGpuClockDataPoint, md.AttributeDeviceHealthClockDomainGraphics),
 	device.GraphicsClockLimit: metric1((*mb).RecordDeviceHealthGpuClockLimitDataPoint, md.AttributeDeviceHealthClockDomainGraphics),
+	device.SMClock:            metric1((*mb).RecordDeviceHealthGpuClockDataPoint, md.AttributeDeviceHealthClockDomainSm),
 	device.MemoryClock:        metric1((*mb).RecordDeviceHealthGpuClockDataPoint, md.AttributeDeviceHealthClockDomainMemory),
 
 	device.GraphicsActivity: metric1((*mb).RecordDeviceHealthGpuActivityDataPoint, md.AttributeDeviceHealthGpuUnitGraphics),
@@ -67,6 +68,7 @@ var gpuRecorders = &recorderTable{
 	device.MemoryUsed:        metric0((*mb).RecordHwGpuMemoryUsageDataPoint),
 	device.MemoryFree:        metric0((*mb).RecordDeviceHealthGpuMemoryFreeDataPoint),
 	device.MemoryTotal:       metric0((*mb).RecordHwGpuMemoryLimitDataPoint),
+	device.MemoryReserved:    metric0((*mb).RecordDeviceHealthGpuMemoryReservedDataPoint),
 	device.MemoryAllocated:   metric0((*mb).RecordDeviceHealthGpuMemoryAllocatedDataPoint),
 	device.SharedMemoryUsed:  metric0((*mb).RecordDeviceHealthGpuSharedMemoryUsageDataPoint),
 	device.SharedMemoryFree:  metric0((*mb).RecordDeviceHealthGpuSharedMemoryFreeDataPoint),

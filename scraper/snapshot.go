@@ -1,6 +1,9 @@
 package scraper
 
 import (
+	"strconv"
+	"strings"
+
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -61,7 +64,9 @@ func (m *Metrics) recordVerdict(at pcommon.Timestamp, s *device.Snapshot) {
 		}
 	}
 	if s.Fault.Reason != device.ReasonNone {
-		m.builder.RecordDeviceHealthVerdictDataPoint(at, 1, s.ID, s.Fault.Reason.String(), actionAttribute(s.Fault.Action))
+		var options optionalAttributes[metadata.MetricAttributeOption]
+		options.add(s.Fault.Code, metadata.WithCauseErrorCodeMetricAttribute)
+		m.builder.RecordDeviceHealthVerdictDataPoint(at, 1, s.ID, s.Fault.Reason.String(), actionAttribute(s.Fault.Action), options...)
 	}
 	if s.Availability != device.AvailabilityUnknown {
 		m.builder.RecordDeviceHealthAvailableDataPoint(at, boolToInt(s.Availability == device.AvailabilityOnline), s.ID)
@@ -70,7 +75,7 @@ func (m *Metrics) recordVerdict(at pcommon.Timestamp, s *device.Snapshot) {
 }
 
 func (m *Metrics) recordInfo(at pcommon.Timestamp, identity *device.Identity) {
-	options := make(optionalAttributes[metadata.MetricAttributeOption], 0, 5)
+	options := make(optionalAttributes[metadata.MetricAttributeOption], 0, 8)
 	options.add(identity.Vendor, metadata.WithHwVendorMetricAttribute)
 	if identity.Kind == device.KindPort {
 		options.add(identity.Name, metadata.WithHwNameMetricAttribute)
@@ -80,9 +85,20 @@ func (m *Metrics) recordInfo(at pcommon.Timestamp, identity *device.Identity) {
 	} else {
 		options.add(identity.Name, metadata.WithHwModelMetricAttribute)
 	}
+	options.add(identity.Serial, metadata.WithHwSerialNumberMetricAttribute)
+	options.add(identity.Firmware, metadata.WithHwFirmwareVersionMetricAttribute)
 	options.add(identity.Driver, metadata.WithHwDriverVersionMetricAttribute)
 	options.add(identity.PCIAddress, metadata.WithDeviceHealthPciAddressMetricAttribute)
 	options.add(identity.Parent, metadata.WithHwParentMetricAttribute)
+	options.add(identity.MIGProfile, metadata.WithDeviceHealthMigProfileMetricAttribute)
+	if identity.GPUInstance.Known {
+		options = append(options, metadata.WithDeviceHealthMigInstanceIDMetricAttribute(int64(identity.GPUInstance.Number)))
+	}
+	if number, isNVIDIA := strings.CutPrefix(identity.Node, "nvidia"); isNVIDIA && identity.Parent == "" {
+		if minor, err := strconv.ParseInt(number, 10, 64); err == nil {
+			options = append(options, metadata.WithDeviceHealthMinorNumberMetricAttribute(minor))
+		}
+	}
 	if identity.Kind == device.KindGPU && identity.Index >= 0 {
 		options = append(options, metadata.WithDeviceHealthIndexMetricAttribute(int64(identity.Index)))
 	}

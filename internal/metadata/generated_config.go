@@ -247,6 +247,26 @@ func (ms *DeviceHealthGpuClockLimitMetricConfig) Unmarshal(parser *confmap.Conf)
 	return nil
 }
 
+// DeviceHealthGpuLastXidMetricConfig provides config for the device_health.gpu.last_xid metric.
+type DeviceHealthGpuLastXidMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthGpuLastXidMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // DeviceHealthGpuMemoryActivityMetricConfig provides config for the device_health.gpu.memory.activity metric.
 type DeviceHealthGpuMemoryActivityMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -334,6 +354,26 @@ type DeviceHealthGpuMemoryRepairMetricConfig struct {
 }
 
 func (ms *DeviceHealthGpuMemoryRepairMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// DeviceHealthGpuMemoryReservedMetricConfig provides config for the device_health.gpu.memory.reserved metric.
+type DeviceHealthGpuMemoryReservedMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *DeviceHealthGpuMemoryReservedMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	if parser == nil {
 		return nil
 	}
@@ -2261,11 +2301,13 @@ type MetricsConfig struct {
 	DeviceHealthGpuActivity                  DeviceHealthGpuActivityMetricConfig                  `mapstructure:"device_health.gpu.activity"`
 	DeviceHealthGpuClock                     DeviceHealthGpuClockMetricConfig                     `mapstructure:"device_health.gpu.clock"`
 	DeviceHealthGpuClockLimit                DeviceHealthGpuClockLimitMetricConfig                `mapstructure:"device_health.gpu.clock.limit"`
+	DeviceHealthGpuLastXid                   DeviceHealthGpuLastXidMetricConfig                   `mapstructure:"device_health.gpu.last_xid"`
 	DeviceHealthGpuMemoryActivity            DeviceHealthGpuMemoryActivityMetricConfig            `mapstructure:"device_health.gpu.memory.activity"`
 	DeviceHealthGpuMemoryAllocated           DeviceHealthGpuMemoryAllocatedMetricConfig           `mapstructure:"device_health.gpu.memory.allocated"`
 	DeviceHealthGpuMemoryFree                DeviceHealthGpuMemoryFreeMetricConfig                `mapstructure:"device_health.gpu.memory.free"`
 	DeviceHealthGpuMemoryRemappedRows        DeviceHealthGpuMemoryRemappedRowsMetricConfig        `mapstructure:"device_health.gpu.memory.remapped_rows"`
 	DeviceHealthGpuMemoryRepair              DeviceHealthGpuMemoryRepairMetricConfig              `mapstructure:"device_health.gpu.memory.repair"`
+	DeviceHealthGpuMemoryReserved            DeviceHealthGpuMemoryReservedMetricConfig            `mapstructure:"device_health.gpu.memory.reserved"`
 	DeviceHealthGpuMemoryRetiredPages        DeviceHealthGpuMemoryRetiredPagesMetricConfig        `mapstructure:"device_health.gpu.memory.retired_pages"`
 	DeviceHealthGpuMemoryWorn                DeviceHealthGpuMemoryWornMetricConfig                `mapstructure:"device_health.gpu.memory.worn"`
 	DeviceHealthGpuOccupancy                 DeviceHealthGpuOccupancyMetricConfig                 `mapstructure:"device_health.gpu.occupancy"`
@@ -2401,6 +2443,9 @@ func DefaultMetricsConfig() MetricsConfig {
 		DeviceHealthGpuClockLimit: DeviceHealthGpuClockLimitMetricConfig{
 			Enabled: true,
 		},
+		DeviceHealthGpuLastXid: DeviceHealthGpuLastXidMetricConfig{
+			Enabled: true,
+		},
 		DeviceHealthGpuMemoryActivity: DeviceHealthGpuMemoryActivityMetricConfig{
 			Enabled: true,
 		},
@@ -2414,6 +2459,9 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled: true,
 		},
 		DeviceHealthGpuMemoryRepair: DeviceHealthGpuMemoryRepairMetricConfig{
+			Enabled: true,
+		},
+		DeviceHealthGpuMemoryReserved: DeviceHealthGpuMemoryReservedMetricConfig{
 			Enabled: true,
 		},
 		DeviceHealthGpuMemoryRetiredPages: DeviceHealthGpuMemoryRetiredPagesMetricConfig{

@@ -29,6 +29,12 @@ func WithCauseErrorCodeEventAttribute(causeErrorCodeAttributeValue string) Event
 	})
 }
 
+func WithDeviceHealthErrorMessageEventAttribute(deviceHealthErrorMessageAttributeValue string) EventAttributeOption {
+	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
+		dp.Attributes().PutStr("device_health.error.message", deviceHealthErrorMessageAttributeValue)
+	})
+}
+
 func WithDeviceHealthEvidenceEventAttribute(deviceHealthEvidenceAttributeValue string) EventAttributeOption {
 	return eventAttributeOptionFunc(func(dp plog.LogRecord) {
 		dp.Attributes().PutStr("device_health.evidence", deviceHealthEvidenceAttributeValue)

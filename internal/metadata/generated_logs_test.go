@@ -141,7 +141,7 @@ func TestLogsBuilder(t *testing.T) {
 			lb.RecordDeviceHealthDeviceAnomalyEvent(ctx, timestamp, "hw.id-val", AttributeDeviceHealthAnomalyKindTemperature, 27.100000, 30.100000, WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
 			defaultEventsCount++
 			allEventsCount++
-			lb.RecordDeviceHealthDeviceErrorEvent(ctx, timestamp, "hw.id-val", "device_health.error.code-val", "device_health.error.class-val", AttributeDeviceHealthActionNone, 25, AttributeDeviceHealthErrorSourceNvml, true, WithInvolvedProcessPidEventAttribute(20), WithInvolvedExecutableEventAttribute("involved.executable-val"), WithInvolvedContainerIDEventAttribute("involved.container.id-val"), WithInvolvedPodUIDEventAttribute("involved.pod.uid-val"), WithInvolvedSlurmJobIDEventAttribute("involved.slurm.job.id-val"), WithInvolvedNamespaceEventAttribute("involved.namespace-val"), WithInvolvedPodEventAttribute("involved.pod-val"), WithInvolvedContainerEventAttribute("involved.container-val"))
+			lb.RecordDeviceHealthDeviceErrorEvent(ctx, timestamp, "hw.id-val", "device_health.error.code-val", "device_health.error.class-val", AttributeDeviceHealthActionNone, 25, AttributeDeviceHealthErrorSourceNvml, true, WithDeviceHealthErrorMessageEventAttribute("device_health.error.message-val"), WithInvolvedProcessPidEventAttribute(20), WithInvolvedExecutableEventAttribute("involved.executable-val"), WithInvolvedContainerIDEventAttribute("involved.container.id-val"), WithInvolvedPodUIDEventAttribute("involved.pod.uid-val"), WithInvolvedSlurmJobIDEventAttribute("involved.slurm.job.id-val"), WithInvolvedNamespaceEventAttribute("involved.namespace-val"), WithInvolvedPodEventAttribute("involved.pod-val"), WithInvolvedContainerEventAttribute("involved.container-val"))
 			defaultEventsCount++
 			allEventsCount++
 			lb.RecordDeviceHealthDeviceStateEvent(ctx, timestamp, "hw.id-val", "new.hw.state-val", "device_health.state.previous-val", "device_health.reason-val", AttributeDeviceHealthActionNone, WithCauseErrorCodeEventAttribute("cause.error.code-val"), WithDeviceHealthIncidentIDEventAttribute("device_health.incident.id-val"))
@@ -257,6 +257,9 @@ func TestLogsBuilder(t *testing.T) {
 					attrVal, ok = lr.Attributes().Get("device_health.error.replayed")
 					assert.True(t, ok)
 					assert.True(t, attrVal.Bool())
+					attrVal, ok = lr.Attributes().Get("device_health.error.message")
+					assert.True(t, ok)
+					assert.Equal(t, "device_health.error.message-val", attrVal.Str())
 					attrVal, ok = lr.Attributes().Get("process.pid")
 					assert.True(t, ok)
 					assert.EqualValues(t, 20, attrVal.Int())

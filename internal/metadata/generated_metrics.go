@@ -157,6 +157,7 @@ type AttributeDeviceHealthClockDomain int
 const (
 	_ AttributeDeviceHealthClockDomain = iota
 	AttributeDeviceHealthClockDomainGraphics
+	AttributeDeviceHealthClockDomainSm
 	AttributeDeviceHealthClockDomainMemory
 )
 
@@ -165,6 +166,8 @@ func (av AttributeDeviceHealthClockDomain) String() string {
 	switch av {
 	case AttributeDeviceHealthClockDomainGraphics:
 		return "graphics"
+	case AttributeDeviceHealthClockDomainSm:
+		return "sm"
 	case AttributeDeviceHealthClockDomainMemory:
 		return "memory"
 	}
@@ -174,6 +177,7 @@ func (av AttributeDeviceHealthClockDomain) String() string {
 // MapAttributeDeviceHealthClockDomain is a helper map of string to AttributeDeviceHealthClockDomain attribute value.
 var MapAttributeDeviceHealthClockDomain = map[string]AttributeDeviceHealthClockDomain{
 	"graphics": AttributeDeviceHealthClockDomainGraphics,
+	"sm":       AttributeDeviceHealthClockDomainSm,
 	"memory":   AttributeDeviceHealthClockDomainMemory,
 }
 
@@ -1165,6 +1169,10 @@ var MetricsInfo = metricsInfo{
 		Name:       "device_health.gpu.clock.limit",
 		Attributes: []string{"hw.id", "device_health.clock.domain"},
 	},
+	DeviceHealthGpuLastXid: metricInfo{
+		Name:       "device_health.gpu.last_xid",
+		Attributes: []string{"hw.id"},
+	},
 	DeviceHealthGpuMemoryActivity: metricInfo{
 		Name:       "device_health.gpu.memory.activity",
 		Attributes: []string{"hw.id"},
@@ -1184,6 +1192,10 @@ var MetricsInfo = metricsInfo{
 	DeviceHealthGpuMemoryRepair: metricInfo{
 		Name:       "device_health.gpu.memory.repair",
 		Attributes: []string{"hw.id", "device_health.repair.state"},
+	},
+	DeviceHealthGpuMemoryReserved: metricInfo{
+		Name:       "device_health.gpu.memory.reserved",
+		Attributes: []string{"hw.id"},
 	},
 	DeviceHealthGpuMemoryRetiredPages: metricInfo{
 		Name:       "device_health.gpu.memory.retired_pages",
@@ -1215,7 +1227,7 @@ var MetricsInfo = metricsInfo{
 	},
 	DeviceHealthInfo: metricInfo{
 		Name:       "device_health.info",
-		Attributes: []string{"hw.id", "device_health.backend", "hw.vendor", "hw.model", "hw.driver_version", "device_health.pci.address", "device_health.index", "hw.parent", "hw.name", "device_health.link_layer", "device_health.nearest_gpu"},
+		Attributes: []string{"hw.id", "device_health.backend", "hw.vendor", "hw.model", "hw.serial_number", "hw.firmware_version", "hw.driver_version", "device_health.pci.address", "device_health.index", "device_health.minor_number", "hw.parent", "device_health.mig.instance_id", "device_health.mig.profile", "hw.name", "device_health.link_layer", "device_health.nearest_gpu"},
 	},
 	DeviceHealthJobGpu: metricInfo{
 		Name:       "device_health.job.gpu",
@@ -1382,7 +1394,7 @@ var MetricsInfo = metricsInfo{
 	},
 	DeviceHealthVerdict: metricInfo{
 		Name:       "device_health.verdict",
-		Attributes: []string{"hw.id", "device_health.reason", "device_health.action"},
+		Attributes: []string{"hw.id", "device_health.reason", "device_health.action", "cause.error.code"},
 	},
 	DeviceHealthWatchdogAllActive: metricInfo{
 		Name: "device_health.watchdog.all.active",
@@ -1573,11 +1585,13 @@ type metricsInfo struct {
 	DeviceHealthGpuActivity                  metricInfo
 	DeviceHealthGpuClock                     metricInfo
 	DeviceHealthGpuClockLimit                metricInfo
+	DeviceHealthGpuLastXid                   metricInfo
 	DeviceHealthGpuMemoryActivity            metricInfo
 	DeviceHealthGpuMemoryAllocated           metricInfo
 	DeviceHealthGpuMemoryFree                metricInfo
 	DeviceHealthGpuMemoryRemappedRows        metricInfo
 	DeviceHealthGpuMemoryRepair              metricInfo
+	DeviceHealthGpuMemoryReserved            metricInfo
 	DeviceHealthGpuMemoryRetiredPages        metricInfo
 	DeviceHealthGpuMemoryWorn                metricInfo
 	DeviceHealthGpuOccupancy                 metricInfo
@@ -1690,6 +1704,12 @@ func (maof metricAttributeOptionFunc) apply(dp pmetric.NumberDataPoint) {
 	maof(dp)
 }
 
+func WithCauseErrorCodeMetricAttribute(causeErrorCodeAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("device_health.error.code", causeErrorCodeAttributeValue)
+	})
+}
+
 func WithDeviceHealthIndexMetricAttribute(deviceHealthIndexAttributeValue int64) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutInt("device_health.index", deviceHealthIndexAttributeValue)
@@ -1699,6 +1719,24 @@ func WithDeviceHealthIndexMetricAttribute(deviceHealthIndexAttributeValue int64)
 func WithDeviceHealthLinkLayerMetricAttribute(deviceHealthLinkLayerAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("device_health.link_layer", deviceHealthLinkLayerAttributeValue)
+	})
+}
+
+func WithDeviceHealthMigInstanceIDMetricAttribute(deviceHealthMigInstanceIDAttributeValue int64) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutInt("device_health.mig.instance_id", deviceHealthMigInstanceIDAttributeValue)
+	})
+}
+
+func WithDeviceHealthMigProfileMetricAttribute(deviceHealthMigProfileAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("device_health.mig.profile", deviceHealthMigProfileAttributeValue)
+	})
+}
+
+func WithDeviceHealthMinorNumberMetricAttribute(deviceHealthMinorNumberAttributeValue int64) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutInt("device_health.minor_number", deviceHealthMinorNumberAttributeValue)
 	})
 }
 
@@ -1720,6 +1758,12 @@ func WithHwDriverVersionMetricAttribute(hwDriverVersionAttributeValue string) Me
 	})
 }
 
+func WithHwFirmwareVersionMetricAttribute(hwFirmwareVersionAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("hw.firmware_version", hwFirmwareVersionAttributeValue)
+	})
+}
+
 func WithHwModelMetricAttribute(hwModelAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("hw.model", hwModelAttributeValue)
@@ -1735,6 +1779,12 @@ func WithHwNameMetricAttribute(hwNameAttributeValue string) MetricAttributeOptio
 func WithHwParentMetricAttribute(hwParentAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("hw.parent", hwParentAttributeValue)
+	})
+}
+
+func WithHwSerialNumberMetricAttribute(hwSerialNumberAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("hw.serial_number", hwSerialNumberAttributeValue)
 	})
 }
 
@@ -2386,6 +2436,58 @@ func newMetricDeviceHealthGpuClockLimit(cfg DeviceHealthGpuClockLimitMetricConfi
 	return m
 }
 
+type metricDeviceHealthGpuLastXid struct {
+	data     pmetric.Metric                     // data buffer for generated metric.
+	config   DeviceHealthGpuLastXidMetricConfig // metric config provided by user.
+	capacity int                                // max observed number of data points added to the metric.
+}
+
+// init fills device_health.gpu.last_xid metric with initial data.
+func (m *metricDeviceHealthGpuLastXid) init() {
+	m.data.SetName("device_health.gpu.last_xid")
+	m.data.SetDescription("The code of an NVIDIA GPU's last Xid.")
+	m.data.SetUnit("{code}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthGpuLastXid) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthGpuLastXid) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthGpuLastXid) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthGpuLastXid(cfg DeviceHealthGpuLastXidMetricConfig) metricDeviceHealthGpuLastXid {
+	m := metricDeviceHealthGpuLastXid{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricDeviceHealthGpuMemoryActivity struct {
 	data     pmetric.Metric                            // data buffer for generated metric.
 	config   DeviceHealthGpuMemoryActivityMetricConfig // metric config provided by user.
@@ -2646,6 +2748,60 @@ func (m *metricDeviceHealthGpuMemoryRepair) emit(metrics pmetric.MetricSlice) {
 
 func newMetricDeviceHealthGpuMemoryRepair(cfg DeviceHealthGpuMemoryRepairMetricConfig) metricDeviceHealthGpuMemoryRepair {
 	m := metricDeviceHealthGpuMemoryRepair{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricDeviceHealthGpuMemoryReserved struct {
+	data     pmetric.Metric                            // data buffer for generated metric.
+	config   DeviceHealthGpuMemoryReservedMetricConfig // metric config provided by user.
+	capacity int                                       // max observed number of data points added to the metric.
+}
+
+// init fills device_health.gpu.memory.reserved metric with initial data.
+func (m *metricDeviceHealthGpuMemoryReserved) init() {
+	m.data.SetName("device_health.gpu.memory.reserved")
+	m.data.SetDescription("GPU memory that the driver and the firmware keep for themselves.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricDeviceHealthGpuMemoryReserved) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Sum().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricDeviceHealthGpuMemoryReserved) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricDeviceHealthGpuMemoryReserved) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricDeviceHealthGpuMemoryReserved(cfg DeviceHealthGpuMemoryReservedMetricConfig) metricDeviceHealthGpuMemoryReserved {
+	m := metricDeviceHealthGpuMemoryReserved{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -5280,7 +5436,7 @@ func (m *metricDeviceHealthVerdict) init() {
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
 }
 
-func (m *metricDeviceHealthVerdict) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthReasonAttributeValue string, deviceHealthActionAttributeValue string) {
+func (m *metricDeviceHealthVerdict) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthReasonAttributeValue string, deviceHealthActionAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -5291,6 +5447,9 @@ func (m *metricDeviceHealthVerdict) recordDataPoint(start pcommon.Timestamp, ts 
 	dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
 	dp.Attributes().PutStr("device_health.reason", deviceHealthReasonAttributeValue)
 	dp.Attributes().PutStr("device_health.action", deviceHealthActionAttributeValue)
+	for _, op := range options {
+		op.apply(dp)
+	}
 }
 
 // updateCapacity saves max length of data point slices that will be used for the slice capacity.
@@ -7769,11 +7928,13 @@ type MetricsBuilder struct {
 	metricDeviceHealthGpuActivity                  metricDeviceHealthGpuActivity
 	metricDeviceHealthGpuClock                     metricDeviceHealthGpuClock
 	metricDeviceHealthGpuClockLimit                metricDeviceHealthGpuClockLimit
+	metricDeviceHealthGpuLastXid                   metricDeviceHealthGpuLastXid
 	metricDeviceHealthGpuMemoryActivity            metricDeviceHealthGpuMemoryActivity
 	metricDeviceHealthGpuMemoryAllocated           metricDeviceHealthGpuMemoryAllocated
 	metricDeviceHealthGpuMemoryFree                metricDeviceHealthGpuMemoryFree
 	metricDeviceHealthGpuMemoryRemappedRows        metricDeviceHealthGpuMemoryRemappedRows
 	metricDeviceHealthGpuMemoryRepair              metricDeviceHealthGpuMemoryRepair
+	metricDeviceHealthGpuMemoryReserved            metricDeviceHealthGpuMemoryReserved
 	metricDeviceHealthGpuMemoryRetiredPages        metricDeviceHealthGpuMemoryRetiredPages
 	metricDeviceHealthGpuMemoryWorn                metricDeviceHealthGpuMemoryWorn
 	metricDeviceHealthGpuOccupancy                 metricDeviceHealthGpuOccupancy
@@ -7906,11 +8067,13 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricDeviceHealthGpuActivity:                  newMetricDeviceHealthGpuActivity(mbc.Metrics.DeviceHealthGpuActivity),
 		metricDeviceHealthGpuClock:                     newMetricDeviceHealthGpuClock(mbc.Metrics.DeviceHealthGpuClock),
 		metricDeviceHealthGpuClockLimit:                newMetricDeviceHealthGpuClockLimit(mbc.Metrics.DeviceHealthGpuClockLimit),
+		metricDeviceHealthGpuLastXid:                   newMetricDeviceHealthGpuLastXid(mbc.Metrics.DeviceHealthGpuLastXid),
 		metricDeviceHealthGpuMemoryActivity:            newMetricDeviceHealthGpuMemoryActivity(mbc.Metrics.DeviceHealthGpuMemoryActivity),
 		metricDeviceHealthGpuMemoryAllocated:           newMetricDeviceHealthGpuMemoryAllocated(mbc.Metrics.DeviceHealthGpuMemoryAllocated),
 		metricDeviceHealthGpuMemoryFree:                newMetricDeviceHealthGpuMemoryFree(mbc.Metrics.DeviceHealthGpuMemoryFree),
 		metricDeviceHealthGpuMemoryRemappedRows:        newMetricDeviceHealthGpuMemoryRemappedRows(mbc.Metrics.DeviceHealthGpuMemoryRemappedRows),
 		metricDeviceHealthGpuMemoryRepair:              newMetricDeviceHealthGpuMemoryRepair(mbc.Metrics.DeviceHealthGpuMemoryRepair),
+		metricDeviceHealthGpuMemoryReserved:            newMetricDeviceHealthGpuMemoryReserved(mbc.Metrics.DeviceHealthGpuMemoryReserved),
 		metricDeviceHealthGpuMemoryRetiredPages:        newMetricDeviceHealthGpuMemoryRetiredPages(mbc.Metrics.DeviceHealthGpuMemoryRetiredPages),
 		metricDeviceHealthGpuMemoryWorn:                newMetricDeviceHealthGpuMemoryWorn(mbc.Metrics.DeviceHealthGpuMemoryWorn),
 		metricDeviceHealthGpuOccupancy:                 newMetricDeviceHealthGpuOccupancy(mbc.Metrics.DeviceHealthGpuOccupancy),
@@ -8157,11 +8320,13 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricDeviceHealthGpuActivity.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuClock.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuClockLimit.emit(ils.Metrics())
+	mb.metricDeviceHealthGpuLastXid.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryActivity.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryAllocated.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryFree.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryRemappedRows.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryRepair.emit(ils.Metrics())
+	mb.metricDeviceHealthGpuMemoryReserved.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryRetiredPages.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuMemoryWorn.emit(ils.Metrics())
 	mb.metricDeviceHealthGpuOccupancy.emit(ils.Metrics())
@@ -8348,6 +8513,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthGpuClockLimitDataPoint(ts pcommon.Ti
 	mb.metricDeviceHealthGpuClockLimit.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthClockDomainAttributeValue.String())
 }
 
+// RecordDeviceHealthGpuLastXidDataPoint adds a data point to device_health.gpu.last_xid metric.
+func (mb *MetricsBuilder) RecordDeviceHealthGpuLastXidDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthGpuLastXid.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
+}
+
 // RecordDeviceHealthGpuMemoryActivityDataPoint adds a data point to device_health.gpu.memory.activity metric.
 func (mb *MetricsBuilder) RecordDeviceHealthGpuMemoryActivityDataPoint(ts pcommon.Timestamp, val float64, hwIDAttributeValue string) {
 	mb.metricDeviceHealthGpuMemoryActivity.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
@@ -8371,6 +8541,11 @@ func (mb *MetricsBuilder) RecordDeviceHealthGpuMemoryRemappedRowsDataPoint(ts pc
 // RecordDeviceHealthGpuMemoryRepairDataPoint adds a data point to device_health.gpu.memory.repair metric.
 func (mb *MetricsBuilder) RecordDeviceHealthGpuMemoryRepairDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthRepairStateAttributeValue AttributeDeviceHealthRepairState) {
 	mb.metricDeviceHealthGpuMemoryRepair.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthRepairStateAttributeValue.String())
+}
+
+// RecordDeviceHealthGpuMemoryReservedDataPoint adds a data point to device_health.gpu.memory.reserved metric.
+func (mb *MetricsBuilder) RecordDeviceHealthGpuMemoryReservedDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string) {
+	mb.metricDeviceHealthGpuMemoryReserved.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue)
 }
 
 // RecordDeviceHealthGpuMemoryRetiredPagesDataPoint adds a data point to device_health.gpu.memory.retired_pages metric.
@@ -8619,8 +8794,8 @@ func (mb *MetricsBuilder) RecordDeviceHealthThrottlingTimeDataPoint(ts pcommon.T
 }
 
 // RecordDeviceHealthVerdictDataPoint adds a data point to device_health.verdict metric.
-func (mb *MetricsBuilder) RecordDeviceHealthVerdictDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthReasonAttributeValue string, deviceHealthActionAttributeValue AttributeDeviceHealthAction) {
-	mb.metricDeviceHealthVerdict.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthReasonAttributeValue, deviceHealthActionAttributeValue.String())
+func (mb *MetricsBuilder) RecordDeviceHealthVerdictDataPoint(ts pcommon.Timestamp, val int64, hwIDAttributeValue string, deviceHealthReasonAttributeValue string, deviceHealthActionAttributeValue AttributeDeviceHealthAction, options ...MetricAttributeOption) {
+	mb.metricDeviceHealthVerdict.recordDataPoint(mb.startTime, ts, val, hwIDAttributeValue, deviceHealthReasonAttributeValue, deviceHealthActionAttributeValue.String(), options...)
 }
 
 // RecordDeviceHealthWatchdogAllActiveDataPoint adds a data point to device_health.watchdog.all.active metric.

@@ -104,6 +104,9 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthGpuClockLimitDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthClockDomainGraphics)
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordDeviceHealthGpuLastXidDataPoint(ts, 1, "hw.id-val")
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordDeviceHealthGpuMemoryActivityDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
@@ -117,6 +120,9 @@ func TestMetricsBuilder(t *testing.T) {
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthGpuMemoryRepairDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthRepairStateRemapPending)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordDeviceHealthGpuMemoryReservedDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthGpuMemoryRetiredPagesDataPoint(ts, 1, "hw.id-val", AttributeMemoryErrorTypeCorrected)
@@ -140,7 +146,7 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthGpuSharedMemoryUsageDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthInfoDataPoint(ts, 1, "hw.id-val", "device_health.backend-val", WithHwVendorMetricAttribute("hw.vendor-val"), WithHwModelMetricAttribute("hw.model-val"), WithHwDriverVersionMetricAttribute("hw.driver_version-val"), WithDeviceHealthPciAddressMetricAttribute("device_health.pci.address-val"), WithDeviceHealthIndexMetricAttribute(19), WithHwParentMetricAttribute("hw.parent-val"), WithHwNameMetricAttribute("hw.name-val"), WithDeviceHealthLinkLayerMetricAttribute("device_health.link_layer-val"), WithDeviceHealthNearestGpuMetricAttribute("device_health.nearest_gpu-val"))
+			mb.RecordDeviceHealthInfoDataPoint(ts, 1, "hw.id-val", "device_health.backend-val", WithHwVendorMetricAttribute("hw.vendor-val"), WithHwModelMetricAttribute("hw.model-val"), WithHwSerialNumberMetricAttribute("hw.serial_number-val"), WithHwFirmwareVersionMetricAttribute("hw.firmware_version-val"), WithHwDriverVersionMetricAttribute("hw.driver_version-val"), WithDeviceHealthPciAddressMetricAttribute("device_health.pci.address-val"), WithDeviceHealthIndexMetricAttribute(19), WithDeviceHealthMinorNumberMetricAttribute(26), WithHwParentMetricAttribute("hw.parent-val"), WithDeviceHealthMigInstanceIDMetricAttribute(29), WithDeviceHealthMigProfileMetricAttribute("device_health.mig.profile-val"), WithHwNameMetricAttribute("hw.name-val"), WithDeviceHealthLinkLayerMetricAttribute("device_health.link_layer-val"), WithDeviceHealthNearestGpuMetricAttribute("device_health.nearest_gpu-val"))
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthJobGpuDataPoint(ts, 1, "hw.id-val")
@@ -266,7 +272,7 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthThrottlingTimeDataPoint(ts, 1, "hw.id-val", AttributeDeviceHealthThrottlingReasonPowerCap)
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthVerdictDataPoint(ts, 1, "hw.id-val", "device_health.reason-val", AttributeDeviceHealthActionNone)
+			mb.RecordDeviceHealthVerdictDataPoint(ts, 1, "hw.id-val", "device_health.reason-val", AttributeDeviceHealthActionNone, WithCauseErrorCodeMetricAttribute("cause.error.code-val"))
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthWatchdogAllActiveDataPoint(ts, 1)
@@ -640,6 +646,21 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthClockDomainAttrVal, ok := dp.Attributes().Get("device_health.clock.domain")
 					assert.True(t, ok)
 					assert.Equal(t, "graphics", deviceHealthClockDomainAttrVal.Str())
+				case "device_health.gpu.last_xid":
+					assert.False(t, validatedMetrics["device_health.gpu.last_xid"], "Found a duplicate in the metrics slice: device_health.gpu.last_xid")
+					validatedMetrics["device_health.gpu.last_xid"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "The code of an NVIDIA GPU's last Xid.", mi.Description())
+					assert.Equal(t, "{code}", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 				case "device_health.gpu.memory.activity":
 					assert.False(t, validatedMetrics["device_health.gpu.memory.activity"], "Found a duplicate in the metrics slice: device_health.gpu.memory.activity")
 					validatedMetrics["device_health.gpu.memory.activity"] = true
@@ -727,6 +748,23 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthRepairStateAttrVal, ok := dp.Attributes().Get("device_health.repair.state")
 					assert.True(t, ok)
 					assert.Equal(t, "remap_pending", deviceHealthRepairStateAttrVal.Str())
+				case "device_health.gpu.memory.reserved":
+					assert.False(t, validatedMetrics["device_health.gpu.memory.reserved"], "Found a duplicate in the metrics slice: device_health.gpu.memory.reserved")
+					validatedMetrics["device_health.gpu.memory.reserved"] = true
+					assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+					assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+					assert.Equal(t, "GPU memory that the driver and the firmware keep for themselves.", mi.Description())
+					assert.Equal(t, "By", mi.Unit())
+					assert.False(t, mi.Sum().IsMonotonic())
+					assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+					dp := mi.Sum().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
+					hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
 				case "device_health.gpu.memory.retired_pages":
 					assert.False(t, validatedMetrics["device_health.gpu.memory.retired_pages"], "Found a duplicate in the metrics slice: device_health.gpu.memory.retired_pages")
 					validatedMetrics["device_health.gpu.memory.retired_pages"] = true
@@ -870,6 +908,12 @@ func TestMetricsBuilder(t *testing.T) {
 					hwModelAttrVal, ok := dp.Attributes().Get("hw.model")
 					assert.True(t, ok)
 					assert.Equal(t, "hw.model-val", hwModelAttrVal.Str())
+					hwSerialNumberAttrVal, ok := dp.Attributes().Get("hw.serial_number")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.serial_number-val", hwSerialNumberAttrVal.Str())
+					hwFirmwareVersionAttrVal, ok := dp.Attributes().Get("hw.firmware_version")
+					assert.True(t, ok)
+					assert.Equal(t, "hw.firmware_version-val", hwFirmwareVersionAttrVal.Str())
 					hwDriverVersionAttrVal, ok := dp.Attributes().Get("hw.driver_version")
 					assert.True(t, ok)
 					assert.Equal(t, "hw.driver_version-val", hwDriverVersionAttrVal.Str())
@@ -879,9 +923,18 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthIndexAttrVal, ok := dp.Attributes().Get("device_health.index")
 					assert.True(t, ok)
 					assert.EqualValues(t, 19, deviceHealthIndexAttrVal.Int())
+					deviceHealthMinorNumberAttrVal, ok := dp.Attributes().Get("device_health.minor_number")
+					assert.True(t, ok)
+					assert.EqualValues(t, 26, deviceHealthMinorNumberAttrVal.Int())
 					hwParentAttrVal, ok := dp.Attributes().Get("hw.parent")
 					assert.True(t, ok)
 					assert.Equal(t, "hw.parent-val", hwParentAttrVal.Str())
+					deviceHealthMigInstanceIDAttrVal, ok := dp.Attributes().Get("device_health.mig.instance_id")
+					assert.True(t, ok)
+					assert.EqualValues(t, 29, deviceHealthMigInstanceIDAttrVal.Int())
+					deviceHealthMigProfileAttrVal, ok := dp.Attributes().Get("device_health.mig.profile")
+					assert.True(t, ok)
+					assert.Equal(t, "device_health.mig.profile-val", deviceHealthMigProfileAttrVal.Str())
 					hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
 					assert.True(t, ok)
 					assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
@@ -1609,6 +1662,9 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthActionAttrVal, ok := dp.Attributes().Get("device_health.action")
 					assert.True(t, ok)
 					assert.Equal(t, "none", deviceHealthActionAttrVal.Str())
+					causeErrorCodeAttrVal, ok := dp.Attributes().Get("device_health.error.code")
+					assert.True(t, ok)
+					assert.Equal(t, "cause.error.code-val", causeErrorCodeAttrVal.Str())
 				case "device_health.watchdog.all.active":
 					assert.False(t, validatedMetrics["device_health.watchdog.all.active"], "Found a duplicate in the metrics slice: device_health.watchdog.all.active")
 					validatedMetrics["device_health.watchdog.all.active"] = true

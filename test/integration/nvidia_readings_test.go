@@ -124,13 +124,13 @@ func TestCallsPerCollection(t *testing.T) {
 	})
 	assert.Equal(t, []string{
 		"0 GetTemperature/0", "0 GetMarginTemperature", "0 GetUtilizationRates", "0 GetEncoderUtilization", "0 GetDecoderUtilization",
-		"0 GetClockInfo/0", "0 GetClockInfo/2", "0 GetCurrPcieLinkGeneration", "0 GetCurrPcieLinkWidth",
+		"0 GetClockInfo/0", "0 GetClockInfo/1", "0 GetClockInfo/2", "0 GetCurrPcieLinkGeneration", "0 GetCurrPcieLinkWidth",
 		"0 GetCurrentClocksEventReasons", "0 GetMemoryInfo_v2", "0 GetSramEccErrorStatus", "0 GetUnrepairableMemoryFlag_v1",
 		"0 GetRepairStatus", "0 GetGpuFabricInfo/3", "0 GetComputeRunningProcesses", "0 GetGraphicsRunningProcesses", "0 GetMigMode",
 	}, read, "a read must make only these calls, besides GetFieldValues and two GPM calls")
 
 	all := strings.Join(calls(), "\n") + "\n"
-	for _, once := range []string{"GetName", "GetMaxPcieLinkWidth", "Field/194", "GetFanSpeed", "Field/29", "Field/226", "GetMaxClockInfo/0"} {
+	for _, once := range []string{"GetName", "GetSerial", "GetMaxPcieLinkWidth", "Field/194", "GetFanSpeed", "Field/29", "Field/226", "GetMaxClockInfo/0"} {
 		assert.Equal(t, 1, strings.Count(all, "0 "+once+"\n"), "%s is constant, unsupported or redundant", once)
 	}
 	assert.NotContains(t, all, "GetPcieThroughput", "this call is slow, because it sleeps")

@@ -25,6 +25,8 @@ all_set:
       enabled: true
     device_health.gpu.clock.limit:
       enabled: true
+    device_health.gpu.last_xid:
+      enabled: true
     device_health.gpu.memory.activity:
       enabled: true
     device_health.gpu.memory.allocated:
@@ -34,6 +36,8 @@ all_set:
     device_health.gpu.memory.remapped_rows:
       enabled: true
     device_health.gpu.memory.repair:
+      enabled: true
+    device_health.gpu.memory.reserved:
       enabled: true
     device_health.gpu.memory.retired_pages:
       enabled: true
@@ -299,6 +303,8 @@ none_set:
       enabled: false
     device_health.gpu.clock.limit:
       enabled: false
+    device_health.gpu.last_xid:
+      enabled: false
     device_health.gpu.memory.activity:
       enabled: false
     device_health.gpu.memory.allocated:
@@ -308,6 +314,8 @@ none_set:
     device_health.gpu.memory.remapped_rows:
       enabled: false
     device_health.gpu.memory.repair:
+      enabled: false
+    device_health.gpu.memory.reserved:
       enabled: false
     device_health.gpu.memory.retired_pages:
       enabled: false

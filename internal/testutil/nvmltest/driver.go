@@ -61,7 +61,8 @@ func GPUs(count int) []string {
 		"* GetHandleByIndex ok", "* GetFieldValues ok", "* RegisterEvents ok",
 	}
 	for index := range count {
-		lines = append(lines, fmt.Sprint(index, " GetUUID ", UUID(index)), fmt.Sprintf("%d GetPciInfo 0:%x:0", index, 0x1a+index))
+		lines = append(lines, fmt.Sprint(index, " GetUUID ", UUID(index)), fmt.Sprintf("%d GetPciInfo 0:%x:0", index, 0x1a+index),
+			fmt.Sprintf("%d GetSerial 16500000%05d", index, index))
 	}
 	return lines
 }

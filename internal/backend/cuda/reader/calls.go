@@ -18,7 +18,7 @@ type call struct {
 	skipIf func(*readingSet) bool
 }
 
-// gpuCalls must never include nvmlDeviceGetPcieThroughput, which sleeps for 20 ms.
+// gpuCalls must never include nvmlDeviceGetPcieThroughput, which sleeps for 20 ms. [pcieSampler] makes that call.
 var gpuCalls = []call{
 	scalar(device.Temperature, "nvmlDeviceGetTemperatureV", unscaled, func(d nvml.Device) (int32, nvml.Return) {
 		temperature, ret := d.GetTemperatureV().V1()
@@ -45,6 +45,7 @@ var gpuCalls = []call{
 	scalar(device.FanSpeed, "nvmlDeviceGetFanSpeed", percent, nvml.Device.GetFanSpeed),
 	scalar(device.GraphicsClock, "nvmlDeviceGetClockInfo", mega, withArgument(nvml.Device.GetClockInfo, nvml.CLOCK_GRAPHICS)),
 	scalar(device.GraphicsClockLimit, "nvmlDeviceGetMaxClockInfo", mega, withArgument(nvml.Device.GetMaxClockInfo, nvml.CLOCK_GRAPHICS)),
+	scalar(device.SMClock, "nvmlDeviceGetClockInfo", mega, withArgument(nvml.Device.GetClockInfo, nvml.CLOCK_SM)),
 	scalar(device.MemoryClock, "nvmlDeviceGetClockInfo", mega, withArgument(nvml.Device.GetClockInfo, nvml.CLOCK_MEM)),
 
 	scalar(device.PCIeGeneration, "nvmlDeviceGetCurrPcieLinkGeneration", unscaled, nvml.Device.GetCurrPcieLinkGeneration),
@@ -89,6 +90,9 @@ var memoryCalls = []call{
 	// Version 1 counts the memory reserved by the driver as used. Version 2 fails under WSL.
 	{sensor: device.MemoryTotal, symbol: "nvmlDeviceGetMemoryInfo_v2", read: func(d nvml.Device, to *readingSet) nvml.Return {
 		memory, ret := d.GetMemoryInfo_v2()
+		if ret == nvml.SUCCESS {
+			to.put(device.MemoryReserved, float64(memory.Reserved))
+		}
 		return putMemory(to, nvml.Memory{Total: memory.Total, Free: memory.Free, Used: memory.Used}, ret)
 	}},
 	{sensor: device.MemoryTotal, symbol: "nvmlDeviceGetMemoryInfo", read: func(d nvml.Device, to *readingSet) nvml.Return {

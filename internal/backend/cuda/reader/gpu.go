@@ -64,6 +64,14 @@ func attach(lib *library, index int) (*gpu, *wire.Sample) {
 		}
 	}
 	lib.reportProgress(ret)
+	if lib.has("nvmlDeviceGetSerial") {
+		g.identity.Serial, _ = g.handle.GetSerial()
+	}
+	lib.reportProgress(ret)
+	if lib.has("nvmlDeviceGetVbiosVersion") {
+		g.identity.Firmware, _ = g.handle.GetVbiosVersion()
+	}
+	lib.reportProgress(ret)
 	return g, nil
 }
 

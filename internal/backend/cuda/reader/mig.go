@@ -4,12 +4,17 @@ package reader
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda/wire"
 )
+
+// profileInName finds the GPU instance's profile in a name such as "NVIDIA A100 MIG 1g.10gb+me", or "NVIDIA A100 MIG 1c.3g.20gb" for a
+// part of such an instance. The call that returns the profile needs root.
+var profileInName = regexp.MustCompile(`\d+g\.\d+gb\S*$`)
 
 // migState tracks the MIG mode and the MIG instances of one GPU.
 type migState struct {
@@ -99,9 +104,12 @@ func (g *gpu) newInstance(handle nvml.Device, id string) *instance {
 	inst.identity.Parent = g.identity.ID
 	inst.identity.PCIAddress = ""
 	inst.identity.Node = ""
+	inst.identity.Serial = ""
+	inst.identity.Firmware = ""
 	inst.identity.Index = -1
 	if g.lib.has("nvmlDeviceGetName") {
 		inst.identity.Name, _ = handle.GetName()
+		inst.identity.MIGProfile = profileInName.FindString(inst.identity.Name)
 	}
 	inst.plan.addCalls(&inst.current, memoryCalls)
 	var ret nvml.Return

@@ -18,7 +18,7 @@ const ProbeName = "cuda"
 // Version identifies the message format, so that incompatible builds detect each other. It changes automatically
 // with the numbering of sensors and reasons. Increase the number in it when the types below change.
 func Version() uint32 {
-	parts := append(append([]string{"5"}, device.SensorStrings()...), device.ReasonStrings()...)
+	parts := append(append([]string{"6"}, device.SensorStrings()...), device.ReasonStrings()...)
 	return crc32.ChecksumIEEE([]byte(strings.Join(parts, " ")))
 }
 

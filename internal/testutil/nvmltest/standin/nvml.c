@@ -52,6 +52,8 @@ nvmlReturn_t nvmlSystemGetDriverVersion(char *out, unsigned size) { TEXT(NO_GPU,
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *out) { SCAN(NO_GPU, "GetCount", ANY, ANY, "%u", out); }
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t d, char *out, unsigned size) { TEXT(INDEX(d), "GetUUID"); }
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t d, char *out, unsigned size) { TEXT(INDEX(d), "GetName"); }
+nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t d, char *out, unsigned size) { TEXT(INDEX(d), "GetSerial"); }
+nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t d, char *out, unsigned size) { TEXT(INDEX(d), "GetVbiosVersion"); }
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *d) {
   ANSWER(index, "GetHandleByIndex", ANY, ANY);
