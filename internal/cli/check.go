@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/check"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"

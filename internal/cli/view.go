@@ -31,7 +31,7 @@ type view struct {
 	noCollector error
 }
 
-const directReadNote = "read directly, with no history and no latched faults"
+const directReadNote = "read directly, without the collector's stored state"
 
 func (v *view) source() string {
 	if v.Socket == "" {

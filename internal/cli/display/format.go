@@ -6,27 +6,8 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 )
-
-// DeviceName returns the name of a device for a message: "GPU 3 (GPU-uuid)", or only the id if it has no index.
-func DeviceName(identity *device.Identity) string {
-	if index := gpuIndex(identity); index != "" {
-		return fmt.Sprintf("GPU %s (%s)", index, identity.ID)
-	}
-	if identity.Kind == device.KindSwitch || identity.Kind == device.KindPort {
-		return inventory.Label(identity)
-	}
-	return identity.ID
-}
-
-// MessageWithAction returns the snapshot's message, followed by the recommended action if there is one.
-func MessageWithAction(s *device.Snapshot) string {
-	if s.Fault.Action == device.ActionNone {
-		return s.Message
-	}
-	return s.Message + "; action: " + s.Fault.Action.String()
-}
 
 // gpuIndex is empty for a device that is not a GPU or has no index.
 func gpuIndex(identity *device.Identity) string {
@@ -54,3 +35,6 @@ func formatNumber(format string, value *float64, scale float64) string {
 func formatPercent(ratio *float64) string { return formatNumber("%.0f%%", ratio, 100) }
 
 func formatDuration(d time.Duration) string { return d.Round(time.Second).String() }
+
+// DeviceName returns the name of a device for a message.
+func DeviceName(identity *device.Identity) string { return check.DeviceName(identity) }

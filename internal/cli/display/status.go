@@ -8,6 +8,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
@@ -79,7 +80,7 @@ func deviceReason(host *client.Devices, s *device.Snapshot) string {
 		parts = append(parts, "Last read "+formatDuration(host.Time.Sub(s.Time))+" ago.")
 	}
 	if s.Fault.State != device.StateOK {
-		parts = append(parts, MessageWithAction(s))
+		parts = append(parts, check.MessageWithAction(s))
 	}
 	return strings.Join(parts, " ")
 }

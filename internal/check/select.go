@@ -5,11 +5,10 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/backends"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
-// selectDevices returns the devices that must meet the criteria. It also returns an Unknown finding
+// selectDevices returns the devices that must meet the criteria. It also returns a finding
 // for each reason why that list may be incomplete.
 func (c *Criteria) selectDevices(host *client.Devices) (selected []*device.Snapshot, unknowns []Finding) {
 	selectors := c.Selectors
@@ -18,16 +17,18 @@ func (c *Criteria) selectDevices(host *client.Devices) (selected []*device.Snaps
 	if len(selectors) == 0 && !readsOnlyPorts {
 		selectors = []inventory.Selector{inventory.AllGPUs}
 	}
-	backendProblems := unreadableBackends(host, device.KindGPU)
+	backendProblems := c.unreadableBackends(host, device.KindGPU)
 	for _, selector := range selectors {
 		found, err := selector.Select(host.Devices)
 		switch {
 		case err != nil:
-			unknowns = appendUnique(unknowns, Finding{Unknown, err.Error()})
+			unknowns = appendUnique(unknowns, findingf(Unknown, "%v", err))
 		case (selector.IsAll() || len(found) == 0) && len(backendProblems) > 0:
 			unknowns = appendUnique(unknowns, backendProblems...)
 		case selector.IsAll() && len(found) == 0:
 			unknowns = appendUnique(unknowns, findingf(Unknown, "no GPU was found"))
+		case len(found) == 0 && slices.ContainsFunc(host.Devices, isMissingGPU):
+			// A GPU that the driver does not list may have no index, UUID or address. It is reported in any case.
 		case len(found) == 0:
 			unknowns = appendUnique(unknowns, findingf(Unknown, "there is no device %q", selector))
 		}
@@ -51,9 +52,13 @@ func (c *Criteria) supportingDevices(host *client.Devices, selected []*device.Sn
 		}
 	}
 	if byDefault {
-		unknowns = unreadableBackends(host, device.KindPort)
+		unknowns = c.unreadableBackends(host, device.KindPort)
 	}
 	return supporting, unknowns
+}
+
+func isMissingGPU(s device.Snapshot) bool {
+	return s.Kind == device.KindGPU && s.Fault.Reason == device.ReasonVanished && stopsEveryJob(&s)
 }
 
 func stopsEveryJob(s *device.Snapshot) bool {
@@ -63,11 +68,6 @@ func stopsEveryJob(s *device.Snapshot) bool {
 	default:
 		return s.Kind == device.KindSwitch && s.Fault.State == device.StateFailed
 	}
-}
-
-func reads(b client.Backend, kind device.Kind) bool {
-	description := backends.Describe(b.Name)
-	return description != nil && slices.Contains(description.Kinds, kind)
 }
 
 func migInstancesOf(host *client.Devices, gpus []*device.Snapshot) []*device.Snapshot {
@@ -88,20 +88,4 @@ func appendUnique[T comparable](to []T, items ...T) []T {
 		}
 	}
 	return to
-}
-
-// unreadableBackends returns a finding for each backend that may have devices of a kind but cannot list them.
-func unreadableBackends(host *client.Devices, kind device.Kind) (findings []Finding) {
-	for _, b := range host.Backends {
-		switch {
-		case !reads(b, kind):
-		case b.Down():
-			findings = append(findings, findingf(Unknown, "the %s backend is down: %s", b.Name, b.Why()))
-		case b.Starting && host.Problem(client.ProblemSlowDriver) != nil:
-			findings = append(findings, findingf(Unknown, "the %s backend has not read every GPU yet, because the driver is slow: wait, or give a direct read a longer --timeout", b.Name))
-		case b.Starting:
-			findings = append(findings, findingf(Unknown, "the %s backend has not finished starting", b.Name))
-		}
-	}
-	return findings
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
@@ -27,6 +26,7 @@ type Criteria struct {
 // Devices returns a finding for each problem, or a single Fit finding if there is no problem.
 func (c *Criteria) Devices(host *client.Devices) []Finding {
 	selected, findings := c.selectDevices(host)
+	findings = appendUnique(findings, c.failedDrivers(host)...)
 	for _, s := range selected {
 		if f := c.checkDevice(host, s); f.Outcome != Fit {
 			findings = append(findings, f)
@@ -39,10 +39,12 @@ func (c *Criteria) Devices(host *client.Devices) []Finding {
 	}
 	selected = append(selected, supporting...)
 	if s := selected[0]; len(selected) == 1 {
-		return []Finding{findingf(Fit, "%s is %s", display.DeviceName(&s.Identity), s.Fault.State)}
+		return []Finding{findingf(Fit, "%s is %s", DeviceName(&s.Identity), s.Fault.State)}
 	}
 	if i := slices.IndexFunc(selected, func(s *device.Snapshot) bool { return s.Fault.State != device.StateOK }); i >= 0 {
-		return []Finding{findingf(Fit, "%d devices can run work, but %s", len(selected), describeVerdict(selected[i]))}
+		f := verdictFinding(Fit, selected[i])
+		prefix := fmt.Sprintf("%d devices can run work, but ", len(selected))
+		return []Finding{{Reason: prefix + f.Reason, Diagnosis: prefix + f.Diagnosis}}
 	}
 	return []Finding{findingf(Fit, "%d devices are ok", len(selected))}
 }
@@ -58,23 +60,21 @@ func (c *Criteria) checkSupportingDevices(host *client.Devices, selected []*devi
 	return supporting, problems
 }
 
-func describeVerdict(s *device.Snapshot) string {
-	return fmt.Sprintf("%s is %s: %s", display.DeviceName(&s.Identity), s.Fault.State, display.MessageWithAction(s))
-}
-
 func (c *Criteria) checkDevice(host *client.Devices, s *device.Snapshot) Finding {
-	name := display.DeviceName(&s.Identity)
+	name := DeviceName(&s.Identity)
 	state := s.Fault.State
 	hasScore := s.Status != device.StatusUnknown
 	celsius, hasTemperature := s.Readings.MainTemperature()
 	switch {
 	// A failed verdict is latched, so it is valid even when the snapshot is stale.
 	case state != device.StateFailed && host.Stale(s):
-		return findingf(Unknown, "%s was last read %v ago", name, host.Time.Sub(s.Time).Round(time.Second))
+		f := findingf(Unknown, "%s was last read %v ago", name, host.Time.Sub(s.Time).Round(time.Second))
+		f.Diagnosis = inventory.Label(&s.Identity) + " has no recent reading"
+		return f
 	case state >= device.StateDegraded, state == device.StatePredictedFailure && c.Strict:
-		return Finding{Unfit, describeVerdict(s)}
+		return verdictFinding(Unfit, s)
 	case state == device.StateUnknown:
-		return Finding{Unknown, describeVerdict(s)}
+		return verdictFinding(Unknown, s)
 	case c.MinScore != nil && hasScore && s.Score < *c.MinScore:
 		return findingf(Unfit, "%s has a score of %.3f, below the minimum of %v: %s", name, s.Score, *c.MinScore, s.Message)
 	case c.MaxTemperature != nil && hasTemperature && celsius > *c.MaxTemperature:
