@@ -47,7 +47,9 @@ func (d Device) State() string { return d.activeValue("hw.status{", "unknown") }
 func (d Device) Verdict() string {
 	for series := range d.Values {
 		if rest, ok := strings.CutPrefix(series, "device_health.verdict{"); ok {
-			return strings.TrimSuffix(rest, "}")
+			// An error code may lie between the two.
+			values := strings.Split(strings.TrimSuffix(rest, "}"), ",")
+			return values[0] + "," + values[len(values)-1]
 		}
 	}
 	return ""
