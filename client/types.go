@@ -146,6 +146,10 @@ type Backend struct {
 	// Problem is the reason why the backend is not up. Detail is its human-readable description.
 	Problem device.Reason `json:"problem,omitempty"`
 	Detail  string        `json:"detail,omitempty"`
+	// Cards is the number of the backend's GPUs on the PCI bus, and ModuleLoaded is whether the kernel has loaded their
+	// driver. Both are set only while the backend is down.
+	Cards        int  `json:"cards,omitempty"`
+	ModuleLoaded bool `json:"module_loaded,omitempty"`
 }
 
 // Down reports whether the host has something for the backend to read, but the backend cannot read it.

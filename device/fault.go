@@ -7,8 +7,8 @@ type Fault struct {
 	State  State  `json:"state"`
 	Reason Reason `json:"reason"`
 	Action Action `json:"action"`
-	// Code is the code of the error that caused [ReasonDeviceError]. Replayed is true if that error happened before
-	// the collector started. A replayed fault never triggers an automatic action.
+	// Code is the code of the error that caused the fault, if one is known. Replayed is true if that error happened
+	// before the collector started. A replayed fault never triggers an automatic action.
 	Code     string `json:"code,omitempty"`
 	Replayed bool   `json:"replayed,omitempty"`
 	// Since is when the verdict was first reached.
@@ -63,6 +63,10 @@ const (
 	ReasonDeviceError
 	ReasonCorrectedErrors
 	ReasonRepeatedErrors
+
+	// Faults found in the device's record.
+	ReasonRecurring
+	ReasonTestFailed
 
 	// Faults of a device that returns no readings.
 

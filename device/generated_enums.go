@@ -621,11 +621,11 @@ func (i *State) UnmarshalText(text []byte) error {
 	return err
 }
 
-const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requiredfabric_not_readyfabric_unhealthyfabric_degradedlink_errorsmemory_wornport_downport_flappingport_slowxgmi_downdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requiredfabric_not_readyfabric_unhealthyfabric_degradedlink_errorsmemory_wornport_downport_flappingport_slowxgmi_downdevice_errorcorrected_errorsrepeated_errorsrecurringtest_failedunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
-var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 182, 198, 214, 229, 240, 251, 260, 273, 282, 291, 303, 319, 334, 345, 357, 363, 367, 375, 385, 393, 399, 408, 419, 432, 447}
+var _ReasonIndex = [...]uint16{0, 4, 21, 44, 55, 72, 83, 101, 117, 131, 146, 157, 168, 182, 198, 214, 229, 240, 251, 260, 273, 282, 291, 303, 319, 334, 343, 354, 365, 377, 383, 387, 395, 405, 413, 419, 428, 439, 452, 467}
 
-const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requiredfabric_not_readyfabric_unhealthyfabric_degradedlink_errorsmemory_wornport_downport_flappingport_slowxgmi_downdevice_errorcorrected_errorsrepeated_errorsunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
+const _ReasonLowerName = "nonerow_remap_pendingpage_retirement_pendingpower_brakehardware_slowdownoverheatingrecovery_requestedrow_remap_failedreset_requiredreboot_requirednvlink_downpcie_narrowdrain_requiredfabric_not_readyfabric_unhealthyfabric_degradedlink_errorsmemory_wornport_downport_flappingport_slowxgmi_downdevice_errorcorrected_errorsrepeated_errorsrecurringtest_failedunavailableunresponsivesilentlostvanishedno_sensorsnot_readpausedsuspendedaccess_lostdriver_absentdriver_mismatch"
 
 func (i Reason) String() string {
 	if i >= Reason(len(_ReasonIndex)-1) {
@@ -663,21 +663,23 @@ func _ReasonNoOp() {
 	_ = x[ReasonDeviceError-(22)]
 	_ = x[ReasonCorrectedErrors-(23)]
 	_ = x[ReasonRepeatedErrors-(24)]
-	_ = x[ReasonUnavailable-(25)]
-	_ = x[ReasonUnresponsive-(26)]
-	_ = x[ReasonSilent-(27)]
-	_ = x[ReasonLost-(28)]
-	_ = x[ReasonVanished-(29)]
-	_ = x[ReasonNoSensors-(30)]
-	_ = x[ReasonNotRead-(31)]
-	_ = x[ReasonPaused-(32)]
-	_ = x[ReasonSuspended-(33)]
-	_ = x[ReasonAccessLost-(34)]
-	_ = x[ReasonDriverAbsent-(35)]
-	_ = x[ReasonDriverMismatch-(36)]
+	_ = x[ReasonRecurring-(25)]
+	_ = x[ReasonTestFailed-(26)]
+	_ = x[ReasonUnavailable-(27)]
+	_ = x[ReasonUnresponsive-(28)]
+	_ = x[ReasonSilent-(29)]
+	_ = x[ReasonLost-(30)]
+	_ = x[ReasonVanished-(31)]
+	_ = x[ReasonNoSensors-(32)]
+	_ = x[ReasonNotRead-(33)]
+	_ = x[ReasonPaused-(34)]
+	_ = x[ReasonSuspended-(35)]
+	_ = x[ReasonAccessLost-(36)]
+	_ = x[ReasonDriverAbsent-(37)]
+	_ = x[ReasonDriverMismatch-(38)]
 }
 
-var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDrainRequired, ReasonFabricNotReady, ReasonFabricUnhealthy, ReasonFabricDegraded, ReasonLinkErrors, ReasonMemoryWorn, ReasonPortDown, ReasonPortFlapping, ReasonPortSlow, ReasonXGMIDown, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonUnavailable, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
+var _ReasonValues = []Reason{ReasonNone, ReasonRowRemapPending, ReasonPageRetirementPending, ReasonPowerBrake, ReasonHardwareSlowdown, ReasonOverheating, ReasonRecoveryRequested, ReasonRowRemapFailed, ReasonResetRequired, ReasonRebootRequired, ReasonNVLinkDown, ReasonPCIeNarrow, ReasonDrainRequired, ReasonFabricNotReady, ReasonFabricUnhealthy, ReasonFabricDegraded, ReasonLinkErrors, ReasonMemoryWorn, ReasonPortDown, ReasonPortFlapping, ReasonPortSlow, ReasonXGMIDown, ReasonDeviceError, ReasonCorrectedErrors, ReasonRepeatedErrors, ReasonRecurring, ReasonTestFailed, ReasonUnavailable, ReasonUnresponsive, ReasonSilent, ReasonLost, ReasonVanished, ReasonNoSensors, ReasonNotRead, ReasonPaused, ReasonSuspended, ReasonAccessLost, ReasonDriverAbsent, ReasonDriverMismatch}
 
 var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[0:4]:     ReasonNone,
@@ -705,18 +707,20 @@ var _ReasonNameToValueMap = map[string]Reason{
 	_ReasonName[291:303]: ReasonDeviceError,
 	_ReasonName[303:319]: ReasonCorrectedErrors,
 	_ReasonName[319:334]: ReasonRepeatedErrors,
-	_ReasonName[334:345]: ReasonUnavailable,
-	_ReasonName[345:357]: ReasonUnresponsive,
-	_ReasonName[357:363]: ReasonSilent,
-	_ReasonName[363:367]: ReasonLost,
-	_ReasonName[367:375]: ReasonVanished,
-	_ReasonName[375:385]: ReasonNoSensors,
-	_ReasonName[385:393]: ReasonNotRead,
-	_ReasonName[393:399]: ReasonPaused,
-	_ReasonName[399:408]: ReasonSuspended,
-	_ReasonName[408:419]: ReasonAccessLost,
-	_ReasonName[419:432]: ReasonDriverAbsent,
-	_ReasonName[432:447]: ReasonDriverMismatch,
+	_ReasonName[334:343]: ReasonRecurring,
+	_ReasonName[343:354]: ReasonTestFailed,
+	_ReasonName[354:365]: ReasonUnavailable,
+	_ReasonName[365:377]: ReasonUnresponsive,
+	_ReasonName[377:383]: ReasonSilent,
+	_ReasonName[383:387]: ReasonLost,
+	_ReasonName[387:395]: ReasonVanished,
+	_ReasonName[395:405]: ReasonNoSensors,
+	_ReasonName[405:413]: ReasonNotRead,
+	_ReasonName[413:419]: ReasonPaused,
+	_ReasonName[419:428]: ReasonSuspended,
+	_ReasonName[428:439]: ReasonAccessLost,
+	_ReasonName[439:452]: ReasonDriverAbsent,
+	_ReasonName[452:467]: ReasonDriverMismatch,
 }
 
 var _ReasonLowerNameToValueMap = map[string]Reason{
@@ -745,18 +749,20 @@ var _ReasonLowerNameToValueMap = map[string]Reason{
 	_ReasonLowerName[291:303]: ReasonDeviceError,
 	_ReasonLowerName[303:319]: ReasonCorrectedErrors,
 	_ReasonLowerName[319:334]: ReasonRepeatedErrors,
-	_ReasonLowerName[334:345]: ReasonUnavailable,
-	_ReasonLowerName[345:357]: ReasonUnresponsive,
-	_ReasonLowerName[357:363]: ReasonSilent,
-	_ReasonLowerName[363:367]: ReasonLost,
-	_ReasonLowerName[367:375]: ReasonVanished,
-	_ReasonLowerName[375:385]: ReasonNoSensors,
-	_ReasonLowerName[385:393]: ReasonNotRead,
-	_ReasonLowerName[393:399]: ReasonPaused,
-	_ReasonLowerName[399:408]: ReasonSuspended,
-	_ReasonLowerName[408:419]: ReasonAccessLost,
-	_ReasonLowerName[419:432]: ReasonDriverAbsent,
-	_ReasonLowerName[432:447]: ReasonDriverMismatch,
+	_ReasonLowerName[334:343]: ReasonRecurring,
+	_ReasonLowerName[343:354]: ReasonTestFailed,
+	_ReasonLowerName[354:365]: ReasonUnavailable,
+	_ReasonLowerName[365:377]: ReasonUnresponsive,
+	_ReasonLowerName[377:383]: ReasonSilent,
+	_ReasonLowerName[383:387]: ReasonLost,
+	_ReasonLowerName[387:395]: ReasonVanished,
+	_ReasonLowerName[395:405]: ReasonNoSensors,
+	_ReasonLowerName[405:413]: ReasonNotRead,
+	_ReasonLowerName[413:419]: ReasonPaused,
+	_ReasonLowerName[419:428]: ReasonSuspended,
+	_ReasonLowerName[428:439]: ReasonAccessLost,
+	_ReasonLowerName[439:452]: ReasonDriverAbsent,
+	_ReasonLowerName[452:467]: ReasonDriverMismatch,
 }
 
 var _ReasonNames = []string{
@@ -785,18 +791,20 @@ var _ReasonNames = []string{
 	_ReasonName[291:303],
 	_ReasonName[303:319],
 	_ReasonName[319:334],
-	_ReasonName[334:345],
-	_ReasonName[345:357],
-	_ReasonName[357:363],
-	_ReasonName[363:367],
-	_ReasonName[367:375],
-	_ReasonName[375:385],
-	_ReasonName[385:393],
-	_ReasonName[393:399],
-	_ReasonName[399:408],
-	_ReasonName[408:419],
-	_ReasonName[419:432],
-	_ReasonName[432:447],
+	_ReasonName[334:343],
+	_ReasonName[343:354],
+	_ReasonName[354:365],
+	_ReasonName[365:377],
+	_ReasonName[377:383],
+	_ReasonName[383:387],
+	_ReasonName[387:395],
+	_ReasonName[395:405],
+	_ReasonName[405:413],
+	_ReasonName[413:419],
+	_ReasonName[419:428],
+	_ReasonName[428:439],
+	_ReasonName[439:452],
+	_ReasonName[452:467],
 }
 
 // ReasonString retrieves an enum value from the enum constants string name.

@@ -18,6 +18,8 @@ type Snapshot struct {
 	// ErrorCount is the sum of the ECC and driver errors.
 	ErrorCount uint64 `json:"error_count"`
 	LastError  Error  `json:"last_error,omitzero"`
+	// LastXid is the code of an NVIDIA GPU's last Xid. It is 0 if there was none since the GPU was reset or cleared.
+	LastXid int `json:"last_xid,omitempty"`
 	// FailedReads counts the failed reads since the last successful read.
 	FailedReads int `json:"failed_reads"`
 	// RejectedReadings counts the values that were omitted as implausible.
@@ -30,6 +32,7 @@ type Snapshot struct {
 	// Message is a human-readable explanation of the verdict and the status.
 	Message string `json:"message"`
 	Fault   Fault  `json:"fault"`
+	Record  Record `json:"record,omitzero"`
 }
 
 // Availability is whether a device responds.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
@@ -29,6 +30,7 @@ const (
 type Devices interface {
 	Describe() client.Devices
 	Clear(ctx context.Context, name string) (id string, err error)
+	RecordTest(name string, result device.TestResult, clearing bool) (device.Snapshot, error)
 	Pause(ctx context.Context, who runner.Pauser, duration time.Duration) error
 	Resume(ctx context.Context, who runner.Pauser) error
 }
@@ -54,6 +56,7 @@ func (s *Service) handler() http.Handler {
 	mux.Handle("POST /v1/targets/{id}/trip", route(controllers, s.trip))
 	mux.Handle("POST /v1/targets/{id}/reset", route(controllers, s.reset))
 	mux.Handle("POST /v1/devices/{id}/clear", route(controllers, s.clear))
+	mux.Handle("POST /v1/devices/{id}/test", route(controllers, s.reportTest))
 	mux.Handle("POST /v1/pause", route(controllers, s.pause))
 	mux.Handle("POST /v1/resume", route(controllers, s.resume))
 	s.addEvidenceRoutes(mux)
@@ -134,14 +137,18 @@ func (s *Service) control(r *request, change func(*watchdog.Target)) (client.Bre
 	return client.BreakerAnswer{Breaker: target.Breaker()}, nil
 }
 
-// clear also resets a device recovery that has given up, so that it runs again if the fault returns.
 func (s *Service) clear(r *request, _ *empty) (empty, error) {
 	id, err := s.Devices.Clear(r.Context(), r.target.ID)
+	s.resetRecovery(id)
+	s.Flush()
+	return empty{}, err
+}
+
+// resetRecovery resets a device's recovery that has given up, so that it runs again if the fault returns.
+func (s *Service) resetRecovery(id string) {
 	if recovery, ok := s.Workloads.Watchdog.Target("", state.RecoveryPrefix+id); ok && !recovery.Breaker().Tripped {
 		recovery.Reset()
 	}
-	s.Flush()
-	return empty{}, err
 }
 
 func (s *Service) pause(r *request, body *client.Pause) (empty, error) {

@@ -4,6 +4,7 @@ package health
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -82,6 +83,7 @@ func (a *Assessor) newSnapshot(observation *Observation, history *History) devic
 // It can be called again when the history changes between reads.
 func (a *Assessor) UpdateVerdict(s *device.Snapshot, history *History, now time.Time) {
 	fault, detail := history.verdict(now)
+	a.updateRecord(s, history, fault, now)
 	switch outage := history.outage.Reason; {
 	case outage == device.ReasonNone:
 		s.Availability = device.AvailabilityOnline
@@ -99,7 +101,14 @@ func (a *Assessor) UpdateVerdict(s *device.Snapshot, history *History, now time.
 	}
 	history.fault = fault
 	s.Fault = fault
+	s.Fault.Code = history.causeCode(fault, now)
+	s.Record = history.state.Record
 	s.LastError = history.lastError
+	s.LastXid = history.lastXid
+	if s.LastXid == 0 && s.Fault.Code != "" {
+		// An Xid from before the collector started counts only while it causes the verdict.
+		s.LastXid, _ = strconv.Atoi(s.Fault.Code)
+	}
 	s.FailedReads = history.failedReads
 	s.RejectedReadings = history.rejectedReadings
 	a.score(s, history, now)

@@ -3,6 +3,7 @@ package health
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -74,6 +75,9 @@ func (a *Assessor) RecordError(o *CountedError, history *History) {
 		if history != nil {
 			history.recordRequest(o)
 		}
+	}
+	if xid, err := strconv.Atoi(o.Code); err == nil && history != nil && !o.Replayed && !o.Injected {
+		history.lastXid = xid
 	}
 	if history == nil || o.Notice || o.Ended {
 		return

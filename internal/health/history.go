@@ -26,8 +26,11 @@ type History struct {
 	counters         map[counterKey]counterState
 
 	lastError device.Error
+	lastXid   int
 	// recoveryCause is why the latest fault ended, or is about to end. It is empty if there is no specific cause.
 	recoveryCause string
+	// wasReset is true from a reset or a repair until the next verdict.
+	wasReset bool
 	// driverErrors counts the errors that the driver or the kernel has reported since driverErrorsSince.
 	driverErrors      uint64
 	driverErrorsSince time.Time
@@ -125,6 +128,9 @@ func (h *History) verdict(now time.Time) (fault device.Fault, detail string) {
 	if errorFault := h.errorVerdict(now); moreSevere(errorFault, fault) {
 		fault, detail = errorFault, ""
 	}
+	if recordFault := h.recordVerdict(); moreSevere(recordFault, fault) {
+		fault, detail = recordFault, ""
+	}
 	if h.outage.Reason == device.ReasonNone {
 		return fault, detail
 	}
@@ -135,11 +141,39 @@ func (h *History) verdict(now time.Time) (fault device.Fault, detail string) {
 	return outageFault, h.outage.Detail
 }
 
+func (h *History) recordVerdict() device.Fault {
+	switch {
+	case h.state.Record.FailedTest != nil:
+		return faultOf(device.ReasonTestFailed)
+	case h.state.Record.Recurring:
+		return faultOf(device.ReasonRecurring)
+	default:
+		return faultOf(device.ReasonNone)
+	}
+}
+
+// followsError lists the reasons that readings show as the result of an error.
+var followsError = []device.Reason{
+	device.ReasonLost, device.ReasonVanished, device.ReasonResetRequired, device.ReasonRebootRequired, device.ReasonRowRemapFailed,
+}
+
+// causeCode returns the code of the error that caused a fault, such as Xid 79 for a GPU that is lost, or "".
+func (h *History) causeCode(fault device.Fault, now time.Time) string {
+	if fault.Code != "" || !slices.Contains(followsError, fault.Reason) {
+		return fault.Code
+	}
+	if cause := h.errorVerdict(now); cause.State == device.StateFailed {
+		return cause.Code
+	}
+	return ""
+}
+
 // Why a device's verdict is ok again.
 const (
-	causeReset    = "a reset was detected"
-	causeCleared  = "an operator cleared its faults"
-	causeReadable = "it can be read again"
+	causeReset      = "a reset was detected"
+	causeCleared    = "an operator cleared its faults"
+	causeReadable   = "it can be read again"
+	causeTestPassed = "it passed a test"
 )
 
 // RecoveryCause returns why the verdict has just become ok.

@@ -29,6 +29,12 @@ type Limits struct {
 	PortRecoveries   float64 `mapstructure:"port_recoveries"`
 	// PortQuietFor is how long a port stays degraded after its last link errors.
 	PortQuietFor time.Duration `mapstructure:"port_quiet_for"`
+
+	// RecurringFailures hardware failures within RecurringWithin make a GPU recurring. 0 turns that off.
+	RecurringFailures int           `mapstructure:"recurring_failures"`
+	RecurringWithin   time.Duration `mapstructure:"recurring_within"`
+	// RecurringGap is how long a GPU that was not reset must work, before its next failure counts as another one.
+	RecurringGap time.Duration `mapstructure:"recurring_gap"`
 }
 
 var defaultLimits = Limits{
@@ -44,6 +50,9 @@ var defaultLimits = Limits{
 	PortSymbolErrors:     120,
 	PortRecoveries:       5,
 	PortQuietFor:         10 * time.Minute,
+	RecurringFailures:    3,
+	RecurringWithin:      7 * 24 * time.Hour,
+	RecurringGap:         10 * time.Minute,
 }
 
 // Validate implements the Collector's configuration check.
@@ -61,5 +70,8 @@ func (l *Limits) Validate() error {
 		validate.Range("port_symbol_errors", l.PortSymbolErrors, 0, 1e12),
 		validate.Range("port_recoveries", l.PortRecoveries, 0, 1e12),
 		validate.Duration("port_quiet_for", l.PortQuietFor),
+		validate.Range("recurring_failures", l.RecurringFailures, 0, maxFailures),
+		validate.Duration("recurring_within", l.RecurringWithin),
+		validate.OptionalDuration("recurring_gap", l.RecurringGap),
 	)
 }

@@ -21,6 +21,9 @@ func scoreMessage(s *device.Snapshot, causes []string) string {
 
 func (a *Assessor) faultMessage(s *device.Snapshot, detail string, silence time.Duration) string {
 	text := verdicts[s.Fault.Reason].text
+	if s.Fault.Reason == device.ReasonRecurring {
+		return text + ": " + a.recurringDetail(&s.Record)
+	}
 	duration := s.Time.Sub(s.Fault.Since)
 	if s.Fault.Reason == device.ReasonUnresponsive || s.Fault.Reason == device.ReasonSilent {
 		duration = max(duration, silence)
@@ -36,22 +39,31 @@ func (a *Assessor) faultMessage(s *device.Snapshot, detail string, silence time.
 	} else if s.Fault.Reason == device.ReasonVanished && ShowsAbsence(s.LastError.Code) {
 		detail = ErrorText(s.LastError.Code, s.LastError.Meaning)
 	}
+	if s.Fault.Reason == device.ReasonTestFailed {
+		duration, detail = 0, s.Record.FailedTest.Message
+	}
 	if duration >= time.Second {
 		text += " for " + duration.Round(time.Second).String()
 	}
 	if detail != "" {
 		text += ": " + detail
 	}
+	// The operator who is about to reset or clear the device must know this.
+	if s.Record.Recurring {
+		text += "; its hardware failures are recurring"
+	}
 	return text
 }
 
 // ErrorText returns an error's name and meaning, as in "Xid 48 (Uncorrectable memory error)".
-func ErrorText(code, meaning string) string {
-	name := "Error " + code
+func ErrorText(code, meaning string) string { return errorName(code) + " (" + meaning + ")" }
+
+func errorName(code string) string {
 	if isXid(code) {
-		name = "Xid " + code
-	} else if number, ok := strings.CutPrefix(code, "sxid_"); ok {
-		name = "SXid " + number
+		return "Xid " + code
 	}
-	return name + " (" + meaning + ")"
+	if number, ok := strings.CutPrefix(code, "sxid_"); ok {
+		return "SXid " + number
+	}
+	return "Error " + code
 }

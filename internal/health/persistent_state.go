@@ -26,6 +26,10 @@ type PersistentState struct {
 	Accepted bool `json:"own_slot,omitempty"`
 
 	Port PortState `json:"port,omitzero"`
+
+	Record device.Record `json:"record,omitzero"`
+	// FailedAt is when the record's latest failure was last seen. It is zero once the next failure counts as another one.
+	FailedAt time.Time `json:"failed_at,omitzero"`
 }
 
 // Latch is a verdict that an error caused, and that stays after the error.
@@ -49,18 +53,24 @@ func (state *PersistentState) Failed() bool {
 	return state.Offline != device.ReasonNone || slices.ContainsFunc(state.Latches, func(l Latch) bool { return l.Fault.State == device.StateFailed })
 }
 
-// AfterReboot returns the part of the state that is still valid after a reboot: what the device has had, and so should have again.
+// AfterReboot returns the part of the state that is still valid after a reboot: the record, and what the device has had and so should have again.
 func (state *PersistentState) AfterReboot() PersistentState {
-	return PersistentState{
+	after := PersistentState{
 		LinksUp: state.LinksUp, LinksDisabled: state.LinksDisabled, Width: state.Width, MIG: state.MIG, Accepted: state.Accepted,
-		Port: PortState{WasActive: state.Port.WasActive, Rate: state.Port.Rate},
+		Port: PortState{WasActive: state.Port.WasActive, Rate: state.Port.Rate}, Record: state.Record,
 	}
+	// The verdict of a failed test outlasts the reboot, and is not another failure.
+	if state.Record.FailedTest != nil {
+		after.FailedAt = state.FailedAt
+	}
+	return after
 }
 
-// ForgetSlot is for a device that has moved to another slot, where it may rightly have fewer lanes and links.
+// ForgetSlot is for a device that has moved to another slot, where it may rightly have fewer lanes and links, and other speeds.
 func (state *PersistentState) ForgetSlot() {
 	state.LinksUp, state.LinksDisabled, state.LinksLost, state.Width = 0, 0, 0, 0
 	state.Accepted = false
+	state.Record.PassedTests = withoutSpeeds(state.Record.PassedTests)
 }
 
 // resetIndicators are the sensors whose values decrease only when the device is reset.
@@ -93,10 +103,11 @@ func (h *History) TakeChangedState() (PersistentState, bool) {
 func (h *History) updateState(readings device.Readings) {
 	state := &h.state
 	// A device that was disconnected from the bus, or failed every read, must have been reset if it responds again.
-	reset := state.Offline != device.ReasonNone && state.Offline != device.ReasonSilent
+	returned := state.Offline != device.ReasonNone && state.Offline != device.ReasonSilent
 	h.stateChanged = h.stateChanged || state.Offline != device.ReasonNone
 	state.Offline = device.ReasonNone
 
+	reset := false
 	for _, sensor := range resetIndicators {
 		value, ok := readings.Value(sensor)
 		previous, hasPrevious := state.ResetIndicators[sensor]
@@ -117,10 +128,13 @@ func (h *History) updateState(readings device.Readings) {
 		h.stateChanged = h.stateChanged || sensor != device.Energy
 		state.ResetIndicators[sensor] = value
 	}
-	if reset {
+	if reset || returned {
+		// Reads that only come and go are one failure.
+		h.wasReset = reset || len(state.Latches) > 0
 		h.recoveryCause = causeReset
 		state.Latches = slices.DeleteFunc(state.Latches, func(l Latch) bool { return !l.newSinceLastRead })
 		h.recent = nil
+		h.lastXid = 0
 		h.stateChanged = true
 	}
 
@@ -143,8 +157,10 @@ func (h *History) ExpectReset() { h.state.markLatchesRead() }
 // Reset records that the device has been reset, which ends the faults that its errors caused.
 func (h *History) Reset() {
 	h.recoveryCause = causeReset
+	h.wasReset = true
 	h.state.Latches = nil
 	h.recent = nil
+	h.lastXid = 0
 	h.unconfirmedReplays = nil
 	h.stateChanged = true
 }
@@ -154,7 +170,9 @@ func (h *History) Reset() {
 func (h *History) Clear() {
 	h.Reset()
 	h.recoveryCause = causeCleared
-	h.state = PersistentState{ResetIndicators: h.state.ResetIndicators, MIG: h.state.MIG, Accepted: true}
+	h.state = PersistentState{
+		ResetIndicators: h.state.ResetIndicators, MIG: h.state.MIG, Accepted: true, Record: clearedRecord(h.state.Record), FailedAt: h.state.FailedAt,
+	}
 	h.port = portTracker{}
 	clear(h.streaks)
 }

@@ -30,6 +30,7 @@ var verdicts = map[device.Reason]verdict{
 	device.ReasonLinkErrors:        {device.StateDegraded, device.ActionInspect, "Link errors"},
 	device.ReasonPortFlapping:      {device.StateDegraded, device.ActionInspect, "Link goes down repeatedly"},
 	device.ReasonPortSlow:          {device.StateDegraded, device.ActionInspect, "Link is slower than expected"},
+	device.ReasonRecurring:         {device.StateDegraded, device.ActionInspect, "Recurring hardware failures"},
 	device.ReasonUnavailable:       {device.StateDegraded, device.ActionInspect, "Reported as unavailable by the driver"},
 	device.ReasonUnresponsive:      {device.StateDegraded, device.ActionNone, "Not responding"},
 
@@ -40,6 +41,7 @@ var verdicts = map[device.Reason]verdict{
 	device.ReasonMemoryWorn:      {device.StateFailed, device.ActionInspect, "Memory worn"},
 	device.ReasonFabricUnhealthy: {device.StateFailed, device.ActionInspect, "NVLink fabric unhealthy"},
 	device.ReasonPortDown:        {device.StateFailed, device.ActionInspect, "Port down"},
+	device.ReasonTestFailed:      {device.StateFailed, device.ActionInspect, "Test failed"},
 	device.ReasonSilent:          {device.StateFailed, device.ActionInspect, "Considered hung after not responding"},
 	device.ReasonLost:            {device.StateFailed, device.ActionRebootNode, "Disconnected from the PCI bus"},
 	device.ReasonVanished:        {device.StateFailed, device.ActionInspect, "Device missing"},
