@@ -45,5 +45,17 @@ func (c *Criteria) downBackend(b client.Backend) Finding {
 
 // driverFailed reports whether a backend is down for a reason that also stops jobs.
 func (c *Criteria) driverFailed(b client.Backend) bool {
-	return b.Problem == device.ReasonDriverMismatch
+	switch b.Problem {
+	case device.ReasonDriverMismatch:
+		return true
+	case device.ReasonVanished, device.ReasonUnresponsive:
+		return b.Cards > 0
+	case device.ReasonDriverAbsent:
+		// If the kernel module is loaded, a container or a sandbox may only lack the library or the device files.
+		return b.Cards > 0 && (!b.ModuleLoaded || c.ReadOnHost)
+	case device.ReasonAccessLost:
+		return b.Cards > 0 && c.ReadOnHost
+	default:
+		return false
+	}
 }

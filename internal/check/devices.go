@@ -21,24 +21,29 @@ type Criteria struct {
 	Strict bool
 	// IncludeMIGInstances also selects the MIG instances of each selected GPU.
 	IncludeMIGInstances bool
+	// AllowNoGPU makes a host with no GPU fit, instead of unknown.
+	AllowNoGPU bool
+	// ReadOnHost says that the devices were read by root and outside a container, so that no job has more access to them.
+	ReadOnHost bool
 }
 
 // Devices returns a finding for each problem, or a single Fit finding if there is no problem.
 func (c *Criteria) Devices(host *client.Devices) []Finding {
-	selected, findings := c.selectDevices(host)
+	selected, findings := c.Select(host)
 	findings = appendUnique(findings, c.failedDrivers(host)...)
 	for _, s := range selected {
 		if f := c.checkDevice(host, s); f.Outcome != Fit {
-			findings = append(findings, f)
+			findings = appendUnique(findings, f)
 		}
 	}
 	supporting, problems := c.checkSupportingDevices(host, selected)
-	findings = append(findings, problems...)
+	findings = appendUnique(findings, problems...)
 	if len(findings) > 0 {
 		return findings
 	}
 	selected = append(selected, supporting...)
-	if s := selected[0]; len(selected) == 1 {
+	if len(selected) == 1 {
+		s := selected[0]
 		return []Finding{findingf(Fit, "%s is %s", DeviceName(&s.Identity), s.Fault.State)}
 	}
 	if i := slices.IndexFunc(selected, func(s *device.Snapshot) bool { return s.Fault.State != device.StateOK }); i >= 0 {
@@ -92,7 +97,7 @@ func (c *Criteria) Best(host *client.Devices) string {
 	if slices.ContainsFunc(host.Devices, func(s device.Snapshot) bool { return s.Kind == device.KindSwitch && stopsEveryJob(&s) }) {
 		return ""
 	}
-	selected, _ := c.selectDevices(host)
+	selected, _ := c.Select(host)
 	// A GPU that is split into MIG instances cannot run work itself.
 	hasInstances := map[string]bool{}
 	for _, s := range selected {

@@ -8,9 +8,9 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
-// selectDevices returns the devices that must meet the criteria. It also returns a finding
+// Select returns the devices that must meet the criteria. It also returns a finding
 // for each reason why that list may be incomplete.
-func (c *Criteria) selectDevices(host *client.Devices) (selected []*device.Snapshot, unknowns []Finding) {
+func (c *Criteria) Select(host *client.Devices) (selected []*device.Snapshot, problems []Finding) {
 	selectors := c.Selectors
 	readsOnlyPorts := !slices.ContainsFunc(host.Backends, func(b client.Backend) bool { return reads(b, device.KindGPU) }) &&
 		slices.ContainsFunc(host.Devices, func(s device.Snapshot) bool { return s.Kind == device.KindPort })
@@ -18,31 +18,34 @@ func (c *Criteria) selectDevices(host *client.Devices) (selected []*device.Snaps
 		selectors = []inventory.Selector{inventory.AllGPUs}
 	}
 	backendProblems := c.unreadableBackends(host, device.KindGPU)
+	missing := slices.IndexFunc(host.Devices, isMissingGPU)
 	for _, selector := range selectors {
 		found, err := selector.Select(host.Devices)
 		switch {
 		case err != nil:
-			unknowns = appendUnique(unknowns, findingf(Unknown, "%v", err))
+			problems = appendUnique(problems, findingf(Unknown, "%v", err))
 		case (selector.IsAll() || len(found) == 0) && len(backendProblems) > 0:
-			unknowns = appendUnique(unknowns, backendProblems...)
-		case selector.IsAll() && len(found) == 0:
-			unknowns = appendUnique(unknowns, findingf(Unknown, "no GPU was found"))
-		case len(found) == 0 && slices.ContainsFunc(host.Devices, isMissingGPU):
-			// A GPU that the driver does not list may have no index, UUID or address. It is reported in any case.
-		case len(found) == 0:
-			unknowns = appendUnique(unknowns, findingf(Unknown, "there is no device %q", selector))
+			problems = appendUnique(problems, backendProblems...)
+		case len(found) > 0, selector.IsAll() && c.AllowNoGPU:
+		case selector.IsAll():
+			problems = appendUnique(problems, findingf(Unknown, "no GPU was found"))
+		case missing >= 0:
+			// The selector may name it: a GPU that the driver does not list can lack an index, a UUID and an address.
+			problems = appendUnique(problems, verdictFinding(Unfit, &host.Devices[missing]))
+		default:
+			problems = appendUnique(problems, findingf(Unknown, "there is no device %q", selector))
 		}
 		selected = appendUnique(selected, found...)
 	}
 	if c.IncludeMIGInstances {
 		selected = appendUnique(selected, migInstancesOf(host, selected)...)
 	}
-	return selected, unknowns
+	return selected, problems
 }
 
 // supportingDevices returns the devices that work needs besides the selected ones. Only their verdicts are checked. By default
 // these are the switches and ports. If the user names devices, they are only those whose fault stops every job on the host.
-func (c *Criteria) supportingDevices(host *client.Devices, selected []*device.Snapshot) (supporting []*device.Snapshot, unknowns []Finding) {
+func (c *Criteria) supportingDevices(host *client.Devices, selected []*device.Snapshot) (supporting []*device.Snapshot, problems []Finding) {
 	byDefault := len(c.Selectors) == 0
 	for i := range host.Devices {
 		s := &host.Devices[i]
@@ -52,9 +55,9 @@ func (c *Criteria) supportingDevices(host *client.Devices, selected []*device.Sn
 		}
 	}
 	if byDefault {
-		unknowns = c.unreadableBackends(host, device.KindPort)
+		problems = c.unreadableBackends(host, device.KindPort)
 	}
-	return supporting, unknowns
+	return supporting, problems
 }
 
 func isMissingGPU(s device.Snapshot) bool {

@@ -7,13 +7,10 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -37,20 +34,20 @@ func (t *Tool) checkCommand() *cobra.Command {
 		Long: `Report whether devices are fit for work, in one line and in the exit status.
 
   0  fit
-  1  unfit: a device is degraded, failed or outside a given limit, or a target has a fault
-  2  unknown: no GPU was found, a backend is down, the data is stale, the collector did not answer, or a usage error
+  1  unfit: a device is degraded, failed, missing or outside a given limit, the driver has failed, or a target has a fault
+  2  unknown: no GPU was found, a backend cannot be read, the data is stale, the collector did not answer, or a usage error
 
 By default it checks every GPU, NVSwitch and RDMA port. With --device it checks those devices, and what stops
-every job: a missing GPU, the NVLink fabric or a failed switch. With --target and no device flags, it checks only the targets.
+every job: a missing GPU, the driver, the NVLink fabric or a failed switch. With --target and no device flags, it checks only the targets.
 If no collector is running, it reads the devices directly.`,
-		Example: `  devicehealth check --device "$SLURM_JOB_GPUS" --unknown-ok
+		Example: `  devicehealth check --device 0,1 --unknown-ok
   devicehealth check --target vllm
   gpu=$(devicehealth check --best --min-score 0.8) && CUDA_VISIBLE_DEVICES=$gpu python train.py`,
 		Args: cobra.NoArgs,
 	}
 	c := &checkOptions{tool: t, loader: t.newViewLoader(command)}
 	flags := command.Flags()
-	flags.Func("device", "`devices` to check, by id, PCI address, index or model; repeat the flag or use commas (default: every GPU, switch and port)", c.addSelectors)
+	flags.Func("device", "`devices` to check, by id, PCI address, index or model; repeat the flag or use commas (default: every GPU, switch and port)", selectorsFlag(&c.criteria.Selectors))
 	flags.StringArrayVar(&c.targets, "target", nil, "`id` of a watchdog target to check; repeat the flag for more targets")
 	c.user.addTo(command)
 	flags.Func("min-score", "lowest `score` that is fit, from 0 to 1; load lowers the score", limitFlag(&c.criteria.MinScore, 1))
@@ -74,14 +71,6 @@ If no collector is running, it reads the devices directly.`,
 		return nil
 	}
 	return command
-}
-
-func (c *checkOptions) addSelectors(list string) error {
-	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
-	for name := range strings.FieldsFuncSeq(list, isSeparator) {
-		c.criteria.Selectors = append(c.criteria.Selectors, inventory.Selector(name))
-	}
-	return nil
 }
 
 func (c *checkOptions) validate() error {

@@ -36,10 +36,18 @@ func TestCheck(t *testing.T) {
 		because = func(reason device.Reason) func(*device.Snapshot) {
 			return func(s *device.Snapshot) { s.Fault.Reason = reason }
 		}
-		nvswitch        = ofKind(device.KindSwitch, "0000:07:00.0")
-		port            = ofKind(device.KindPort, "mlx5_0:1")
-		downBackend     = client.Backend{Name: device.BackendDRM, Present: true, Detail: "no access"}
-		pausedBackend   = client.Backend{Name: device.BackendCUDA, Present: true, Problem: device.ReasonPaused}
+		nvswitch      = ofKind(device.KindSwitch, "0000:07:00.0")
+		port          = ofKind(device.KindPort, "mlx5_0:1")
+		downBackend   = client.Backend{Name: device.BackendDRM, Present: true, Detail: "no access"}
+		pausedBackend = client.Backend{Name: device.BackendCUDA, Present: true, Problem: device.ReasonPaused}
+		missing       = func(s *device.Snapshot) {
+			s.Identity = device.Identity{ID: "nvidia-missing-1", Index: -1}
+			s.Fault = device.Fault{State: device.StateFailed, Reason: device.ReasonVanished}
+			s.Message = "Device missing"
+		}
+		driver = func(problem device.Reason, cards int, moduleLoaded bool) client.Backend {
+			return client.Backend{Present: true, Problem: problem, Cards: cards, ModuleLoaded: moduleLoaded}
+		}
 		startingBackend = client.Backend{Name: device.BackendDRM, Starting: true}
 	)
 	for _, c := range []struct {
@@ -73,6 +81,15 @@ func TestCheck(t *testing.T) {
 		{devices: gpus{gpu(0, port)}, status: 2, line: "unknown: no GPU was found"},
 		{devices: gpus{gpu(0, port)}, backend: client.Backend{Name: device.BackendRDMA, Present: true, Up: true}, line: "fit: port mlx5_0:1 is ok"},
 		{devices: gpus{gpu(0, hot)}, flags: "--max-temperature 90", status: 1, line: "unfit: GPU 0 (GPU-ab0-cd) is at 91 C, above the maximum of 90 C"},
+
+		{devices: gpus{gpu(0), gpu(1, missing)}, flags: "--device 1", status: 1, line: "unfit: nvidia-missing-1 is failed: Device missing"},
+		{devices: gpus{gpu(0), gpu(1, missing)}, flags: "--device GPU-ab1-cd,0000:1b:00.0 --unknown-ok", status: 1, line: "unfit: nvidia-missing-1 is failed: Device missing"},
+		{backend: driver(device.ReasonDriverMismatch, 0, true), flags: "--device 0", status: 1, line: "unfit: GPU driver failed: driver_mismatch"},
+		{backend: driver(device.ReasonDriverAbsent, 8, false), status: 1, line: "unfit: GPU driver failed: driver_absent"},
+		{backend: driver(device.ReasonVanished, 8, true), status: 1, line: "unfit: GPU driver failed: vanished"},
+		{backend: driver(device.ReasonDriverAbsent, 0, false), status: 2, line: "unknown: the cuda backend is down: driver_absent"},
+		{backend: driver(device.ReasonDriverAbsent, 8, true), status: 2, line: "unknown: the cuda backend is down: driver_absent"},
+		{backend: driver(device.ReasonAccessLost, 8, true), status: 2, line: "unknown: the cuda backend is down: access_lost"},
 
 		{devices: gpus{gpu(0)}, backend: downBackend, status: 2, line: "unknown: the drm backend is down: no access"},
 		{devices: gpus{gpu(0, paused)}, backend: pausedBackend, status: 2, line: "unknown: the cuda backend is down: paused (and 1 more)"},

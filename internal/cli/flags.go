@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
@@ -82,5 +84,16 @@ func limitFlag(to **float64, highest float64) func(string) error {
 		}
 		*to = &value
 		return validate.Range("the value", value, 0, highest)
+	}
+}
+
+// selectorsFlag returns a parser for a list of devices, separated by commas or spaces.
+func selectorsFlag(to *[]inventory.Selector) func(string) error {
+	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+	return func(list string) error {
+		for name := range strings.FieldsFuncSeq(list, isSeparator) {
+			*to = append(*to, inventory.Selector(name))
+		}
+		return nil
 	}
 }

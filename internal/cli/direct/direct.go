@@ -38,12 +38,25 @@ type Settings struct {
 	Timeout time.Duration
 	// Processes asks for the processes on each GPU.
 	Processes bool
-	// quick reads each device only twice, and does not wait on a host with no GPU.
-	quick bool
+	// Quick reads each device only twice, and does not wait on a host with no GPU.
+	Quick bool
 }
 
-// Read returns once every device has been read four times, or has failed to be read. A slow driver is read only once.
+// Read reads the devices with a [Reader] of its own.
 func Read(ctx context.Context, settings Settings) client.Devices {
+	r := Start(ctx, settings)
+	defer r.Stop()
+	return r.Read(ctx)
+}
+
+// Reader reads the devices until it is stopped.
+type Reader struct {
+	node     *node.Node
+	settings Settings
+}
+
+// Start starts reading the devices.
+func Start(ctx context.Context, settings Settings) *Reader {
 	root := host.Root(settings.RootPath)
 	// The kubelet is left out: only root can use its socket, and it does not affect health.
 	var processes workloads.Config
@@ -55,10 +68,17 @@ func Read(ctx context.Context, settings Settings) client.Devices {
 		Workloads: processes, Jobs: settings.Processes,
 		Health: health.DefaultConfig(), KernelLog: &kernellog.Config{}, Logger: zap.NewNop(), Problems: problem.NewList(zap.NewNop()),
 	})
-	defer n.Stop()
 	_ = n.Start(ctx) // Only supervision can fail to start.
-	waitForReads(ctx, n, &settings)
-	found := n.Describe()
+	return &Reader{node: n, settings: settings}
+}
+
+// Stop closes the devices.
+func (r *Reader) Stop() { r.node.Stop() }
+
+// Read returns once every device has been read four more times, or has failed to be read. A slow driver is read only once.
+func (r *Reader) Read(ctx context.Context) client.Devices {
+	waitForReads(ctx, r.node, &r.settings)
+	found := r.node.Describe()
 	// The only process is this one.
 	found.Devices = slices.DeleteFunc(found.Devices, func(s device.Snapshot) bool { return s.Kind == device.KindProcess })
 	return found
@@ -66,7 +86,7 @@ func Read(ctx context.Context, settings Settings) client.Devices {
 
 // Snapshots is a quicker [Read], for the load and the processes of the GPUs. It misses the faults that need several reads.
 func Snapshots(ctx context.Context) []device.Snapshot {
-	return Read(ctx, Settings{RootPath: "/", Timeout: maxReadTimeout, Processes: true, quick: true}).Devices
+	return Read(ctx, Settings{RootPath: "/", Timeout: maxReadTimeout, Processes: true, Quick: true}).Devices
 }
 
 // waitForReads counts only the reads after every backend has started. The kernel log
@@ -87,7 +107,7 @@ func waitForReads(ctx context.Context, n *node.Node, settings *Settings) {
 		if slices.ContainsFunc(all.Backends, func(b client.Backend) bool { return b.Starting }) {
 			continue
 		}
-		if settings.quick && (!n.HasGPU() || !allStartedAt.IsZero() && all.Time.Sub(allStartedAt) > gap/2) {
+		if settings.Quick && (!n.HasGPU() || !allStartedAt.IsZero() && all.Time.Sub(allStartedAt) > gap/2) {
 			return
 		}
 		allStartedAt = cmp.Or(allStartedAt, all.Time)
