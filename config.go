@@ -17,6 +17,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/node"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/nodecondition"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/validate"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/workloads"
@@ -43,11 +44,15 @@ type Config struct {
 	Workloads workloads.Config      `mapstructure:"workloads"`
 	Health    node.HealthConfig     `mapstructure:"health"`
 	Events    metadata.EventsConfig `mapstructure:"events"`
-	Watchdog  supervisor.Config     `mapstructure:"watchdog"`
+	// LogEvents writes events to the collector's own log even if there is a logs pipeline.
+	LogEvents bool              `mapstructure:"log_events"`
+	Watchdog  supervisor.Config `mapstructure:"watchdog"`
 	// KernelLog is on by default.
 	KernelLog configoptional.Optional[kernellog.Config] `mapstructure:"kernel_log"`
 	// API is off unless it is given.
 	API configoptional.Optional[api.Config] `mapstructure:"api"`
+	// NodeCondition is off unless it is given.
+	NodeCondition configoptional.Optional[nodecondition.Config] `mapstructure:"node_condition"`
 	// Storage names the extension that keeps state and undelivered events across restarts.
 	Storage *component.ID `mapstructure:"storage"`
 
@@ -69,6 +74,7 @@ func createDefaultConfig() component.Config {
 		Events:               metadata.DefaultEventsConfig(),
 		Watchdog:             supervisor.DefaultConfig(),
 		API:                  configoptional.Default(api.DefaultConfig()),
+		NodeCondition:        configoptional.Default(nodecondition.DefaultConfig()),
 	}
 }
 

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-const _ProblemKindName = "storagelimituser_limitpermissionunreadableslow_driverfrozenhost_shutdown"
+const _ProblemKindName = "storagelimituser_limitpermissionunreadableslow_driverfrozenhost_shutdownkubernetes"
 
-var _ProblemKindIndex = [...]uint8{0, 7, 12, 22, 32, 42, 53, 59, 72}
+var _ProblemKindIndex = [...]uint8{0, 7, 12, 22, 32, 42, 53, 59, 72, 82}
 
-const _ProblemKindLowerName = "storagelimituser_limitpermissionunreadableslow_driverfrozenhost_shutdown"
+const _ProblemKindLowerName = "storagelimituser_limitpermissionunreadableslow_driverfrozenhost_shutdownkubernetes"
 
 func (i ProblemKind) String() string {
 	if i >= ProblemKind(len(_ProblemKindIndex)-1) {
@@ -32,9 +32,10 @@ func _ProblemKindNoOp() {
 	_ = x[ProblemSlowDriver-(5)]
 	_ = x[ProblemFrozen-(6)]
 	_ = x[ProblemHostShutdown-(7)]
+	_ = x[ProblemKubernetes-(8)]
 }
 
-var _ProblemKindValues = []ProblemKind{ProblemStorage, ProblemLimit, ProblemUserLimit, ProblemPermission, ProblemUnreadable, ProblemSlowDriver, ProblemFrozen, ProblemHostShutdown}
+var _ProblemKindValues = []ProblemKind{ProblemStorage, ProblemLimit, ProblemUserLimit, ProblemPermission, ProblemUnreadable, ProblemSlowDriver, ProblemFrozen, ProblemHostShutdown, ProblemKubernetes}
 
 var _ProblemKindNameToValueMap = map[string]ProblemKind{
 	_ProblemKindName[0:7]:   ProblemStorage,
@@ -45,6 +46,7 @@ var _ProblemKindNameToValueMap = map[string]ProblemKind{
 	_ProblemKindName[42:53]: ProblemSlowDriver,
 	_ProblemKindName[53:59]: ProblemFrozen,
 	_ProblemKindName[59:72]: ProblemHostShutdown,
+	_ProblemKindName[72:82]: ProblemKubernetes,
 }
 
 var _ProblemKindLowerNameToValueMap = map[string]ProblemKind{
@@ -56,6 +58,7 @@ var _ProblemKindLowerNameToValueMap = map[string]ProblemKind{
 	_ProblemKindLowerName[42:53]: ProblemSlowDriver,
 	_ProblemKindLowerName[53:59]: ProblemFrozen,
 	_ProblemKindLowerName[59:72]: ProblemHostShutdown,
+	_ProblemKindLowerName[72:82]: ProblemKubernetes,
 }
 
 var _ProblemKindNames = []string{
@@ -67,6 +70,7 @@ var _ProblemKindNames = []string{
 	_ProblemKindName[42:53],
 	_ProblemKindName[53:59],
 	_ProblemKindName[59:72],
+	_ProblemKindName[72:82],
 }
 
 // ProblemKindString retrieves an enum value from the enum constants string name.

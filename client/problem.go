@@ -41,4 +41,6 @@ const (
 	ProblemFrozen
 	// ProblemHostShutdown is a host that is shutting down, so that workloads are expected to exit.
 	ProblemHostShutdown
+	// ProblemKubernetes is a node condition that cannot be written to the Kubernetes API server.
+	ProblemKubernetes
 )
