@@ -1,6 +1,7 @@
 # Build from the root of the repository:
-#   docker build -f deploy/docker/Dockerfile --build-arg VERSION=1.2.0 -t devicehealth:1.2.0 .
+#   docker build -f deploy/docker/Dockerfile -t devicehealth:0.2.0 .
 FROM golang:1.26-bookworm AS build
+# Without this argument, the executables get the version of the Helm chart.
 ARG VERSION
 WORKDIR /src
 COPY . .

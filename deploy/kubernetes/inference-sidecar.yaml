@@ -63,7 +63,7 @@ spec:
       initContainers:
         # The liveness probe runs in the server's container, so copy the devicehealth command to a shared volume.
         - name: copy-command
-          image: &image devicehealth:dev
+          image: &image devicehealth:0.2.0
           command: [cp, /usr/local/bin/devicehealth, /opt/devicehealth/]
           securityContext: &unprivileged
             runAsNonRoot: true

@@ -19,8 +19,12 @@ prometheus:
     enabled: false
     labels: {}
 
+nodeCondition:
+  # Publishes the node condition DevicesHealthy. The pod then gets a token that can patch the status of nodes.
+  enabled: false
+
 # The container runs as root, because root owns the kubelet's socket and the hostPath volumes.
-# It has no token for the Kubernetes API, and no access to the host's network.
+# It has no access to the host's network.
 privileges:
   # NVML and the kernel report the host's pids. Without hostPID, processes on GPUs cannot be identified.
   # With it, root in the pod can signal the host's root processes unless AppArmor or SELinux forbids it.
@@ -44,6 +48,8 @@ hostPaths:
   # To use the API from the host or from other pods, set a directory for its socket, such as /run/devicehealth.
   # Root in any pod that mounts this directory can control the collector.
   socket: ""
+  # If set, the collector starts only when this file exists on the host.
+  waitFor: ""
 
 # Set this, usually to nvidia, if NVIDIA's container runtime is not the default on the nodes.
 runtimeClassName: ""
@@ -54,6 +60,18 @@ config: {}
 env: []
 volumes: []
 volumeMounts: []
+
+# A container keeps the NVIDIA library that it started with, so a new driver needs a new container. This probe fails only
+# while the collector reports driver_mismatch. To turn it off, set it to null.
+livenessProbe:
+  exec:
+    command: [sh, -c, '! devicehealth status --json --timeout 20s | grep "problem.: *.driver_mismatch"']
+  # If a restart does not help, the collector reports the fault for this long before the next. The kubelet restarts a
+  # container at once if it has run for 10 minutes.
+  initialDelaySeconds: 600
+  periodSeconds: 60
+  timeoutSeconds: 30
+  failureThreshold: 2
 
 # Do not request nvidia.com/gpu here. The pod can read every GPU without reserving one.
 resources:

@@ -9,6 +9,9 @@ data:
     receivers:
       device_health:
         kernel_log: {enabled: {{ .Values.privileges.kernelLog }}}
+        {{- if (.Values.nodeCondition).enabled }}
+        node_condition: {node_name: "${env:NODE_NAME}"}
+        {{- end }}
     service:
       pipelines:
         metrics:

@@ -1,5 +1,7 @@
 {{- $privileges := .Values.privileges -}}
 {{- $prometheus := .Values.prometheus -}}
+{{- $waitFor := .Values.hostPaths.waitFor -}}
+{{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default (replace "+" "_" .Chart.AppVersion)) -}}
 {{- $annotations := dict "checksum/config" (include (print .Template.BasePath "/configmap.yaml") . | sha256sum) -}}
 {{- if and $prometheus.enabled (not $prometheus.podMonitor.enabled) -}}
 {{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString $prometheus.port)) -}}
@@ -23,7 +25,12 @@ spec:
       annotations:
         {{- mergeOverwrite $annotations .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
+      {{- if (.Values.nodeCondition).enabled }}
+      serviceAccountName: {{ include "devicehealth.name" . | quote }}
+      automountServiceAccountToken: true
+      {{- else }}
       automountServiceAccountToken: false
+      {{- end }}
       enableServiceLinks: false
       hostPID: {{ $privileges.hostPID }}
       {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "runtimeClassName" "tolerations" }}
@@ -31,9 +38,22 @@ spec:
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+      {{- with $waitFor }}
+      initContainers:
+        - name: wait
+          image: {{ quote $image }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          # The trap lets the pod stop at once, even if the shell is process 1.
+          command: [sh, -c, 'trap "exit 1" TERM; echo "Waiting for $0 on the host."; until [ -e "$1" ]; do sleep 2; done', {{ quote . }}, {{ print "/wait/" (base .) | quote }}]
+          resources:
+            {{- toYaml $.Values.resources | nindent 12 }}
+          securityContext: {runAsUser: 0, readOnlyRootFilesystem: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+          volumeMounts:
+            - {name: wait, mountPath: /wait, readOnly: true}
+      {{- end }}
       containers:
         - name: collector
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default (replace "+" "_" .Chart.AppVersion)) | quote }}
+          image: {{ quote $image }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --config=/etc/devicehealth/config.yaml
@@ -63,6 +83,10 @@ spec:
           {{- if $prometheus.enabled }}
           ports:
             - {name: metrics, containerPort: {{ $prometheus.port }}}
+          {{- end }}
+          {{- with .Values.livenessProbe }}
+          livenessProbe:
+            {{- toYaml . | nindent 12 }}
           {{- end }}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
@@ -102,6 +126,10 @@ spec:
           hostPath:
             path: {{ print (required "hostPaths.kubelet is empty: set it to the kubelet's directory, or set privileges.podResources to false" .Values.hostPaths.kubelet) "/pod-resources" | clean | quote }}
             type: Directory
+        {{- end }}
+        {{- with $waitFor }}
+        - name: wait
+          {{ include "devicehealth.directory" (dir .) }}
         {{- end }}
         {{- with .Values.volumes }}
         {{- toYaml . | nindent 8 }}
