@@ -227,7 +227,7 @@ attributes:
   device_health.problem.kind:
     description: The cause of a problem of the collector itself; docs/troubleshooting.md explains each.
     type: string
-    enum: [storage, limit, user_limit, permission, unreadable, slow_driver, frozen, host_shutdown]
+    enum: [storage, limit, user_limit, permission, unreadable, slow_driver, frozen, host_shutdown, kubernetes]
     requirement_level: required
   device_health.reason:
     description: Why the device is not `ok`; docs/health.md lists the values.

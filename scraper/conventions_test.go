@@ -40,6 +40,7 @@ func (fullSource) Take() monitor.Collection {
 		})
 	}
 	gpu := &all.Snapshots[device.KindGPU]
+	gpu.LastXid = 79
 	gpu.Links = []device.Link{{Readings: readings}}
 	gpu.Tenants = device.Tenants{Processes: []device.Process{{PID: 7, Readings: readings}}, Omitted: device.Omitted{OverLimit: 1}, Allocations: []device.Allocation{{}}}
 	return all

@@ -24,6 +24,10 @@ func (m *Metrics) recordSnapshot(s *device.Snapshot) {
 	if s.RejectedReadings > 0 {
 		m.builder.RecordDeviceHealthRejectedReadingsDataPoint(at, int64(s.RejectedReadings), s.ID)
 	}
+	// A MIG instance reports no errors of its own.
+	if s.LastXid != 0 && s.Parent == "" {
+		m.builder.RecordDeviceHealthGpuLastXidDataPoint(at, int64(s.LastXid), s.ID)
+	}
 	// The score is for placing work, and no work is placed on a port.
 	if s.Kind != device.KindPort {
 		m.recordScore(at, s)

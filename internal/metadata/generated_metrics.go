@@ -448,6 +448,7 @@ const (
 	AttributeDeviceHealthProblemKindSlowDriver
 	AttributeDeviceHealthProblemKindFrozen
 	AttributeDeviceHealthProblemKindHostShutdown
+	AttributeDeviceHealthProblemKindKubernetes
 )
 
 // String returns the string representation of the AttributeDeviceHealthProblemKind.
@@ -469,6 +470,8 @@ func (av AttributeDeviceHealthProblemKind) String() string {
 		return "frozen"
 	case AttributeDeviceHealthProblemKindHostShutdown:
 		return "host_shutdown"
+	case AttributeDeviceHealthProblemKindKubernetes:
+		return "kubernetes"
 	}
 	return ""
 }
@@ -483,6 +486,7 @@ var MapAttributeDeviceHealthProblemKind = map[string]AttributeDeviceHealthProble
 	"slow_driver":   AttributeDeviceHealthProblemKindSlowDriver,
 	"frozen":        AttributeDeviceHealthProblemKindFrozen,
 	"host_shutdown": AttributeDeviceHealthProblemKindHostShutdown,
+	"kubernetes":    AttributeDeviceHealthProblemKindKubernetes,
 }
 
 // AttributeDeviceHealthRepairState specifies the value device_health.repair.state attribute.

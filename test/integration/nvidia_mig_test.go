@@ -31,7 +31,7 @@ func TestMIGInstanceHasItsOwnMemoryAndItsParentsVerdict(t *testing.T) {
 	driver, r := startOneH100(t, append(nvmltest.MIG(0, 2), fmt.Sprint(nvmltest.Instance(0, 1), " GetMemoryInfo_v2 1000 960 40 0"), "0 Field/1002/2 25")...)
 	d := r.AwaitValue(mig1, "device_health.gpu.activity{sm}", 0.25)
 	assertValues(t, d, map[string]float64{
-		"device_health.info{cuda,590.48.01,Simulated H100 MIG 1g.10gb," + gpu0 + ",NVIDIA}": 1,
+		"device_health.info{cuda,2,1g.10gb,590.48.01,Simulated H100 MIG 1g.10gb," + gpu0 + ",NVIDIA}": 1,
 		"hw.gpu.memory.usage": 960, "hw.gpu.memory.limit": 1000, "hw.temperature{core}": 59,
 		// The memory factor is 0.5 and the power factor is 0.8. Without utilization, the weights add up to 0.8.
 		"device_health.score": 0.913, "device_health.score.factor{power}": 0.8,

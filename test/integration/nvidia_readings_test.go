@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -99,18 +98,6 @@ func TestBusyGPUHasALowerScoreButNoFault(t *testing.T) {
 	assert.Empty(t, r.Events(""))
 }
 
-func TestPCIeTrafficIsTheRateMultipliedByTheTime(t *testing.T) {
-	_, r := startOneH100(t)
-	const transmitted = "hw.gpu.io{transmit}"
-	const bytesPerSecond = 100 << 20
-	// A report's timestamp can be late on a busy machine. The resulting error in the rate shrinks over time.
-	d := r.Await(gpu0, func(d telemetrytest.Device) bool {
-		rate := d.Values[transmitted] / d.Time.Sub(d.Starts[transmitted]).Seconds()
-		return d.Values[transmitted] > bytesPerSecond && math.Abs(rate/bytesPerSecond-1) <= 0.25
-	})
-	assert.InEpsilon(t, 3*d.Values[transmitted], d.Values["hw.gpu.io{receive}"], 1e-6)
-}
-
 func TestCallsPerCollection(t *testing.T) {
 	calls := nvmltest.New(t, nvmltest.H100s(1)).Trace()
 	r := start(t, cudaOnly, "collection_interval: 150ms")
@@ -133,7 +120,7 @@ func TestCallsPerCollection(t *testing.T) {
 	for _, once := range []string{"GetName", "GetSerial", "GetMaxPcieLinkWidth", "Field/194", "GetFanSpeed", "Field/29", "Field/226", "GetMaxClockInfo/0"} {
 		assert.Equal(t, 1, strings.Count(all, "0 "+once+"\n"), "%s is constant, unsupported or redundant", once)
 	}
-	assert.NotContains(t, all, "GetPcieThroughput", "this call is slow, because it sleeps")
+	assert.NotContains(t, all, "GetPcieThroughput", "this call sleeps, and GPM has the same values")
 }
 
 func TestOlderDriverWithMissingSymbolsAndNoFields(t *testing.T) {

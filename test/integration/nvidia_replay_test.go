@@ -41,6 +41,7 @@ var nvmlCalls = map[string][]nvmlCall{
 	"hw.gpu.utilization{encoder}":                           {{"GetEncoderUtilization", 1}},
 	"hw.gpu.utilization{decoder}":                           {{"GetDecoderUtilization", 1}},
 	"device_health.gpu.clock{graphics}":                     {{"GetClockInfo/0", 1}},
+	"device_health.gpu.clock{sm}":                           {{"GetClockInfo/1", 1}},
 	"device_health.gpu.clock{memory}":                       {{"GetClockInfo/2", 1}},
 	"device_health.pcie.generation":                         {{"GetCurrPcieLinkGeneration", 1}},
 	"device_health.pcie.generation.limit":                   {{"GetMaxPcieLinkGeneration", 1}},
@@ -104,8 +105,7 @@ func (r *gpuReplay) addMemory() {
 	total := r.want[smi.MemoryLimit]
 	used := r.want[smi.MemoryUsage]
 	free := r.want["device_health.gpu.memory.free"]
-	reserved, _ := r.Number("fb_memory_usage/reserved|FB Memory Usage/Reserved")
-	reserved *= 1 << 20
+	reserved := r.want["device_health.gpu.memory.reserved"]
 	r.addLine("GetMemoryInfo", fmt.Sprintf("%.0f %.0f %.0f", total, used+reserved, free))
 	if reserved > 0 {
 		r.addLine("GetMemoryInfo_v2", fmt.Sprintf("%.0f %.0f %.0f %.0f", total, used, free, reserved))
@@ -131,7 +131,7 @@ func TestSMIOutputIsReproduced(t *testing.T) {
 		_, log := readSMIFile(t, file)
 		driver := cmp.Or(log.Driver, "390.0")
 		gpus := log.GPUs
-		scenario := append(nvmltest.GPUs(len(gpus)), "- GetDriverVersion "+driver)
+		scenario := append(nvmltest.GPUs(len(gpus)), "- GetDriverVersion "+driver, "* GetSerial !3")
 		replays := make([]*gpuReplay, len(gpus))
 		for index := range gpus {
 			replays[index] = newGPUReplay(&gpus[index])

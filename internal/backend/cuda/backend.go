@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
@@ -35,6 +36,8 @@ type Backend struct {
 	shared *sharedProbe
 	// gpus is by NVML index. It is replaced when the driver lists another number of GPUs, which renumbers them.
 	gpus []*gpu
+	// noPCIeSamplesUntil is set when the call for a PCIe rate may have hung or crashed a probe.
+	noPCIeSamplesUntil time.Time
 }
 
 var (
@@ -79,7 +82,7 @@ func (b *Backend) Read(ctx context.Context, progress backend.Progress) (backend.
 		failure := crashFailure(exit)
 		if failure.Reason == device.ReasonUnresponsive {
 			// No GPU was being read.
-			failure.Reason = device.ReasonNone
+			b.blamePCIeSampling(failure)
 		}
 		return backend.Result{}, failure
 	}

@@ -27,6 +27,8 @@ type sharedProbe struct {
 
 	// batch is the GPUs that are still to be read. Only the runner's reading goroutine uses it.
 	batch []batchEntry
+	// samplingPCIe is true if the batch began while a call for a PCIe rate had not returned. It has the same owner as batch.
+	samplingPCIe bool
 	// failing holds the indexes whose last sample was an error. The backend's lock guards it.
 	failing map[int]bool
 }
@@ -79,6 +81,7 @@ func (b *Backend) StartBatch(slots []*backend.Slot, listPIDs bool) {
 	if b.shared == nil {
 		return
 	}
+	b.shared.samplingPCIe = false
 	b.shared.batch = make([]batchEntry, len(slots))
 	indexes := make([]int, 0, len(slots))
 	for i, slot := range slots {
@@ -91,7 +94,11 @@ func (b *Backend) StartBatch(slots []*backend.Slot, listPIDs bool) {
 		}
 	}
 	if len(indexes) > 0 {
-		b.shared.probe.Send(b.request(indexes, listPIDs))
+		request := b.request(indexes, listPIDs)
+		if time.Now().After(b.noPCIeSamplesUntil) {
+			request.PCIeSampleMaxAge = 2*b.settings.Interval + b.settings.Timeout
+		}
+		b.shared.probe.Send(request)
 	}
 }
 
@@ -112,6 +119,9 @@ func (b *Backend) ReadNext(ctx context.Context, progress backend.Progress) (back
 	sample, failure := b.awaitSample(ctx, progress, shared)
 	if failure != nil {
 		b.closeShared()
+		if shared.samplingPCIe && failure.Slot != nil {
+			b.blamePCIeSampling(failure)
+		}
 		return backend.Reading{}, failure
 	}
 	shared.batch = shared.batch[1:]
@@ -139,6 +149,8 @@ func (b *Backend) awaitSample(ctx context.Context, progress backend.Progress, sh
 			case message.Attached != nil:
 				b.rememberCard(g, message.Attached.Identity.PCIAddress)
 				progress.Identified(message.Attached.Identity, message.Attached.ReportsErrors)
+			case message.SamplingPCIe:
+				shared.samplingPCIe = true
 			case message.Sample == nil:
 				progress.Answered()
 			case needsNewProbe(message.Sample.Failure.Reason):
@@ -148,6 +160,16 @@ func (b *Backend) awaitSample(ctx context.Context, progress backend.Progress, sh
 			}
 		}
 	}
+}
+
+// blamePCIeSampling takes the blame for a hang or a crash from the GPU that was being read, because another GPU's call for its PCIe
+// rate may have caused it. The next probes do not make that call, so they find a GPU that is really at fault.
+func (b *Backend) blamePCIeSampling(failure *backend.Failure) {
+	failure.Reason = device.ReasonNone
+	failure.Slot = nil
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.noPCIeSamplesUntil = time.Now().Add(time.Hour)
 }
 
 // needsNewProbe is true when the driver has been removed or upgraded. Only a new process can load the new library.

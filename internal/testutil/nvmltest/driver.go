@@ -19,6 +19,7 @@
 //	!CODE     return that NVML error
 //	!delay MS wait, and then use the earlier lines
 //	!hang     block until the line is removed or overridden
+//	!lock     block forever, and with it every other call of the process
 //	!crash    crash with a segmentation fault
 //
 // A call that matches no line returns "not supported". The line "GPU Xid CODE [TIMES [TYPE]]" sends Xid events, or events

@@ -51,8 +51,7 @@ type gpmSampler struct {
 	metrics           []gpmMetric
 	previous, current nvml.GpmSample
 	sampledAt         time.Time
-	// totals holds the total bytes of each kind of traffic.
-	totals map[device.Sensor]device.Reading
+	totals            trafficTotals
 }
 
 // hasGPM reports whether a GPU supports GPM. Hopper and later GPUs do.
@@ -110,25 +109,12 @@ func (s *gpmSampler) putAverages(previousAt time.Time, to *readingSet) nvml.Retu
 			to.put(metric.sensor, percent.convert(result.value))
 		case result.value >= 0 && result.value <= maxPlausibleRate:
 			bytes := result.value * (1 << 20) * s.sampledAt.Sub(previousAt).Seconds()
-			to.putReading(s.addTraffic(metric.sensor, bytes, previousAt))
+			to.putReading(s.totals.add(metric.sensor, bytes, previousAt))
 		default:
 			to.put(metric.sensor, math.NaN())
 		}
 	}
 	return nvml.SUCCESS
-}
-
-func (s *gpmSampler) addTraffic(sensor device.Sensor, bytes float64, from time.Time) device.Reading {
-	total, started := s.totals[sensor]
-	if !started {
-		total = device.Reading{Sensor: sensor, Since: from}
-	}
-	total.Value += math.Round(bytes)
-	if s.totals == nil {
-		s.totals = map[device.Sensor]device.Reading{}
-	}
-	s.totals[sensor] = total
-	return total
 }
 
 func (s *gpmSampler) close() {

@@ -18,6 +18,7 @@ type gpu struct {
 	handle             nvml.Device
 	identity           device.Identity
 	gpm                gpmSampler
+	pcie               pcieSampler
 	mig                migState
 	processLists       processLists
 	processUtilization processUtilization
@@ -86,6 +87,8 @@ func (g *gpu) makePlan() {
 	g.plan.addCalls(g.current, fabricCalls)
 	if hasGPM(g.lib, g.handle) {
 		g.plan.addCalls(g.current, []call{g.gpm.call("nvmlGpmSampleGet", g.handle.GpmSampleGet)})
+	} else {
+		g.pcie.supported = g.lib.has("nvmlDeviceGetPcieThroughput")
 	}
 	g.gpm.metrics = slices.Concat(activityMetrics, pcieMetrics)
 	g.processLists = newProcessLists(g.lib)
@@ -131,6 +134,7 @@ func (g *gpu) read(request *wire.Request) *wire.Sample {
 	}
 	g.planIsNew = false
 
+	g.pcie.put(g.current, request.PCIeSampleMaxAge)
 	sample := &wire.Sample{Readings: wire.Pack(g.current.readings)}
 	if request.Links {
 		for _, link := range g.links {
@@ -155,6 +159,7 @@ func (g *gpu) read(request *wire.Request) *wire.Sample {
 // failed discards the plan, because readings that are unsupported in this state may work after the GPU recovers.
 func (g *gpu) failed(failure wire.Failure) *wire.Sample {
 	g.plan = nil
+	g.pcie.supported = false
 	g.linkSearches = 0
 	return &wire.Sample{Failure: failure}
 }

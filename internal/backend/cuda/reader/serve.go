@@ -28,6 +28,12 @@ func serve(collector *parent) {
 	alerts := &alertForwarder{lib: lib, parent: collector}
 	gpus := map[int]*gpu{}
 	for request := range collector.Requests {
+		for _, g := range gpus {
+			if g.pcie.inDriver() {
+				collector.Send(&wire.Message{SamplingPCIe: true})
+				break
+			}
+		}
 		for i, index := range request.GPUs {
 			collector.SetPosition(index)
 			lib.progressAt = time.Now()
@@ -49,5 +55,10 @@ func serve(collector *parent) {
 			}
 		}
 		alerts.start()
+		for _, index := range request.GPUs {
+			if g := gpus[index]; g != nil && request.PCIeSampleMaxAge > 0 {
+				g.pcie.start(g.handle)
+			}
+		}
 	}
 }

@@ -8,6 +8,7 @@ package wire
 import (
 	"hash/crc32"
 	"strings"
+	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
@@ -31,6 +32,8 @@ type Request struct {
 	Alerts bool
 	// Processes asks for the processes on these GPUs.
 	Processes bool
+	// PCIeSampleMaxAge, if not 0, asks for a sample of the PCIe rate of GPUs without GPM, after this read. Older samples are not used.
+	PCIeSampleMaxAge time.Duration
 }
 
 // Message is one message from the probe. Exactly one field is set.
@@ -41,6 +44,8 @@ type Message struct {
 	Alert    *Alert
 	// Progress is sent during a slow read, to show that the driver is still answering.
 	Progress bool
+	// SamplingPCIe is sent before a request's samples if a call for a PCIe rate has not returned yet.
+	SamplingPCIe bool
 }
 
 // Hello holds the number of GPUs, or the reason why NVML cannot be used.

@@ -83,6 +83,7 @@ int lookup_call(int gpu, const char *call, int first, int second, char answer[AN
         found = 1;
       }
     }
+    while (found && strcmp(answer, "!lock") == 0) pause();
     pthread_mutex_unlock(&lock);
 
     if (delay_ms && !is_field) usleep(delay_ms * 1000);
