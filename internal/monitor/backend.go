@@ -68,6 +68,7 @@ func (m *Monitor) Report(report runner.Report) {
 	if lister, ok := m.settings.Backends[i].Backend.(backend.PortLister); ok {
 		b.selectPorts(lister, &report)
 	}
+	before, wasListed := b.state, b.listed
 	b.state.set(m.logger, report.Presence, report.Problem)
 	b.batchDuration = report.BatchDuration
 	if report.Answered {
@@ -78,6 +79,9 @@ func (m *Monitor) Report(report runner.Report) {
 	}
 	b.update(report.Devices)
 	b.listed = b.listed || report.Complete || report.Problem.Reason != device.ReasonNone
+	if b.listed != wasListed || b.state.Up != before.Up || b.state.Problem != before.Problem {
+		signal(m.verdicts)
+	}
 	b.awaited = false
 	m.closeKnownIfAllListed()
 	m.signalIfReady()

@@ -96,7 +96,7 @@ func (m *Monitor) Run(ctx context.Context) {
 	m.Runner.Run(ctx)
 }
 
-// Verdicts signals after a verdict has changed.
+// Verdicts signals after a verdict or the state of a backend has changed.
 func (m *Monitor) Verdicts() <-chan struct{} { return m.verdicts }
 
 // Known is closed once every backend has listed its devices, or has failed to.

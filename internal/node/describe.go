@@ -13,6 +13,15 @@ import (
 
 // Describe returns the devices and backends as the local API reports them.
 func (n *Node) Describe() client.Devices {
+	described := n.DescribeWithoutJobs()
+	if n.settings.Jobs {
+		described.Jobs = describeJobs(n.Jobs.Jobs())
+	}
+	return described
+}
+
+// DescribeWithoutJobs is like [Node.Describe], and reads no process.
+func (n *Node) DescribeWithoutJobs() client.Devices {
 	overview := n.Overview()
 	described := client.Devices{Time: time.Now(), StaleAfter: client.Duration(overview.StaleAfter), Backends: []client.Backend{}, Devices: overview.Snapshots}
 	for _, b := range overview.Backends {
@@ -21,9 +30,6 @@ func (n *Node) Describe() client.Devices {
 			n.describeCards(&backend)
 		}
 		described.Backends = append(described.Backends, backend)
-	}
-	if n.settings.Jobs {
-		described.Jobs = describeJobs(n.Jobs.Jobs())
 	}
 	described.Problems = n.settings.Problems.Current()
 	return described

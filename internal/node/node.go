@@ -61,6 +61,8 @@ type Supervision struct {
 	Recovery *recovery.Config
 	Store    *state.Store
 	Recorder Recorder
+	// OnVerdict is called after a verdict or the state of a backend has changed. It may be nil, and must not block.
+	OnVerdict func()
 }
 
 // Recorder stores each change together with its events. Its methods must not block.
@@ -195,6 +197,9 @@ func (n *Node) followVerdicts(ctx context.Context) {
 		case <-n.Verdicts():
 		case <-ctx.Done():
 			return
+		}
+		if notify := n.settings.Supervision.OnVerdict; notify != nil {
+			notify()
 		}
 		n.Targets.PollDeviceTargets()
 		if n.recovery != nil {
