@@ -2,7 +2,9 @@ package api
 
 import (
 	"errors"
+	"net/http"
 	"strings"
+	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -28,4 +30,17 @@ func (s *Service) reportTest(r *request, body *client.TestReport) (device.Snapsh
 	}
 	s.Flush()
 	return snapshot, err
+}
+
+// recoverRoute has no write timeout, because its answer waits for commands that have timeouts of their own.
+func (s *Service) recoverRoute(w http.ResponseWriter, httpRequest *http.Request) {
+	route(controllers, func(r *request, body *client.RecoveryRequest) (client.Recovery, error) {
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // If this fails, only the answer can be lost.
+		outcome, err := s.Devices.Recover(r.Context(), r.target.ID, *body)
+		if outcome.Recovered {
+			s.resetRecovery(outcome.Device.ID)
+		}
+		s.Flush()
+		return outcome, err
+	})(w, httpRequest)
 }

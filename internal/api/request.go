@@ -12,6 +12,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/jobs"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/monitor"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/recovery"
 )
 
 // access is who may use a route. controllers are root, the collector's user, and authenticated TCP clients.
@@ -36,6 +37,7 @@ var statusByError = map[error]int{
 	monitor.ErrNoDevice:     http.StatusNotFound,
 	supervisor.ErrForbidden: http.StatusForbidden,
 	supervisor.ErrConflict:  http.StatusConflict,
+	recovery.ErrRefused:     http.StatusConflict,
 }
 
 // route wraps a typed handler with authorization, JSON decoding and encoding, and error responses.

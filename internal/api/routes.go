@@ -31,6 +31,7 @@ type Devices interface {
 	Describe() client.Devices
 	Clear(ctx context.Context, name string) (id string, err error)
 	RecordTest(name string, result device.TestResult, clearing bool) (device.Snapshot, error)
+	Recover(ctx context.Context, name string, request client.RecoveryRequest) (client.Recovery, error)
 	Pause(ctx context.Context, who runner.Pauser, duration time.Duration) error
 	Resume(ctx context.Context, who runner.Pauser) error
 }
@@ -57,6 +58,7 @@ func (s *Service) handler() http.Handler {
 	mux.Handle("POST /v1/targets/{id}/reset", route(controllers, s.reset))
 	mux.Handle("POST /v1/devices/{id}/clear", route(controllers, s.clear))
 	mux.Handle("POST /v1/devices/{id}/test", route(controllers, s.reportTest))
+	mux.HandleFunc("POST /v1/devices/{id}/recover", s.recoverRoute)
 	mux.Handle("POST /v1/pause", route(controllers, s.pause))
 	mux.Handle("POST /v1/resume", route(controllers, s.resume))
 	s.addEvidenceRoutes(mux)

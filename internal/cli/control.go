@@ -68,5 +68,5 @@ func (t *Tool) controlCommands() []*cobra.Command {
 	}, nil, func(ctx context.Context, c *client.Client, _ []string) (string, error) {
 		return "The pause has ended.", c.Resume(ctx)
 	})
-	return []*cobra.Command{trip, reset, clearDevice, pause, resume}
+	return []*cobra.Command{trip, reset, clearDevice, t.recoverCommand(), pause, resume}
 }

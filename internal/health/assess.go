@@ -53,6 +53,9 @@ func (a *Assessor) Assess(observation *Observation, history *History) device.Sna
 		a.testConditions(&s, history)
 		a.recordCounterIncreases(&s, history)
 		history.confirmReplays(s.Readings)
+		if s.Kind == device.KindGPU {
+			history.latchErrorsUnderLoad(&s)
+		}
 	} else {
 		history.recordFailedRead(history.outage.Reason)
 	}

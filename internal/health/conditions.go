@@ -14,7 +14,7 @@ type condition struct {
 	test   func(*evidence) finding
 	// minReads is the number of consecutive reads that must show the fault.
 	minReads int
-	// toleratesGap lets one read that does not show the fault come between those that do, because errors come in bursts.
+	// toleratesGap is true for a rate of errors. They come in bursts, so one read that does not show the fault may come between those that do.
 	toleratesGap bool
 }
 

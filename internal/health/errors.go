@@ -146,6 +146,7 @@ func (h *History) countError(o *CountedError, kind errorclass.Kind) {
 	switch kind {
 	case errorclass.KindCorrected:
 		last.corrected += o.Count
+		h.correctedSinceRead = true
 	case errorclass.KindUncorrected:
 		last.uncorrected += o.Count
 	default:

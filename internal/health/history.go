@@ -38,6 +38,9 @@ type History struct {
 	lastErrorCounters [len(errorCounters)]*float64
 	// countersReadAt is the time of lastErrorCounters, and containedAt is the time of the last contained memory error.
 	countersReadAt, containedAt time.Time
+	// underLoadAt is the time of the previous read if the device was under load then, and otherwise zero.
+	underLoadAt        time.Time
+	correctedSinceRead bool
 	// unconfirmedReplays holds the errors from before the collector started, until the next read confirms or discards them.
 	unconfirmedReplays []Latch
 
@@ -112,6 +115,7 @@ func (h *History) setStartTime(reading *device.Reading, link int, now, booted ti
 }
 
 func (h *History) recordFailedRead(outage device.Reason) {
+	h.underLoadAt = time.Time{}
 	if outage != device.ReasonNotRead && outage != device.ReasonPaused && outage != device.ReasonSuspended {
 		h.failedReads++
 	}
@@ -126,7 +130,7 @@ func (h *History) recordFailedRead(outage device.Reason) {
 func (h *History) verdict(now time.Time) (fault device.Fault, detail string) {
 	fault, detail = h.conditionVerdict()
 	if errorFault := h.errorVerdict(now); moreSevere(errorFault, fault) {
-		fault, detail = errorFault, ""
+		fault, detail = errorFault, h.idleDetail(errorFault.Reason)
 	}
 	if recordFault := h.recordVerdict(); moreSevere(recordFault, fault) {
 		fault, detail = recordFault, ""

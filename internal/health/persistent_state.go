@@ -35,8 +35,10 @@ type PersistentState struct {
 // Latch is a verdict that an error caused, and that stays after the error.
 type Latch struct {
 	Fault device.Fault `json:"fault"`
-	// Until is when the latch expires. If Until is zero, only a reset ends the latch.
+	// Until is when the latch expires. A reset ends any latch.
 	Until time.Time `json:"until,omitzero"`
+	// LoadNeeded, if not zero, is how much longer the device must be under load without the fault for the latch to end.
+	LoadNeeded time.Duration `json:"load_needed,omitempty"`
 	// newSinceLastRead is true from the error until the end of the next read. If that read
 	// detects a reset, the error may have come after the reset, so the latch stays.
 	newSinceLastRead bool
@@ -104,10 +106,10 @@ func (h *History) updateState(readings device.Readings) {
 	state := &h.state
 	// A device that was disconnected from the bus, or failed every read, must have been reset if it responds again.
 	returned := state.Offline != device.ReasonNone && state.Offline != device.ReasonSilent
+	reset := state.Offline == device.ReasonResetRequired
 	h.stateChanged = h.stateChanged || state.Offline != device.ReasonNone
 	state.Offline = device.ReasonNone
 
-	reset := false
 	for _, sensor := range resetIndicators {
 		value, ok := readings.Value(sensor)
 		previous, hasPrevious := state.ResetIndicators[sensor]

@@ -35,6 +35,10 @@ func (b *trackedBackend) newDevice(identity device.Identity) *trackedDevice {
 	if stored.Identity.PCIAddress != identity.PCIAddress && identity.PCIAddress != "" {
 		stored.Health.ForgetSlot()
 	}
+	if isReplacement(&stored.Identity, &identity) {
+		stored.Health.Record = device.Record{}
+		stored.Health.FailedAt = time.Time{}
+	}
 	fatalCounts := map[string]uint64{}
 	maps.Copy(fatalCounts, stored.FatalPCIeCounts)
 	return &trackedDevice{
@@ -186,11 +190,4 @@ func (d *trackedDevice) confirmStall(ctx context.Context, e *event.Event) {
 		return
 	}
 	m.settings.Record(state.DeviceChange{Events: []*event.Event{e}})
-}
-
-// forget drops the stored state of a device that its backend no longer reports, unless another backend reports it now.
-func (d *trackedDevice) forget() {
-	if m := d.backend.monitor; d.hasOwnVerdict() && m.find(d.snapshot.ID) == nil {
-		m.settings.Record(state.DeviceChange{ID: d.snapshot.ID, Forget: true})
-	}
 }

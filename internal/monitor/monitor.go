@@ -30,7 +30,7 @@ type Settings struct {
 	Root     host.Root
 	// Workloads may be nil.
 	Workloads *workloads.Resolver
-	// Stored is the state of each device from before the collector started.
+	// Stored is the state of each device from before the collector started, and of the GPUs that have left since.
 	Stored map[string]state.Device
 	// Record stores a change and sends its events. It must not block.
 	Record func(state.DeviceChange)
@@ -64,6 +64,9 @@ type Monitor struct {
 
 // New returns a monitor that reads nothing until it is run.
 func New(settings Settings) *Monitor {
+	if settings.Stored == nil {
+		settings.Stored = map[string]state.Device{}
+	}
 	m := &Monitor{
 		settings: settings, logger: settings.Runner.Logger,
 		collections: make(chan struct{}, 1), ready: make(chan time.Time, 1), verdicts: make(chan struct{}, 1), known: make(chan struct{}),
@@ -116,6 +119,7 @@ func (m *Monitor) closeKnownIfAllListed() {
 		return
 	}
 	close(m.known)
+	m.limitAbsentGPUs()
 	for i := range m.unclaimed {
 		m.addDeviceOf(&m.unclaimed[i])
 	}

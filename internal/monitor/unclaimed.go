@@ -85,10 +85,11 @@ func (m *Monitor) addDeviceOf(u *unclaimedError) bool {
 }
 
 // couldNotStart reports whether a card that the backend does not list is still out of service. A card that has
-// a driver may have been repaired and be hidden from the collector, unless that driver says that it has no device.
+// a driver may have been repaired and be hidden from the collector, unless that driver has no device or cannot start.
 func (b *trackedBackend) couldNotStart(address string) bool {
 	driver := inventory.PCIDeviceAt(b.monitor.settings.Root, address).Driver()
-	return driver == "" || (driver == b.description.ResettableDriver && b.state.Problem == device.ReasonVanished)
+	listsNothing := slices.Contains([]device.Reason{device.ReasonVanished, device.ReasonLost, device.ReasonAccessLost, device.ReasonDriverAbsent}, b.state.Problem)
+	return driver == "" || (driver == b.description.ResettableDriver && listsNothing)
 }
 
 // claimErrors gives a device the errors that came before it was listed.

@@ -139,7 +139,7 @@ func New(settings Settings) *Node {
 	if supervision.Recovery != nil {
 		n.recovery = &recovery.Manager{
 			Config: supervision.Recovery, Devices: n.Monitor, Drivers: resettableDrivers, Root: settings.Root,
-			Watchdog: n.Watchdog, Store: supervision.Store, Logger: settings.Logger, Problems: settings.Problems,
+			Watchdog: n.Watchdog, Store: supervision.Store, Record: monitoring.Record, Logger: settings.Logger, Problems: settings.Problems,
 		}
 	}
 	return n
@@ -165,7 +165,7 @@ func (n *Node) Start(ctx context.Context) error {
 			return err
 		}
 		if n.recovery != nil {
-			n.recovery.Start()
+			n.recovery.Start(running)
 		}
 		kernelLog.From = settings.Supervision.Store.KernelLog()
 		kernelLog.ReadAt = settings.Supervision.Store.KernelLogReadAt()

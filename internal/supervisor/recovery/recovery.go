@@ -49,14 +49,19 @@ type Manager struct {
 	Store    *state.Store
 	Logger   *zap.Logger
 	Problems *problem.List
+	// Record sends the events of the steps that an operator asks for.
+	Record func(state.DeviceChange)
 
 	// stepping allows one step at a time, because each one pauses every GPU.
 	stepping sync.Mutex
 	commands command.Runner
+	// running is the context of Start.
+	running context.Context
 }
 
-// Start continues the recoveries that were in progress when the collector last ran.
-func (m *Manager) Start() {
+// Start continues the recoveries that were in progress when the collector last ran. The context ends at shutdown.
+func (m *Manager) Start(ctx context.Context) {
+	m.running = ctx
 	for _, stored := range m.Store.Targets() {
 		if id, ok := strings.CutPrefix(stored.ID, state.RecoveryPrefix); ok && stored.Scope == "" {
 			m.watch(id, stored.Memory)

@@ -1,12 +1,14 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
@@ -21,19 +23,19 @@ const readPollInterval = 50 * time.Millisecond
 
 // step is one attempt at recovery. The first has no command: it only opens the GPU with a new probe.
 type step struct {
-	name    string
+	name    client.RecoveryStep
 	command command.Line
 	// wholeNode is true for a step that ends the work on every GPU.
 	wholeNode bool
 }
 
 func (m *Manager) steps() []step {
-	steps := []step{{name: "soft"}}
+	steps := []step{{name: client.StepSoft}}
 	if len(m.Config.Hard) > 0 {
-		steps = append(steps, step{name: "hard", command: m.Config.Hard})
+		steps = append(steps, step{name: client.StepHard, command: m.Config.Hard})
 	}
 	if len(m.Config.Full) > 0 {
-		steps = append(steps, step{name: "full", command: m.Config.Full, wholeNode: true})
+		steps = append(steps, step{name: client.StepFull, command: m.Config.Full, wholeNode: true})
 	}
 	return steps
 }
@@ -53,14 +55,22 @@ func (m *Manager) attempt(ctx context.Context, id string, attempt *watchdog.Atte
 	if reason := m.reasonToWait(ctx, s, step); reason != "" {
 		return fmt.Errorf("%w: the %s step waits because %s", watchdog.ErrPostponed, step.name, reason)
 	}
-	err := m.run(ctx, id, step, attempt)
-	if ctx.Err() == nil {
-		err = errors.Join(err, m.verify(ctx, id))
-	}
-	if err != nil {
+	if err := m.runAndVerify(ctx, id, step, attempt, m.needsReset); err != nil {
 		return fmt.Errorf("the %s step failed: %w", step.name, err)
 	}
 	return nil
+}
+
+func (m *Manager) runAndVerify(ctx context.Context, id string, step step, attempt *watchdog.Attempt, faulty func(*device.Snapshot) bool) error {
+	err := m.run(ctx, id, step, attempt)
+	if ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
+	}
+	return errors.Join(err, m.verify(ctx, id, faulty))
+}
+
+func isPaused(latest monitor.Collection) bool {
+	return slices.ContainsFunc(latest.Backends, func(b monitor.BackendState) bool { return b.Problem == device.ReasonPaused })
 }
 
 // reasonToWait returns why a step might end someone's work, or "" if it cannot.
@@ -110,17 +120,16 @@ func (m *Manager) run(ctx context.Context, id string, step step, attempt *watchd
 }
 
 // verify waits for a read from after the step, and returns an error if the device is still faulty.
-func (m *Manager) verify(ctx context.Context, id string) error {
+func (m *Manager) verify(ctx context.Context, id string, faulty func(*device.Snapshot) bool) error {
 	stepEnded := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, m.Config.Timeout)
 	defer cancel()
 	for {
 		latest := m.Devices.Latest()
 		s := find(latest.Snapshots, id)
-		paused := slices.ContainsFunc(latest.Backends, func(b monitor.BackendState) bool { return b.Problem == device.ReasonPaused })
 		switch {
-		case s == nil, paused, !s.Time.After(stepEnded):
-		case m.needsReset(s), s.Availability == device.AvailabilityOffline, s.Fault.State == device.StateFailed:
+		case s == nil, isPaused(latest), !s.Time.After(stepEnded):
+		case faulty(s), s.Availability == device.AvailabilityOffline, s.Fault.State == device.StateFailed:
 			return errors.New("the device is still faulty, and no reading shows a reset that fixed it: " + s.Message)
 		case s.Availability == device.AvailabilityOnline:
 			return nil
