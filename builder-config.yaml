@@ -29,6 +29,13 @@ extensions:
     import: github.com/devicehealthreceiver/devicehealthreceiver/filestorage
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension v0.165.0
+  # With its converter below, this tells systemd whether a start or a reload has succeeded.
+  - gomod: github.com/devicehealthreceiver/devicehealthreceiver v0.0.0
+    import: github.com/devicehealthreceiver/devicehealthreceiver/sdnotify
+
+converters:
+  - gomod: github.com/devicehealthreceiver/devicehealthreceiver v0.0.0
+    import: github.com/devicehealthreceiver/devicehealthreceiver/sdnotify/sdnotifyconverter
 
 # Configuration comes from files, the environment and the command line, never from the network.
 providers:

@@ -45,3 +45,36 @@ service:
 	recorder.Next(gpu0, 2)
 	assert.Equal(t, []string{gpu0, nvmltest.UUID(1), nvmltest.UUID(2)}, recorder.IDs())
 }
+
+func TestDoctorNamesTheLineAndRefusesOnlyWhatTheCollectorRefuses(t *testing.T) {
+	t.Parallel()
+	for line, want := range map[string]struct {
+		status int
+		output string
+	}{
+		"    host_name: node-1":             {0, "^The collector accepts the configuration.\n$"},
+		"    host_name: “node-1”":           {0, "(?s)accepts.*Warning: .*local.yaml, line 3: a smart quote"},
+		"    collection_interval: “10s”":    {1, "(?s)collection_interval.*local.yaml, line 3: a smart quote"},
+		"\thost_name: node-1":               {1, "local.yaml, line 3: a tab"},
+		"    \u00a0host_name: node-1":       {1, "local.yaml, line 3: a no-break space"},
+		"```":                               {1, "local.yaml, line 3: a Markdown code fence"},
+		"    host_name: node: 1":            {1, "local.yaml is not a YAML file.*line 3"},
+		"    hostname: node-1":              {1, "invalid keys: hostname"},
+		"    watchdog: {py_spy: /bin/true}": {0, "accepts"},
+	} {
+		dir := telemetrytest.Tree(t, t.TempDir(), map[string]string{"local.yaml": "receivers:\n  device_health:\n" + line + "\n"})
+		doctor := exec.Command(repository+"/bin/devicehealth", "doctor", "--config", repository+"/deploy/collector/config.yaml",
+			"--config=file:"+dir+"/local.yaml", "--config", "yaml:{}", "--set", "processors.memory_limiter.limit_mib=300")
+		output, _ := doctor.CombinedOutput()
+		assert.Equal(t, want.status, doctor.ProcessState.ExitCode(), line)
+		assert.Regexp(t, want.output, string(output), line)
+	}
+}
+
+func TestDoctorChecksOnlyTheYAMLWithoutTheCollector(t *testing.T) {
+	t.Parallel()
+	dir := telemetrytest.Tree(t, t.TempDir(), map[string]string{"config.yaml": "receivers: {other: }\n"})
+	succeed(t, exec.Command("cp", repository+"/bin/devicehealth", dir))
+	output := succeed(t, exec.Command(dir+"/devicehealth", "doctor", "--config", dir+"/config.yaml"), "PATH=")
+	assert.Contains(t, output, "Its settings were not checked")
+}

@@ -3,9 +3,14 @@
 package e2e
 
 import (
+	"fmt"
+	"net"
+	"os"
 	"os/exec"
 	"regexp"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -48,11 +53,11 @@ func TestUnitValidatesBeforeItReloads(t *testing.T) {
 	prefix := t.TempDir()
 	succeed(t, makeInstall("PREFIX="+prefix))
 	setting := func(file, key string) string {
-		match := regexp.MustCompile(`(?m)^` + key + `=(.*)`).FindStringSubmatch(textOf(t, prefix, file))
+		match := regexp.MustCompile(`(?m)^` + key + `=([^-].*)`).FindStringSubmatch(textOf(t, prefix, file))
 		require.NotNil(t, match, key)
 		return match[1]
 	}
-	// The shell splits this line as systemd does.
+	// The shell splits this line as systemd does. It is the first line whose failure is not ignored.
 	reload := setting("lib/systemd/system/devicehealth.service", "ExecReload")
 	optionsWithRestart := "OPTIONS=--config " + repository + "/examples/systemd/receiver.yaml"
 
@@ -60,4 +65,60 @@ func TestUnitValidatesBeforeItReloads(t *testing.T) {
 	output := succeed(t, exec.Command("sh", "-c", "! "+reload), optionsWithRestart, "TRAINER_USER=0")
 	assert.Contains(t, output, "receiver.device_health.actions")
 	succeed(t, exec.Command("sh", "-c", reload), optionsWithRestart, "TRAINER_USER=0", setting("share/devicehealth/actions.conf", "Environment"))
+}
+
+// listenAsSystemd starts a collector with a NOTIFY_SOCKET, and returns that socket.
+func listenAsSystemd(t *testing.T, command *exec.Cmd) (*program, net.PacketConn) {
+	// An abstract address needs no short directory.
+	address := fmt.Sprint("@", t.Name(), os.Getpid())
+	socket, err := net.ListenPacket("unixgram", address)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = socket.Close() })
+	command.Env = append(command.Environ(), "NOTIFY_SOCKET="+address)
+	return run(t, command), socket
+}
+
+// nextNotification returns an empty string if none arrives in time.
+func nextNotification(t *testing.T, socket net.PacketConn, timeout time.Duration) string {
+	require.NoError(t, socket.SetDeadline(time.Now().Add(timeout)))
+	message := make([]byte, 100)
+	n, _, _ := socket.ReadFrom(message)
+	return string(message[:max(n, 0)])
+}
+
+func TestCollectorTellsSystemdOfStartsAndReloads(t *testing.T) {
+	t.Parallel()
+	command := collector("127.0.0.1:1", receiverWith("{backends: {cpu: }, storage: file_storage}"),
+		"{extensions: {file_storage: {directory: "+t.TempDir()+"}}, service: {extensions: [file_storage]}}")
+	c, socket := listenAsSystemd(t, command)
+	require.Equal(t, "READY=1", nextNotification(t, socket, telemetrytest.Timeout))
+	// The Collector begins to handle the signal just after that message, so the first signal may be ignored.
+	eventually(t, func() bool {
+		require.NoError(t, c.Process.Signal(syscall.SIGHUP))
+		return nextNotification(t, socket, time.Second) == "RELOADING=1"
+	})
+	assert.Equal(t, "READY=1", nextNotification(t, socket, telemetrytest.Timeout))
+}
+
+func TestCollectorThatCannotStartIsNeverReady(t *testing.T) {
+	t.Parallel()
+	c, socket := listenAsSystemd(t, collector("127.0.0.1:1", receiverWith("{backends: {cpu: }, storage: file_storage/missing}")))
+	<-c.exited
+	assert.Contains(t, c.output(), "file_storage/missing")
+	assert.NotEqual(t, "READY=1", nextNotification(t, socket, 100*time.Millisecond))
+}
+
+func TestReloadDuringTheStartDoesNotEndTheCollector(t *testing.T) {
+	t.Parallel()
+	pipe := t.TempDir() + "/config"
+	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
+	command := collector("127.0.0.1:1", receiverWith("{backends: {cpu: }}"))
+	command.Args = append(command.Args, "--config", pipe)
+	c, socket := listenAsSystemd(t, command)
+	// The pipe opens when the collector reads its configuration, and keeps the collector waiting until it is closed.
+	writer, err := os.OpenFile(pipe, os.O_WRONLY, 0)
+	require.NoError(t, err)
+	require.NoError(t, c.Process.Signal(syscall.SIGHUP))
+	require.NoError(t, writer.Close())
+	assert.Equal(t, "READY=1", nextNotification(t, socket, telemetrytest.Timeout))
 }
