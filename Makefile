@@ -1,4 +1,5 @@
 GOLANGCI_LINT_VERSION := v2.15.0
+NFPM_VERSION := v2.47.0
 
 # The NVML header marks calls as deprecated that older drivers still need. Silence those warnings.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
@@ -20,6 +21,7 @@ quote = '$(subst ','\'',$1)'
 # path expands a variable to an absolute, shell-quoted path. A test runs in its package's directory, so a relative path would not
 # work.
 path = $(call quote,$(if $(filter /%,$(firstword $(value $1))),,$(CURDIR)/)$(value $1))
+RUN_FLAG = $(if $(value RUN),-run $(call quote,$(value RUN)))
 
 .PHONY: build install dist run demo test test-system test-jobs bench soak gpu-check generate lint check-generated check-dist check-portable clean FORCE
 .DELETE_ON_ERROR:
@@ -30,8 +32,8 @@ build: $(COLLECTOR) $(CLI)
 install: build
 	@deploy/install.sh
 
-dist: _build/tools/builder
-	@scripts/dist.sh $(call path,DIST_DIR) $(PLATFORMS)
+dist: _build/tools/builder _build/tools/nfpm-$(NFPM_VERSION)/nfpm
+	@PATH=$(call quote,$(CURDIR)/_build/tools/nfpm-$(NFPM_VERSION)):$$PATH scripts/dist.sh $(call path,DIST_DIR) $(PLATFORMS)
 
 # With OTLP_ENDPOINT=host:4317, the telemetry is also sent there.
 run: build
@@ -46,14 +48,15 @@ test: build _build/tools/gotestsum
 	@_build/tools/gotestsum --format pkgname --format-hide-empty-pkg \
 		--post-run-command 'sh -c "[ $$TESTS_SKIPPED != 0 ] || echo No test was skipped."' -- $(TEST_FLAGS) -parallel 6 ./...
 
-# The first run builds a Linux guest from Debian's packages, which needs root.
+# The first run builds a Linux guest from Debian's packages, which needs root. RUN selects tests by name.
 test-system: build
-	image=$$(test/guest/build.sh) && go test -v -count=1 -timeout 30m ./test/guest -image "$$image"
+	image=$$(test/guest/build.sh) && kubernetes=$$(scripts/install-kubernetes.sh) && \
+		PATH=$$kubernetes:$$PATH go test -v -count=1 -timeout 90m $(RUN_FLAG) ./test/guest -image "$$image"
 
 # Needs root. It installs Slurm and PyTorch, and runs real jobs on them. RUN selects tests by name.
 test-jobs: build
 	test/jobs/install.sh
-	go test -tags jobs -vet=off -count=1 -timeout 30m -v -exec $(call quote,"$(CURDIR)/test/jobs/isolate.sh") $(if $(value RUN),-run $(call quote,$(value RUN))) ./test/jobs
+	go test -tags jobs -vet=off -count=1 -timeout 30m -v -exec $(call quote,"$(CURDIR)/test/jobs/isolate.sh") $(RUN_FLAG) ./test/jobs
 
 # To compare with other collectors first, set PEER (the nvidia_gpu_exporter executable) and NVML (the directory of an NVML
 # library), and optionally NVML_CONFIG and HOSTMETRICS (a collector with the hostmetrics receiver).
@@ -102,8 +105,8 @@ check-portable: build
 clean:
 	rm -rf bin dist _build
 
-# A new commit alone does not cause a rebuild, so that sudo make install needs no compiler. Setting VERSION does.
-$(COLLECTOR): $(SOURCES) builder-config.yaml _build/tools/builder $(if $(VERSION),FORCE)
+# The chart has the version.
+$(COLLECTOR): $(SOURCES) builder-config.yaml deploy/helm/devicehealth/Chart.yaml _build/tools/builder $(if $(VERSION),FORCE)
 	@echo "Building the collector; the first time takes a few minutes." >&2
 	@scripts/build.sh bin _build/collector
 
@@ -122,3 +125,6 @@ _build/tools/gotestsum: internal/tools/go.mod
 
 _build/tools/golangci-lint-%/golangci-lint:
 	GOBIN=$(call quote,$(CURDIR)/$(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+
+_build/tools/nfpm-%/nfpm:
+	GOBIN=$(call quote,$(CURDIR)/$(@D)) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$*

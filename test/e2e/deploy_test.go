@@ -96,3 +96,16 @@ func TestInstallRejectsAPrefixThatIsInvalidInASystemdUnit(t *testing.T) {
 	assert.Contains(t, string(output), "cannot use the paths /opt/100%")
 	assert.NoDirExists(t, root+"/opt")
 }
+
+// checkVersion checks that the deployment files of a checkout or an archive name one version.
+func checkVersion(t *testing.T, root, version string) {
+	chart := textOf(t, root, "deploy/helm/devicehealth/Chart.yaml")
+	assert.Contains(t, chart, "\nversion: "+version+"\n")
+	assert.Contains(t, chart, "\nappVersion: \""+version+"\"\n")
+	assert.Contains(t, textOf(t, root, "deploy/kubernetes/inference-sidecar.yaml"), " devicehealth:"+version+"\n")
+}
+
+func TestDeploymentFilesHaveTheProjectsVersion(t *testing.T) {
+	t.Parallel()
+	checkVersion(t, repository, strings.TrimSpace(succeed(t, exec.Command(repository+"/scripts/version.sh"), "VERSION=")))
+}

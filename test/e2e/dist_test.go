@@ -77,7 +77,7 @@ func TestDistArchiveWorksOutsideTheCheckout(t *testing.T) {
 		command.Dir = dir
 		return command
 	}
-	assert.Equal(t, name+".tar.gz: OK\n", succeed(t, in("sha256sum", "--check", "devicehealth_1.2.3-rc.1_checksums.txt"), "LC_ALL=C"))
+	assert.Equal(t, name+".tar.gz: OK\n"+name+".deb: OK\n"+name+".rpm: OK\n", succeed(t, in("sha256sum", "--check", "devicehealth_1.2.3-rc.1_checksums.txt"), "LC_ALL=C"))
 	succeed(t, in("tar", "-xzf", name+".tar.gz"))
 	dir = filepath.Join(out, name)
 
@@ -85,10 +85,22 @@ func TestDistArchiveWorksOutsideTheCheckout(t *testing.T) {
 	for _, executable := range []string{collector, cli} {
 		assert.Regexp(t, ` 1\.2\.3-rc\.1\n$`, succeed(t, in(executable, "--version")))
 	}
-	assert.Contains(t, textOf(t, dir, "deploy/helm/devicehealth/Chart.yaml"), `appVersion: "1.2.3-rc.1"`)
+	checkVersion(t, dir, "1.2.3-rc.1")
+	checkLinks(t, dir)
 	succeed(t, in("deploy/install.sh"), "DESTDIR=staged", "PREFIX=/usr")
 	assert.FileExists(t, dir+"/staged/usr/bin/otelcol-devicehealth")
 
+	t.Run("packages", func(t *testing.T) {
+		// ~ sorts a release candidate before its release.
+		assert.Equal(t, "1.2.3~rc.1\n", succeed(t, installed(t, "dpkg-deb", "--field", dir+".deb", "Version")))
+		unpacked := t.TempDir()
+		succeed(t, installed(t, "dpkg-deb", "--extract", dir+".deb", unpacked))
+		assert.Equal(t, "Only in "+unpacked+"/usr/share: doc\n", succeed(t, exec.Command("sh", "-c", `! diff -r "$@"`, "sh", dir+"/staged", unpacked), "LC_ALL=C"))
+		checkLinks(t, unpacked+"/usr/share/doc/devicehealth")
+
+		rpm := succeed(t, installed(t, "rpm", "--dbpath", t.TempDir(), "--query", "--package", "--queryformat", "%{VERSION}\n[%{FILENAMES} %{FILEFLAGS:fflags}\n]", dir+".rpm"))
+		assert.Regexp(t, `(?s)^1\.2\.3~rc\.1\n.*/etc/devicehealth/config.yaml cn\n.*/usr/bin/devicehealth \n`, rpm)
+	})
 	t.Run("production configuration", func(t *testing.T) {
 		checkLostGPUIsReported(t, dir, cli, collector, "--config", "deploy/collector/config.yaml")
 	})
@@ -109,6 +121,7 @@ func TestDistRefusesWhatItCannotBuild(t *testing.T) {
 	skipWithoutDistFlag(t)
 	for variable, want := range map[string]string{
 		"VERSION=1.0 beta":      "The version is '1.0 beta'",
+		"VERSION=1.2.3+build":   "valid for packages, the chart and an image's tag",
 		"PLATFORMS=linux":       "use OS/ARCH",
 		"PLATFORMS=linux/s390x": "set CC to a cross compiler",
 	} {

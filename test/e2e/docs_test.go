@@ -3,11 +3,14 @@
 package e2e
 
 import (
+	"cmp"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,4 +36,54 @@ func TestEveryYAMLExampleInTheDocsIsValid(t *testing.T) {
 		}
 	}
 	assert.Greater(t, examples, 3)
+}
+
+var (
+	codeBlock    = regexp.MustCompile("(?ms)^ *```.*?^ *```")
+	relativeLink = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading      = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInAnchor  = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+func proseOf(t *testing.T, page string) string {
+	return codeBlock.ReplaceAllString(textOf(t, page), "")
+}
+
+// anchorsOf returns the anchors that GitHub gives to a page's headings.
+func anchorsOf(t *testing.T, page string) (anchors []string) {
+	for _, match := range heading.FindAllStringSubmatch(proseOf(t, page), -1) {
+		anchors = append(anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return anchors
+}
+
+// checkLinks checks every relative link in the Markdown files of a checkout or an archive.
+func checkLinks(t *testing.T, root string) {
+	links := 0
+	require.NoError(t, filepath.WalkDir(root, func(page string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Name() == "_build" {
+			return cmp.Or(err, fs.SkipDir)
+		}
+		if filepath.Ext(page) != ".md" {
+			return nil
+		}
+		for _, link := range relativeLink.FindAllStringSubmatch(proseOf(t, page), -1) {
+			links++
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			_, err := os.Stat(target)
+			if assert.NoError(t, err, page) && link[2] != "" {
+				assert.Contains(t, anchorsOf(t, target), link[2], "%s links to %s", page, target)
+			}
+		}
+		return nil
+	}))
+	assert.Greater(t, links, 100)
+}
+
+func TestNoLinkInTheDocsIsDead(t *testing.T) {
+	t.Parallel()
+	checkLinks(t, repository)
 }
