@@ -81,9 +81,14 @@ func (m *machine) injectFatal(id string) {
 
 func verdictAndErrors(s *device.Snapshot) string { return fmt.Sprint(verdict(s), " ", s.ErrorCount) }
 
-func TestPCIeErrorsInTheKernelLog(t *testing.T) {
+func TestHardwareFaults(t *testing.T) {
 	m := bootWithGPUs(t)
 	m.copyExecutables()
+	m.step("Soft-RoCE port", testSoftRoCEPort)
+	m.step("PCIe errors in the kernel log", testPCIeErrorsInTheKernelLog)
+}
+
+func testPCIeErrorsInTheKernelLog(m *machine) {
 	m.startCollector("")
 	m.await(device.KindGPU, verdictAndErrors, "ok 0", "ok 0", "ok 0")
 
@@ -92,19 +97,20 @@ func TestPCIeErrorsInTheKernelLog(t *testing.T) {
 	m.injectCorrected(gpu1Bus, 3)
 	m.injectFatal("root2")
 	m.await(device.KindGPU, verdictAndErrors, "ok 0", "ok 3", "ok 1")
-	assert.Regexp(t, "^fit", m.directCheck(asRoot, ""))
+	assert.Regexp(m.t, "^fit", m.directCheck(asRoot, ""))
 
 	m.injectCorrected(gpu1Bus, 97)
 	m.injectFatal("gpu0")
 	m.await(device.KindGPU, verdictAndErrors, "failed pcie_recovery_failed 1", "predicted_failure corrected_errors 100", "ok 1")
-	assert.Regexp(t, "^unfit: GPU 0 .*pcie_recovery_failed", m.directCheck(asRoot, ""))
+	assert.Regexp(m.t, "^unfit: GPU 0 .*pcie_recovery_failed", m.directCheck(asRoot, ""))
 
 	m.run(cli + "clear 1" + viaSocket)
 	m.run("echo 1 >/sys/bus/pci/devices/0000:01:00.0/remove; echo 1 >/sys/bus/pci/rescan")
 	m.await(device.KindGPU, verdict, "ok", "ok", "ok")
-	assert.Regexp(t, "^fit", m.directCheck(asRoot, ""))
+	assert.Regexp(m.t, "^fit", m.directCheck(asRoot, ""))
 }
 
+// This needs its own boot, because the kernel keeps its counts of errors.
 func TestPCIeErrorsWithoutTheKernelLog(t *testing.T) {
 	const noLog = "kernel_log: {enabled: false}"
 	m := bootWithGPUs(t)

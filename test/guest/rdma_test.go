@@ -3,16 +3,12 @@
 package guest
 
 import (
-	"testing"
-
 	"github.com/stretchr/testify/assert"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
-func TestSoftRoCEPort(t *testing.T) {
-	m := boot(t)
-	m.copyExecutables()
+func testSoftRoCEPort(m *machine) {
 	// The port rxe1 is never connected.
 	m.run(`modprobe rdma_rxe
 		ip link add used type veth peer name switch
@@ -27,7 +23,7 @@ func TestSoftRoCEPort(t *testing.T) {
 	m.run("ip link set switch down")
 	m.await(device.KindPort, verdict, "failed port_down")
 	output, _ := m.try(cli + "check" + viaSocket)
-	assert.Regexp(t, "^unfit: .*rxe0:1", output)
+	assert.Regexp(m.t, "^unfit: .*rxe0:1", output)
 	m.startCollector("")
 	m.await(device.KindPort, verdict, "failed port_down")
 	m.run("ip link set switch up")
