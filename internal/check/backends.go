@@ -37,7 +37,7 @@ func (c *Criteria) failedDrivers(host *client.Devices) []Finding {
 func (c *Criteria) downBackend(b client.Backend) Finding {
 	f := findingf(Unknown, "the %s backend is down: %s", b.Name, b.Why())
 	if c.driverFailed(b) {
-		f = findingf(Unfit, "GPU driver failed: %s", b.Why())
+		f = findingf(Unfit, "%s%s", DriverFailed, b.Why())
 	}
 	f.Fault.Reason = b.Problem
 	return f

@@ -21,6 +21,8 @@ type Criteria struct {
 	Strict bool
 	// IncludeMIGInstances also selects the MIG instances of each selected GPU.
 	IncludeMIGInstances bool
+	// MinGPUs is how many GPUs the host must have. A GPU with MIG instances counts once for each.
+	MinGPUs int
 	// AllowNoGPU makes a host with no GPU fit, instead of unknown.
 	AllowNoGPU bool
 	// ReadOnHost says that the devices were read by root and outside a container, so that no job has more access to them.
@@ -31,6 +33,9 @@ type Criteria struct {
 func (c *Criteria) Devices(host *client.Devices) []Finding {
 	selected, findings := c.Select(host)
 	findings = appendUnique(findings, c.failedDrivers(host)...)
+	if count, isShort := c.countGPUs(host); isShort {
+		findings = append(findings, findingf(Unfit, "%s%d expected, %d found", TooFewGPUs, c.MinGPUs, count))
+	}
 	for _, s := range selected {
 		if f := c.checkDevice(host, s); f.Outcome != Fit {
 			findings = appendUnique(findings, f)
@@ -52,6 +57,24 @@ func (c *Criteria) Devices(host *client.Devices) []Finding {
 		return []Finding{{Reason: prefix + f.Reason, Diagnosis: prefix + f.Diagnosis}}
 	}
 	return []Finding{findingf(Fit, "%d devices are ok", len(selected))}
+}
+
+// countGPUs returns the number of GPUs, and whether that is certainly less than MinGPUs.
+func (c *Criteria) countGPUs(host *client.Devices) (count int, isShort bool) {
+	hasInstances := map[string]bool{}
+	for i := range host.Devices {
+		hasInstances[host.Devices[i].Parent] = true
+	}
+	onlyNVIDIA := true
+	for i := range host.Devices {
+		if s := &host.Devices[i]; s.Kind == device.KindGPU && !hasInstances[s.ID] {
+			count++
+			onlyNVIDIA = onlyNVIDIA && s.Backend == device.BackendCUDA
+		}
+	}
+	// AMD's partitions and Intel's tiles are not devices here, and every card has the same number of them.
+	mayBePartitioned := !onlyNVIDIA && c.MinGPUs%count == 0
+	return count, count < c.MinGPUs && !mayBePartitioned && len(c.unreadableBackends(host, device.KindGPU)) == 0
 }
 
 func (c *Criteria) checkSupportingDevices(host *client.Devices, selected []*device.Snapshot) ([]*device.Snapshot, []Finding) {

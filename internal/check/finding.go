@@ -24,6 +24,12 @@ const (
 
 func (o Outcome) String() string { return [...]string{"fit", "unknown", "unfit"}[o] }
 
+// These begin the findings that no device's verdict causes.
+const (
+	DriverFailed = "GPU driver failed: "
+	TooFewGPUs   = "GPU missing: "
+)
+
 // Finding is an outcome and its cause.
 type Finding struct {
 	Outcome Outcome

@@ -50,12 +50,16 @@ type viewLoader struct {
 
 // newViewLoader adds the loader's flags and their validation to the command.
 func (t *Tool) newViewLoader(command *cobra.Command) *viewLoader {
+	return t.newViewLoaderWithTimeout(command, 90*time.Second)
+}
+
+func (t *Tool) newViewLoaderWithTimeout(command *cobra.Command, timeout time.Duration) *viewLoader {
 	l := &viewLoader{tool: t}
 	flags := command.Flags()
 	flags.BoolVar(&l.local, "local", false, "read the devices directly, even if a collector is running")
 	flags.StringVar(&l.direct.RootPath, "root-path", "/", "`directory` that holds the host's proc and sys, when reading directly")
 	flags.StringSliceVar(&l.backends, "backends", nil, "`names` of the backends to read directly: "+backends.Choices()+" (default: those that a collector runs by default)")
-	flags.DurationVar(&l.direct.Timeout, "timeout", 90*time.Second, "maximum time to wait for the result")
+	flags.DurationVar(&l.direct.Timeout, "timeout", timeout, "maximum time to wait for the result")
 	command.PreRunE = func(*cobra.Command, []string) error { return l.validate() }
 	return l
 }
@@ -92,23 +96,27 @@ const (
 // collector that listens but does not answer is an error: it may have a latched fault that a direct read would
 // miss.
 func (l *viewLoader) load(ctx context.Context, parts viewParts) (*view, error) {
-	v := &view{Targets: []watchdog.TargetStats{}}
-	if l.local {
-		v.noCollector = errors.New("--local was given")
-	} else {
-		sockets, explicit := l.tool.sockets()
-		v.Socket, v.noCollector = sockets.First(ctx)
-		if v.noCollector == nil {
-			return v, describeError(v.Socket, l.fetch(ctx, v, parts))
-		}
-		if explicit {
-			return nil, runtimeError{v.noCollector}
-		}
+	v := l.findCollector(ctx)
+	if v.noCollector == nil {
+		return v, describeError(v.Socket, l.fetch(ctx, v, parts))
+	}
+	if _, explicit := l.tool.sockets(); explicit && !l.local {
+		return nil, runtimeError{v.noCollector}
 	}
 	if parts&withDevices != 0 {
 		v.Devices = direct.Read(ctx, l.direct)
 	}
 	return v, nil
+}
+
+// findCollector returns an empty view, with the collector's socket or the reason why there is none.
+func (l *viewLoader) findCollector(ctx context.Context) *view {
+	v := &view{Targets: []watchdog.TargetStats{}, noCollector: errors.New("--local was given")}
+	if !l.local {
+		sockets, _ := l.tool.sockets()
+		v.Socket, v.noCollector = sockets.First(ctx)
+	}
+	return v
 }
 
 func (l *viewLoader) fetch(ctx context.Context, v *view, parts viewParts) error {
