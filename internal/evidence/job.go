@@ -73,7 +73,7 @@ func readJob(ctx context.Context, root host.Root, pids []int32, user *uint32) *j
 		if err != nil || member.Instance != instance || (user != nil && member.UID != *user) {
 			continue
 		}
-		described, _ := root.Describe(root.Context(ctx), instance.PID, device.Process{})
+		described, _ := root.Describe(ctx, instance.PID, device.Process{})
 		p := &process{Member: member, found: client.ProcessEvidence{PID: instance.PID, Name: described.Name, Started: described.Started}}
 		j.processes = append(j.processes, p)
 		j.byPID[instance.PID] = p

@@ -6,29 +6,25 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
 
 // Describe returns a process's name, start time and owner, or false if it does not exist. If the pid
-// still belongs to known, it returns known. The context must come from [Root.Context].
+// still belongs to known, it returns known.
 // Describe reads no file that blocks while the process hangs in a driver.
 func (r Root) Describe(ctx context.Context, pid int32, known device.Process) (device.Process, bool) {
-	p := &process.Process{Pid: pid}
-	started, err := p.CreateTimeWithContext(ctx)
+	started, err := r.startTime(ctx, pid)
 	if err != nil {
 		return device.Process{}, false
 	}
-	if known.Started.Equal(time.UnixMilli(started)) {
+	if known.Started.Equal(started) {
 		return known, true
 	}
 	return device.Process{
-		PID: int(pid), Started: time.UnixMilli(started), Owner: r.owner(pid),
+		PID: int(pid), Started: started, Owner: r.owner(pid),
 		// A process chooses its own name, and OTLP rejects a whole request if one name is not UTF-8.
-		Name: strings.ToValidUTF8(r.executableName(ctx, p), "\uFFFD"),
+		Name: strings.ToValidUTF8(r.executableName(ctx, pid), "\uFFFD"),
 	}, true
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"strconv"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -37,7 +36,7 @@ func (w *exitWatch) notify(onExit func()) {
 		return
 	}
 	// The pid may have been reused before the pidfd was opened.
-	if stat, err := w.root.Stat(w.instance.PID); err == nil && stat.Starttime == w.instance.Start {
+	if stat, err := w.root.Stat(w.instance.PID); err == nil && stat.Start == w.instance.Start {
 		w.pidfd = pidfd
 		w.cancel, _ = onReadable(pidfd, func() {
 			// A zombie's status is lost when the parent reaps it, so it is read at once.
@@ -109,21 +108,16 @@ func (w *exitWatch) close() {
 
 // zombieStatus reads the status of a process that has exited and has not been reaped.
 func (r Root) zombieStatus(instance Instance) (status ExitStatus, isZombie bool) {
-	// These are the positions in the stat file, after the process's name.
-	const stateField, startField, exitCodeField = 0, 19, 49
-	dir := r.Path("proc", strconv.Itoa(int(instance.PID)))
 	// The kernel shows the status 0 to a user who may not trace the process. Reading this link needs the same right.
-	_, linkErr := os.Readlink(dir + "/exe")
-	stat := ReadText(dir, "stat")
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= exitCodeField || fields[stateField] != "Z" || fields[startField] != strconv.FormatUint(instance.Start, 10) {
+	_, linkErr := os.Readlink(r.Path("proc", strconv.Itoa(int(instance.PID)), "exe"))
+	stat, err := r.Stat(instance.PID)
+	if err != nil || stat.State != 'Z' || stat.Start != instance.Start {
 		return ExitStatus{}, false
 	}
-	code, err := strconv.ParseUint(fields[exitCodeField], 10, 32)
-	if err != nil || errors.Is(linkErr, os.ErrPermission) {
+	if errors.Is(linkErr, os.ErrPermission) {
 		return ExitStatus{}, true
 	}
-	return exitStatusOf(unix.WaitStatus(code)), true
+	return exitStatusOf(unix.WaitStatus(stat.waitStatus)), true
 }
 
 func exitStatusOf(status unix.WaitStatus) ExitStatus {

@@ -13,23 +13,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
-	"github.com/shirou/gopsutil/v4/process"
 	"golang.org/x/sys/unix"
 )
-
-// Stat returns the content of a process's stat file.
-func (r Root) Stat(pid int32) (procfs.ProcStat, error) {
-	fs, err := procfs.NewFS(r.Path("proc"))
-	if err != nil {
-		// The error is not wrapped, because callers take ErrNotExist to mean that the process has exited.
-		return procfs.ProcStat{}, errors.New("cannot read the process list: " + err.Error())
-	}
-	p, err := fs.Proc(int(pid))
-	if err != nil {
-		return procfs.ProcStat{}, err
-	}
-	return p.Stat()
-}
 
 func (r Root) info(pid int32) (processInfo, error) {
 	stat, err := r.Stat(pid)
@@ -37,21 +22,21 @@ func (r Root) info(pid int32) (processInfo, error) {
 	case errors.Is(err, os.ErrPermission),
 		errors.Is(err, os.ErrNotExist) && r.inOwnPIDNamespace() && errors.Is(unix.Kill(int(pid), 0), unix.EPERM):
 		return processInfo{}, fmt.Errorf("cannot read process %d: %w", pid, errProcessesHidden)
-	case errors.Is(err, os.ErrNotExist), errors.Is(err, syscall.ESRCH), stat.State == "X", isZombie(&stat):
+	case errors.Is(err, os.ErrNotExist), errors.Is(err, syscall.ESRCH), stat.State == 'X', stat.isZombie():
 		return processInfo{}, errGone
 	case err != nil:
 		return processInfo{}, err
 	}
 	return processInfo{
-		Instance: Instance{PID: pid, Start: stat.Starttime},
-		parent:   int32(stat.PPID), group: int32(stat.PGRP), session: int32(stat.Session),
-		stopped: stat.State == "T" || stat.State == "t",
+		Instance: Instance{PID: pid, Start: stat.Start},
+		parent:   stat.Parent, group: stat.Group, session: stat.Session,
+		stopped: stat.State == 'T' || stat.State == 't',
 	}, nil
 }
 
 // executableName falls back to the name that the process set for itself, because only its owner may read the exe link.
-func (r Root) executableName(_ context.Context, p *process.Process) string {
-	dir := r.Path("proc", strconv.Itoa(int(p.Pid)))
+func (r Root) executableName(_ context.Context, pid int32) string {
+	dir := r.Path("proc", strconv.Itoa(int(pid)))
 	if program, err := os.Readlink(dir + "/exe"); err == nil {
 		return filepath.Base(strings.TrimSuffix(program, " (deleted)"))
 	}
@@ -70,7 +55,7 @@ func (r Root) HasOpen(pid int32, prefix string) bool {
 }
 
 // startedAt returns the start time by the current wall clock. The boot time changes with
-// each step of that clock, so gopsutil's cached boot time cannot be used.
+// each step of that clock, so the first boot time cannot be used.
 func (r Root) startedAt(instance Instance) (time.Time, error) {
 	fs, err := procfs.NewFS(r.Path("proc"))
 	if err != nil {
@@ -80,8 +65,7 @@ func (r Root) startedAt(instance Instance) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	const ticksPerSecond = 100
-	return time.Unix(int64(stat.BootTime+instance.Start/ticksPerSecond), 0), nil
+	return time.Unix(int64(stat.BootTime+instance.Start/TicksPerSecond), 0), nil
 }
 
 // childLister returns a function that lists a process's children. It uses the kernel's

@@ -27,9 +27,14 @@ func (Root) info(pid int32) (processInfo, error) {
 	return processInfo{Instance: Instance{PID: pid, Start: uint64(start)}, parent: parent, stopped: slices.Contains(status, process.Stop)}, nil
 }
 
-func (Root) executableName(ctx context.Context, p *process.Process) string {
-	name, _ := p.NameWithContext(ctx)
+func (Root) executableName(ctx context.Context, pid int32) string {
+	name, _ := (&process.Process{Pid: pid}).NameWithContext(ctx)
 	return name
+}
+
+func (Root) startTime(ctx context.Context, pid int32) (time.Time, error) {
+	milliseconds, err := (&process.Process{Pid: pid}).CreateTimeWithContext(ctx)
+	return time.UnixMilli(milliseconds), err
 }
 
 // HasOpen is implemented on Linux only.

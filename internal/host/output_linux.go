@@ -101,9 +101,8 @@ func (r Root) Usage(pid int32) (Usage, error) {
 		return Usage{}, err
 	}
 	io, err := process.IO()
-	const ticksPerSecond = 100
 	return Usage{
-		Resident: uint64(stat.ResidentMemory()), Written: io.WChar, WrittenHidden: err != nil,
-		CPUSeconds: stat.CPUTime(), SystemSeconds: float64(stat.STime) / ticksPerSecond, Uninterruptible: stat.State == "D",
+		Resident: stat.Resident, Written: io.WChar, WrittenHidden: err != nil,
+		CPUSeconds: stat.User + stat.System, SystemSeconds: stat.System, Uninterruptible: stat.State == 'D',
 	}, nil
 }

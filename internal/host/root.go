@@ -8,10 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/shirou/gopsutil/v4/common"
-	"github.com/shirou/gopsutil/v4/process"
 )
 
 // Root is the directory that contains the host's proc and sys directories.
@@ -36,9 +34,6 @@ func ReadText(elements ...string) string {
 
 // Context points gopsutil at the root.
 func (r Root) Context(ctx context.Context) context.Context {
-	// Start times are computed from the boot time. Without the cache, the boot time
-	// would be read for every process and would change with the wall clock.
-	enableBootTimeCache()
 	return context.WithValue(ctx, common.EnvKey, common.EnvMap{
 		common.HostProcEnvKey: r.Path("proc"),
 		common.HostSysEnvKey:  r.Path("sys"),
@@ -47,8 +42,6 @@ func (r Root) Context(ctx context.Context) context.Context {
 		common.HostRootEnvKey: r.Path(),
 	})
 }
-
-var enableBootTimeCache = sync.OnceFunc(func() { process.EnableBootTimeCache(true) })
 
 // Self returns this process's pid in the root's /proc. In a container, that can differ from os.Getpid.
 func (r Root) Self() int32 {

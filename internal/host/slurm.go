@@ -38,24 +38,24 @@ type SlurmTask struct {
 }
 
 // runsStepDaemon also accepts Debian's name for the executable, slurmstepd-wlm.
-func (r Root) runsStepDaemon(ctx context.Context, p *process.Process) bool {
-	return strings.HasPrefix(r.executableName(ctx, p), stepDaemon)
+func (r Root) runsStepDaemon(ctx context.Context, pid int32) bool {
+	return strings.HasPrefix(r.executableName(ctx, pid), stepDaemon)
 }
 
 // slurmStep returns the step that a process is the slurmstepd of. Any process can take that name and title, so it must belong to root.
 func (r Root) slurmStep(pid int32) (SlurmStep, bool) {
-	ctx, p := r.Context(context.Background()), &process.Process{Pid: pid}
-	if !r.runsStepDaemon(ctx, p) || !r.OwnedBy(pid, 0) {
+	ctx := context.Background()
+	if !r.runsStepDaemon(ctx, pid) || !r.OwnedBy(pid, 0) {
 		return SlurmStep{}, false
 	}
 	words, _ := r.readProcessMemory(pid, 0, "cmdline") // Without a title it is no step.
 	title := stepTitle.FindStringSubmatch(strings.Join(words, " "))
-	started, err := p.CreateTimeWithContext(ctx)
+	started, err := r.startTime(ctx, pid)
 	if title == nil || err != nil {
 		return SlurmStep{}, false
 	}
 	// The cgroup comes first, as for the job's processes: it may have the job's SLUID where the title has its number.
-	return SlurmStep{PID: pid, Started: time.UnixMilli(started), JobID: cmp.Or(r.cgroupOwner(pid).SlurmJobID, title[1]), Name: title[2]}, true
+	return SlurmStep{PID: pid, Started: started, JobID: cmp.Or(r.cgroupOwner(pid).SlurmJobID, title[1]), Name: title[2]}, true
 }
 
 // SlurmJobOf returns the id of a process's Slurm job, or "". It never uses the process's variables, which its user can set.
@@ -80,11 +80,10 @@ func (r Root) SlurmTasks(step *SlurmStep) []SlurmTask {
 	ctx := r.Context(context.Background())
 	var tasks []SlurmTask
 	for _, pid := range r.childLister(r.Scan)(step.PID) {
-		p := &process.Process{Pid: pid}
-		if r.runsStepDaemon(ctx, p) {
+		if r.runsStepDaemon(ctx, pid) {
 			continue
 		}
-		if uids, _ := p.UidsWithContext(ctx); len(uids) > 0 {
+		if uids, _ := (&process.Process{Pid: pid}).UidsWithContext(ctx); len(uids) > 0 {
 			tasks = append(tasks, SlurmTask{PID: pid, UID: uids[0]})
 		}
 	}

@@ -40,7 +40,7 @@ func (j *Job) isCalled(id string) bool {
 
 // FindPID returns the job of any process, whether or not that has a GPU.
 func (t *Tracker) FindPID(pid int32) (Job, error) {
-	process, exists := t.Root.Describe(t.Root.Context(context.Background()), pid, device.Process{})
+	process, exists := t.Root.Describe(context.Background(), pid, device.Process{})
 	if !exists {
 		return Job{}, ErrNotFound
 	}

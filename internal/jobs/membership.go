@@ -50,7 +50,7 @@ func membershipOf(root host.Root, process *device.Process) membership {
 		m.top = topOf(root, member, owner != device.Owner{})
 	}
 	if m.top != m.process {
-		top, _ := root.Describe(root.Context(context.Background()), m.top.PID, device.Process{})
+		top, _ := root.Describe(context.Background(), m.top.PID, device.Process{})
 		m.topName = top.Name
 		m.topStarted = top.Started
 	}

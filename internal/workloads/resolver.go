@@ -19,8 +19,6 @@ type Resolver struct {
 
 	config Config
 	root   host.Root
-	// hostContext points gopsutil at the root.
-	hostContext context.Context
 	// seesHostPIDs is false in a container that has a pid namespace of its own.
 	seesHostPIDs bool
 
@@ -34,7 +32,7 @@ type Resolver struct {
 
 // NewResolver returns a resolver that has no allocations until [Resolver.FollowKubelet] runs.
 func NewResolver(config Config, root host.Root) *Resolver {
-	r := &Resolver{config: config, root: root, hostContext: root.Context(context.Background()), seesHostPIDs: root.InHostPIDNamespace()}
+	r := &Resolver{config: config, root: root, seesHostPIDs: root.InHostPIDNamespace()}
 	r.slurm = slurmAllocations{root: root, finder: root.NewSlurmFinder(), jobs: map[string]*slurmJob{}}
 	r.lastSeen.Store(&map[int]device.Process{})
 	return r
@@ -101,6 +99,6 @@ func (r *Resolver) identify(pid int) device.Process {
 	if pid <= 0 || (!r.seesHostPIDs && !r.root.HasOpen(int32(pid), "/dev/nvidia") && !r.root.HasOpen(int32(pid), "/dev/dri/")) {
 		return device.Process{}
 	}
-	process, _ := r.root.Describe(r.hostContext, int32(pid), (*r.lastSeen.Load())[pid])
+	process, _ := r.root.Describe(context.Background(), int32(pid), (*r.lastSeen.Load())[pid])
 	return process
 }

@@ -39,9 +39,9 @@ func New(config Config, settings backend.Settings) *Backend {
 // Read implements [backend.Backend].
 func (b *Backend) Read(ctx context.Context, _ backend.Progress) (backend.Result, error) {
 	// A cancelled read would drop processes that still exist.
-	ctx = b.root.Context(context.WithoutCancel(ctx))
+	ctx = context.WithoutCancel(ctx)
 	if b.machine == nil {
-		b.machine = newMachine(ctx, b.root)
+		b.machine = newMachine(b.root.Context(ctx), b.root)
 	}
 	observation, capacity := b.machine.read(ctx)
 	result := backend.Result{Observations: []health.Observation{observation}, Problem: observation.Outage}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	pscpu "github.com/shirou/gopsutil/v4/cpu"
-	"github.com/shirou/gopsutil/v4/mem"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
@@ -22,17 +21,22 @@ const minCPUSeconds = 0.095
 
 // machine reads the host's processors and memory.
 type machine struct {
+	root     host.Root
 	identity device.Identity
 	cpus     int
 	sensors  sensors
 	previous *cpuTimes
 }
 
+// memory is in bytes.
+type memory struct{ total, available float64 }
+
 // cpuTimes holds the CPU time of all processors, in seconds. Steal time is counted only in total.
 type cpuTimes struct{ user, system, total float64 }
 
 func newMachine(ctx context.Context, root host.Root) *machine {
 	m := &machine{
+		root:     root,
 		identity: device.Identity{ID: "cpu", Kind: device.KindCPU, Backend: device.BackendCPU},
 		cpus:     runtime.NumCPU(),
 		sensors:  findSensors(root),
@@ -50,8 +54,8 @@ func newMachine(ctx context.Context, root host.Root) *machine {
 // read returns the host's readings, and its total CPUs and memory, which limit every process.
 func (m *machine) read(ctx context.Context) (health.Observation, host.Limits) {
 	observation := health.Observation{Identity: m.identity, Time: time.Now()}
-	memory, err := mem.VirtualMemoryWithContext(ctx)
-	if err == nil && memory.Total == 0 {
+	memory, err := readMemory(ctx, m.root)
+	if err == nil && memory.total == 0 {
 		err = errors.New("the total size is missing")
 	}
 	if _, reached := host.OwnLimit(err); reached {
@@ -65,21 +69,20 @@ func (m *machine) read(ctx context.Context) (health.Observation, host.Limits) {
 	}
 	readings := make(device.Readings, 0, 16)
 	// Memory that the kernel can reclaim counts as free, so a full page cache does not count as memory pressure.
-	readings.Add(device.MemoryTotal, float64(memory.Total))
-	readings.Add(device.MemoryUsed, float64(memory.Total-memory.Available))
-	readings.Add(device.MemoryFree, float64(memory.Available))
+	readings.Add(device.MemoryTotal, memory.total)
+	readings.Add(device.MemoryUsed, memory.total-memory.available)
+	readings.Add(device.MemoryFree, memory.available)
 	m.readUtilization(ctx, &readings)
 	m.sensors.read(&readings)
 	observation.Readings = readings
-	return observation, host.Limits{CPUs: float64(m.cpus), Memory: float64(memory.Total)}
+	return observation, host.Limits{CPUs: float64(m.cpus), Memory: memory.total}
 }
 
 func (m *machine) readUtilization(ctx context.Context, to *device.Readings) {
-	all, _ := pscpu.TimesWithContext(ctx, false)
-	if len(all) == 0 {
+	t, ok := readCPUTimes(ctx, m.root)
+	if !ok {
 		return
 	}
-	t := all[0]
 	now := &cpuTimes{user: t.User + t.Nice, system: t.System + t.Irq + t.Softirq}
 	now.total = now.user + now.system + t.Idle + t.Iowait + t.Steal
 

@@ -6,8 +6,6 @@ import (
 	"runtime/metrics"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
-
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
@@ -42,15 +40,15 @@ func identify(ctx context.Context, root host.Root, pid int32) (device.Identity, 
 
 // read reports false for a process that has ended.
 func (t *trackedProcess) read(ctx context.Context, root host.Root, hostLimits host.Limits) (health.Observation, bool) {
-	p := &process.Process{Pid: int32(t.identity.PID)}
+	pid := int32(t.identity.PID)
 	now := time.Now()
 	readings := make(device.Readings, 0, 16)
-	used, ok := readUsage(ctx, root, p, &readings)
+	used, ok := readUsage(ctx, root, pid, &readings)
 	if !ok {
 		return health.Observation{}, false
 	}
 	if now.Sub(t.limitsAt) >= limitsCacheTime {
-		t.limits = root.Limits(p.Pid)
+		t.limits = root.Limits(pid)
 		t.limitsAt = now
 	}
 	// Resident memory can exceed the limit, because shared pages may be charged to another cgroup.
