@@ -31,6 +31,8 @@ const (
 	keepaliveInterval = 10 * time.Minute
 )
 
+const responseWindow = 64 << 10
+
 func createDefaultConfig() component.Config {
 	config := upstream.NewFactory().CreateDefaultConfig().(*upstream.Config)
 	config.RetryConfig.InitialInterval = time.Second
@@ -80,7 +82,11 @@ func addMiddleware(config component.Config) (*upstream.Config, middleware) {
 	}
 	delays := backoff.DefaultConfig
 	delays.MaxDelay = maxConnectDelay
-	options := []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: delays, MinConnectTimeout: connectTimeout})}
+	options := []grpc.DialOption{
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: delays, MinConnectTimeout: connectTimeout}),
+		// Without a fixed window, gRPC sends a ping after each response to measure the link. The responses are a few bytes.
+		grpc.WithStaticConnWindowSize(responseWindow),
+	}
 	if client.BalancerName == "pick_first" && !strings.HasPrefix(client.Endpoint, "dns:") {
 		options = append(options, grpc.WithResolvers(resolveOnConnect{resolver.Get("passthrough")}))
 	}
