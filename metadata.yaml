@@ -224,6 +224,10 @@ attributes:
     description: The PCI address, as sysfs writes it.
     type: string
     requirement_level: conditionally_required
+  device_health.pci.bus_id:
+    description: The PCI address of an NVIDIA GPU, as nvidia-smi and dcgm-exporter write it, such as `00000000:1A:00.0`.
+    type: string
+    requirement_level: conditionally_required
   device_health.problem.kind:
     description: The cause of a problem of the collector itself; docs/troubleshooting.md explains each.
     type: string
@@ -695,7 +699,7 @@ metrics:
     description: Always 1. The attributes identify the device.
     unit: "{device}"
     gauge: {value_type: int}
-    attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.serial_number, hw.firmware_version, hw.driver_version, device_health.pci.address, device_health.index, device_health.minor_number, hw.parent, device_health.mig.instance_id, device_health.mig.profile, hw.name, device_health.link_layer, device_health.nearest_gpu]
+    attributes: [hw.id, device_health.backend, hw.vendor, hw.model, hw.serial_number, hw.firmware_version, hw.driver_version, device_health.pci.address, device_health.pci.bus_id, device_health.index, device_health.minor_number, hw.parent, device_health.mig.instance_id, device_health.mig.profile, hw.name, device_health.link_layer, device_health.nearest_gpu]
   device_health.job.gpu:
     enabled: true
     stability: development

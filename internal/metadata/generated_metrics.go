@@ -1231,7 +1231,7 @@ var MetricsInfo = metricsInfo{
 	},
 	DeviceHealthInfo: metricInfo{
 		Name:       "device_health.info",
-		Attributes: []string{"hw.id", "device_health.backend", "hw.vendor", "hw.model", "hw.serial_number", "hw.firmware_version", "hw.driver_version", "device_health.pci.address", "device_health.index", "device_health.minor_number", "hw.parent", "device_health.mig.instance_id", "device_health.mig.profile", "hw.name", "device_health.link_layer", "device_health.nearest_gpu"},
+		Attributes: []string{"hw.id", "device_health.backend", "hw.vendor", "hw.model", "hw.serial_number", "hw.firmware_version", "hw.driver_version", "device_health.pci.address", "device_health.pci.bus_id", "device_health.index", "device_health.minor_number", "hw.parent", "device_health.mig.instance_id", "device_health.mig.profile", "hw.name", "device_health.link_layer", "device_health.nearest_gpu"},
 	},
 	DeviceHealthJobGpu: metricInfo{
 		Name:       "device_health.job.gpu",
@@ -1753,6 +1753,12 @@ func WithDeviceHealthNearestGpuMetricAttribute(deviceHealthNearestGpuAttributeVa
 func WithDeviceHealthPciAddressMetricAttribute(deviceHealthPciAddressAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("device_health.pci.address", deviceHealthPciAddressAttributeValue)
+	})
+}
+
+func WithDeviceHealthPciBusIDMetricAttribute(deviceHealthPciBusIDAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("device_health.pci.bus_id", deviceHealthPciBusIDAttributeValue)
 	})
 }
 

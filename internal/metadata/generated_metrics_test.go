@@ -146,7 +146,7 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordDeviceHealthGpuSharedMemoryUsageDataPoint(ts, 1, "hw.id-val")
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordDeviceHealthInfoDataPoint(ts, 1, "hw.id-val", "device_health.backend-val", WithHwVendorMetricAttribute("hw.vendor-val"), WithHwModelMetricAttribute("hw.model-val"), WithHwSerialNumberMetricAttribute("hw.serial_number-val"), WithHwFirmwareVersionMetricAttribute("hw.firmware_version-val"), WithHwDriverVersionMetricAttribute("hw.driver_version-val"), WithDeviceHealthPciAddressMetricAttribute("device_health.pci.address-val"), WithDeviceHealthIndexMetricAttribute(19), WithDeviceHealthMinorNumberMetricAttribute(26), WithHwParentMetricAttribute("hw.parent-val"), WithDeviceHealthMigInstanceIDMetricAttribute(29), WithDeviceHealthMigProfileMetricAttribute("device_health.mig.profile-val"), WithHwNameMetricAttribute("hw.name-val"), WithDeviceHealthLinkLayerMetricAttribute("device_health.link_layer-val"), WithDeviceHealthNearestGpuMetricAttribute("device_health.nearest_gpu-val"))
+			mb.RecordDeviceHealthInfoDataPoint(ts, 1, "hw.id-val", "device_health.backend-val", WithHwVendorMetricAttribute("hw.vendor-val"), WithHwModelMetricAttribute("hw.model-val"), WithHwSerialNumberMetricAttribute("hw.serial_number-val"), WithHwFirmwareVersionMetricAttribute("hw.firmware_version-val"), WithHwDriverVersionMetricAttribute("hw.driver_version-val"), WithDeviceHealthPciAddressMetricAttribute("device_health.pci.address-val"), WithDeviceHealthPciBusIDMetricAttribute("device_health.pci.bus_id-val"), WithDeviceHealthIndexMetricAttribute(19), WithDeviceHealthMinorNumberMetricAttribute(26), WithHwParentMetricAttribute("hw.parent-val"), WithDeviceHealthMigInstanceIDMetricAttribute(29), WithDeviceHealthMigProfileMetricAttribute("device_health.mig.profile-val"), WithHwNameMetricAttribute("hw.name-val"), WithDeviceHealthLinkLayerMetricAttribute("device_health.link_layer-val"), WithDeviceHealthNearestGpuMetricAttribute("device_health.nearest_gpu-val"))
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordDeviceHealthJobGpuDataPoint(ts, 1, "hw.id-val")
@@ -920,6 +920,9 @@ func TestMetricsBuilder(t *testing.T) {
 					deviceHealthPciAddressAttrVal, ok := dp.Attributes().Get("device_health.pci.address")
 					assert.True(t, ok)
 					assert.Equal(t, "device_health.pci.address-val", deviceHealthPciAddressAttrVal.Str())
+					deviceHealthPciBusIDAttrVal, ok := dp.Attributes().Get("device_health.pci.bus_id")
+					assert.True(t, ok)
+					assert.Equal(t, "device_health.pci.bus_id-val", deviceHealthPciBusIDAttrVal.Str())
 					deviceHealthIndexAttrVal, ok := dp.Attributes().Get("device_health.index")
 					assert.True(t, ok)
 					assert.EqualValues(t, 19, deviceHealthIndexAttrVal.Int())
