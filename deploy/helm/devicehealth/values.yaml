@@ -65,7 +65,11 @@ volumeMounts: []
 # while the collector reports driver_mismatch. To turn it off, set it to null.
 livenessProbe:
   exec:
-    command: [sh, -c, '! devicehealth status --json --timeout 20s | grep "problem.: *.driver_mismatch"']
+    command:
+      - sh
+      - -c
+      - >-
+        ! devicehealth status --json --timeout 20s | grep -o '"problem": *"driver_mismatch"'
   # If a restart does not help, the collector reports the fault for this long before the next. The kubelet restarts a
   # container at once if it has run for 10 minutes.
   initialDelaySeconds: 600
