@@ -33,7 +33,11 @@ func TestChartGrantsOnlyRequestedPrivileges(t *testing.T) {
 	for values, want := range map[string][]string{
 		"{}":                             {"hostPID", "privileged", state, pods},
 		"otlp: {endpoint: gateway:1}":    {"hostPID", "privileged", state, pods},
-		"privileges: {kernelLog: false}": {"hostPID", state, pods},
+		"nodeCondition: {enabled: true}": {"hostPID", "privileged", "token", state, pods},
+		textOf(t, chart, "values-gpu-operator.yaml"):                                                    {"hostPID", "privileged", state, pods, "/run/nvidia/validations"},
+		textOf(t, chart, "values-gpu-operator-nri.yaml"):                                                {"hostPID", "privileged", state, pods},
+		textOf(t, chart, "values-gke.yaml"):                                                             {"hostPID", "privileged", state, pods, "/home/kubernetes/bin/nvidia", "/dev"},
+		"privileges: {kernelLog: false}":                                                                {"hostPID", state, pods},
 		"privileges: {kernelLog: false, mig: true}":                                                     {"hostPID", "SYS_ADMIN", state, pods},
 		"prometheus: {enabled: true, podMonitor: {enabled: true, labels: {release: '1'}}}":              {"hostPID", "privileged", "port", state, pods},
 		"hostPaths: {kubelet: /var/lib/k0s/kubelet/, socket: /run/health}":                              {"hostPID", "privileged", state, "/run/health", "/var/lib/k0s/kubelet/pod-resources"},
@@ -41,7 +45,8 @@ func TestChartGrantsOnlyRequestedPrivileges(t *testing.T) {
 	} {
 		succeed(t, helm(t, "lint --strict", values))
 		manifests := succeed(t, helm(t, "template", values))
-		assert.NotContains(t, manifests, "nvidia.com/gpu")
+		assert.NotContains(t, manifests, "nvidia.com/gpu:")
+		assert.Equal(t, slices.Contains(want, "token"), strings.Contains(manifests, "kind: ClusterRole"), values)
 		assert.Equal(t, slices.Contains(want, "privileged"), strings.Contains(manifests, "kernel_log: {enabled: true}"), values)
 		p := newPod(t, image, manifests)
 		succeed(t, p.validateCommand(p.Containers[0]))
@@ -55,7 +60,7 @@ func (p *pod) privileges() []string {
 	granted := security.Capabilities.Add
 	for name, has := range map[string]bool{
 		"hostPID": p.HostPID, "hostNetwork": p.HostNetwork, "privileged": security.Privileged, "port": p.Containers[0].Ports != nil,
-		"default capabilities": !security.Privileged && strings.Join(security.Capabilities.Drop, "") != "ALL",
+		"token": p.AutomountServiceAccountToken, "default capabilities": !security.Privileged && strings.Join(security.Capabilities.Drop, "") != "ALL",
 	} {
 		if has {
 			granted = append(granted, name)
@@ -104,4 +109,30 @@ config: {`+s.quickReceiver("backends: {cuda: {}}")+`}`)))
 	driver.Add("0 Xid 95")
 	assert.Equal(t, "node-7", s.AwaitEvents("device.error", 1)[0].Resource["host.name"])
 	assert.FileExists(t, p.toHostPath(p.Containers[0], "/run/devicehealth/api.sock"))
+}
+
+func TestChartLivenessProbeFailsOnlyDuringADriverMismatch(t *testing.T) {
+	driver := nvmltest.New(t, nvmltest.H100s(1))
+	s := newTestHost(t)
+	p := newPod(t, buildImage(t), succeed(t, helm(t, "template", `
+otlp: {endpoint: "`+s.endpoint+`"}
+config: {`+s.quickReceiver("backends: {cuda: {}}")+`}`)))
+	c := p.Containers[0]
+	isAlive := func() bool {
+		probe := p.command(c, c.LivenessProbe.Exec.Command...)
+		probe.Env = append(probe.Env, "PATH="+p.image.root+"/usr/local/bin:/usr/bin:/bin")
+		return probe.Run() == nil
+	}
+	assert.True(t, isAlive(), "before the collector listens")
+	run(t, p.command(c))
+	s.AwaitState(gpu0, "ok")
+	driver.Add("0 Xid 95")
+	s.AwaitState(gpu0, "failed")
+	assert.True(t, isAlive(), "with a failed GPU")
+
+	mismatch := []string{"- Init !18", "* * !18"}
+	driver.Add(mismatch...)
+	eventually(t, func() bool { return !isAlive() })
+	driver.Remove(mismatch...)
+	eventually(t, isAlive)
 }

@@ -63,10 +63,11 @@ type (
 		Spec     struct{ Template struct{ Spec podSpec } }
 	}
 	podSpec struct {
-		ShareProcessNamespace      bool
-		HostPID, HostNetwork       bool
-		InitContainers, Containers []container
-		Volumes                    []struct {
+		AutomountServiceAccountToken bool
+		ShareProcessNamespace        bool
+		HostPID, HostNetwork         bool
+		InitContainers, Containers   []container
+		Volumes                      []struct {
 			Name      string
 			ConfigMap struct{ Name string }
 			HostPath  struct{ Path string }
