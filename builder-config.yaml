@@ -6,7 +6,9 @@ dist:
   cgo_enabled: true
 
 receivers:
+  # The receiver, with settings of the Go runtime that suit a collector with no other work.
   - gomod: github.com/devicehealthreceiver/devicehealthreceiver v0.0.0
+    import: github.com/devicehealthreceiver/devicehealthreceiver/distribution
     path: .
   - gomod: go.opentelemetry.io/collector/receiver/otlpreceiver v0.165.0
 

@@ -76,7 +76,8 @@ func (c *card) identify(progress backend.Progress) {
 		ID: address, Kind: device.KindGPU, Backend: device.BackendDRM, PCIAddress: address, Index: c.number, Node: filepath.Base(c.dir),
 		Vendor: driver.vendor.name, Name: c.backend.modelNames.cardName(c.dir, driver.vendor.name, uevent["PCI_ID"]),
 		// Only a module built outside the kernel's tree has a version.
-		Driver:     strings.TrimSpace(driverName + " " + host.ReadText(settings.Root.Path("sys/module", driverName, "version"))),
+		Driver: strings.TrimSpace(driverName + " " + host.ReadText(settings.Root.Path("sys/module", driverName, "version"))),
+		Serial: host.ReadText(c.dir, "device/serial_number"), Firmware: host.ReadText(c.dir, "device/vbios_version"),
 		Integrated: driver.isIntegrated(c.dir, address),
 		// The bus decides, so that an index does not move to this card while NVIDIA's driver is away.
 		IndexTaken: len(inventory.NVIDIAGPUs(settings.Root)) > 0,

@@ -59,6 +59,7 @@ func (p *port) identify(progress backend.Progress) bool {
 	p.rate.path = p.dir + "/rate"
 	// Boards with the same chip can be made for different rates.
 	p.identity.Model = strings.TrimSpace(host.ReadText(p.cardDir, "hca_type") + " " + host.ReadText(p.cardDir, "board_id"))
+	p.identity.Firmware = host.ReadText(p.cardDir, "fw_ver")
 	p.identity.LinkLayer = host.ReadText(p.dir, "link_layer")
 	return progress.Identified(p.identity, false)
 }

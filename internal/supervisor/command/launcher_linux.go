@@ -30,6 +30,8 @@ func init() {
 		return
 	}
 	keepCapabilities, _ := strconv.ParseBool(os.Args[1])
+	// A workload's short sleeps must not become as coarse as the collector's.
+	host.SetTimerSlack(host.DefaultTimerSlack)
 	err := resetOOMScore()
 	if !keepCapabilities {
 		err = errors.Join(err, dropCapabilities())

@@ -20,7 +20,6 @@ type plan struct {
 	handle nvml.Device
 	fields []plannedField
 	calls  []plannedCall
-	batch  []nvml.FieldValue
 	// worst is the most severe return code of the current read.
 	worst nvml.Return
 	// unanswered holds the firmware sensors for which the current read got a timeout or an unknown error.
@@ -62,38 +61,46 @@ func (p *plan) addCalls(to *readingSet, calls []call) {
 func (p *plan) run() nvml.Return {
 	p.worst = nvml.SUCCESS
 	p.unanswered = p.unanswered[:0]
-	p.runFields()
+	dropped := p.runFields()
 	for i := 0; i < len(p.calls) && !failsWholeRead(p.worst); i++ {
 		c := &p.calls[i]
 		if !c.to.has[c.sensor] && (c.skipIf == nil || !c.skipIf(c.to)) {
 			ret := c.read(p.handle, c.to)
 			p.lib.reportProgress(ret)
 			c.drop = p.recordResult(c.sensor, ret, &c.hasWorked)
+			dropped = dropped || c.drop
 		}
 	}
-	p.fields = slices.DeleteFunc(p.fields, func(f plannedField) bool { return f.drop })
-	p.calls = slices.DeleteFunc(p.calls, func(c plannedCall) bool { return c.drop })
+	if dropped {
+		p.fields = slices.DeleteFunc(p.fields, func(f plannedField) bool { return f.drop })
+		p.calls = slices.DeleteFunc(p.calls, func(c plannedCall) bool { return c.drop })
+	}
 	return p.worst
 }
 
-func (p *plan) runFields() {
+// sharedBatch is reused for every GPU, so that it stays in the processor's cache. The probe reads one GPU at a time.
+var sharedBatch []nvml.FieldValue
+
+// runFields reports whether a field is to be dropped.
+func (p *plan) runFields() (dropped bool) {
 	if len(p.fields) == 0 {
-		return
+		return false
 	}
-	p.batch = p.batch[:0]
+	batch := sharedBatch[:0]
 	for i := range p.fields {
-		p.batch = append(p.batch, nvml.FieldValue{FieldId: p.fields[i].id, ScopeId: p.fields[i].scope})
+		batch = append(batch, nvml.FieldValue{FieldId: p.fields[i].id, ScopeId: p.fields[i].scope})
 	}
-	batchRet := p.handle.GetFieldValues(p.batch)
+	sharedBatch = batch
+	batchRet := p.handle.GetFieldValues(batch)
 	p.lib.reportProgress(batchRet)
 	for i := range p.fields {
 		f := &p.fields[i]
 		ret := batchRet
 		if ret == nvml.SUCCESS {
-			ret = nvml.Return(p.batch[i].NvmlReturn)
+			ret = nvml.Return(batch[i].NvmlReturn)
 		}
-		value := decode(&p.batch[i])
-		if ret == nvml.SUCCESS && ((f.accepts != nil && !f.accepts(value)) || isUntypedErrorCount(&p.batch[i])) {
+		value := decode(&batch[i])
+		if ret == nvml.SUCCESS && ((f.accepts != nil && !f.accepts(value)) || isUntypedErrorCount(&batch[i])) {
 			ret = nvml.ERROR_NOT_SUPPORTED
 		}
 		redundant := f.to.has[f.sensor]
@@ -104,7 +111,9 @@ func (p *plan) runFields() {
 			isConstant := len(f.to.constants) > constantsBefore
 			f.drop = f.drop || isConstant
 		}
+		dropped = dropped || f.drop
 	}
+	return dropped
 }
 
 // recordResult records a source's return code, and reports whether to drop the source.
