@@ -16,11 +16,26 @@ type platformDevice struct {
 	properties
 	// nameID is an id made from the name and the position among the platform's devices with that name.
 	nameID string
+	// platform is the platform's position in the list.
+	platform int
+	handle   uintptr
 }
 
-// mergeDevices returns each device once, by id, even if several platforms list it.
+// mergeDevices returns the readings of each device, by id.
 func mergeDevices(platforms []reader.Platform) map[string]health.Observation {
-	listed := listPlatformDevices(platforms)
+	found := map[string]health.Observation{}
+	for id, d := range chooseDevices(listPlatformDevices(platforms)) {
+		observation := health.Observation{Identity: d.Identity, Readings: d.readings(d.Kind)}
+		if available, ok := d.number(deviceAvailable); ok && available == 0 {
+			observation.Outage = health.Outage{Reason: device.ReasonUnavailable, Detail: "the OpenCL driver reports the device as not available"}
+		}
+		found[id] = observation
+	}
+	return found
+}
+
+// chooseDevices returns each device once, by id, even if several platforms list it.
+func chooseDevices(listed []*platformDevice) map[string]*platformDevice {
 	// If one platform has no UUID or address for a device, another platform may have it.
 	idByAddress := map[string]string{}
 	idByNameID := map[string]string{}
@@ -46,25 +61,23 @@ func mergeDevices(platforms []reader.Platform) map[string]health.Observation {
 			best[d.ID] = d
 		}
 	}
-	found := make(map[string]health.Observation, len(best))
 	for id, d := range best {
 		d.PCIAddress = addresses[id]
-		observation := health.Observation{Identity: d.Identity, Readings: d.readings(d.Kind)}
-		if available, ok := d.number(deviceAvailable); ok && available == 0 {
-			observation.Outage = health.Outage{Reason: device.ReasonUnavailable, Detail: "the OpenCL driver reports the device as not available"}
-		}
-		found[id] = observation
 	}
-	return found
+	return best
 }
 
 func listPlatformDevices(platforms []reader.Platform) (listed []*platformDevice) {
 	// The loader lists platforms in directory order, which must not decide which platform is chosen for a device.
 	slices.SortStableFunc(platforms, func(a, b reader.Platform) int { return cmp.Compare(a.Name, b.Name) })
-	for _, platform := range platforms {
+	for position, platform := range platforms {
 		nameIDs := backend.NameIDs{}
-		for _, values := range platform.Devices {
-			d := &platformDevice{Identity: properties(values).identity(), properties: properties(values)}
+		for i, values := range platform.Devices {
+			d := &platformDevice{Identity: properties(values).identity(), properties: properties(values), platform: position}
+			// The probe of an earlier version gives no handles.
+			if i < len(platform.Handles) {
+				d.handle = platform.Handles[i]
+			}
 			d.nameID = nameIDs.Next(device.BackendOpenCL, d.Name)
 			listed = append(listed, d)
 		}

@@ -39,7 +39,7 @@ func runProbe(ctx context.Context) probeResult {
 	defer p.Kill()
 	defer context.AfterFunc(ctx, p.Kill)()
 
-	p.Send(&request)
+	p.Send(&Request)
 	const firstStep = "starting"
 	step := firstStep
 	for {

@@ -43,7 +43,8 @@ const (
 	typeGPU = 1 << 2
 )
 
-var request = reader.Request{
+// Request lists the properties that this package interprets.
+var Request = reader.Request{
 	Properties: []reader.Property{
 		deviceType, deviceName, deviceVendor, driverVersion, hostUnifiedMemory, deviceAvailable, compilerAvailable,
 		globalMemSize, localMemSize, maxMemAllocSize, maxClockFrequency, maxComputeUnits, nativeFloatWidth,

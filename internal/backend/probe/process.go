@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -22,6 +23,8 @@ type Command struct {
 	Path string
 	// Name is the name that was given to [Serve].
 	Name string
+	// Env is added to the environment that the probe inherits.
+	Env []string
 	// No probe starts while MaxStuck probes of the same Group have been killed and have not exited.
 	Group    string
 	MaxStuck int
@@ -68,7 +71,7 @@ func Start[Request, Message any](command Command) (Probe[Request, Message], erro
 		Path: command.Path,
 		Args: []string{helperName + "-probe-" + command.Name},
 		// A probe does one thing at a time, and only the first lines of a crash report are useful.
-		Env:         append(os.Environ(), probeNameEnv+"="+command.Name, "GOMAXPROCS=1", "GOTRACEBACK=none"),
+		Env:         slices.Concat(os.Environ(), command.Env, []string{probeNameEnv + "=" + command.Name, "GOMAXPROCS=1", "GOTRACEBACK=none"}),
 		Stderr:      &p.stderr,
 		SysProcAttr: childAttributes(),
 		WaitDelay:   exitTimeout,

@@ -59,16 +59,20 @@ func (l Line) Validate() error {
 type Runner struct {
 	// KeepsCapabilities passes the collector's capabilities on. Leave it false for a command that may start a workload.
 	KeepsCapabilities bool
+	// Env is added to the command's environment.
+	Env []string
+	// KillsOnCancel kills the command with its process group when the context ends.
+	KillsOnCancel bool
 
 	output spool
 }
 
-// Run runs a command with only PATH in its environment. At the timeout, the command is killed
+// Run runs a command with only PATH and Env in its environment. At the timeout, the command is killed
 // with its process group. Processes started by a command that has exited are never killed.
-// If the context ends, Run returns and the command keeps running.
+// If the context ends, Run returns, and by default the command keeps running.
 func (r *Runner) Run(ctx context.Context, line Line, timeout time.Duration) (*watchdog.Command, error) {
 	cmd := exec.Command(line[0], line[1:]...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, r.Env...)
 	cmd.SysProcAttr = ownSession()
 	useLauncher(cmd, r.KeepsCapabilities)
 	if file := r.output.renew(); file != nil {
@@ -96,6 +100,9 @@ func (r *Runner) Run(ctx context.Context, line Line, timeout time.Duration) (*wa
 		case <-trim:
 			r.Trim()
 		case <-ctx.Done():
+			if r.KillsOnCancel {
+				return nil, errors.Join(ctx.Err(), killGroup(cmd.Process))
+			}
 			return nil, ctx.Err()
 		}
 	}

@@ -1,4 +1,4 @@
-// Package opencltest builds a stand-in libOpenCL.so.1 for tests. No shipped binary imports it.
+// Package opencltest builds a stand-in libOpenCL.so.1 for tests, and a shim that injects faults into PoCL. No shipped binary imports it.
 package opencltest
 
 import (
@@ -116,7 +116,9 @@ func (l *Library) replace(name string, content []byte) {
 	require.NoError(l.tb, os.Rename(staged, filepath.Join(l.dir, name)))
 }
 
-var compile = sync.OnceValues(func() ([]byte, error) {
+var compile = sync.OnceValues(func() ([]byte, error) { return compileLibrary(source) })
+
+func compileLibrary(source []byte) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "opencltest")
 	if err != nil {
 		return nil, err
@@ -129,4 +131,4 @@ var compile = sync.OnceValues(func() ([]byte, error) {
 		return nil, fmt.Errorf("compiling the stand-in: %w\n%s", err, output)
 	}
 	return os.ReadFile(filepath.Join(dir, libraryName))
-})
+}

@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -23,7 +24,7 @@ const maxCount = 1 << 16
 
 type infoFunc = func(object uintptr, property uint32, size uintptr, value *byte, sizeNeeded *uintptr) int32
 
-// library holds the four OpenCL functions that are used. None creates a context, so no device memory is allocated.
+// library holds the four OpenCL functions that list devices. None creates a context, so no device memory is allocated.
 type library struct {
 	getPlatformIDs  func(capacity uint32, platforms *uintptr, count *uint32) int32
 	getDeviceIDs    func(platform uintptr, types uint64, capacity uint32, devices *uintptr, count *uint32) int32
@@ -31,7 +32,17 @@ type library struct {
 	getDeviceInfo   infoFunc
 }
 
-func (l *library) readPlatforms(request *Request, reportStep func(string)) ([]Platform, error) {
+// ReadPlatforms loads OpenCL, and lists the devices of every platform. It must run in a probe.
+func ReadPlatforms(request *Request, reportStep func(string)) ([]Platform, error) {
+	reportStep("loading the library")
+	l := &library{}
+	err := cmp.Or(
+		Bind("clGetPlatformIDs", &l.getPlatformIDs), Bind("clGetPlatformInfo", &l.getPlatformInfo),
+		Bind("clGetDeviceIDs", &l.getDeviceIDs), Bind("clGetDeviceInfo", &l.getDeviceInfo),
+	)
+	if err != nil {
+		return nil, err
+	}
 	reportStep("listing the platforms")
 	handles, status := listHandles(l.getPlatformIDs)
 	if status != success && status != platformNotFound {
@@ -51,6 +62,7 @@ func (l *library) readPlatforms(request *Request, reportStep func(string)) ([]Pl
 		for _, d := range devices {
 			platform.Devices = append(platform.Devices, l.readDevice(d, request))
 		}
+		platform.Handles = devices
 	}
 	return platforms, nil
 }

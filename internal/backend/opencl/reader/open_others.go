@@ -7,6 +7,7 @@ import "errors"
 // Linked is true if this executable can load OpenCL.
 const Linked = false
 
-func open() (*library, error) {
-	return nil, errors.New("the devicehealth executable was also built without OpenCL support: build it on Linux with CGO_ENABLED=1")
+// Bind always fails.
+func Bind[Func any](string, *Func) error {
+	return errors.New("the devicehealth executable was built without OpenCL support: build it on Linux with CGO_ENABLED=1")
 }

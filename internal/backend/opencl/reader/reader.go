@@ -1,4 +1,4 @@
-// Package reader is the OpenCL backend's probe: the only code that calls OpenCL.
+// Package reader is the OpenCL backend's probe, which loads OpenCL and lists its devices.
 // Importing it lets the executable run as that probe.
 //
 // The probe answers one [Request] and exits. It passes values on as the driver's raw bytes,
@@ -37,6 +37,8 @@ type Platform struct {
 	// Status is the error code of a platform that could not list its devices, and otherwise 0.
 	Status  int32
 	Devices []Device
+	// Handles has each device's cl_device_id, which is valid only in the probe that listed it.
+	Handles []uintptr
 }
 
 // Device holds the properties that the driver reported.
@@ -45,12 +47,8 @@ type Device map[Property][]byte
 func serve(parent *probe.Parent[Request, Message]) {
 	request := <-parent.Requests
 	reportStep := func(description string) { parent.Send(&Message{Step: description}) }
-	reportStep("loading the library")
-	var result Message
-	lib, err := open()
-	if err == nil {
-		result.Platforms, err = lib.readPlatforms(&request, reportStep)
-	}
+	platforms, err := ReadPlatforms(&request, reportStep)
+	result := Message{Platforms: platforms}
 	if err != nil {
 		result.Failure = err.Error()
 	}

@@ -1,0 +1,59 @@
+package devicetest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
+)
+
+// hostState is the devices at one time, as [Request.Host]'s source knows them and as this process reads them.
+type hostState struct{ known, local client.Devices }
+
+// checkIdle returns why a test must not start.
+func (r *run) checkIdle(s *subject, state *hostState) error {
+	switch {
+	case s.Kind != device.KindGPU && s.Kind != device.KindCPU:
+		return errors.New("only GPUs and processors can run the test")
+	case s.known.Availability == device.AvailabilityOffline:
+		return fmt.Errorf("it is offline: %s", s.known.Message)
+	}
+	if user := r.userOf(&s.Identity, state); user != "" {
+		return fmt.Errorf("it is in use by %s", user)
+	}
+	return nil
+}
+
+// userOf names what uses a device or is allocated it, besides the caller's own job or pod. It is empty for an idle device.
+func (r *run) userOf(d *device.Identity, state *hostState) string {
+	known, local := find(&state.known, d), find(&state.local, d)
+	for _, job := range slices.Concat(known.SlurmJobs, local.SlurmJobs) {
+		if job.ID != os.Getenv("SLURM_JOB_ID") {
+			return "Slurm job " + job.ID
+		}
+	}
+	hostname, _ := os.Hostname()
+	for _, allocation := range known.Allocations {
+		if allocation.Pod != cmp.Or(os.Getenv("POD_NAME"), hostname) {
+			return "pod " + allocation.Namespace + "/" + allocation.Pod
+		}
+	}
+	// The collector may see processes that this user cannot, but some of them may have ended since it read them.
+	for _, process := range slices.Concat(local.Processes, known.Processes) {
+		if _, err := host.Root(r.RootPath).Member(int32(process.PID)); err == nil || local.Availability != device.AvailabilityOnline {
+			return fmt.Sprintf("process %d (%s)", process.PID, process.Name)
+		}
+	}
+	if local.Availability != device.AvailabilityOnline {
+		local = known
+	}
+	if local.Omitted != (device.Omitted{}) {
+		return "a process that cannot be identified"
+	}
+	return ""
+}
