@@ -61,7 +61,7 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory
         3-records:
-          files: ["**/internal/{event,state,kernellog,workloads}/**", "!$test"]
+          files: ["**/internal/{event,state,history,kernellog,workloads}/**", "!$test"]
           list-mode: lax
           deny: *this-module
           allow:
@@ -72,6 +72,8 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/host
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/event
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/state
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/kernellog
             - github.com/devicehealthreceiver/devicehealthreceiver/client
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback
@@ -99,6 +101,18 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/rdma
             - github.com/devicehealthreceiver/devicehealthreceiver/client
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/problem
+        4-check:
+          files: ["**/internal/check/**", "!$test"]
+          list-mode: lax
+          deny: *this-module
+          allow:
+            - github.com/devicehealthreceiver/devicehealthreceiver/device
+            - github.com/devicehealthreceiver/devicehealthreceiver/watchdog
+            - github.com/devicehealthreceiver/devicehealthreceiver/client
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/printable
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/health
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory
+            - github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/backends
         4-runner:
           files: ["**/internal/backend/runner/**", "!$test"]
           list-mode: lax
@@ -160,7 +174,7 @@ linters:
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence
             - github.com/devicehealthreceiver/devicehealthreceiver/internal/jobs
         only-the-list-imports-a-backend:
-          files: ["$all", "!**/internal/backend/**", "!**/cmd/devicehealth/opencl.go", "!$test"]
+          files: ["$all", "!**/internal/backend/**", "!**/internal/cli/devicetest/**", "!$test"]
           deny:
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/cuda
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/drm
@@ -173,6 +187,10 @@ linters:
           files: ["$all", "!**/internal/cli/**", "!**/cmd/**", "!**/tools/**", "!**/internal/testutil/**", "!$test"]
           deny:
             - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/cli
+        only-the-receiver-links-the-kubernetes-client:
+          files: ["**/internal/**", "**/cmd/**", "!$test"]
+          deny:
+            - pkg: github.com/devicehealthreceiver/devicehealthreceiver/internal/nodecondition
         the-node-does-not-import-its-users:
           files: ["**/internal/node/**", "!$test"]
           deny:

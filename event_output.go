@@ -4,14 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"go.opentelemetry.io/collector/consumer"
-	"go.opentelemetry.io/collector/pdata/plog"
-	"go.opentelemetry.io/collector/receiver"
 	"go.opentelemetry.io/collector/receiver/receiverhelper"
-	"go.uber.org/zap"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/history"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
@@ -19,19 +16,28 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-// eventOutput sends events to the logs pipeline or, if there is none, to the collector's own log.
+// eventOutput sends events to the history, and to the logs pipeline if there is one.
 type eventOutput struct {
-	logger      *zap.Logger
 	logs        *scraper.Logs
 	store       *state.Store
+	history     *history.History
 	hasPipeline bool
 	// targets is set before the first event.
 	targets *supervisor.Registry
 }
 
-func newEventOutput(config *Config, settings receiver.Settings, hostName string, store *state.Store, next consumer.Logs) (*eventOutput, error) {
-	builder := metadata.LogsBuilderConfig{Events: config.Events, ResourceAttributes: config.ResourceAttributes}
-	o := &eventOutput{logger: settings.Logger, logs: scraper.NewLogs(hostName, builder, settings), store: store, hasPipeline: next != nil}
+func (r *instance) newEventOutput(storage *state.Storage) (*eventOutput, error) {
+	settings, store, next := r.settings, r.store, r.nextLogs
+	builder := metadata.LogsBuilderConfig{Events: r.config.Events, ResourceAttributes: r.config.ResourceAttributes}
+	keeping := history.Settings{
+		Receiver: settings.ID, Storage: storage, Convert: scraper.NewLogs(r.hostName, builder, settings).Convert,
+		Devices: func() []device.Snapshot { return r.node.Latest().Snapshots },
+	}
+	if r.config.LogEvents || next == nil {
+		keeping.Log = settings.Logger
+	}
+	r.history = history.New(keeping)
+	o := &eventOutput{logs: scraper.NewLogs(r.hostName, builder, settings), store: store, history: r.history, hasPipeline: next != nil}
 	if !o.hasPipeline {
 		return o, nil
 	}
@@ -72,22 +78,14 @@ func (o *eventOutput) RecordTarget(entry watchdog.Entry) {
 	o.store.Record(state.Key{Scope: entry.Scope, ID: entry.ID}, func(t *state.Target) { t.Memory = entry.Memory }, o.toQueue(events...)...)
 }
 
-// toQueue returns the enabled events if there is a logs pipeline. Otherwise it logs them.
+// toQueue adds the enabled events to the history, and returns them if there is a logs pipeline.
 func (o *eventOutput) toQueue(events ...*event.Event) []*event.Event {
 	events = slices.DeleteFunc(events, func(e *event.Event) bool { return !o.logs.Enabled(e) })
-	if o.hasPipeline {
-		return events
-	}
 	for _, e := range events {
-		switch {
-		case e.Error != nil:
-			// Errors can come by the thousand. hw.errors counts them, and their verdicts are logged.
-		case e.Severity() == plog.SeverityNumberInfo || (e.State != nil && e.State.Fault.State == device.StateUnknown):
-			// An unknown verdict usually comes from a backend's problem, which has its own warning.
-			o.logger.Info("Device health event", zap.String("event", e.Sentence()))
-		default:
-			o.logger.Warn("Device health event", zap.String("event", e.Sentence()))
-		}
+		o.history.Push(e)
 	}
-	return nil
+	if !o.hasPipeline {
+		return nil
+	}
+	return events
 }

@@ -14,8 +14,10 @@ import (
 	"go.opentelemetry.io/collector/receiver"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/api"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/history"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/node"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/nodecondition"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback"
@@ -37,6 +39,7 @@ type instance struct {
 	hostName string
 	problems *problem.List
 	store    *state.Store
+	history  *history.History
 	node     *node.Node
 }
 
@@ -85,43 +88,49 @@ func (r *instance) start(ctx context.Context, collector component.Host) error {
 	}
 	root := host.Root(config.RootPath)
 	boot := root.Boot(ctx)
-	if err := r.openStore(ctx, collector, boot.ID); err != nil {
+	storage, err := r.findStorage(collector)
+	if err != nil {
 		return err
 	}
-	events, err := newEventOutput(config, r.settings, r.hostName, r.store, r.nextLogs)
+	r.openStore(ctx, storage, boot.ID)
+	events, err := r.newEventOutput(storage)
 	if err != nil {
 		return err
 	}
 
+	condition := nodecondition.New(config.NodeCondition.Get(), r.hostName, config.CollectionInterval, r.problems)
 	r.node = node.New(node.Settings{
 		Interval: config.CollectionInterval, InitialDelay: config.InitialDelay, Timeout: config.Timeout, HostName: r.hostName, Root: root, Boot: boot,
 		Backends: config.Backends, Devices: config.Devices, Links: config.wantsLinks(), Workloads: config.Workloads, Jobs: config.Watchdog.Jobs.Enabled,
 		Health: config.Health.Rules(), KernelLog: config.KernelLog.Get(), Logger: r.settings.Logger, Problems: r.problems,
-		Supervision: &node.Supervision{Targets: &config.Watchdog, Recovery: config.Health.Recovery.Get(), Store: r.store, Recorder: events},
+		Supervision: &node.Supervision{Targets: &config.Watchdog, Recovery: config.Health.Recovery.Get(), Store: r.store, Recorder: events, OnVerdict: condition.Notify},
 	})
 	events.targets = r.node.Targets
-	r.onStop(func(context.Context) error {
+	r.history.Start(ctx)
+	r.onStop(func(ctx context.Context) error {
 		r.node.Stop()
+		r.history.Close(ctx, node.StopTimeout)
 		return nil
 	})
 	if err := r.node.Start(ctx); err != nil {
 		return err
 	}
+	r.onStop(condition.Start(r.node.DescribeWithoutJobs))
 	if err := r.startMetrics(ctx, collector); err != nil {
 		return err
 	}
 	return r.startAPI(ctx, collector)
 }
 
-func (r *instance) openStore(ctx context.Context, collector component.Host, bootID string) error {
-	var storage *state.Storage
-	if r.config.Storage != nil {
-		var err error
-		storage, err = state.FindStorage(collector, *r.config.Storage, r.problems)
-		if err != nil {
-			return err
-		}
+// findStorage returns nil if none is configured.
+func (r *instance) findStorage(collector component.Host) (*state.Storage, error) {
+	if r.config.Storage == nil {
+		return nil, nil
 	}
+	return state.FindStorage(collector, *r.config.Storage, r.problems)
+}
+
+func (r *instance) openStore(ctx context.Context, storage *state.Storage, bootID string) {
 	r.store = state.Open(ctx, storage, r.settings.ID, bootID, r.settings.Logger)
 	r.onStop(func(ctx context.Context) error {
 		delivering, cancel := context.WithTimeout(ctx, node.StopTimeout)
@@ -129,7 +138,6 @@ func (r *instance) openStore(ctx context.Context, collector component.Host, boot
 		r.store.Queue().Close(delivering)
 		return r.store.Close(ctx, writeback.HangTimeout)
 	})
-	return nil
 }
 
 func (r *instance) startMetrics(ctx context.Context, collector component.Host) error {

@@ -10,6 +10,9 @@ type Error struct {
 	// Code is "79" for NVIDIA's Xid 79, and otherwise a word such as "amd_ring_timeout".
 	Code   string `json:"code"`
 	Source Source `json:"source"`
+	// KernelLine is the first line that the kernel logged for the error. It is left out of snapshots and evidence,
+	// because every user can read those, and it may name another user's process.
+	KernelLine string `json:"-"`
 	// PID is the process named by the driver. It may only have called the driver, without causing the error.
 	PID int `json:"pid,omitempty"`
 	// GPUInstance is the MIG GPU instance named by the driver.

@@ -9,7 +9,6 @@ import (
 	"go.opentelemetry.io/collector/receiver"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
-	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -89,7 +88,7 @@ func (l *Logs) record(ctx context.Context, e *event.Event) {
 	at := pcommon.NewTimestampFromTime(e.Time())
 	switch {
 	case e.Error != nil:
-		l.recordError(ctx, at, e.Error, e.Count)
+		l.recordError(ctx, at, e)
 	case e.Anomaly != nil:
 		a := e.Anomaly
 		l.builder.RecordDeviceHealthDeviceAnomalyEvent(ctx, at, a.DeviceID, metadata.MapAttributeDeviceHealthAnomalyKind[a.Deviation.String()],
@@ -109,8 +108,10 @@ func (l *Logs) record(ctx context.Context, e *event.Event) {
 	}
 }
 
-func (l *Logs) recordError(ctx context.Context, at pcommon.Timestamp, err *device.Error, count int) {
+func (l *Logs) recordError(ctx context.Context, at pcommon.Timestamp, e *event.Event) {
+	err := e.Error
 	var options eventAttributes
+	options.add(e.KernelLine, metadata.WithDeviceHealthErrorMessageEventAttribute)
 	if err.PID > 0 {
 		options = append(options, metadata.WithInvolvedProcessPidEventAttribute(int64(err.PID)))
 	}
@@ -121,7 +122,7 @@ func (l *Logs) recordError(ctx context.Context, at pcommon.Timestamp, err *devic
 	options.add(err.Namespace, metadata.WithInvolvedNamespaceEventAttribute)
 	options.add(err.Pod, metadata.WithInvolvedPodEventAttribute)
 	options.add(err.Container, metadata.WithInvolvedContainerEventAttribute)
-	l.builder.RecordDeviceHealthDeviceErrorEvent(ctx, at, err.DeviceID, err.Code, err.Class, actionAttribute(err.Action), int64(count),
+	l.builder.RecordDeviceHealthDeviceErrorEvent(ctx, at, err.DeviceID, err.Code, err.Class, actionAttribute(err.Action), int64(e.Count),
 		metadata.MapAttributeDeviceHealthErrorSource[err.Source.String()], err.Replayed, options...)
 }
 

@@ -5,7 +5,7 @@
 #   variable           default
 #   OTLP_ENDPOINT      localhost:4317    host:port for gRPC without TLS, or https://host:port with TLS
 #   METRICS_EXPORTER   otlp_grpc         or prometheus, to serve the metrics for scraping
-#   EVENTS_EXPORTER    otlp_grpc/events  or debug, to write events to the collector's log
+#   EVENTS_EXPORTER    otlp_grpc/events  or debug, to send events nowhere. They are always in the collector's log
 #   PROMETHEUS_LISTEN  localhost:9464    0.0.0.0:9464 lets other hosts scrape
 #   NODE_NAME          the system's host name
 #   STATE_DIRECTORY    /var/lib/devicehealth
@@ -27,6 +27,7 @@ receivers:
   device_health:
     host_name: ${env:NODE_NAME:-}
     storage: file_storage
+    log_events: true
     api:
       endpoint: ${env:RUNTIME_DIRECTORY:-/run/devicehealth}/api.sock
 
@@ -63,14 +64,13 @@ exporters:
     # All other resource attributes become labels, so that each host and process has its own series.
     resource_constant_labels: {excluded: [process.creation.time]}
     without_scope_info: true
-  debug:
-    verbosity: normal
+  # This prints nothing, because log_events already writes each event as one line.
+  debug: {sampling_initial: 0, sampling_thereafter: 0}
 
 service:
   extensions: [file_storage]
   telemetry:
-    # Events can contain a workload's output. JSON escapes it, so that it cannot forge log lines.
-    logs: {encoding: json, disable_stacktrace: true}
+    logs: {encoding: console, disable_stacktrace: true, disable_caller: true, disable_zap_resource: true}
     metrics: {level: none}
   pipelines:
     metrics:

@@ -10,12 +10,10 @@ exporters:
     metric_expiration: 30s
     resource_constant_labels: {excluded: [process.creation.time]}
     without_scope_info: true
-  debug: {verbosity: normal}
 
 service:
   telemetry:
-    logs: {encoding: json, disable_stacktrace: true}
+    logs: {encoding: console, disable_stacktrace: true, disable_caller: true, disable_zap_resource: true}
     metrics: {level: none}
   pipelines:
     metrics: {receivers: [device_health], exporters: [prometheus]}
-    logs: {receivers: [device_health], exporters: [debug]}

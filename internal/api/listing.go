@@ -63,12 +63,17 @@ func (l *listing) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeError(w, statusOf(err), err.Error())
 		return
 	}
+	l.inTurn(w, r, func() { writeAnswer(w, l.write) })
+}
+
+// inTurn calls answer when it is the request's turn, or refuses the request.
+func (l *listing) inTurn(w http.ResponseWriter, r *http.Request, answer func()) {
 	caller := r.Context().Value(callerKey{}).(supervisor.Caller)
 	needed, mayWait := l.enter(caller)
 	defer l.leave(caller)
 	waiting, cancel := context.WithTimeout(r.Context(), turnTimeout)
 	defer cancel()
-	answered := mayWait && withSlots(waiting, needed, func() { l.answer(w) })
+	answered := mayWait && withSlots(waiting, needed, answer)
 	if !answered && r.Context().Err() == nil {
 		writeError(w, http.StatusTooManyRequests, l.refusal(caller).Error())
 	}
@@ -89,10 +94,10 @@ func withSlots(ctx context.Context, needed []slots, run func()) bool {
 	}
 }
 
-func (l *listing) answer(w http.ResponseWriter) {
+func writeAnswer(w http.ResponseWriter, write func(io.Writer) error) {
 	w.Header().Set("Content-Type", "application/json")
 	buffered := bufio.NewWriterSize(&chunkWriter{to: w, deadline: time.Now().Add(answerTimeout)}, chunkSize)
-	if l.write(buffered) != nil || buffered.Flush() != nil {
+	if write(buffered) != nil || buffered.Flush() != nil {
 		// This closes the connection, so that the client cannot take a part of the answer for all of it.
 		panic(http.ErrAbortHandler)
 	}
@@ -101,7 +106,7 @@ func (l *listing) answer(w http.ResponseWriter) {
 func (l *listing) refusal(caller supervisor.Caller) error {
 	return l.registry.ListRefusal(&supervisor.Refusal{
 		Kind: client.ProblemUserLimit, Subject: fmt.Sprint("answers for user ", caller.UID),
-		Detail: "too many requests are waiting for a list of devices or targets: ask less often, and read each answer at once",
+		Detail: "too many requests are waiting for a list of devices, targets or events: ask less often, and read each answer at once",
 	})
 }
 

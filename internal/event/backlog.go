@@ -59,6 +59,7 @@ func (b *backlog) add(e *Event, now time.Time) {
 			return
 		}
 		b.mergeTargets[keyOf(e)] = e
+		e.KernelLine = e.Error.KernelLine
 	}
 	e.Observed = now
 	if e.UID == "" {
@@ -71,6 +72,7 @@ func (b *backlog) add(e *Event, now time.Time) {
 
 func (b *backlog) merge(target, e *Event) {
 	target.Count += e.Count
+	target.KernelLine = cmp.Or(target.KernelLine, e.Error.KernelLine)
 	if target.Error.PID != e.Error.PID {
 		// The errors come from different processes. Change a copy, because the state store may be reading the original.
 		withoutProcess := *target.Error
@@ -104,7 +106,7 @@ func (b *backlog) insert(e *Event) {
 	var excess []*Event
 	switch {
 	case e.FromUser():
-		excess = b.users.add(e.user(), e)
+		excess = b.users.add(e.User(), e)
 	case e.Watchdog != nil:
 		excess = b.configured.add(e.Watchdog.Target, e)
 	default:

@@ -26,10 +26,13 @@ type Event struct {
 	DeviceLabel string `json:"device_label,omitempty"`
 
 	// The queue sets the following fields. It keeps a UID or Count that is already set.
+
 	UID      string    `json:"uid"`
 	Observed time.Time `json:"observed"`
 	// Count is how many equal errors the event represents.
 	Count int `json:"count"`
+	// KernelLine is that of the first such error that has one. Error does not store it.
+	KernelLine string `json:"kernel_line,omitempty"`
 	// Order is the order in which the waiting events were queued.
 	Order uint64 `json:"order,omitempty"`
 	// Sequence is the order in which events are sent. It is 0 until the event is first sent.
@@ -95,8 +98,8 @@ func (e *Event) permanentFailure() bool {
 // FromUser reports whether the event is about a job, or about a target that a user registered through the API.
 func (e *Event) FromUser() bool { return e.Job != nil || (e.Watchdog != nil && e.Watchdog.Scope != "") }
 
-// user returns the uid of an event for which FromUser is true. It is empty if it is not known.
-func (e *Event) user() string {
+// User returns the uid of an event for which FromUser is true. It is empty if it is not known.
+func (e *Event) User() string {
 	switch {
 	case e.Watchdog != nil:
 		return e.Watchdog.Scope

@@ -120,6 +120,9 @@ func importanceOf(e *Event) importance {
 
 func sizeOf(e *Event) int {
 	text := 0
+	if e.Error != nil {
+		text = len(e.Error.KernelLine)
+	}
 	if e.Evidence != nil {
 		text = len(evidence.JSON(e.Evidence))
 	}

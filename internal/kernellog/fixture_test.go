@@ -94,6 +94,7 @@ func (r *readerFixture) handled() []Message {
 	for len(r.messages) > 0 {
 		m := <-r.messages
 		m.uptime = 0
+		m.Line = ""
 		messages = append(messages, m)
 	}
 	return messages

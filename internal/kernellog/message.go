@@ -23,6 +23,8 @@ type Message struct {
 	Origin   Origin
 	// Code is an Xid ("79"), an SXid ("sxid_20034") or a word ("amd_ring_timeout"). It is empty if the driver has started the device.
 	Code string
+	// Line is the printable text of the message's first record.
+	Line string
 	// Count is the number of errors that the message reports. It is at least 1.
 	Count int
 	// Fatal is true if the driver marked an NVLink5 Xid or an SXid as fatal.

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
 const (
@@ -18,6 +20,8 @@ const (
 	// maxFailedReads is the number of consecutive failed reads after which the device counts as unreadable. Fewer can be caused by
 	// a series of oversized records.
 	maxFailedReads = 100
+	// maxKeptLine is the length of a line that an error keeps. Current kernels log no longer lines.
+	maxKeptLine = 1024
 )
 
 // stream is the content of a log. Read blocks until there is data, the deadline passes or the stream is closed.
@@ -151,6 +155,7 @@ func (r *Reader) handleLine(line []byte, start int64, messages *assembler) {
 		return
 	}
 	m.Sequence = rec.sequence
+	m.Line = printable.Text(string(rec.text[:min(len(rec.text), maxKeptLine)]))
 	m.uptime = rec.uptime
 	m.Replayed = start < r.backlog.bytes || rec.sequence < r.backlog.sequence
 	if m.Replayed {

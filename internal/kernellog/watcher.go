@@ -223,7 +223,7 @@ func (w *Watcher) record(message *Message, ended bool) {
 		CountedError: health.CountedError{
 			Error: device.Error{
 				DeviceID: name, Time: message.Time, Code: message.Code, Source: device.SourceKernelLog, PID: message.PID, Replayed: message.Replayed,
-				GPUInstance: message.GPUInstance,
+				GPUInstance: message.GPUInstance, KernelLine: message.Line,
 			},
 			Count: message.Count, Fatal: message.Fatal, Injected: message.Injected, Ended: ended, RecoveryAction: message.RecoveryAction,
 		},
