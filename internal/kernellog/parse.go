@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"sync"
 )
 
 // ruleSet holds the rules for one driver or subsystem.
@@ -12,7 +13,7 @@ type ruleSet struct {
 	// prefixes select the lines for this set, so that most log lines are never matched against a regular expression.
 	prefixes []string
 	// preamble, if set, matches the text before the part that the rules match. It may capture the group pci.
-	preamble *regexp.Regexp
+	preamble *pattern
 	// rules are tried in order.
 	rules []rule
 }
@@ -22,7 +23,7 @@ var ruleSets = []*ruleSet{&nvidiaRules, &nvswitchRules, &amdRules, &intelRules, 
 // rule describes one format of log line.
 type rule struct {
 	// pattern may capture the groups pci, pid, name, count and number. The number is appended to code.
-	pattern *regexp.Regexp
+	pattern *pattern
 	code    string
 	// refine, if set, fills in the fields that are specific to this format.
 	refine    func(*Message, submatches)
@@ -49,8 +50,15 @@ const (
 	addressDetail
 )
 
-// startsWith compiles an anchored pattern, so that a process cannot fake an error through its own name.
-func startsWith(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)`) }
+// pattern is compiled at its first use, because a host needs only those of its own drivers.
+type pattern struct{ compiled func() *regexp.Regexp }
+
+func contains(expression string) *pattern {
+	return &pattern{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })}
+}
+
+// startsWith returns an anchored pattern, so that a process cannot fake an error through its own name.
+func startsWith(expression string) *pattern { return contains(`^(?:` + expression + `)`) }
 
 // submatches holds the groups of one match of a pattern.
 type submatches struct {
@@ -59,9 +67,9 @@ type submatches struct {
 	bounds  []int
 }
 
-func match(pattern *regexp.Regexp, text []byte) (submatches, bool) {
-	bounds := pattern.FindSubmatchIndex(text)
-	return submatches{pattern, text, bounds}, bounds != nil
+func match(p *pattern, text []byte) (submatches, bool) {
+	bounds := p.compiled().FindSubmatchIndex(text)
+	return submatches{p.compiled(), text, bounds}, bounds != nil
 }
 
 func (c submatches) group(name string) []byte {

@@ -2,7 +2,6 @@ package kernellog
 
 import (
 	"bytes"
-	"regexp"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 )
@@ -34,9 +33,9 @@ var nvidiaRules = ruleSet{
 }
 
 // nvlinkFlags matches more text than fits in a process name, so it needs no anchor.
-var nvlinkFlags = regexp.MustCompile(` (?:(?P<fatal>Fatal)|Nonfatal) +XC\d +i(?P<injected>\d) +Link `)
+var nvlinkFlags = contains(` (?:(?P<fatal>Fatal)|Nonfatal) +XC\d +i(?P<injected>\d) +Link `)
 
-var recoveryActionChange = regexp.MustCompile(`GPU recovery action changed from 0x\w+ \([^)]*\) to 0x(?P<action>\d) `)
+var recoveryActionChange = contains(`GPU recovery action changed from 0x\w+ \([^)]*\) to 0x(?P<action>\d) `)
 
 func readXidDetails(m *Message, xid submatches) {
 	if m.Code == "154" {
