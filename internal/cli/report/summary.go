@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/cli/display"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/printable"
 )
 
@@ -41,14 +41,14 @@ func (r *Report) summary() string {
 	for i := range r.Devices {
 		d := &r.Devices[i]
 		text.WriteString("\n")
-		line("Device", display.DeviceName(&d.Identity))
+		line("Device", check.DeviceName(&d.Identity))
 		line("Vendor", d.Vendor)
 		line("Model", cmp.Or(d.Model, d.Name))
 		line("Serial number", d.Serial)
 		line("Firmware", d.Firmware)
 		line("Driver", d.Driver)
 		line("PCI address", d.PCIAddress)
-		line("Verdict", d.Fault.State.String()+": "+display.MessageWithAction(d))
+		line("Verdict", d.Fault.State.String()+": "+check.MessageWithAction(d))
 		for _, failure := range d.Record.Failures {
 			line("Failure", fmt.Sprintf("%s %v %s", failure.Time.Local().Format(timeWithZone), failure.Reason, failure.Code))
 		}
