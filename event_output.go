@@ -30,7 +30,7 @@ func (r *instance) newEventOutput(storage *state.Storage) (*eventOutput, error) 
 	settings, store, next := r.settings, r.store, r.nextLogs
 	builder := metadata.LogsBuilderConfig{Events: r.config.Events, ResourceAttributes: r.config.ResourceAttributes}
 	keeping := history.Settings{
-		Receiver: settings.ID, Storage: storage, Convert: scraper.NewLogs(r.hostName, builder, settings).Convert,
+		Receiver: settings.ID, Storage: storage, Convert: scraper.NewLogs(r.hostName, builder, settings).Records,
 		Devices: func() []device.Snapshot { return r.node.Latest().Snapshots },
 	}
 	if r.config.LogEvents || next == nil {

@@ -56,7 +56,7 @@ func (l *Logs) Enabled(e *event.Event) bool {
 
 // Convert returns one log record for each event, in the same order. It is not safe for concurrent use.
 func (l *Logs) Convert(ctx context.Context, events []*event.Event) plog.Logs {
-	for _, record := range l.records(ctx, events).All() {
+	for _, record := range l.Records(ctx, events).All() {
 		l.builder.AppendLogRecord(record)
 	}
 	resource := l.builder.NewResourceBuilder()
@@ -64,9 +64,10 @@ func (l *Logs) Convert(ctx context.Context, events []*event.Event) plog.Logs {
 	return l.builder.Emit(metadata.WithLogsResource(resource.Emit()))
 }
 
-// records emits one event at a time, because the generated builder groups events by name and cannot set a severity
+// Records is like [Logs.Convert], without a resource.
+// It emits one event at a time, because the generated builder groups events by name and cannot set a severity
 // or a body.
-func (l *Logs) records(ctx context.Context, events []*event.Event) plog.LogRecordSlice {
+func (l *Logs) Records(ctx context.Context, events []*event.Event) plog.LogRecordSlice {
 	records := plog.NewLogRecordSlice()
 	for _, e := range events {
 		l.record(ctx, e)

@@ -35,7 +35,7 @@ type Settings struct {
 	// Storage is nil for a history that is only in memory.
 	Storage *state.Storage
 	// Convert returns one log record for each event.
-	Convert func(context.Context, []*event.Event) plog.Logs
+	Convert func(context.Context, []*event.Event) plog.LogRecordSlice
 	// Devices returns the devices that the host has now.
 	Devices func() []device.Snapshot
 	// Log, if not nil, gets a line for each event.
@@ -98,7 +98,7 @@ func (h *History) Push(e *event.Event) {
 
 func (h *History) addEvents(ctx context.Context, events []*event.Event) error {
 	present := h.settings.Devices()
-	logRecords := h.settings.Convert(ctx, events).ResourceLogs().At(0).ScopeLogs().At(0).LogRecords()
+	logRecords := h.settings.Convert(ctx, events)
 	records := make([]record, len(events))
 	for i, e := range events {
 		from := sourceOf(e, present)
