@@ -17,11 +17,26 @@ groups:
           and on (host_name, hw_id) hw_status{hw_state="failed", hw_id!~"MIG-.+"} == 1
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.hw_id }} on {{ $labels.host_name }} has failed"
+          # For example: "Xid 79 on GPU 3 of node-a: the device has failed", or "GPU 3 on node-a is degraded".
+          summary: &summary >-
+            {{ $series := printf "host_name=%q, hw_id=%q" $labels.host_name $labels.hw_id -}}
+            {{ $device := $labels.hw_id -}}
+            {{ range printf "device_health_info{%s, device_health_backend='cuda', device_health_index!=''}" $series | query -}}
+            {{ $device = print "GPU " .Labels.device_health_index }}
+            {{- end -}}
+            {{ with $labels.device_health_error_code -}}
+            {{ if match "^[0-9]+$" . }}Xid {{ . }}{{ else if match "^sxid_" . }}{{ reReplaceAll "sxid_" "SXid " . }}{{ else }}Error {{ . }}{{ end }}
+            on {{ $device }} of {{ $labels.host_name }}: the device
+            {{- else }}{{ $device }} on {{ $labels.host_name }}{{ end }}
+            {{ if printf "hw_status{%s, hw_state='failed'} == 1" $series | query }}has failed
+            {{- else if printf "hw_status{%s, hw_state='degraded'} == 1" $series | query }}is degraded
+            {{- else }}may fail soon and needs attention after its current job{{ end }}
           reason: &reason "{{ $labels.device_health_reason }}"
           action: &action >-
             {{ $action := $labels.device_health_action -}}
             {{ if eq $action "reboot_node" }}Drain the node and reboot it.
+            {{- else if eq $labels.device_health_reason "recurring" }}The device keeps failing. Read devicehealth events on the node, repair or replace it, and run devicehealth clear.
+            {{- else if eq $labels.device_health_reason "test_failed" }}Drain the GPU, and repair or replace it. Then run devicehealth test --level full --clear.
             {{- else if match "^rdma-" $labels.hw_id }}Run devicehealth status on the node. Check the port's cable, its card and the switch at the other end.
             {{- else if eq $action "reset_device" }}
             {{- if printf "hw_status{host_name=%q, hw_id=%q, hw_type='network'}" $labels.host_name $labels.hw_id | query -}}
@@ -39,7 +54,7 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.hw_id }} on {{ $labels.host_name }} is degraded"
+          summary: *summary
           reason: *reason
           action: *action
 
@@ -50,7 +65,7 @@ groups:
         for: 5m
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.hw_id }} on {{ $labels.host_name }} may fail soon and needs attention after its current job"
+          summary: *summary
           reason: *reason
           action: *action
 
@@ -237,10 +252,10 @@ groups:
           action: Read the collector's log, and check that its OTLP endpoint accepts logs.
 
       - alert: DeviceHealthProblem
-        expr: max without (instance, job) (device_health_problems{device_health_problem_kind=~"storage|limit|permission"}) > 0
+        expr: max without (instance, job) (device_health_problems{device_health_problem_kind=~"storage|limit|permission|kubernetes"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "The collector on {{ $labels.host_name }} has a {{ $labels.device_health_problem_kind }} problem"
-          reason: The collector cannot store its state, has reached a limit of its own, or lacks a permission.
+          reason: The collector cannot store its state, has reached a limit of its own, lacks a permission, or cannot publish the node condition.
           action: Run devicehealth doctor on the node.

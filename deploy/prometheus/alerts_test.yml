@@ -41,6 +41,42 @@ tests:
             exp_annotations: {summary: GPU-0 on a has failed, reason: lost, action: Drain the node and reboot it.}
       - {alertname: DeviceFailed, eval_time: 2m}
 
+  - name: an alert names the error, the GPU's index, and what to do after a failed test or repeated failures
+    interval: 1m
+    input_series:
+      - {series: 'device_health_verdict{host_name="a", hw_id="GPU-x", device_health_reason="lost", device_health_action="reboot_node", device_health_error_code="79"}', values: 1x3}
+      - {series: 'device_health_info{host_name="a", hw_id="GPU-x", device_health_backend="cuda", device_health_index="3", hw_driver_version="old"}', values: 1x3}
+      - {series: 'device_health_info{host_name="a", hw_id="GPU-x", device_health_backend="cuda", device_health_index="3", hw_driver_version="new"}', values: 1x3}
+      - {series: 'hw_status{host_name="a", hw_id="GPU-x", hw_state="failed"}', values: 1x3}
+      - {series: 'device_health_verdict{host_name="b", hw_id="GPU-x", device_health_reason="test_failed", device_health_action="inspect"}', values: 1x3}
+      - {series: 'device_health_info{host_name="b", hw_id="GPU-x", device_health_backend="cuda", device_health_index="0"}', values: 1x3}
+      - {series: 'hw_status{host_name="b", hw_id="GPU-x", hw_state="failed"}', values: 1x3}
+      - {series: 'device_health_verdict{host_name="c", hw_id="switch", device_health_reason="device_error", device_health_action="reboot_node", device_health_error_code="sxid_20034"}', values: 1x3}
+      - {series: 'hw_status{host_name="c", hw_id="switch", hw_state="failed"}', values: 1x3}
+      - {series: 'device_health_verdict{host_name="c", hw_id="amd", device_health_reason="recurring", device_health_action="inspect", device_health_error_code="amd_lost"}', values: 1x3}
+      - {series: 'hw_status{host_name="c", hw_id="amd", hw_state="degraded"}', values: 1x3}
+    alert_rule_test:
+      - alertname: DeviceFailed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, host_name: a, hw_id: GPU-x, device_health_reason: lost, device_health_action: reboot_node, device_health_error_code: "79"}
+            exp_annotations: {summary: "Xid 79 on GPU 3 of a: the device has failed", reason: lost, action: Drain the node and reboot it.}
+          - exp_labels: {severity: critical, host_name: b, hw_id: GPU-x, device_health_reason: test_failed, device_health_action: inspect}
+            exp_annotations:
+              summary: GPU 0 on b has failed
+              reason: test_failed
+              action: Drain the GPU, and repair or replace it. Then run devicehealth test --level full --clear.
+          - exp_labels: {severity: critical, host_name: c, hw_id: switch, device_health_reason: device_error, device_health_action: reboot_node, device_health_error_code: sxid_20034}
+            exp_annotations: {summary: "SXid 20034 on switch of c: the device has failed", reason: device_error, action: Drain the node and reboot it.}
+      - alertname: DeviceDegraded
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, host_name: c, hw_id: amd, device_health_reason: recurring, device_health_action: inspect, device_health_error_code: amd_lost}
+            exp_annotations:
+              summary: "Error amd_lost on amd of c: the device is degraded"
+              reason: recurring
+              action: The device keeps failing. Read devicehealth events on the node, repair or replace it, and run devicehealth clear.
+
   - name: ports and switches raise the same alerts as GPUs, with actions that fit them
     interval: 1m
     input_series:
@@ -234,7 +270,7 @@ tests:
           - exp_labels: {severity: warning, host_name: a, device_health_problem_kind: storage}
             exp_annotations:
               summary: The collector on a has a storage problem
-              reason: The collector cannot store its state, has reached a limit of its own, or lacks a permission.
+              reason: The collector cannot store its state, has reached a limit of its own, lacks a permission, or cannot publish the node condition.
               action: Run devicehealth doctor on the node.
 
   - name: a host that stops reporting alerts for a day, but a host that moves to another gateway does not

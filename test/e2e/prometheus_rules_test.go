@@ -13,14 +13,20 @@ import (
 )
 
 type alertRule struct {
-	Alert, Expr         string
+	Alert, Record, Expr string
 	Labels, Annotations labelSet
 }
 
+type ruleFile struct{ Groups []struct{ Rules []alertRule } }
+
+func readRules(t *testing.T, path string) (file ruleFile) {
+	require.NoError(t, yaml.Unmarshal([]byte(textOf(t, path)), &file))
+	require.NotEmpty(t, file.Groups)
+	return file
+}
+
 func shippedAlerts(t *testing.T) (alerts []alertRule) {
-	var file struct{ Groups []struct{ Rules []alertRule } }
-	require.NoError(t, yaml.Unmarshal([]byte(textOf(t, shippedRules)), &file))
-	for _, group := range file.Groups {
+	for _, group := range readRules(t, shippedRules).Groups {
 		alerts = append(alerts, slices.DeleteFunc(group.Rules, func(rule alertRule) bool { return rule.Alert == "" })...)
 	}
 	require.NotEmpty(t, alerts)
@@ -29,7 +35,7 @@ func shippedAlerts(t *testing.T) (alerts []alertRule) {
 
 func TestAlertRulesPassPromtool(t *testing.T) {
 	t.Parallel()
-	for _, arguments := range [][]string{{"check", "config", "prometheus.yml"}, {"test", "rules", "alerts_test.yml"}} {
+	for _, arguments := range [][]string{{"check", "config", "prometheus.yml"}, {"test", "rules", "alerts_test.yml", "dcgm-names_test.yml"}} {
 		command := installed(t, "promtool", arguments...)
 		command.Dir = repository + "/deploy/prometheus"
 		succeed(t, command)

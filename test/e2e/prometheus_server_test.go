@@ -22,10 +22,11 @@ type prometheusServer struct{ address string }
 
 func startPrometheus(t *testing.T, targets ...string) prometheusServer {
 	t.Helper()
-	overrides := strings.NewReplacer("localhost:9464", strings.Join(targets, ", "), "10s", "1s")
+	overrides := strings.NewReplacer("localhost:9464", strings.Join(targets, ", "), "10s", "1s", "alerts.yml", "alerts.yml, dcgm-names.yml")
 	dir := telemetrytest.Tree(t, t.TempDir(), map[string]string{
 		"prometheus.yml": overrides.Replace(textOf(t, repository+"/deploy/prometheus/prometheus.yml")),
 		"alerts.yml":     textOf(t, shippedRules),
+		"dcgm-names.yml": textOf(t, dcgmRules),
 	})
 	p := prometheusServer{ownAddress(t)}
 	run(t, installed(t, "prometheus", "--config.file", dir+"/prometheus.yml", "--storage.tsdb.path", dir+"/data",
@@ -48,10 +49,19 @@ func getPrometheusAPI[Data any](t require.TestingT, p prometheusServer, route st
 
 type labelSet = map[string]string
 
+type prometheusSample struct {
+	Metric labelSet
+	// Value is the time, and the value as a string.
+	Value [2]json.RawMessage
+}
+
+func (p prometheusServer) samples(t require.TestingT, expression string) []prometheusSample {
+	return getPrometheusAPI[struct{ Result []prometheusSample }](t, p, "query?query="+url.QueryEscape(expression)).Result
+}
+
 // query returns the labels of each series of an expression.
 func (p prometheusServer) query(t require.TestingT, expression string) (series []labelSet) {
-	type vector struct{ Result []struct{ Metric labelSet } }
-	for _, sample := range getPrometheusAPI[vector](t, p, "query?query="+url.QueryEscape(expression)).Result {
+	for _, sample := range p.samples(t, expression) {
 		series = append(series, sample.Metric)
 	}
 	return series

@@ -47,7 +47,8 @@ const (
 // fleet is two hosts that use the same device and target ids, and the Prometheus that monitors them.
 type fleet struct {
 	prometheusServer
-	a, b *fleetNode
+	a, b            *fleetNode
+	scrapeAddresses []string
 	// collectorOfB is killed by the test of DeviceHealthHostSilent.
 	collectorOfB *program
 	// eventLogger is the collector that logs host a's events: the gateway, or else a's own collector.
@@ -69,7 +70,7 @@ func startFleet(t *testing.T, throughGateway bool) *fleet {
 	}
 	brokenTarget := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(brokenTarget.Close)
-	f := &fleet{prometheusServer: startPrometheus(t, append(slices.Clone(scrapeAddresses), brokenTarget.Listener.Addr().String())...)}
+	f := &fleet{scrapeAddresses: scrapeAddresses, prometheusServer: startPrometheus(t, append(slices.Clone(scrapeAddresses), brokenTarget.Listener.Addr().String())...)}
 	f.awaitData(t, `ALERTS{alertname="DeviceHealthNoData"}`)
 
 	f.createNodes(t)
@@ -97,10 +98,14 @@ func startFleet(t *testing.T, throughGateway bool) *fleet {
 
 // createNodes gives each host two healthy GPUs. The first GPU runs one process from a pod and one from a Slurm job.
 // Host a has three more GPUs: with a power brake, with a pending memory repair, and in MIG mode. It also has an RDMA port.
+// Its second GPU and one MIG instance have a pod each, and its fourth GPU has no GPM.
 // Host b has one more GPU, which needs a reset, a stalled job, and a damaged state file.
 func (f *fleet) createNodes(t *testing.T) {
 	f.a = newFleetNode(t, "node-a", slices.Concat(nvmltest.H100s(5), nvmltest.MIG(4, 2),
-		[]string{"2 GetCurrentClocksEventReasons 128", "3 Field/144 1", "3 Field/29 2"})...)
+		[]string{
+			"2 GetCurrentClocksEventReasons 128", "3 Field/144 1", "3 Field/29 2", "4 GetMinorNumber 6",
+			"3 GpmQueryDeviceSupport 0", "3 GetPcieThroughput/0 102400", "3 GetPcieThroughput/1 307200",
+		})...)
 	f.b = newFleetNode(t, "node-b", append(nvmltest.H100s(3), "2 Field/230 1")...)
 	cards := rdmatest.Host{TB: t, Root: f.a.dir}
 	cards.AddCard(0)
@@ -115,7 +120,12 @@ func (f *fleet) createNodes(t *testing.T) {
 		n.fakeProc(map[int]string{hungPID: "/", podPID: "/kubepods/pod" + podUID + "/" + containerID, jobPID: "/system.slice/slurmstepd.scope/job_42/step_0"})
 		require.NoError(t, n.driver.Add(
 			fmt.Sprintf("0 GetComputeRunningProcesses %d:1000 %d:2000", podPID, jobPID), fmt.Sprintf("0 GetProcessUtilization %d:30 %d:50", podPID, jobPID)))
-		telemetrytest.NewKubelet(t, n.path("kubelet.sock")).Allocate(map[string][]string{"ml/trainer-0/main": {gpu0}, "ml/trainer-1/main": {gpu0}})
+		containers := map[string][]string{"ml/trainer-0/main": {gpu0}, "ml/trainer-1/main": {gpu0}}
+		if n == f.a {
+			containers["ml/solo/main"] = []string{gpu1}
+			containers["ml/slice/main"] = []string{nvmltest.MIGUUID(4, 1)}
+		}
+		telemetrytest.NewKubelet(t, n.path("kubelet.sock")).Allocate(containers)
 	}
 }
 
@@ -126,7 +136,9 @@ func TestPrometheusMonitorsTwoHosts(t *testing.T) {
 			t.Parallel()
 			f := startFleet(t, throughGateway)
 			f.checkEachHostHasItsOwnSeries(t)
+			f.checkDCGMNames(t)
 			f.checkLostGPUFiresDeviceFailed(t)
+			f.checkAlertOnXidCodes(t)
 			d := readDashboard(t)
 			f.retryUntilPasses(t, func(c *assert.CollectT) {
 				checkDashboard(c, f.prometheusServer, d, labelSet{"host": "node-a", "device": gpu0})
@@ -168,9 +180,9 @@ func (f *fleet) checkLostGPUFiresDeviceFailed(t *testing.T) {
 			State: "firing",
 			Labels: labelSet{
 				"alertname": "DeviceFailed", "severity": "critical", "host_name": "node-a", "hw_id": gpu1,
-				"device_health_reason": "lost", "device_health_action": "reboot_node",
+				"device_health_reason": "lost", "device_health_action": "reboot_node", "device_health_error_code": "79",
 			},
-			Annotations: labelSet{"summary": gpu1 + " on node-a has failed", "reason": "lost", "action": "Drain the node and reboot it."},
+			Annotations: labelSet{"summary": "Xid 79 on GPU 1 of node-a: the device has failed", "reason": "lost", "action": "Drain the node and reboot it."},
 		}}, alertsOnA(c))
 		assert.Contains(c, f.eventLogger.output(), "device_health.reason=lost")
 		// The lost GPU's power series expires. The GPU with the same id on the other host keeps its series.
