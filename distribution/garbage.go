@@ -11,7 +11,7 @@ const (
 	maxGCPercent     = 200
 	// minGarbage is how much a small heap may grow before it is collected. A collection of the heap costs as
 	// much as a collection of the devices, and most of that cost does not depend on the amount of garbage.
-	minGarbage = 5 << 20
+	minGarbage = 6 << 20
 )
 
 // adjustGCPercent runs again after each garbage collection.

@@ -4,8 +4,13 @@ package e2e
 
 import (
 	"context"
+	"encoding/pem"
 	"flag"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"slices"
@@ -24,9 +29,10 @@ import (
 )
 
 var (
-	nvmlDirectory = flag.String("nvml", "", "the directory of a libnvidia-ml.so.1 to use instead of the stand-in")
-	peer          = flag.String("peer", "", "the nvidia_gpu_exporter executable to compare with")
-	hostmetrics   = flag.String("hostmetrics", "", "a collector with the hostmetrics receiver, to compare with")
+	nvmlDirectory  = flag.String("nvml", "", "the directory of a libnvidia-ml.so.1 to use instead of the stand-in")
+	peer           = flag.String("peer", "", "the nvidia_gpu_exporter executable to compare with")
+	earlierRelease = flag.String("release", "", "the collector of an earlier release, to compare with")
+	hostmetrics    = flag.String("hostmetrics", "", "a collector with the hostmetrics receiver, to compare with")
 )
 
 // peerInterval is just over 100 ms, the minimum time between two GPM samples.
@@ -80,13 +86,17 @@ func (c *pointCounter) ConsumeMetrics(ctx context.Context, metrics pmetric.Metri
 }
 
 // overOTLP is a collector with one receiver and an OTLP exporter. The exporter has its default settings, except for compression.
-func overOTLP(executable, receiver, settings, compression string) benchmarkSubject {
+func overOTLP(executable, receiver, settings, compression string, layers ...string) benchmarkSubject {
 	return func(b *testing.B) (*program, func() int) {
 		counter := &pointCounter{batches: make(chan int)}
 		config := fmt.Sprintf(`yaml:{receivers: {%[1]s: {%[2]s}}, exporters: {otlp_grpc: {endpoint: %[3]q, tls: {insecure: true}, compression: %[4]s}},
 			service: {telemetry: {metrics: {level: none}}, pipelines: {metrics: {receivers: [%[1]s], exporters: [otlp_grpc]}}}}`,
 			receiver, settings, serveOTLP(b, counter), compression)
-		p := run(b, exec.Command(executable, "--config", strings.Join(strings.Fields(config), " ")))
+		command := exec.Command(executable, "--config", strings.Join(strings.Fields(config), " "))
+		for _, layer := range layers {
+			command.Args = append(command.Args, "--config", "yaml:"+layer)
+		}
+		p := run(b, command)
 		return p, func() (series int) {
 			select {
 			case series = <-counter.batches:
@@ -98,9 +108,13 @@ func overOTLP(executable, receiver, settings, compression string) benchmarkSubje
 	}
 }
 
-func gpuExporter(b *testing.B) (*program, func() int) {
-	address := freeAddress(b)
-	return scraped(b, run(b, exec.Command(*peer, "--collect.backend=nvml", "--web.listen-address="+address)), address)
+func gpuExporter(variables ...string) benchmarkSubject {
+	return func(b *testing.B) (*program, func() int) {
+		address := freeAddress(b)
+		command := exec.Command(*peer, "--collect.backend=nvml", "--web.listen-address="+address)
+		command.Env = append(os.Environ(), variables...)
+		return scraped(b, run(b, command), address)
+	}
 }
 
 // scraped is a subject whose collections are scrapes of its address.
@@ -124,31 +138,59 @@ type namedSubject struct {
 	start benchmarkSubject
 }
 
-// compareSubjects runs each subject once per iteration, and prints each subject's median relative to the first subject's.
-func compareSubjects(b *testing.B, subjects ...namedSubject) {
+// compareSubjects runs each subject once per iteration, and prints each subject's median.
+// Its ratio is to the sum of the first few subjects, which are the peers.
+func compareSubjects(b *testing.B, peers int, subjects ...namedSubject) {
 	costs := make([][]collectionCost, len(subjects))
 	for b.Loop() {
 		for i, s := range subjects {
-			costs[i] = append(costs[i], s.start.measure(b, 20, 100))
+			costs[i] = append(costs[i], s.start.measure(b, 20, 150))
 		}
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\n\tseries\tCPU\trange\tratio\tprivate")
-	for i, s := range subjects {
+	var peersCPU time.Duration
+	for i := range subjects {
 		slices.SortFunc(costs[i], func(x, y collectionCost) int { return int(x.cpu - y.cpu) })
+		if i < peers {
+			peersCPU += costs[i][b.N/2].cpu
+		}
+	}
+	for i, s := range subjects {
 		median := costs[i][b.N/2]
 		ms := func(c collectionCost) float64 { return c.cpu.Seconds() * 1e3 }
 		fmt.Fprintf(table, "%s\t%d\t%.2f ms\t%.2f-%.2f\t%.2f\t%.1f MiB\n",
-			s.name, median.series, ms(median), ms(costs[i][0]), ms(costs[i][b.N-1]), ms(median)/ms(costs[0][b.N/2]), median.privateMiB)
-		if i == 1 {
+			s.name, median.series, ms(median), ms(costs[i][0]), ms(costs[i][b.N-1]), float64(median.cpu)/float64(peersCPU), median.privateMiB)
+		if i == peers {
 			b.ReportMetric(float64(median.cpu), "ns/op")
 		}
 	}
 	require.NoError(b, table.Flush())
 }
 
-func deviceHealthCollector(settings, compression string) benchmarkSubject {
-	return overOTLP(binary, "device_health", "collection_interval: "+peerInterval.String()+", "+settings, compression)
+func deviceHealthCollector(settings, compression string, layers ...string) benchmarkSubject {
+	return overOTLP(binary, "device_health", "collection_interval: "+peerInterval.String()+", "+settings, compression, layers...)
+}
+
+// withEverything is a collector that also has storage and its history, the API, events over OTLP, the template for jobs, and the node condition.
+func withEverything(b *testing.B, settings string) benchmarkSubject {
+	apiServer := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") }))
+	b.Cleanup(apiServer.Close)
+	host, port, err := net.SplitHostPort(apiServer.Listener.Addr().String())
+	require.NoError(b, err)
+	b.Setenv("KUBERNETES_SERVICE_HOST", host)
+	b.Setenv("KUBERNETES_SERVICE_PORT", port)
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: apiServer.Certificate().Raw})
+	dir := telemetrytest.Tree(b, b.TempDir(), map[string]string{"token": "token", "ca.crt": string(authority)})
+	return deviceHealthCollector(settings, "none", fmt.Sprintf(`
+extensions: {file_storage: {directory: %[1]s, fsync: true}}
+receivers:
+  device_health:
+    storage: file_storage
+    api: {endpoint: %[1]s/api.sock}
+    node_condition: {service_account_path: %[1]s}
+    watchdog: {jobs: {match: step, stall_timeout: 30m}}
+service: {extensions: [file_storage], pipelines: {logs: {receivers: [device_health], exporters: [otlp_grpc]}}}`, dir))
 }
 
 // BenchmarkPeers measures the CPU time per collection of a whole collector and its probe, with default metrics.
@@ -158,23 +200,35 @@ func BenchmarkPeers(b *testing.B) {
 			b.Skip("-peer is not set")
 		}
 		useLibrary(b)
-		compareSubjects(b, namedSubject{"nvidia_gpu_exporter", gpuExporter},
-			namedSubject{"defaults", deviceHealthCollector("", "none")}, namedSubject{"cuda alone", deviceHealthCollector("backends: {cuda: }", "none")}, namedSubject{"defaults, gzip", deviceHealthCollector("", "gzip")})
+		subjects := []namedSubject{
+			{"nvidia_gpu_exporter", gpuExporter()},
+			{"defaults", deviceHealthCollector("", "none")},
+			{"everything on", withEverything(b, "")},
+			{"defaults, gzip", deviceHealthCollector("", "gzip")},
+			{"nvidia_gpu_exporter, GOMAXPROCS=1", gpuExporter("GOMAXPROCS=1")},
+		}
+		if *earlierRelease != "" {
+			subjects = append(subjects, namedSubject{"the release", overOTLP(*earlierRelease, "device_health", "collection_interval: "+peerInterval.String(), "none")})
+		}
+		compareSubjects(b, 1, subjects...)
 	})
-	// The systemd unit and the Helm chart set GOMAXPROCS=1.
-	b.Run("GPUsOnOneProcessor", func(b *testing.B) {
-		if *peer == "" {
-			b.Skip("-peer is not set")
+	b.Run("WholeNode", func(b *testing.B) {
+		if *peer == "" || *nodeExporter == "" {
+			b.Skip("-peer or -node-exporter is not set")
 		}
 		useLibrary(b)
-		b.Setenv("GOMAXPROCS", "1")
-		compareSubjects(b, namedSubject{"nvidia_gpu_exporter", gpuExporter}, namedSubject{"defaults", deviceHealthCollector("", "none")})
+		root := hostWithPorts(b, 1)
+		require.NoError(b, os.RemoveAll(root+"/proc"))
+		require.NoError(b, os.Symlink("/proc", root+"/proc"))
+		compareSubjects(b, 2, namedSubject{"nvidia_gpu_exporter", gpuExporter()},
+			namedSubject{"node_exporter", nodeExporterOn(root, "--collector.cpu", "--collector.meminfo", "--collector.infiniband")},
+			namedSubject{"everything on", withEverything(b, "root_path: "+root)})
 	})
 	b.Run("Host", func(b *testing.B) {
 		if *hostmetrics == "" {
 			b.Skip("-hostmetrics is not set")
 		}
-		compareSubjects(b, namedSubject{"hostmetrics: cpu, memory, load", overOTLP(*hostmetrics, "hostmetrics", "collection_interval: "+peerInterval.String()+", scrapers: {cpu: , memory: , load: }", "none")},
+		compareSubjects(b, 1, namedSubject{"hostmetrics: cpu, memory, load", overOTLP(*hostmetrics, "hostmetrics", "collection_interval: "+peerInterval.String()+", scrapers: {cpu: , memory: , load: }", "none")},
 			namedSubject{"cpu, the host alone", deviceHealthCollector("backends: {cpu: {self: false}}", "none")}, namedSubject{"cpu, with its own process", deviceHealthCollector("backends: {cpu: }", "none")})
 	})
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 const privilegedVariable = "TEST_HAS_COLLECTORS_PRIVILEGES"
@@ -63,4 +65,15 @@ func TestCommandIsNotProtectedFromTheOOMKiller(t *testing.T) {
 	result, err := r.Run(t.Context(), Line{"cat", "/proc/self/oom_score_adj"}, time.Minute)
 	require.NoError(t, err)
 	assert.Equal(t, "0", result.Output)
+}
+
+func TestCommandHasTheKernelsTimerSlack(t *testing.T) {
+	// The thread is not unlocked, so it ends with the test.
+	runtime.LockOSThread()
+	host.SetTimerSlack(host.CoarseTimerSlack)
+	var r Runner
+	defer r.Close()
+	result, err := r.Run(t.Context(), Line{"cat", "/proc/self/timerslack_ns"}, time.Minute)
+	require.NoError(t, err)
+	assert.Equal(t, "50000", result.Output)
 }
