@@ -79,7 +79,7 @@ func (m *Metrics) recordVerdict(at pcommon.Timestamp, s *device.Snapshot) {
 }
 
 func (m *Metrics) recordInfo(at pcommon.Timestamp, identity *device.Identity) {
-	options := make(optionalAttributes[metadata.MetricAttributeOption], 0, 8)
+	options := make(optionalAttributes[metadata.MetricAttributeOption], 0, 9)
 	options.add(identity.Vendor, metadata.WithHwVendorMetricAttribute)
 	if identity.Kind == device.KindPort {
 		options.add(identity.Name, metadata.WithHwNameMetricAttribute)
@@ -93,6 +93,11 @@ func (m *Metrics) recordInfo(at pcommon.Timestamp, identity *device.Identity) {
 	options.add(identity.Firmware, metadata.WithHwFirmwareVersionMetricAttribute)
 	options.add(identity.Driver, metadata.WithHwDriverVersionMetricAttribute)
 	options.add(identity.PCIAddress, metadata.WithDeviceHealthPciAddressMetricAttribute)
+	// PromQL cannot change letter case, so dcgm-names.yml cannot derive this form.
+	if identity.Backend == device.BackendCUDA && identity.PCIAddress != "" {
+		padding := strings.Repeat("0", max(0, len("00000000:00:00.0")-len(identity.PCIAddress)))
+		options.add(padding+strings.ToUpper(identity.PCIAddress), metadata.WithDeviceHealthPciBusIDMetricAttribute)
+	}
 	options.add(identity.Parent, metadata.WithHwParentMetricAttribute)
 	options.add(identity.MIGProfile, metadata.WithDeviceHealthMigProfileMetricAttribute)
 	if identity.GPUInstance.Known {

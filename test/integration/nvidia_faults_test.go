@@ -222,7 +222,7 @@ func TestGPUIsReadAgainAfterADriverUpgrade(t *testing.T) {
 
 	driver.Add("- GetDriverVersion 595.58.03")
 	driver.Remove("* * !18", "- Init !18")
-	assert.Contains(t, r.AwaitState(gpu0, "ok").Values, "device_health.info{cuda,0,0000:1a:00.0,595.58.03,96.00.74.00.01,Simulated H100,1650000000000,NVIDIA}")
+	assert.Contains(t, r.AwaitState(gpu0, "ok").Values, "device_health.info{cuda,0,0000:1a:00.0,00000000:1A:00.0,595.58.03,96.00.74.00.01,Simulated H100,1650000000000,NVIDIA}")
 	require.Len(t, r.warnings(), 1)
 	assert.Contains(t, r.warnings()[0], "NVML error 18")
 	assert.Empty(t, r.Events("watchdog.fault"))

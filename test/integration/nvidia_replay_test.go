@@ -155,8 +155,8 @@ func TestSMIOutputIsReproduced(t *testing.T) {
 			require.Greater(t, len(replay.want), 10, "too few readings were parsed")
 			require.Equal(t, slices.Sorted(maps.Keys(replay.want)), slices.Sorted(maps.Keys(got)))
 			assert.InDeltaMapValues(t, replay.want, got, 1e-9)
-			assert.Contains(t, d.Values, fmt.Sprintf("device_health.info{cuda,%d,%s,%s,%s,NVIDIA}",
-				index, replay.PCIAddress(), driver, replay.Name()))
+			assert.Contains(t, d.Values, fmt.Sprintf("device_health.info{cuda,%d,%s,0000%s,%s,%s,NVIDIA}",
+				index, replay.PCIAddress(), strings.ToUpper(replay.PCIAddress()), driver, replay.Name()))
 
 			verdict := ""
 			if replay.want["device_health.throttling.active{power_brake}"] == 1 {
