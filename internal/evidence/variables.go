@@ -6,16 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"sync"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
-
-// maxEnvironmentSize limits the memory that a process can make the reader use.
-const maxEnvironmentSize = 1 << 20
 
 // rankVariables lists the variables that give a rank, each with the one that gives the number of ranks. An earlier one is
 // preferred, because torchrun and mpirun pass Slurm's on unchanged.
@@ -65,12 +61,7 @@ func readVariables(ctx context.Context, root host.Root, processes []*process) er
 	defer cancel()
 	return forEach(processes, func(p *process) (err error) {
 		p.variables, err = environmentReads.do(ctx, &p.Member, func() (*variables, error) {
-			file, err := os.Open(root.Path("proc", strconv.Itoa(int(p.PID)), "environ"))
-			if err != nil {
-				return nil, err
-			}
-			defer file.Close()
-			environment, err := io.ReadAll(io.LimitReader(file, maxEnvironmentSize))
+			environment, err := root.ReadMemoryFile(p.PID, "environ")
 			return parseVariables(environment), err
 		})
 		p.blocked = errors.Is(err, errBlocked)

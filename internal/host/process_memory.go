@@ -21,8 +21,18 @@ var errMemoryReadBlocked = errors.New("a process of this user does not answer")
 // blockedReads holds the uids for which a read has timed out and has not returned yet. Each such read takes a thread.
 var blockedReads sync.Map
 
-// readProcessMemory returns the strings in the cmdline or environ file of a user's process. The kernel reads them
-// from the process's memory, which blocks while the process hangs in a driver or a file system.
+// ReadMemoryFile returns the start of a process's cmdline or environ file. The kernel reads it from the
+// process's memory, which blocks while the process hangs in a driver or a file system.
+func (r Root) ReadMemoryFile(pid int32, name string) ([]byte, error) {
+	file, err := os.Open(r.Path("proc", strconv.Itoa(int(pid)), name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxMemoryRead))
+}
+
+// readProcessMemory returns the strings of [Root.ReadMemoryFile], and gives up on a process that hangs.
 func (r Root) readProcessMemory(pid int32, uid uint32, name string) ([]string, error) {
 	if _, blocked := blockedReads.Load(uid); blocked {
 		return nil, errMemoryReadBlocked
@@ -32,11 +42,7 @@ func (r Root) readProcessMemory(pid int32, uid uint32, name string) ([]string, e
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		var file *os.File
-		if file, err = os.Open(r.Path("proc", strconv.Itoa(int(pid)), name)); err == nil {
-			defer file.Close()
-			content, err = io.ReadAll(io.LimitReader(file, maxMemoryRead))
-		}
+		content, err = r.ReadMemoryFile(pid, name)
 	}()
 	select {
 	case <-done:

@@ -3,6 +3,8 @@ package rdma
 import (
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // openFile keeps a file open between reads, because opening it costs more than reading it.
@@ -11,6 +13,7 @@ type openFile struct {
 	path    string
 	file    *os.File
 	changed syscall.Timespec
+	inSysfs bool
 	buffer  [32]byte
 }
 
@@ -20,7 +23,7 @@ func (f *openFile) read() ([]byte, error) {
 	if f.file != nil {
 		descriptor := int(f.file.Fd())
 		// Outside sysfs, as in a simulator's tree, the path may have been given to another file.
-		if syscall.Fstat(descriptor, &status) == nil && status.Nlink > 0 && status.Ctim == f.changed {
+		if f.inSysfs || (syscall.Fstat(descriptor, &status) == nil && status.Nlink > 0 && status.Ctim == f.changed) {
 			if size, err := syscall.Pread(descriptor, f.buffer[:], 0); err == nil {
 				return f.buffer[:size], nil
 			}
@@ -38,6 +41,8 @@ func (f *openFile) read() ([]byte, error) {
 		return nil, err
 	}
 	_ = syscall.Fstat(int(file.Fd()), &status) // After an error, the next read opens the file again.
+	var fileSystem unix.Statfs_t
+	f.inSysfs = unix.Fstatfs(int(file.Fd()), &fileSystem) == nil && fileSystem.Type == unix.SYSFS_MAGIC
 	f.file = file
 	f.changed = status.Ctim
 	return f.buffer[:size], nil
