@@ -59,11 +59,13 @@ test-jobs: build
 	go test -tags jobs -vet=off -count=1 -timeout 30m -v -exec $(call quote,"$(CURDIR)/test/jobs/isolate.sh") $(RUN_FLAG) ./test/jobs
 
 # To compare with other collectors first, set PEER (the nvidia_gpu_exporter executable) and NVML (the directory of an NVML
-# library), and optionally NVML_CONFIG and HOSTMETRICS (a collector with the hostmetrics receiver).
+# library), and optionally NVML_CONFIG, HOSTMETRICS (a collector with the hostmetrics receiver), RELEASE (the collector of an
+# earlier release) and NODE_EXPORTER.
 bench: build
 ifneq ($(value PEER),)
-	$(if $(value NVML_CONFIG),MOCK_NVML_CONFIG=$(call path,NVML_CONFIG)) go test ./test/e2e -run '^$$' -bench Peers -benchtime 3x -timeout 0 \
-		$(if $(value NVML),-nvml $(call path,NVML)) -peer $(call path,PEER) $(if $(value HOSTMETRICS),-hostmetrics $(call path,HOSTMETRICS))
+	$(if $(value NVML_CONFIG),MOCK_NVML_CONFIG=$(call path,NVML_CONFIG)) go test ./test/e2e -run '^$$' -bench 'Peers|RDMA' -benchtime 3x -timeout 0 \
+		$(if $(value NVML),-nvml $(call path,NVML)) -peer $(call path,PEER) $(if $(value HOSTMETRICS),-hostmetrics $(call path,HOSTMETRICS)) \
+		$(if $(value RELEASE),-release $(call path,RELEASE)) $(if $(value NODE_EXPORTER),-node-exporter $(call path,NODE_EXPORTER))
 endif
 	go test -run '^$$' -bench . -p 1 -timeout 0 ./...
 

@@ -33,11 +33,11 @@ func TestUnitIsValidAndHardened(t *testing.T) {
 	verify("40")
 }
 
-// These settings improve the rating from systemd-analyze, but on a real host they hide devices or
-// processes from the collector. No other test would detect that.
+// Most of these settings improve the rating from systemd-analyze, but on a real host they hide devices or
+// processes from the collector. The last one hides the API socket from users.
 func TestUnitDoesNotHideDevicesOrProcesses(t *testing.T) {
 	t.Parallel()
-	assert.NotRegexp(t, `(?m)^(PrivateDevices|DevicePolicy|DeviceAllow|ProtectClock|ProtectKernelLogs|ProtectProc|ProcSubset|PrivateUsers)=`,
+	assert.NotRegexp(t, `(?m)^(PrivateDevices|DevicePolicy|DeviceAllow|ProtectClock|ProtectKernelLogs|ProtectProc|ProcSubset|PrivateUsers|RuntimeDirectoryPreserve)=`,
 		textOf(t, repository, "deploy/systemd/devicehealth.service"))
 }
 
