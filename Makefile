@@ -7,7 +7,7 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
 export PATH := $(CURDIR)/_build/tools:$(PATH)
 
-SOURCES := go.mod go.sum internal/health/errorclass/classes.yaml $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/testutil/*' -not -path './test/*' -not -path './tools/*')
+SOURCES := go.mod go.sum internal/health/errorclass/classes.yaml internal/backend/opencl/tester/kernels.cl $(shell find . -name '*.go' -not -name '*_test.go' -not -path './_build/*' -not -path './internal/testutil/*' -not -path './test/*' -not -path './tools/*')
 CHECKSUMS := find . \( -name 'generated_*' -o -name documentation.md -o -path './internal/metadata/*' \) -type f | sort | xargs cksum
 COLLECTOR := bin/otelcol-devicehealth
 CLI := bin/devicehealth

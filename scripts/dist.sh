@@ -56,7 +56,7 @@ for platform; do
   cp -R ./*.md deploy docs examples "$stage/$name"
   cp deploy/standalone/config.yaml "$stage/$name"
   sed -i.old -e "s/^version: .*/version: $VERSION/" -e "s/^appVersion: .*/appVersion: \"$VERSION\"/" "$stage/$name/deploy/helm/devicehealth/Chart.yaml"
-  sed -i.old "s/ devicehealth:[0-9][^ ]*/ devicehealth:$VERSION/" "$stage/$name"/deploy/kubernetes/*.yaml
+  sed -i.old "s/devicehealth:$(VERSION='' scripts/version.sh)/devicehealth:$VERSION/" "$stage/$name"/{deploy/{docker,kubernetes}/*,docs/*.md}
   unlink_sources "$stage/$name"
   # Windows cannot identify the peer of a unix socket, so the API is removed from the configuration.
   [[ $platform != windows/* ]] || sed -i.old '/^    api:/d' "$stage/$name/config.yaml"

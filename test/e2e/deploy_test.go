@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -102,7 +104,10 @@ func checkVersion(t *testing.T, root, version string) {
 	chart := textOf(t, root, "deploy/helm/devicehealth/Chart.yaml")
 	assert.Contains(t, chart, "\nversion: "+version+"\n")
 	assert.Contains(t, chart, "\nappVersion: \""+version+"\"\n")
-	assert.Contains(t, textOf(t, root, "deploy/kubernetes/inference-sidecar.yaml"), " devicehealth:"+version+"\n")
+	for _, file := range []string{"deploy/kubernetes/inference-sidecar.yaml", "deploy/docker/Dockerfile", "docs/install.md", "docs/kubernetes.md"} {
+		images := regexp.MustCompile(`devicehealth:\d[\w.-]*`).FindAllString(textOf(t, root, file), -1)
+		assert.Equal(t, []string{"devicehealth:" + version}, slices.Compact(images), file)
+	}
 }
 
 func TestDeploymentFilesHaveTheProjectsVersion(t *testing.T) {
