@@ -53,7 +53,7 @@ func (h *History) updateLoadLatch(reason device.Reason, present bool, needed, wo
 	latches := h.state.Latches
 	switch i := h.loadLatch(reason); {
 	case i < 0 && present:
-		h.state.Latches = append(latches, Latch{Fault: faultOf(reason), LoadNeeded: needed})
+		h.state.Latches = append(h.state.Latches, Latch{Fault: faultOf(reason), LoadNeeded: needed})
 		h.stateChanged = true
 	case i < 0:
 	case present:

@@ -13,6 +13,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/backends"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/evidence"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
@@ -139,7 +140,8 @@ func New(settings Settings) *Node {
 	if supervision.Recovery != nil {
 		n.recovery = &recovery.Manager{
 			Config: supervision.Recovery, Devices: n.Monitor, Drivers: resettableDrivers, Root: settings.Root,
-			Watchdog: n.Watchdog, Store: supervision.Store, Record: monitoring.Record, Logger: settings.Logger, Problems: settings.Problems,
+			Watchdog: n.Watchdog, Store: supervision.Store, Logger: settings.Logger, Problems: settings.Problems,
+			SendEvent: func(e *watchdog.Event) { monitoring.Record(state.DeviceChange{Events: []*event.Event{{Watchdog: e}}}) },
 		}
 	}
 	return n

@@ -10,7 +10,6 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
@@ -80,7 +79,7 @@ func (m *Manager) refusal(ctx context.Context, id string, step step) error {
 		return fmt.Errorf("the collector cannot read %s: %s", inventory.Label(&gpu.Identity), gpu.Message)
 	}
 	if reason := cmp.Or(m.allocationReason(latest.Snapshots, id, step), m.reasonToWait(ctx, gpu, step)); reason != "" {
-		return fmt.Errorf("%s, and the %v step could end its work", reason, step.name)
+		return fmt.Errorf("%s, so the %v step could end a job", reason, step.name)
 	}
 	return cmp.Or(ctx.Err(), m.running.Err())
 }
@@ -111,5 +110,5 @@ func (m *Manager) announce(id string, result *client.StepResult, number, count i
 	if result.Error != "" {
 		e.Detail = fmt.Sprintf("the %v step failed: %s", result.Step, result.Error)
 	}
-	m.Record(state.DeviceChange{Events: []*event.Event{{Watchdog: e}}})
+	m.SendEvent(e)
 }

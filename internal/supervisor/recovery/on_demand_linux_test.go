@@ -12,8 +12,8 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/command"
+	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
 func TestRecoveryOnDemand(t *testing.T) {
@@ -49,7 +49,7 @@ func TestRecoveryOnDemand(t *testing.T) {
 		devices := newFakeDevices()
 		c.change(devices)
 		m := newManager(t, devices, Config{Hard: command.Line{"true"}, Full: command.Line{"true"}, Timeout: time.Minute})
-		m.Record = func(state.DeviceChange) {}
+		m.SendEvent = func(*watchdog.Event) {}
 		m.Start(t.Context())
 		outcome, err := m.Recover(t.Context(), new(devices.snapshots[0]), client.RecoveryRequest{Step: c.step})
 		var got string

@@ -49,8 +49,8 @@ type Manager struct {
 	Store    *state.Store
 	Logger   *zap.Logger
 	Problems *problem.List
-	// Record sends the events of the steps that an operator asks for.
-	Record func(state.DeviceChange)
+	// SendEvent is for the steps that an operator asks for. The watchdog sends the events of the others.
+	SendEvent func(*watchdog.Event)
 
 	// stepping allows one step at a time, because each one pauses every GPU.
 	stepping sync.Mutex
