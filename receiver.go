@@ -164,7 +164,7 @@ func (r *instance) startAPI(ctx context.Context, collector component.Host) error
 	if !r.config.API.HasValue() {
 		return nil
 	}
-	service := &api.Service{Devices: r.node, Workloads: r.node.Targets, Problems: r.problems, Flush: func() { r.store.Flush(time.Second) }}
+	service := &api.Service{Devices: r.node, Workloads: r.node.Targets, Problems: r.problems, History: r.history, Flush: func() { r.store.Flush(time.Second) }}
 	server, err := api.Start(ctx, r.config.API.Get(), service, collector, r.settings.TelemetrySettings)
 	if err == nil {
 		r.onStop(func(context.Context) error { return server.Close() })

@@ -14,6 +14,7 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/backend/runner"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/history"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor"
@@ -41,6 +42,7 @@ type Service struct {
 	Devices   Devices
 	Workloads *supervisor.Registry
 	Problems  *problem.List
+	History   *history.History
 	// Flush returns when all changes so far are stored.
 	Flush func()
 }
@@ -51,6 +53,7 @@ func (s *Service) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /v1/devices", newListing(s.Workloads, s.writeDevices))
 	mux.Handle("GET /v1/targets", newListing(s.Workloads, s.writeTargets))
+	mux.Handle("GET /v1/events", s.eventsRoute(s.History))
 	mux.Handle("PUT /v1/targets/{id}", route(anyone, s.register))
 	mux.Handle("DELETE /v1/targets/{id}", route(anyone, s.finish))
 	mux.Handle("POST /v1/targets/{id}/heartbeat", route(anyone, s.heartbeat))
