@@ -21,6 +21,8 @@ import (
 func TestRecoverCommand(t *testing.T) {
 	const process = "0 GetComputeRunningProcesses 4242"
 	driver, s, log := recoverySite(t, process)
+	// A Slurm job of the test machine must not appear to have the GPU.
+	s.remove("proc")
 	// The delay keeps automatic recovery away. The answer must outlast the API's write timeout.
 	s.watch("", withGPUsAndLog, receiverWith("{root_path: DIR, api: {write_timeout: 1s}, health: {recovery: {delay: 1h, hard: [sh, DIR/recover.sh, hard]}}}"))
 	s.Next(gpu0, 1)
