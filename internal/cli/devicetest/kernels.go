@@ -65,8 +65,8 @@ func visibleDevices(d *device.Identity) []string {
 func isTarget(known, target *device.Identity) bool {
 	switch {
 	case known.Parent != "":
-		// The driver may give the instance's UUID or its GPU's.
-		return target.Is(strings.Replace(known.ID, "MIG-", "GPU-", 1)) || target.Is(known.Parent)
+		// The driver may give the instance's UUID, or its GPU's UUID or address.
+		return target.Is(strings.Replace(known.ID, "MIG-", "GPU-", 1)) || target.Is(known.Parent) || target.Is(known.PCIAddress)
 	case known.Backend == device.BackendMetal:
 		return inventory.MayBeSameDevice(known, target)
 	default:

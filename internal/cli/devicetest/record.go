@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"sync"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -27,11 +27,7 @@ func (r *run) record(ctx context.Context) {
 		}
 		parts[id] = append(parts[id], s)
 	}
-	var all sync.WaitGroup
-	for id := range parts {
-		all.Go(func() { r.recordDevice(ctx, id, parts[id]) })
-	}
-	all.Wait()
+	inParallel(slices.Collect(maps.Keys(parts)), func(id string) { r.recordDevice(ctx, id, parts[id]) })
 }
 
 // recordDevice takes the results of a device's parts, such as its MIG instances. The collector has one record for the whole device.

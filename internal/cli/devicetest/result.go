@@ -50,10 +50,15 @@ type Result struct {
 // deviceFault marks an error that fails the device. Any other error only ends its test.
 type deviceFault struct{ error }
 
+func isFault(err error) bool {
+	_, is := errors.AsType[deviceFault](err)
+	return is
+}
+
 // end records an error, unless it is nil or the result is already as bad.
 func (r *Result) end(err error) {
 	outcome := Unknown
-	if _, isFault := errors.AsType[deviceFault](err); isFault {
+	if isFault(err) {
 		outcome = Failed
 	}
 	if err != nil && outcome > r.Outcome {

@@ -111,13 +111,15 @@ func (r *run) runKernels(ctx context.Context) {
 
 // passing returns the subjects whose test goes on.
 func (r *run) passing() []*subject {
-	return slices.DeleteFunc(slices.Clone(r.subjects), func(s *subject) bool { return s.Outcome != Passed })
+	return slices.DeleteFunc(slices.Clone(r.subjects), (*subject).hasEnded)
 }
 
-func inParallel(subjects []*subject, do func(*subject)) {
+func (s *subject) hasEnded() bool { return s.Outcome != Passed }
+
+func inParallel[T any](items []T, do func(T)) {
 	var all sync.WaitGroup
-	for _, s := range subjects {
-		all.Go(func() { do(s) })
+	for _, item := range items {
+		all.Go(func() { do(item) })
 	}
 	all.Wait()
 }

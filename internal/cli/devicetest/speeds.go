@@ -1,8 +1,8 @@
 package devicetest
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -14,41 +14,62 @@ import (
 const (
 	// A device is slow below this share of its siblings' speed, or of its own earlier speed.
 	slowShare = 0.8
-	// In a round, each device is measured once. A device keeps up with its siblings once it has
-	// had passingLead more fast rounds than slow ones, and is slower after failingLead more slow ones.
-	passingLead, failingLead = 2, 12
+	// A process can be slow for as long as it lives, because of where its threads and memory are.
+	// So a device must be slow in this many attempts, each with new probes.
+	attempts = 3
+	// In a round of an attempt, each device is measured once.
+	minRounds, maxRounds = 4, 25
+	// A device is slower than its siblings only if it is below slowShare by this many standard errors.
+	standardErrors = 3
 	// A device is slower than it was if it stays so for this many rounds in which the host is not busy.
-	quietRoundsToFail = 20
-	maxRounds         = 60
+	quietRoundsToFail = 8
 )
 
 // speedKinds describes each [tester.Speed].
 var speedKinds = [...]struct {
-	name, unit string
-	in         func(*device.Speeds) *float64
+	name string
+	in   func(*device.Speeds) *float64
 	// Devices of one model are siblings if they have the same value for each of these sensors.
 	limits []device.Sensor
 }{
-	tester.Compute:  {"compute", "GFLOP/s", func(s *device.Speeds) *float64 { return &s.Compute }, []device.Sensor{device.PowerLimit}},
-	tester.Memory:   {"memory", "GB/s", func(s *device.Speeds) *float64 { return &s.Memory }, []device.Sensor{device.PowerLimit}},
-	tester.HostCopy: {"host copy", "GB/s", func(s *device.Speeds) *float64 { return &s.HostCopy }, []device.Sensor{device.PCIeWidth, device.PCIeMaxGeneration}},
+	tester.Compute:  {"compute", func(s *device.Speeds) *float64 { return &s.Compute }, []device.Sensor{device.PowerLimit}},
+	tester.Memory:   {"memory", func(s *device.Speeds) *float64 { return &s.Memory }, []device.Sensor{device.PowerLimit}},
+	tester.HostCopy: {"host copy", func(s *device.Speeds) *float64 { return &s.HostCopy }, []device.Sensor{device.PCIeWidth, device.PCIeMaxGeneration}},
 }
 
-// comparison is the rounds of one speed of one device.
+// comparison is the measurements of one speed of one device.
 type comparison struct {
 	*subject
 	speed tester.Speed
 	// earlier is 0 for a device that has no record.
 	earlier float64
-	// own and siblings have a value for each round. siblings is the median of the siblings' values.
-	own, siblings []float64
-	// lead is the number of fast rounds minus the number of slow ones. It stays once it is passingLead.
-	lead        int
+	latest  float64
+	// keepsUp stays true once the device has been as fast as its siblings.
+	keepsUp bool
+
+	// These belong to the current attempt. logRatios has, for each round, the
+	// logarithm of the device's speed divided by the median of its siblings' speeds.
+	logRatios   []float64
 	quietRounds int
 }
 
-// measureSpeeds measures one device at a time, because devices share the host's memory and PCIe switches.
+// meter takes the measurements of a comparison.
+type meter struct {
+	measure func(*subject, tester.Speed) (tester.Measurement, error)
+	reopen  func(*subject) error
+}
+
 func (r *run) measureSpeeds(ctx context.Context) {
+	m := meter{
+		measure: func(s *subject, speed tester.Speed) (tester.Measurement, error) {
+			answer, err := s.probe.work(ctx, &tester.Request{Measure: speed})
+			return answer.Measurement, err
+		},
+		reopen: func(s *subject) error {
+			s.closeProbe()
+			return r.open(ctx, s)
+		},
+	}
 	for speed := range tester.Speed(len(speedKinds)) {
 		var all []*comparison
 		for _, s := range r.passing() {
@@ -56,10 +77,7 @@ func (r *run) measureSpeeds(ctx context.Context) {
 				all = append(all, newComparison(s, speed))
 			}
 		}
-		compare(all, func(s *subject) (tester.Measurement, error) {
-			answer, err := s.probe.work(ctx, &tester.Request{Measure: speed})
-			return answer.Measurement, err
-		})
+		m.compare(all)
 	}
 }
 
@@ -73,30 +91,48 @@ func newComparison(s *subject, speed tester.Speed) *comparison {
 	return &comparison{subject: s, speed: speed, earlier: median(earlier)}
 }
 
-// compare measures again while any device is in doubt. Noise from the host slows devices
-// in turn, so a device is blamed only if it is slow in round after round.
-func compare(all []*comparison, measure func(*subject) (tester.Measurement, error)) {
+// compare sets slow for each device that is too slow, or in doubt.
+func (m meter) compare(all []*comparison) {
+	for attempt := 1; ; attempt++ {
+		all = m.measureRounds(all)
+		for _, c := range all {
+			// Doubt in one attempt is doubt in all.
+			if err := c.conclusion(); err == nil || c.slow == nil || isFault(c.slow) {
+				c.slow = err
+				c.slowSpeed = c.speed
+			}
+			c.logRatios = nil
+			c.quietRounds = 0
+		}
+		if attempt == attempts || !slices.ContainsFunc(all, func(c *comparison) bool { return c.slow != nil }) {
+			return
+		}
+		inParallel(all, func(c *comparison) { c.end(m.reopen(c.subject)) })
+		all = slices.DeleteFunc(all, (*comparison).hasEnded)
+	}
+}
+
+// measureRounds returns the devices whose test goes on. It measures one device at a time, because devices share the
+// host's memory and PCIe switches. The host's load changes, so a device is compared with its siblings within each round.
+func (m meter) measureRounds(all []*comparison) []*comparison {
 	for round := 0; round < maxRounds && slices.ContainsFunc(all, (*comparison).inDoubt); round++ {
 		for _, c := range all {
-			measurement, err := measure(c.subject)
+			measurement, err := m.measure(c.subject, c.speed)
 			c.end(err)
 			c.add(measurement)
 		}
-		all = slices.DeleteFunc(all, func(c *comparison) bool { return c.Outcome != Passed })
+		all = slices.DeleteFunc(all, (*comparison).hasEnded)
 		for _, c := range all {
 			c.compareWithSiblings(all)
 		}
 	}
-	for _, c := range all {
-		c.slow = c.conclusion()
-		c.slowSpeed = c.speed
-	}
+	return all
 }
 
 func (c *comparison) best() *float64 { return speedKinds[c.speed].in(&c.Speeds) }
 
 func (c *comparison) add(measurement tester.Measurement) {
-	c.own = append(c.own, measurement.Value)
+	c.latest = measurement.Value
 	*c.best() = max(*c.best(), measurement.Value)
 	if !measurement.HostBusy {
 		c.quietRounds++
@@ -104,21 +140,30 @@ func (c *comparison) add(measurement tester.Measurement) {
 }
 
 func (c *comparison) compareWithSiblings(all []*comparison) {
-	round := len(c.own) - 1
-	var values []float64
+	var siblings []float64
 	for _, other := range all {
 		if c.isSibling(other) {
-			values = append(values, other.own[round])
+			siblings = append(siblings, other.latest)
 		}
 	}
-	c.siblings = append(c.siblings, median(values))
-	switch {
-	case c.lead == passingLead:
-	case c.own[round] >= slowShare*c.siblings[round]:
-		c.lead++
-	default:
-		c.lead--
+	c.logRatios = append(c.logRatios, math.Log(c.latest/cmp.Or(median(siblings), c.latest)))
+	if share, _ := c.shareOfSiblings(); len(c.logRatios) >= minRounds && share >= slowShare {
+		c.keepsUp = true
 	}
+}
+
+// shareOfSiblings returns the device's mean speed as a share of its siblings', and the highest share that noise could hide.
+func (c *comparison) shareOfSiblings() (share, highest float64) {
+	rounds := float64(len(c.logRatios))
+	var mean, squares float64
+	for _, value := range c.logRatios {
+		mean += value / rounds
+	}
+	for _, value := range c.logRatios {
+		squares += (value - mean) * (value - mean)
+	}
+	standardError := math.Sqrt(squares / (rounds - 1) / rounds)
+	return math.Exp(mean), math.Exp(mean + standardErrors*standardError)
 }
 
 func (c *comparison) isSibling(other *comparison) bool {
@@ -136,22 +181,21 @@ func (c *comparison) keepsItsSpeed() bool { return *c.best() >= slowShare*c.earl
 
 func (c *comparison) inDoubt() bool {
 	err := c.conclusion()
-	_, isSlow := errors.AsType[deviceFault](err)
-	return err != nil && !isSlow
+	return err != nil && !isFault(err)
 }
 
 func (c *comparison) conclusion() error {
-	kind := &speedKinds[c.speed]
-	tooSlow := func(value, expected float64, whose string) error {
-		return deviceFault{fmt.Errorf("its %s speed is %.1f %s, %.0f%% of %s %.1f", kind.name, value/1e9, kind.unit, math.Floor(100*value/expected), whose, expected/1e9)}
+	name := speedKinds[c.speed].name
+	tooSlow := func(share float64, of string) error {
+		return deviceFault{fmt.Errorf("it is too slow: its %s speed is %d%% of %s", name, int(100*share), of)}
 	}
-	switch {
-	case c.lead <= -failingLead:
-		return tooSlow(median(c.own), median(c.siblings), "its siblings'")
+	switch share, highest := c.shareOfSiblings(); {
+	case !c.keepsUp && len(c.logRatios) >= minRounds && highest < slowShare:
+		return tooSlow(share, "its siblings'")
 	case !c.keepsItsSpeed() && c.quietRounds >= quietRoundsToFail:
-		return tooSlow(*c.best(), c.earlier, "its earlier")
-	case c.lead < passingLead || !c.keepsItsSpeed():
-		return fmt.Errorf("its %s speed is low at times, and the host may be too busy to measure it: test again on an idle node", kind.name)
+		return tooSlow(*c.best()/c.earlier, "its speed in earlier tests")
+	case !c.keepsUp || !c.keepsItsSpeed():
+		return fmt.Errorf("its %s speed is low at times, and the host may be too busy to measure it: test again on an idle node", name)
 	default:
 		return nil
 	}

@@ -38,7 +38,7 @@ const (
 
 // Shimmed is a PoCL device, which really runs kernels.
 type Shimmed struct {
-	// Properties replace PoCL's. With [NVIDIA], the device passes for a GPU of the stand-in NVML.
+	// Properties replace PoCL's. With [GPU] and [Device.At], the device passes for a GPU of the stand-in NVML.
 	Properties Device
 	Fault      Fault
 	// After is how many calls succeed before the fault.
@@ -56,7 +56,7 @@ type Shim struct {
 // NewShim skips the test if PoCL is not installed. Each device has 128 MiB of memory.
 func NewShim(tb testing.TB, devices ...Shimmed) *Shim {
 	tb.Helper()
-	if _, err := os.Stat(poclDriver); err != nil && os.Getenv("CI") == "" {
+	if _, err := os.Stat(poclDriver); err != nil && os.Getenv("CI") != "true" {
 		tb.Skip("PoCL is not installed")
 	}
 	library, err := compileShim()

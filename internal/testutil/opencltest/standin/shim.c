@@ -1,10 +1,9 @@
 // A library that is preloaded in front of the real OpenCL, and injects faults.
 //
 // SHIM_FAULT_N is the fault of device N, which counts from 0, and SHIM_PROPERTY_N_P is its property P in hex.
-// A fault begins with the kernel launch, read or allocation that has the number SHIM_AFTER_N. A process may open one device.
+// A fault happens after SHIM_AFTER_N calls that it could have happened in. A process may open one device.
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -103,7 +102,7 @@ static void flip_in_memory(void *queue, void *buffer) {
 int32_t clEnqueueNDRangeKernel(void *queue, void *kernel, uint32_t dimensions, void *offset, void *items, void *group, uint32_t count, void *wait, void *event) {
 	static void *first_block;
 	first_block = first_block ?: first_argument;
-	if (due("crash")) raise(SIGSEGV);
+	if (due("crash")) *(volatile int *)8 = 0;
 	if (due("hang"))
 		for (;;) pause();
 	if (due("skip_kernel")) return 0;
