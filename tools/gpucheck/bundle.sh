@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: bundle.sh [DIR]. Packs gpu-check and the collector into one archive in DIR (default: dist), and prints its path. Run it
+# Usage: bundle.sh [DIR]. Packs gpu-check, the collector and devicehealth into one archive in DIR (default: dist), and prints its path. Run it
 # through make gpu-check, which builds the collector first.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -25,11 +25,11 @@ nm -D --undefined-only $collector | awk '$2 ~ /^nvml/ { print "TRACE(" $2 ")" }'
 )
 version=$(scripts/version.sh)
 go build -ldflags "-s -w -X main.version=$version" -o "$bundle/gpu-check" ./tools/gpucheck
-cp $collector "$bundle"
+cp $collector bin/devicehealth "$bundle"
 cp docs/gpu-check.md "$bundle/README.md"
 
 archive=$out/gpu-check-$version-linux-$(go env GOARCH).tar.gz
 tar -C "$work" --owner=0 --group=0 --mode=go+rX -cf - gpu-check | gzip -1 >"$archive"
-glibc=$(nm -D "$bundle"/{gpu-check,otelcol-devicehealth,cuda-load,nvml-trace.so} | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -1)
+glibc=$(nm -D "$bundle"/{gpu-check,devicehealth,otelcol-devicehealth,cuda-load,nvml-trace.so} | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -1)
 echo "On a machine with an NVIDIA GPU and glibc ${glibc#GLIBC_} or later, unpack this and run gpu-check/gpu-check:" >&2
 echo "$archive"

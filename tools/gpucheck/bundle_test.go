@@ -13,6 +13,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/opencltest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/tools/gpucheck/smi"
 )
 
@@ -21,6 +22,7 @@ func TestBundle(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *unpackedBundle){
 		"passes when the readings agree":            testPass,
 		"fails on a mismatch":                       testMismatch,
+		"fails if the device test fails":            testDeviceTestFails,
 		"does not load busy GPUs":                   testBusyGPUsAreNotLoaded,
 		"writes a partial report if the load exits": testLoadExitsEarly,
 		"explains why it cannot start":              testStartErrors,
@@ -46,6 +48,7 @@ func testPass(t *testing.T, u *unpackedBundle) {
 		`\| hw.gpu.io{receive} \| \d+ \| [.\d]+ B/s \| 314572800 B/s: `,
 		`- hw.gpu.utilization{decoder} \(GPU 0\)`,
 		`- utilization: jpeg_util`,
+		`\| quick \| unknown \| [\d.]+ s \| GPU 0 could not be tested: `,
 		`\| idle \| GPU 0 \| [1-9]\d?\.\d \|`,
 		`\| load \| nvmlDeviceGetFieldValues \| \d+ \| 0 \|`,
 		`\| off \| [\d.]+ \([\d.]+ to [\d.]+\) \|`,
@@ -90,6 +93,17 @@ func testMismatch(t *testing.T, u *unpackedBundle) {
 		assert.Contains(t, report, want)
 	}
 	assert.Contains(t, r.output, "device_health.power.limit is 650, expected 700")
+}
+
+func testDeviceTestFails(t *testing.T, u *unpackedBundle) {
+	m := u.newMachine(t)
+	// Only the full test launches this many kernels on its later blocks.
+	gpu := opencltest.Shimmed{Properties: opencltest.NVIDIA("Simulated H100", uuid0), Fault: opencltest.FlipMemory, After: 14}
+	m.env = opencltest.NewShim(t, gpu).Env
+	r := m.check("--", "false")
+	require.Equal(t, exitMismatch, r.status, r.output)
+	assert.Contains(t, r.output, "Device test: failed.")
+	assert.Regexp(t, `\| quick \| passed \| .* GFLOP/s.* 0\.1 GiB tested \|\n\| full \| failed \| .* wrong bits`, r.read(t, reportFile))
 }
 
 func testBusyGPUsAreNotLoaded(t *testing.T, u *unpackedBundle) {

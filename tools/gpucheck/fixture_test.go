@@ -65,6 +65,8 @@ type machine struct {
 	gpus   []*gpu
 	// loaded is the id of the device that the built-in load was started on.
 	loaded string
+	// env is added to the check's environment.
+	env []string
 }
 
 const (
@@ -134,6 +136,7 @@ func (m *machine) check(arguments ...string) checkResult {
 	cmd.Stdout = &output
 	cmd.Stderr = &output
 	cmd.Env = []string{"PATH=" + m.driver.Dir + ":/usr/bin:/bin", "LD_LIBRARY_PATH=" + m.driver.Dir + ":" + m.cuda, "STANDIN_LOADED=" + m.path("loaded")}
+	cmd.Env = append(cmd.Env, m.env...)
 	require.NoError(m.t, cmd.Start())
 	exited := make(chan struct{})
 	go func() {

@@ -31,11 +31,13 @@ const (
 const usage = `Usage: gpu-check [options] [-- command ...]
 
 Compares the collector's readings with nvidia-smi, idle and under load, times its
-NVML calls, and measures how much it slows the load. It changes no GPU setting.
+NVML calls, and measures how much it slows the load. It also runs devicehealth test
+on one free GPU. It changes no GPU setting.
 A command replaces the built-in load. The command must keep running, and print one
 line for each step of work. All steps must be the same size.
 
-Exit status: 0 the readings agree, 1 a mismatch, 2 the check could not be finished.
+Exit status: 0 the readings agree, 1 a mismatch or a failed device test, 2 the check
+could not be finished.
 
 Options:
 `

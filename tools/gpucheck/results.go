@@ -27,6 +27,7 @@ type results struct {
 	Timings            []timing
 	CallsPerCollection []callsPerCollection
 	Costs              []*cost
+	DeviceTests        []deviceTest
 
 	phases   []*phase
 	findings []finding
@@ -102,7 +103,7 @@ func (r *results) Mismatches() (first []finding) {
 
 func (r *results) status() int {
 	switch {
-	case len(r.findingsWith(mismatch)) > 0:
+	case len(r.findingsWith(mismatch)) > 0, r.deviceTestResult() == "failed":
 		return exitMismatch
 	case r.Err != nil:
 		return exitIncomplete
@@ -118,6 +119,7 @@ func (r *results) Headline() string {
 		line += " on a stand-in library, not on hardware"
 	}
 	line += fmt.Sprintf(". Comparisons that agree: %d. Mismatches: %d.", len(r.findingsWith(agrees)), len(r.findingsWith(mismatch)))
+	line += " Device test: " + r.deviceTestResult() + "."
 	if r.Loaded == "" {
 		line += " Nothing was checked under load."
 	}

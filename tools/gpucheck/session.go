@@ -85,6 +85,9 @@ func (s *session) compare(ctx context.Context, c *collector) (*load, error) {
 	if s.target == nil {
 		return nil, nil
 	}
+	if inUseReason(s.target) == "" {
+		s.testDevice(ctx)
+	}
 	logf("Starting the load on %s.", s.target.Label)
 	l, err := s.startLoad(ctx)
 	if err != nil {
