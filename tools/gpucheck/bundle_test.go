@@ -67,7 +67,7 @@ func testPass(t *testing.T, u *unpackedBundle) {
 
 	require.NoError(t, fs.WalkDir(os.DirFS(r.dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			assert.NotRegexp(t, "5d5ba0d6|9a1c44e0|c6d4f1ef|1654123004567|someone|cuda-load", r.read(t, name), name)
+			assert.NotRegexp(t, "5d5ba0d6|9a1c44e0|c6d4f1ef|1654123004567|165000000000\\d|someone|cuda-load", r.read(t, name), name)
 		}
 		return err
 	}))

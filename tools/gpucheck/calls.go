@@ -38,9 +38,9 @@ func parseCalls(trace string) (calls []call) {
 	for line := range strings.Lines(trace) {
 		var c call
 		var at int64
-		// The wait for events runs on its own thread, and is not part of a collection.
+		// The wait for events and the samples of the PCIe rate run on their own threads, and are not part of a collection.
 		_, err := fmt.Sscan(line, &c.name, &c.gpu, &at, &c.duration, &c.cpu, &c.voluntarySwitches, &c.result)
-		if err == nil && !strings.HasPrefix(c.name, "nvmlEventSetWait") {
+		if err == nil && !strings.HasPrefix(c.name, "nvmlEventSetWait") && c.name != "nvmlDeviceGetPcieThroughput" {
 			c.at = time.Unix(0, at)
 			calls = append(calls, c)
 		}

@@ -50,6 +50,7 @@ var tolerances = map[string]tolerance{
 	smi.MemoryUsage:                     {4 * mebibyte, 0, mostRounds},
 	smi.ProcessMemory:                   {4 * mebibyte, 0, mostRounds},
 	"device_health.gpu.memory.free":     {4 * mebibyte, 0, mostRounds},
+	"device_health.gpu.memory.reserved": {mebibyte, 0, everyRound},
 	"hw.gpu.memory.utilization":         {0.002, 0, mostRounds},
 	"device_health.pcie.generation":     {0, 0, mostRounds},
 	"device_health.pcie.width":          {0, 0, mostRounds},

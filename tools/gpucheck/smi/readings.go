@@ -43,11 +43,13 @@ var Sources = []Source{
 	{"hw.gpu.utilization{encoder}", 0.01, "utilization/encoder_util|Utilization/Encoder"},
 	{"hw.gpu.utilization{decoder}", 0.01, "utilization/decoder_util|Utilization/Decoder"},
 	{"device_health.gpu.clock{graphics}", 1e6, "clocks/graphics_clock|Clocks/Graphics"},
+	{"device_health.gpu.clock{sm}", 1e6, "clocks/sm_clock|Clocks/SM"},
 	{"device_health.gpu.clock{memory}", 1e6, "clocks/mem_clock|Clocks/Memory"},
 
 	{MemoryLimit, mebibyte, "fb_memory_usage/total|FB Memory Usage/Total"},
 	{MemoryUsage, mebibyte, "fb_memory_usage/used|FB Memory Usage/Used"},
 	{"device_health.gpu.memory.free", mebibyte, "fb_memory_usage/free|FB Memory Usage/Free"},
+	{"device_health.gpu.memory.reserved", mebibyte, "fb_memory_usage/reserved|FB Memory Usage/Reserved"},
 
 	{"device_health.pcie.generation", 1, "pci/pci_gpu_link_info/pcie_gen/current_link_gen|PCI/GPU Link Info/PCIe Generation/Current"},
 	{"device_health.pcie.generation.limit", 1, "pci/pci_gpu_link_info/pcie_gen/max_link_gen|PCI/GPU Link Info/PCIe Generation/Max"},
@@ -165,7 +167,7 @@ func (v Values) Unmapped() []string {
 	})
 }
 
-var healthSeries = regexp.MustCompile(`^(hw\.status|hw\.errors.driver|device_health\.(score|status|verdict|available|consecutive_failures|info))`)
+var healthSeries = regexp.MustCompile(`^(hw\.status|hw\.errors.driver|device_health\.(score|status|verdict|available|consecutive_failures|info|gpu\.last_xid))`)
 
 // IsHealthSeries reports whether a series is the receiver's own health assessment or metadata, not a sensor reading.
 func IsHealthSeries(series string) bool { return healthSeries.MatchString(series) }

@@ -9,6 +9,7 @@ import (
 var (
 	uuid        = regexp.MustCompile(`[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
 	serial      = regexp.MustCompile(`(?i)<(\w*(?:serial|guid)\w*|pdi)>[^<]*\d[^<]*<`)
+	otlpSerial  = regexp.MustCompile(`("hw\.serial_number",\s*"value":\s*\{\s*"stringValue":\s*")[^"]*`)
 	processName = regexp.MustCompile(`(?s)<process_name>.*?</process_name>`)
 )
 
@@ -21,6 +22,7 @@ func (r *Redactor) Redact(text []byte) []byte {
 		r.numbers = map[string]int{}
 	}
 	text = serial.ReplaceAll(text, []byte("<$1>0000000000000<"))
+	text = otlpSerial.ReplaceAll(text, []byte("${1}0000000000000"))
 	text = processName.ReplaceAll(text, []byte("<process_name>/opt/app</process_name>"))
 	return uuid.ReplaceAllFunc(text, func(id []byte) []byte {
 		key := string(bytes.ToLower(id))

@@ -12,7 +12,7 @@
 		{{- if .Instance}}
 		<mig_devices><mig_device>
 			<index>0</index><gpu_instance_id>1</gpu_instance_id><compute_instance_id>0</compute_instance_id>
-			<fb_memory_usage><total>10240 MiB</total><used>1024 MiB</used><free>9216 MiB</free></fb_memory_usage>
+			<fb_memory_usage><total>10240 MiB</total><reserved>0 MiB</reserved><used>1024 MiB</used><free>9216 MiB</free></fb_memory_usage>
 		</mig_device></mig_devices>
 		{{- else}}
 		<utilization>
@@ -30,7 +30,7 @@
 		<fb_memory_usage><total>81920 MiB</total><reserved>512 MiB</reserved><used>1 MiB</used><free>81407 MiB</free></fb_memory_usage>
 		<temperature><gpu_temp>{{if .PID}}59{{else}}31{{end}} C</gpu_temp><gpu_temp_tlimit>28 C</gpu_temp_tlimit><memory_temp>55 C</memory_temp></temperature>
 		<gpu_power_readings><average_power_draw>632.00 W</average_power_draw><current_power_limit>700.00 W</current_power_limit></gpu_power_readings>
-		<clocks><graphics_clock>1980 MHz</graphics_clock><mem_clock>2619 MHz</mem_clock></clocks>
+		<clocks><graphics_clock>1980 MHz</graphics_clock><sm_clock>1965 MHz</sm_clock><mem_clock>2619 MHz</mem_clock></clocks>
 		<processes>
 		{{- if .PID}}
 			<process_info>
