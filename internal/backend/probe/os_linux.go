@@ -3,9 +3,10 @@ package probe
 import (
 	"os"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 // Self is the path of this executable, which is valid even after an upgrade has replaced the file.
@@ -15,15 +16,10 @@ func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 }
 
-// timerSlack lets the kernel round a probe's sleeps. The Go runtime's monitor
-// otherwise wakes every few microseconds of a read, for a fifth of the probe's time.
-const timerSlack = time.Millisecond
-
-// startWithSlack must be called on a locked thread, whose slack the child inherits.
+// startWithSlack must be called on a locked thread, whose timer slack the child inherits.
 func startWithSlack(start func() error) error {
-	// Setting 0 restores the thread's default. A failure only costs time.
-	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0, 0, 0)
-	defer unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0) //nolint:errcheck // As above.
+	defer host.SetTimerSlack(host.TimerSlack())
+	host.SetTimerSlack(host.CoarseTimerSlack)
 	return start()
 }
 

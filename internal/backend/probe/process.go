@@ -70,8 +70,8 @@ func Start[Request, Message any](command Command) (Probe[Request, Message], erro
 	p.cmd = &exec.Cmd{
 		Path: command.Path,
 		Args: []string{helperName + "-probe-" + command.Name},
-		// A probe does one thing at a time, and only the first lines of a crash report are useful.
-		Env:         slices.Concat(os.Environ(), command.Env, []string{probeNameEnv + "=" + command.Name, "GOMAXPROCS=1", "GOTRACEBACK=none"}),
+		// A probe does one thing at a time and makes little garbage, and only the first lines of a crash report are useful.
+		Env:         slices.Concat(os.Environ(), command.Env, []string{probeNameEnv + "=" + command.Name, "GOMAXPROCS=1", "GOGC=40", "GOTRACEBACK=none"}),
 		Stderr:      &p.stderr,
 		SysProcAttr: childAttributes(),
 		WaitDelay:   exitTimeout,
