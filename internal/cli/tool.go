@@ -22,8 +22,7 @@ const (
 	socketEnvVar = "DEVICEHEALTH_SOCKET"
 
 	exitFailure = 1
-	// exitUsage equals check's status for "unknown", so that a typing mistake in a Slurm prolog is not treated as a
-	// broken node.
+	// exitUsage equals check's status for "unknown", so that a script does not treat a typing mistake as a broken node.
 	exitUsage = 2
 )
 
@@ -54,6 +53,9 @@ func (t *Tool) Execute(ctx context.Context, args []string) int {
 	root.AddCommand(t.statusCommand(), t.checkCommand(), t.doctorCommand(), runCommand, t.explainCommand(), t.heartbeatCommand(), t.printCommand())
 	root.AddCommand(t.eventsCommand(), t.reportCommand(), t.testCommand(), t.slurmCommand())
 	root.AddCommand(t.controlCommands()...)
+	if len(args) == 0 {
+		args = slurmArgs()
+	}
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(t.Out)
 	root.SetErr(t.Err)
