@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,6 +24,7 @@ func TestRecoverCommand(t *testing.T) {
 	driver, s, log := recoverySite(t, process)
 	// A Slurm job of the test machine must not appear to have the GPU.
 	s.remove("proc")
+	require.NoError(t, os.Mkdir(s.path("proc"), 0o700))
 	// The delay keeps automatic recovery away. The answer must outlast the API's write timeout.
 	s.watch("", withGPUsAndLog, receiverWith("{root_path: DIR, api: {write_timeout: 1s}, health: {recovery: {delay: 1h, hard: [sh, DIR/recover.sh, hard]}}}"))
 	s.Next(gpu0, 1)
