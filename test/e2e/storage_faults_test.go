@@ -122,7 +122,7 @@ func TestCollectorMonitorsWithoutAUsableDirectory(t *testing.T) {
 			log := n.kernelLog()
 			c := n.start([]string{"STATE_DIRECTORY=" + directory(n)})
 			n.requireMonitoring(log)
-			assert.Len(t, n.storageProblems(), 2)
+			eventually(t, func() bool { return len(n.storageProblems()) == 3 })
 			c.end(syscall.SIGTERM)
 			assert.True(t, c.ProcessState.Success())
 		})
@@ -145,7 +145,7 @@ func TestMetricsAndEventsArriveWhileTheDiskIsFull(t *testing.T) {
 	c := n.start(nil)
 	c.setWritesFail(true)
 	n.requireMonitoring(log)
-	eventually(t, func() bool { return len(n.storageProblems()) == 2 })
+	eventually(t, func() bool { return len(n.storageProblems()) == 3 })
 	c.setWritesFail(false)
 	eventually(t, func() bool { return len(n.storageProblems()) == 0 })
 }
