@@ -87,10 +87,6 @@ func requireDevices(command *cobra.Command, devices []string) error {
 
 func (o *eventsOptions) run(collector *client.Client) error {
 	ctx := o.command.Context()
-	if !o.follow && o.query.Until.IsZero() {
-		// The command must also end while events come faster than it can print them.
-		o.query.Until = time.Now().Add(time.Second)
-	}
 	count, earlier := 0, false
 	for page, err := range eventPages(ctx, collector, &o.query) {
 		if err != nil {

@@ -89,7 +89,7 @@ func (o *reportOptions) collect(ctx context.Context) (*report.Report, error) {
 func (o *reportOptions) addEvents(ctx context.Context, r *report.Report, socket string) error {
 	collector := client.New(socket)
 	defer collector.Close()
-	query := client.EventQuery{Since: time.Unix(0, 0), Until: time.Now(), Devices: o.devices}
+	query := client.EventQuery{Since: time.Unix(0, 0), Devices: o.devices}
 	for page, err := range eventPages(ctx, collector, &query) {
 		if err != nil {
 			return describeError(socket, err)

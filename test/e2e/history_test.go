@@ -117,7 +117,7 @@ func (s *testHost) report(environment string, args ...string) map[string]string 
 func TestReportHasTheDeviceButNoUsersData(t *testing.T) {
 	t.Parallel()
 	pid := os.Getpid()
-	n := newFleetNode(t, "node-1", append(nvmltest.H100s(2), fmt.Sprintf("1 Process %d 1000000", pid))...)
+	n := newFleetNode(t, "node-1", append(nvmltest.H100s(2), fmt.Sprintf("1 GetComputeRunningProcesses %d:1000000", pid))...)
 	n.fakeProc(map[int]string{pid: "/system.slice/slurmstepd.scope/job_987654321/step_0/user/task_0"})
 	log := n.kernelLog()
 	require.NoError(t, os.Mkdir(n.path("dev"), 0o700))
