@@ -22,6 +22,8 @@ func (r *run) checkIdle(s *subject, state *hostState) error {
 		return errors.New("only GPUs and processors can run the test")
 	case s.known.Availability == device.AvailabilityOffline:
 		return fmt.Errorf("it is offline: %s", s.known.Message)
+	case r.Collector == nil && s.Backend == device.BackendCUDA && find(&state.local, &s.Identity).Availability != device.AvailabilityOnline:
+		return errors.New("its processes cannot be read, so it may be in use: see 'devicehealth doctor'")
 	}
 	if user := r.userOf(&s.Identity, state); user != "" {
 		return fmt.Errorf("it is in use by %s", user)

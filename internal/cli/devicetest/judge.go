@@ -21,11 +21,13 @@ var faultsOfLoad = []device.Reason{
 
 // readAgain leaves known empty if the collector does not answer. The report of the results then shows that.
 func (r *run) readAgain(ctx context.Context, reader *direct.Reader) *hostState {
-	ctx, cancel := context.WithTimeout(ctx, afterTestTimeout)
+	reading, cancel := context.WithTimeout(ctx, lastReadTimeout)
 	defer cancel()
-	state := &hostState{local: reader.Read(ctx)}
+	state := &hostState{local: reader.Read(reading)}
 	if r.Collector != nil {
-		state.known, _ = r.Collector.Health(ctx)
+		asking, cancel := context.WithTimeout(ctx, collectorTimeout)
+		defer cancel()
+		state.known, _ = r.Collector.Health(asking)
 	}
 	return state
 }

@@ -40,7 +40,7 @@ func (r *run) open(ctx context.Context, s *subject) (err error) {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(targets, func(t opencl.Target) bool { return isTarget(&s.Identity, &t.Identity) })
+	i := slices.IndexFunc(targets, func(t opencl.Target) bool { return r.isTarget(&s.Identity, &t.Identity) })
 	if i < 0 {
 		return errors.New("OpenCL does not list it: install the vendor's OpenCL driver, and check with clinfo that this user may open the device")
 	}
@@ -62,11 +62,11 @@ func visibleDevices(d *device.Identity) []string {
 	return nil
 }
 
-func isTarget(known, target *device.Identity) bool {
+func (r *run) isTarget(known, target *device.Identity) bool {
 	switch {
 	case known.Parent != "":
 		// The driver may give the instance's UUID, or its GPU's UUID or address.
-		return target.Is(strings.Replace(known.ID, "MIG-", "GPU-", 1)) || target.Is(known.Parent) || target.Is(known.PCIAddress)
+		return target.Is(strings.Replace(known.ID, "MIG-", "GPU-", 1)) || inventory.SameDevice(&find(r.Host, &device.Identity{ID: known.Parent}).Identity, target)
 	case known.Backend == device.BackendMetal:
 		return inventory.MayBeSameDevice(known, target)
 	default:

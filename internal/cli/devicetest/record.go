@@ -15,9 +15,12 @@ import (
 // record tells the collector the results.
 func (r *run) record(ctx context.Context) {
 	if r.Collector == nil {
+		for _, s := range r.passing() {
+			s.noteVerdict(s.known)
+		}
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, afterTestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, collectorTimeout)
 	defer cancel()
 	parts := map[string][]*subject{}
 	for _, s := range r.subjects {
@@ -46,8 +49,8 @@ func (r *run) recordDevice(ctx context.Context, id string, parts []*subject) {
 		worst.end(fmt.Errorf("it passed, but cannot be cleared: %w", err))
 	case err != nil:
 		worst.Notes = append(worst.Notes, "the collector has not recorded the result: "+err.Error())
-	case report.Passed && snapshot.Fault.State >= device.StateDegraded:
-		worst.Notes = append(worst.Notes, fmt.Sprintf("its verdict is still %s: %s", snapshot.Fault.State, snapshot.Message))
+	case report.Passed:
+		worst.noteVerdict(&snapshot)
 	}
 	for _, part := range parts {
 		part.Cleared = err == nil && r.Clear && report.Passed
@@ -65,4 +68,11 @@ func (r *run) send(ctx context.Context, id string, report *client.TestReport, te
 		return device.Snapshot{}, errors.New("only some MIG instances of its GPU were tested")
 	}
 	return r.Collector.ReportTest(ctx, id, report)
+}
+
+// noteVerdict keeps a pass from being read as a verdict.
+func (s *subject) noteVerdict(snapshot *device.Snapshot) {
+	if snapshot.Fault.State >= device.StateDegraded {
+		s.Notes = append(s.Notes, fmt.Sprintf("its verdict is still %s: %s", snapshot.Fault.State, snapshot.Message))
+	}
 }

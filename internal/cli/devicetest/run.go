@@ -17,8 +17,8 @@ import (
 const (
 	// firstReadTimeout limits the read before the test.
 	firstReadTimeout = 30 * time.Second
-	// afterTestTimeout limits the read after the test, and then the report to the collector.
-	afterTestTimeout = 1500 * time.Millisecond
+	// These limit the read after the test, and each request to the collector.
+	lastReadTimeout, collectorTimeout = 2 * time.Second, 4 * time.Second
 )
 
 // Request says which devices to test, and how.

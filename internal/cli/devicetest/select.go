@@ -104,9 +104,7 @@ func (r *run) listCPUs(ctx context.Context) (cpus []device.Snapshot, err error) 
 // find returns an empty snapshot if the host lacks the device.
 func find(host *client.Devices, wanted *device.Identity) *device.Snapshot {
 	for i := range host.Devices {
-		s := &host.Devices[i]
-		// A MIG instance has the address of its GPU.
-		if s.ID == wanted.ID || (s.Parent == "" && wanted.Parent == "" && inventory.SameDevice(&s.Identity, wanted)) {
+		if s := &host.Devices[i]; s.Kind == wanted.Kind && inventory.SameDevice(&s.Identity, wanted) {
 			return s
 		}
 	}

@@ -46,6 +46,8 @@ type comparison struct {
 	latest  float64
 	// keepsUp stays true once the device has been as fast as its siblings.
 	keepsUp bool
+	// finding is the conclusion of the attempts so far.
+	finding error
 
 	// These belong to the current attempt. logRatios has, for each round, the
 	// logarithm of the device's speed divided by the median of its siblings' speeds.
@@ -97,18 +99,21 @@ func (m meter) compare(all []*comparison) {
 		all = m.measureRounds(all)
 		for _, c := range all {
 			// Doubt in one attempt is doubt in all.
-			if err := c.conclusion(); err == nil || c.slow == nil || isFault(c.slow) {
-				c.slow = err
-				c.slowSpeed = c.speed
+			if err := c.conclusion(); err == nil || c.finding == nil || isFault(c.finding) {
+				c.finding = err
 			}
 			c.logRatios = nil
 			c.quietRounds = 0
 		}
-		if attempt == attempts || !slices.ContainsFunc(all, func(c *comparison) bool { return c.slow != nil }) {
-			return
+		if attempt == attempts || !slices.ContainsFunc(all, func(c *comparison) bool { return c.finding != nil }) {
+			break
 		}
 		inParallel(all, func(c *comparison) { c.end(m.reopen(c.subject)) })
 		all = slices.DeleteFunc(all, (*comparison).hasEnded)
+	}
+	for _, c := range all {
+		c.slow = c.finding
+		c.slowSpeed = c.speed
 	}
 }
 
@@ -145,6 +150,10 @@ func (c *comparison) compareWithSiblings(all []*comparison) {
 		if c.isSibling(other) {
 			siblings = append(siblings, other.latest)
 		}
+	}
+	// A device that was in doubt does not pass just because its siblings' tests have ended.
+	if len(siblings) == 0 && c.finding != nil {
+		return
 	}
 	c.logRatios = append(c.logRatios, math.Log(c.latest/cmp.Or(median(siblings), c.latest)))
 	if share, _ := c.shareOfSiblings(); len(c.logRatios) >= minRounds && share >= slowShare {

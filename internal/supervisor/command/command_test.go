@@ -3,8 +3,12 @@
 package command
 
 import (
+	"context"
+	"io"
 	"os"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,6 +49,28 @@ func TestCommandThatTimesOutIsKilledWithItsChildren(t *testing.T) {
 	require.NoError(t, os.WriteFile(dir+"/returned", nil, 0o600))
 	time.Sleep(time.Second)
 	assert.NoFileExists(t, dir+"/survived")
+}
+
+func TestCommandCanBeKilledWhenTheContextEnds(t *testing.T) {
+	dir := t.TempDir()
+	r := Runner{KillsOnCancel: true, Env: []string{"DIR=" + dir}}
+	defer r.Close()
+	require.NoError(t, syscall.Mkfifo(dir+"/pipe", 0o600))
+	ctx, cancel := context.WithCancel(t.Context())
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		// Opening waits for the command's child, and reading ends when that child does.
+		pipe, err := os.Open(dir + "/pipe")
+		cancel()
+		if assert.NoError(t, err) {
+			defer pipe.Close()
+			output, _ := io.ReadAll(pipe)
+			assert.Empty(t, string(output))
+		}
+	})
+	_, err := r.Run(ctx, Line{"sh", "-c", `(sleep 60; echo survived) >"$DIR/pipe" & wait`}, time.Hour)
+	require.ErrorIs(t, err, context.Canceled)
+	reading.Wait()
 }
 
 func TestMissingProgramIsNamed(t *testing.T) {

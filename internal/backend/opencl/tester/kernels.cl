@@ -2,8 +2,8 @@
 // A result includes the number of its launch, so that a result that was left by an earlier launch is wrong.
 #define ARGUMENTS global uint4 *block, global uint *results, uint launch, uint seed, uint keep, uint invert
 
-// Neighbouring work items use neighbouring addresses.
-uint address(uint step) { return (get_group_id(0) * VECTORS_PER_ITEM + step) * GROUP_SIZE + get_local_id(0); }
+// Neighboring work items use neighboring addresses.
+uint address(uint i) { return (get_group_id(0) * VECTORS_PER_ITEM + i) * GROUP_SIZE + get_local_id(0); }
 
 uint4 pattern(uint address, uint seed, uint keep, uint invert) {
 	uint scrambled = (address + seed) * 0x9E3779B1u;
@@ -12,14 +12,14 @@ uint4 pattern(uint address, uint seed, uint keep, uint invert) {
 }
 
 kernel void fill(ARGUMENTS) {
-	for (uint step = 0; step < VECTORS_PER_ITEM; step++)
-		block[address(step)] = pattern(address(step), seed, keep, invert);
+	for (uint i = 0; i < VECTORS_PER_ITEM; i++)
+		block[address(i)] = pattern(address(i), seed, keep, invert);
 }
 
 kernel void check(ARGUMENTS) {
 	uint4 wrong = 0;
-	for (uint step = 0; step < VECTORS_PER_ITEM; step++)
-		wrong |= block[address(step)] ^ pattern(address(step), seed, keep, invert);
+	for (uint i = 0; i < VECTORS_PER_ITEM; i++)
+		wrong |= block[address(i)] ^ pattern(address(i), seed, keep, invert);
 	results[get_global_id(0)] = (wrong.x | wrong.y | wrong.z | wrong.w) ^ launch;
 }
 
@@ -27,7 +27,7 @@ kernel void check(ARGUMENTS) {
 kernel void compute(ARGUMENTS) {
 	float8 x = (float8)(1, 2, 3, 4, 5, 6, 7, 8) + (float)((uint)get_global_id(0) % ANSWERS);
 	float8 y = 1;
-	for (uint step = 0; step < ROTATIONS; step++) {
+	for (uint i = 0; i < ROTATIONS; i++) {
 		x = fma((float8)ROTATION, y, x);
 		y = fma((float8)-ROTATION, x, y);
 	}
