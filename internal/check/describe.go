@@ -3,9 +3,9 @@ package check
 import (
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/inventory"
 )
 
@@ -37,14 +37,12 @@ func withAction(text string, action device.Action) string {
 // verdictFinding describes a device's verdict.
 func verdictFinding(outcome Outcome, s *device.Snapshot) Finding {
 	cause := faultDuration.ReplaceAllString(s.Message, "")
-	isGone := s.Fault.Reason == device.ReasonLost || s.Fault.Reason == device.ReasonVanished
-	fault := s.Fault
-	if isGone && health.ShowsAbsence(s.LastError.Code) {
-		cause = health.ErrorText(s.LastError.Code, s.LastError.Meaning)
-		fault.Code = s.LastError.Code
+	// If an error explains another reason, as in "Reset required: Xid 119 (...)", the error says more.
+	if _, errorText, found := strings.Cut(cause, ": "); found && s.Fault.Code != "" && s.Fault.Reason != device.ReasonDeviceError {
+		cause = errorText
 	}
 	return Finding{
-		Outcome: outcome, Fault: fault,
+		Outcome: outcome, Fault: s.Fault,
 		Reason:    fmt.Sprintf("%s is %s: %s", DeviceName(&s.Identity), s.Fault.State, MessageWithAction(s)),
 		Diagnosis: withAction(inventory.Label(&s.Identity)+" "+cause, s.Fault.Action),
 	}

@@ -1,5 +1,6 @@
 #!/bin/bash
 # Runs a command on a simulated node, which has its own processes, loopback, users, /run and /dev.
+# Its changes to /etc and /usr/local are its own too.
 # Everything that the command starts ends with it.
 set -euo pipefail
 if (($$ != 1)); then
@@ -7,6 +8,7 @@ if (($$ != 1)); then
   exec unshare --net --mount --uts --ipc --pid --fork --kill-child --mount-proc "$0" "$@"
 fi
 export PATH=/run/node/bin:/run/node/pytorch/bin:$PATH:/usr/sbin
+unset SLURM_CONF
 here=$(cd "$(dirname "$0")" && pwd)
 
 ip link set lo up
@@ -16,14 +18,19 @@ hostname node1
 
 # The jobs' users may not be able to enter the directories above the checkout and the cache.
 mount -t tmpfs -o mode=755 tmpfs /run
-mkdir -p /run/node/{bin,pytorch,testdata,etc,dev/shm}
+mkdir -p /run/node/{bin,pytorch,testdata,dev/shm}
 mount --bind -o ro "$here/../../bin" /run/node/bin
 mount --bind -o ro "${XDG_CACHE_HOME:-$HOME/.cache}/devicehealth-ci/pytorch" /run/node/pytorch
 install -m 644 "$here"/testdata/* /run/node/testdata
 
+for dir in /etc /usr/local; do
+  mkdir -p /run/node/{upper,work}$dir
+  mount -t overlay -o "lowerdir=$dir,upperdir=/run/node/upper$dir,workdir=/run/node/work$dir" overlay $dir
+done
+
 extend() {
-  { printf '%s\n' "${@:2}"; cat "/etc/$1"; } | install -m 644 /dev/stdin "/run/node/etc/$1"
-  mount --bind "/run/node/etc/$1" "/etc/$1"
+  { printf '%s\n' "${@:2}"; cat "/etc/$1"; } >/run/node/extended
+  install -m 644 /run/node/extended "/etc/$1"
 }
 extend hosts '127.0.0.1 node1'
 extend passwd alice:x:61001:61001::/:/bin/sh bob:x:61002:61002::/:/bin/sh

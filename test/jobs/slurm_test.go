@@ -54,27 +54,33 @@ func eventually(t *testing.T, what string, condition func() bool) {
 }
 
 func TestMain(m *testing.M) {
-	if err := startSlurm(); err != nil {
-		log.Fatal("Cannot start Slurm. Run these tests with make test-jobs. ", err)
+	if _, err := os.Stat(nodeDir); err != nil {
+		log.Fatal("Run these tests with make test-jobs. ", err)
+	}
+	if err := startSlurm(gpuCount, ""); err != nil {
+		log.Fatal("Cannot start Slurm. ", err)
 	}
 	m.Run()
 }
 
-// startSlurm leaves the daemons running. They end with the pid namespace.
-func startSlurm() error {
-	if _, err := os.Stat(nodeDir); err != nil {
-		return err
-	}
-	if err := os.Setenv("SLURM_CONF", nodeDir+"/testdata/slurm.conf"); err != nil {
-		return err
-	}
+// startSlurm replaces any running daemons, with more lines in slurm.conf and with no jobs. They end with the pid namespace.
+func startSlurm(gpus int, lines string) error {
 	start := root.command("sh", "-ec", `
-		mkdir -p munge slurm/state slurm/spool
-		mungekey --keyfile munge/key
-		munged --socket $PWD/munge/socket --key-file $PWD/munge/key --pid-file $PWD/munge/pid --log-file $PWD/munge/log --seed-file $PWD/munge/seed
+		if [ -d munge ]; then
+			scontrol shutdown
+			timeout 60 sh -c 'while [ -e slurm/slurmctld.pid ] || [ -e slurm/slurmd.pid ]; do sleep 0.1; done'
+		else
+			mkdir munge
+			mungekey --keyfile munge/key
+			munged --socket $PWD/munge/socket --key-file $PWD/munge/key --pid-file $PWD/munge/pid --log-file $PWD/munge/log --seed-file $PWD/munge/seed
+		fi
+		rm -rf slurm
+		mkdir -p slurm/state slurm/spool /etc/slurm
+		{ sed "s/Gres=gpu/&:$0/" testdata/slurm.conf; echo "$1"; } >/etc/slurm/slurm.conf
+		echo "Name=gpu File=/dev/nvidia[0-$(($0 - 1))]" >/etc/slurm/gres.conf
 		slurmctld -L $PWD/slurm/slurmctld.log
 		slurmd -L $PWD/slurm/slurmd.log
-		timeout 60 sh -c 'until sinfo --noheader --format %T | grep -qx idle; do sleep 0.2; done' || { tail slurm/*.log; exit 1; }`)
+		timeout 60 sh -c 'until sinfo --noheader --format %T | grep -qx idle; do sleep 0.2; done' || { tail slurm/*.log; exit 1; }`, fmt.Sprint(gpus), lines)
 	start.Stdout = os.Stderr
 	start.Stderr = os.Stderr
 	return start.Run()
@@ -87,13 +93,26 @@ type job struct {
 	user    user
 }
 
-func submit(t *testing.T, u user, gpus int, script string) *job {
+// submit returns when the job runs.
+func submit(t *testing.T, u user, gpus int, script string, flags ...string) *job {
+	t.Helper()
+	j := enqueue(t, u, gpus, script, flags...)
+	j.awaitStart()
+	return j
+}
+
+func (j *job) awaitStart() {
+	eventually(j.t, "the job runs", func() bool { return j.read("gpus") != "" })
+}
+
+func enqueue(t *testing.T, u user, gpus int, script string, flags ...string) *job {
 	t.Helper()
 	dir, err := os.MkdirTemp(nodeDir, "job")
 	require.NoError(t, err)
 	require.NoError(t, os.Chown(dir, int(u), int(u)))
 	sbatch := u.command("sbatch", "--parsable", "--requeue", "--chdir", dir, "--output", "output", "--open-mode", "append",
 		fmt.Sprint("--gres=gpu:", gpus), fmt.Sprint("--ntasks=", gpus))
+	sbatch.Args = append(sbatch.Args, flags...)
 	sbatch.Env = append(os.Environ(), "HOME="+dir, "TMPDIR="+dir, "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo")
 	sbatch.Stdin = strings.NewReader("#!/bin/bash\necho $SLURM_JOB_GPUS >gpus\n" + script + "\n")
 	j := &job{t: t, id: strings.TrimSpace(succeed(t, sbatch)), dir: dir, user: u}
@@ -104,7 +123,6 @@ func submit(t *testing.T, u user, gpus int, script string) *job {
 		}
 		j.cancel()
 	})
-	eventually(t, "the job runs", func() bool { return j.read("gpus") != "" })
 	return j
 }
 

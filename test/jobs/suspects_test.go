@@ -149,5 +149,5 @@ func TestReportsAreMergedThroughSrun(t *testing.T) {
 	n.attach(j, working)
 	n.hang(j, 1, "deadlocked")
 	merge := alice.command("sh", "-c", "srun --jobid $0 --overlap --ntasks-per-node 1 devicehealth explain --job $0 --json | devicehealth explain --json -", j.id)
-	assert.Equal(t, "node1", assertSuspect(t, merge, 1).Host)
+	assert.Equal(t, "gpu01", assertSuspect(t, merge, 1).Host)
 }
