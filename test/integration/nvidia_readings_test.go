@@ -60,7 +60,9 @@ func TestH100Golden(t *testing.T) {
 	r.stop()
 
 	var lines []string
-	for metric, point := range points.All(r.LastBatch().ResourceMetrics().At(0)) {
+	// The host's resource is last. A Slurm job that runs on this machine would come before it.
+	resources := r.LastBatch().ResourceMetrics()
+	for metric, point := range points.All(resources.At(resources.Len() - 1)) {
 		if _, ofDevice := point.Attributes().Get("hw.id"); !ofDevice {
 			continue
 		}
