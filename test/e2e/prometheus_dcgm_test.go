@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/nvmltest"
 )
@@ -86,4 +87,17 @@ func TestEachDCGMNameIsDocumented(t *testing.T) {
 	for _, name := range names {
 		assert.Contains(t, textOf(t, repository+"/docs/dcgm-exporter.md"), "`"+name+"`")
 	}
+}
+
+func TestChartHasTheSameDCGMRules(t *testing.T) {
+	t.Parallel()
+	assert.NotContains(t, succeed(t, helm(t, "template", "{}")), "PrometheusRule")
+	var rule struct {
+		Metadata struct{ Labels labelSet }
+		Spec     ruleFile
+	}
+	manifest := succeed(t, helm(t, "template --show-only templates/prometheusrule.yaml", "prometheus: {dcgmNames: {enabled: true, labels: {release: x}}}"))
+	require.NoError(t, yaml.Unmarshal([]byte(manifest), &rule))
+	assert.Equal(t, "x", rule.Metadata.Labels["release"])
+	assert.Equal(t, readRules(t, dcgmRules), rule.Spec, "run make generate")
 }

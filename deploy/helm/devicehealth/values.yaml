@@ -18,6 +18,10 @@ prometheus:
   podMonitor:
     enabled: false
     labels: {}
+  # Creates a PrometheusRule that adds dcgm-exporter's metric names. It also works behind a gateway.
+  dcgmNames:
+    enabled: false
+    labels: {}  # those that Prometheus selects rules by, such as {release: kube-prometheus-stack}
 
 nodeCondition:
   # Publishes the node condition DevicesHealthy. The pod then gets a token that can patch the status of nodes.

@@ -63,8 +63,6 @@ spec:
             # Sets host_name. Without it, the collector would report the pod's name as the host name.
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
-            # One CPU is enough. With many, the Go runtime spends more time waking threads than collecting.
-            - {name: GOMAXPROCS, value: "1"}
             # Makes every GPU visible. The scheduler still counts the GPUs as free.
             - {name: NVIDIA_VISIBLE_DEVICES, value: all}
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
