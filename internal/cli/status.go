@@ -31,7 +31,7 @@ func (t *Tool) statusCommand() *cobra.Command {
 
 REASON is empty when nothing is wrong. Load lowers the score but is not a fault: to see what lowered
 a score, read the device's message and factors in the --json output.
-If no collector is running, it reads the devices directly, three times 200 ms apart.
+If no collector is running, it reads the devices directly, four times 200 ms apart.
 The exit status does not depend on health. For an exit status that does, use check.`,
 		Example: "  devicehealth status --watch\n  devicehealth status --json | jq '.devices[] | {id, score, message}'",
 		Args:    cobra.NoArgs,

@@ -128,6 +128,7 @@ func TestWhatAHookChanges(t *testing.T) {
 		"failed after a job":     {kind: Epilog, state: "IDLE+COMPLETING", collector: failed, want: drain + xidReason},
 		"failed before a job":    {kind: Prolog, state: "MIXED", collector: failed, want: drain + xidReason + "\nrequeue 7", status: 1},
 		"still failed":           {state: "IDLE+DRAIN", reason: xidReason, collector: failed},
+		"still mismatched":       {state: "IDLE+DRAIN", reason: driverReason, collector: mismatched},
 		"a worse fault":          {state: "IDLE+DRAIN", reason: driverReason, collector: failed, want: drain + xidReason},
 		"the driver is reloaded": {state: "IDLE+DRAIN", reason: xidReason, direct: mismatched},
 		"the worst is named": {

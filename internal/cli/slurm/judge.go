@@ -39,7 +39,9 @@ func (h *Hook) judge(ctx context.Context, n node) *judgment {
 	}
 	// During a pause an operator may be resetting a GPU, which fails if any process has it open.
 	isPausedOrStarting := slices.ContainsFunc(devices.Backends, func(b client.Backend) bool { return b.Starting || b.Problem == device.ReasonPaused })
-	if collector.Outcome == check.Fit || collector.hasFaultyDevice() || isPausedOrStarting || h.ReadDirectly == nil {
+	// Each direct read of a driver that hangs could leave a process that cannot be killed.
+	isConfirmed := collector.hasFaultyDevice() || collector.Outcome == check.Unfit && n.hasOwnDrain()
+	if collector.Outcome == check.Fit || isConfirmed || isPausedOrStarting || h.ReadDirectly == nil {
 		return collector
 	}
 
