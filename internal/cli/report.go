@@ -52,8 +52,8 @@ If no collector answers, it reads the devices and the kernel log directly.`,
 		if err != nil {
 			return runtimeError{err}
 		}
-		for _, missing := range r.Missing {
-			t.printError(command, errors.New(missing))
+		if r.Warnings != nil {
+			t.printError(command, r.Warnings)
 		}
 		return nil
 	}
@@ -74,14 +74,14 @@ func (o *reportOptions) collect(ctx context.Context) (*report.Report, error) {
 		noHistory = o.addEvents(ctx, r, v.Socket)
 	}
 	if noHistory != nil {
-		r.AddMissing("the history is missing: %v", noHistory)
+		r.AddMissing("the history is missing", noHistory)
 		r.AddKernelLog(ctx, root, o.devices)
 	}
 	if unknown != nil && noHistory != nil && len(r.KernelLines) == 0 {
 		return nil, unknown
 	}
 	if unknown != nil {
-		r.AddMissing("a device has only its past errors and events: %v", unknown)
+		r.AddMissing("a device has only its past errors and events", unknown)
 	}
 	return r, nil
 }

@@ -1,6 +1,9 @@
 package history
 
-import "slices"
+import (
+	"slices"
+	"unique"
+)
 
 // blockList is in the order of the records' numbers. Its methods return a new list, so that a query can use the old one.
 type blockList []*block
@@ -58,7 +61,7 @@ func (l blockList) trim(capacity int, read reader) (blockList, error) {
 	sources := sourceCache{}
 	// Removing a fiftieth more makes this work rare.
 	excess := l.excessByShare(size-capacity+capacity/50, sources)
-	hasExcess := func(u sourceUsage) bool { return excess[sources.get(u.source.Value()).share] > 0 }
+	hasExcess := func(u sourceUsage) bool { return excess[sources.get(u.source).share] > 0 }
 	var trimmed blockList
 	var d decoder
 	for _, b := range l {
@@ -72,7 +75,7 @@ func (l blockList) trim(capacity int, read reader) (blockList, error) {
 			return nil, err
 		}
 		kept := slices.DeleteFunc(records, func(r record) bool {
-			s := sources.get(string(r.source)).share
+			s := sources.get(unique.Make(string(r.source))).share
 			removes := excess[s] > 0
 			excess[s] -= r.size()
 			return removes
@@ -89,7 +92,7 @@ func (l blockList) excessByShare(total int, sources sourceCache) map[share]int {
 	sizes := map[share]int{}
 	for _, b := range l {
 		for _, u := range b.sources {
-			sizes[sources.get(u.source.Value()).share] += int(u.size)
+			sizes[sources.get(u.source).share] += int(u.size)
 		}
 	}
 	var classSizes [classCount]int

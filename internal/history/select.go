@@ -16,7 +16,7 @@ func (s *search) selectSources(present []device.Snapshot) error {
 	last := map[string]*device.Identity{}
 	for _, b := range s.blocks {
 		for _, u := range b.sources {
-			from := sources.get(u.source.Value())
+			from := sources.get(u.source)
 			if d := &from.device; len(s.Devices) > 0 && from.class <= classErrors && (last[d.ID] == nil || d.PCIAddress != "") {
 				last[d.ID] = d
 			}
@@ -32,7 +32,9 @@ func (s *search) selectSources(present []device.Snapshot) error {
 	}
 	for encoded, from := range sources {
 		visible := s.User == "" || from.class <= classErrors || from.share == share{classUsers, s.User}
-		s.wanted[encoded] = visible && (slices.ContainsFunc(strings.Split(from.device.ID, ","), isSelected) || isSelected(from.device.Parent))
+		if visible && (slices.ContainsFunc(strings.Split(from.device.ID, ","), isSelected) || isSelected(from.device.Parent)) {
+			s.wanted[encoded.Value()] = true
+		}
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
@@ -92,11 +93,13 @@ func decodeSource(encoded string) source {
 }
 
 // sourceCache decodes each source once.
-type sourceCache map[string]*source
+type sourceCache map[unique.Handle[string]]*source
 
-func (c sourceCache) get(encoded string) *source {
-	if c[encoded] == nil {
-		c[encoded] = new(decodeSource(encoded))
+func (c sourceCache) get(encoded unique.Handle[string]) *source {
+	s := c[encoded]
+	if s == nil {
+		s = new(decodeSource(encoded.Value()))
+		c[encoded] = s
 	}
-	return c[encoded]
+	return s
 }

@@ -144,5 +144,5 @@ func TestReportHasTheDeviceButNoUsersData(t *testing.T) {
 	assert.Regexp(t, `(?s)the history is missing.*Serial number +1650000000001`, direct["summary.txt"])
 	assert.Regexp(t, `^.*: 119, Timeout after 6s\n$`, direct["kernel.txt"])
 	assert.NotContains(t, fmt.Sprint(one, direct), gpu0)
-	assert.NotRegexp(t, `secret|python|e2e\.test|\b987654321"|pid|oom_kill`, fmt.Sprint(all, one, direct))
+	assert.NotRegexp(t, `secret|python|e2e\.test|\b987654321"|pid|oom_kill|api\.sock`, fmt.Sprint(all, one, direct))
 }

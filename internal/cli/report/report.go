@@ -36,7 +36,9 @@ type Report struct {
 	// Missing says what could not be read.
 	Missing []string `json:"missing,omitempty"`
 
-	Events []client.Event `json:"-"`
+	// Warnings is Missing with the causes. Those stay out of the archive, because a path can name a user.
+	Warnings error          `json:"-"`
+	Events   []client.Event `json:"-"`
 	// KernelLines holds the errors in the kernel log, if there is no history.
 	KernelLines []string `json:"-"`
 }
@@ -57,8 +59,9 @@ func New(ctx context.Context, root host.Root, version string) *Report {
 }
 
 // AddMissing notes something that could not be read.
-func (r *Report) AddMissing(format string, cause error) {
-	r.Missing = append(r.Missing, fmt.Sprintf(format, cause))
+func (r *Report) AddMissing(what string, cause error) {
+	r.Missing = append(r.Missing, what)
+	r.Warnings = errors.Join(r.Warnings, fmt.Errorf("%s: %w", what, cause))
 }
 
 // AddDevices adds the selected devices, or all if there are no selectors. The error names the selectors that have no device.
@@ -103,7 +106,7 @@ func (r *Report) AddEvents(events []client.Event) {
 func (r *Report) AddKernelLog(ctx context.Context, root host.Root, selectors []string) {
 	messages, err := kernellog.Existing(ctx, root)
 	if err != nil {
-		r.AddMissing("the kernel's lines are missing: %v", err)
+		r.AddMissing("the kernel's lines are missing", err)
 	}
 	for _, m := range messages {
 		from := &device.Identity{ID: m.PCIAddress, PCIAddress: m.PCIAddress}
