@@ -28,7 +28,7 @@ func TestBadQueriesOfEventsGetAClearError(t *testing.T) {
 	s := withHistory(t)
 	for query, want := range map[string]string{
 		"since=soon": "such as 12h", "until=12": "such as 12h", "limit=-1": "whole number", "after=x": "whole number", "wait=5s": "true or false",
-		"device=": "1 to 100 devices", "device=" + strings.Repeat("0,", 101): "1 to 100 devices", "sinse=1h": "give only since", "since=%zz": "invalid query",
+		"device=": "1 to 100 devices", "device=" + strings.Repeat("0,", 101): "1 to 100 devices", "from=1h": "give only since", "since=%zz": "invalid query",
 	} {
 		response := s.do(alice, "GET", "events?"+query, "")
 		assert.Equal(t, http.StatusBadRequest, response.Code, query)

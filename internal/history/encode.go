@@ -32,7 +32,8 @@ func WithoutUsersData(e client.Event) client.Event {
 	var attributes map[string]json.RawMessage
 	_ = json.Unmarshal(e.Attributes, &attributes) // Attributes that cannot be read are left out.
 	maps.DeleteFunc(attributes, func(key string, _ json.RawMessage) bool {
-		return key == kernelLineKey || !(strings.HasPrefix(key, "hw.") || strings.HasPrefix(key, "device_health."))
+		isAboutDevice := strings.HasPrefix(key, "hw.") || strings.HasPrefix(key, "device_health.")
+		return key == kernelLineKey || !isAboutDevice
 	})
 	if line := kernellog.WithoutProcess(e.KernelLine()); line != "" {
 		attributes[kernelLineKey] = encode(line)

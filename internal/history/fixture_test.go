@@ -2,20 +2,16 @@ package history
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/extension/xextension/storage"
 	"go.opentelemetry.io/collector/receiver/receivertest"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
@@ -26,74 +22,10 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/metadata"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/state"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/storagetest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/scraper"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
-
-var errFull = errors.New("no space left")
-
-// memoryStorage is a storage extension and its client.
-type memoryStorage struct {
-	storage.Client
-	component.StartFunc
-	component.ShutdownFunc
-
-	mu     sync.Mutex
-	values map[string][]byte
-	// before may block or fail a batch.
-	before func() error
-	// bytesMoved counts the bytes that were read and written.
-	bytesMoved int
-}
-
-func newMemoryStorage() *memoryStorage {
-	return &memoryStorage{values: map[string][]byte{}, before: func() error { return nil }}
-}
-
-func (m *memoryStorage) GetClient(context.Context, component.Kind, component.ID, string) (storage.Client, error) {
-	return m, nil
-}
-
-func (*memoryStorage) Close(context.Context) error { return nil }
-
-func (m *memoryStorage) Get(ctx context.Context, key string) ([]byte, error) {
-	get := storage.GetOperation(key)
-	err := m.Batch(ctx, get)
-	return get.Value, err
-}
-
-func (m *memoryStorage) Batch(_ context.Context, operations ...*storage.Operation) error {
-	var before func() error
-	m.with(func() { before = m.before })
-	if err := before(); err != nil {
-		return err
-	}
-	m.with(func() {
-		for _, o := range operations {
-			switch o.Type {
-			case storage.Get:
-				o.Value = m.values[o.Key]
-			case storage.Set:
-				m.values[o.Key] = o.Value
-			case storage.Delete:
-				delete(m.values, o.Key)
-			}
-			m.bytesMoved += len(o.Value)
-		}
-	})
-	return nil
-}
-
-func (m *memoryStorage) with(do func()) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	do()
-}
-
-// failWith makes every batch fail, or work if the error is nil.
-func (m *memoryStorage) failWith(err error) {
-	m.with(func() { m.before = func() error { return err } })
-}
 
 // fixture is a started history. Use it in a synctest bubble.
 type fixture struct {
@@ -104,11 +36,11 @@ type fixture struct {
 }
 
 // open starts a history as a new process would. The storage may be nil.
-func open(t *testing.T, to *memoryStorage, present ...device.Snapshot) *fixture {
+func open(t *testing.T, to *storagetest.Memory, present ...device.Snapshot) *fixture {
 	return openAs(t, component.MustNewIDWithName("test", rand.Text()), to, present...)
 }
 
-func openAs(t *testing.T, receiver component.ID, to *memoryStorage, present ...device.Snapshot) *fixture {
+func openAs(t *testing.T, receiver component.ID, to *storagetest.Memory, present ...device.Snapshot) *fixture {
 	core, logged := observer.New(zap.InfoLevel)
 	f := &fixture{t: t, problems: problem.NewList(zap.NewNop()), logged: logged}
 	settings := Settings{

@@ -4,15 +4,19 @@ import (
 	"bytes"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"go.opentelemetry.io/collector/extension/xextension/storage"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/storagetest"
 )
 
 func TestAnEventHasTheContentOfItsLogRecord(t *testing.T) {
@@ -34,7 +38,7 @@ func TestAnEventHasTheContentOfItsLogRecord(t *testing.T) {
 
 func TestEventsSurviveARestartWithStorageAndAReloadWithout(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		for _, to := range []*memoryStorage{newMemoryStorage(), nil} {
+		for _, to := range []*storagetest.Memory{storagetest.New(), nil} {
 			f := open(t, to)
 			f.push(crash("", "a", ""))
 			f.Push(crash("", "b", ""))
@@ -53,7 +57,7 @@ func TestEventsSurviveARestartWithStorageAndAReloadWithout(t *testing.T) {
 
 func TestFloodsDisplaceOnlyTheirOwnEvents(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		to := newMemoryStorage()
+		to := storagetest.New()
 		f := open(t, to)
 		defer f.close()
 		f.push(failure(gpu("GPU-a", 0), "last night"), xid("GPU-a", "79"), crash("1001", "job", ""), crash("", "trainer", ""))
@@ -67,12 +71,13 @@ func TestFloodsDisplaceOnlyTheirOwnEvents(t *testing.T) {
 		assert.InDelta(t, storedCapacity/2, counts[flooder], 2000)
 		assert.LessOrEqual(t, counts[storm]+counts[flooder], storedCapacity)
 		assert.Len(t, f.messages(client.EventQuery{Until: time.Now().Add(-195500 * time.Millisecond)}), 4)
-		assert.Len(t, to.values, len(f.stored.blocks))
-		assert.Less(t, len(to.values), 130)
+		assert.Len(t, to.Values, len(f.stored.blocks))
+		assert.Less(t, len(to.Values), 130)
 
-		to.with(func() { to.bytesMoved = 0 })
+		var operations atomic.Int32
+		to.SetBefore(func(*storage.Operation) error { operations.Add(1); return nil })
 		f.push(xid("GPU-a", "48"))
-		to.with(func() { assert.Less(t, to.bytesMoved, blockLength, "a write moves only the last block") })
+		assert.EqualValues(t, 2, operations.Load(), "a write reads and replaces only the last block")
 	})
 }
 
@@ -92,20 +97,20 @@ func TestManyUsersTogetherDoNotDisplaceVerdicts(t *testing.T) {
 
 func TestEventsWaitInMemoryWhileStorageFailsOrHangs(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		to := newMemoryStorage()
+		to := storagetest.New()
 		f := open(t, to)
 		defer f.close()
 		f.push(crash("", "a", ""))
 
-		to.failWith(errFull)
+		to.SetBefore(func(*storage.Operation) error { return storagetest.ErrFull })
 		f.push(crash("", "b", ""))
 		found := f.find(Query{})
 		assert.Equal(t, []string{"Target b crashed."}, messagesOf(found))
-		assert.Equal(t, errFull.Error(), found.Incomplete)
+		assert.Equal(t, storagetest.ErrFull.Error(), found.Incomplete)
 		assert.Len(t, f.problems.Current(), 1)
 
 		hang := make(chan error)
-		to.with(func() { to.before = func() error { return <-hang } })
+		to.SetBefore(func(*storage.Operation) error { return <-hang })
 		f.push(crash("", "c", ""))
 		found = f.find(Query{})
 		assert.Len(t, found.Events, 2)
@@ -120,7 +125,7 @@ func TestEventsWaitInMemoryWhileStorageFailsOrHangs(t *testing.T) {
 }
 
 func TestStoredEventsComeFirstAfterALateLoadWithTheClockSetBack(t *testing.T) {
-	to := newMemoryStorage()
+	to := storagetest.New()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Hour)
 		f := open(t, to)
@@ -128,11 +133,11 @@ func TestStoredEventsComeFirstAfterALateLoadWithTheClockSetBack(t *testing.T) {
 		f.close()
 	})
 	synctest.Test(t, func(t *testing.T) {
-		to.failWith(errFull)
+		to.SetBefore(func(*storage.Operation) error { return storagetest.ErrFull })
 		f := open(t, to)
 		defer f.close()
 		f.push(crash("", "b", ""))
-		to.failWith(nil)
+		to.SetBefore(nil)
 		time.Sleep(time.Minute)
 		assert.Equal(t, []string{"Target a crashed.", "Target b crashed."}, f.messages(client.EventQuery{}))
 		assert.Equal(t, []string{"Target b crashed."}, f.messages(client.EventQuery{Limit: 1}))
@@ -141,12 +146,12 @@ func TestStoredEventsComeFirstAfterALateLoadWithTheClockSetBack(t *testing.T) {
 
 func TestADamagedBlockCostsOnlyItsOwnEvents(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		to := newMemoryStorage()
+		to := storagetest.New()
 		f := open(t, to)
 		defer f.close()
 		f.flood(share{classErrors, "storm"}, 2000)
 		f.push(crash("", "a", ""))
-		to.with(func() { to.values[slotKey(0)] = s2.Encode(nil, bytes.Repeat([]byte{0xff}, 100)) })
+		require.NoError(t, to.Batch(t.Context(), storage.SetOperation(slotKey(0), s2.Encode(nil, bytes.Repeat([]byte{0xff}, 100)))))
 		everything := Query{EventQuery: client.EventQuery{Since: time.Unix(0, 0)}}
 		assert.Contains(t, f.find(everything).Incomplete, "damaged")
 

@@ -12,11 +12,12 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/storagetest"
 )
 
 func TestTimesAndLimitsSelectEvents(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		f := open(t, newMemoryStorage())
+		f := open(t, storagetest.New())
 		defer f.close()
 		// Each second has 100 events, which is more than a block.
 		start := time.Now()
@@ -57,7 +58,7 @@ func TestTimesAndLimitsSelectEvents(t *testing.T) {
 
 func TestADeviceIsFollowedToAnotherSlotAndAfterItIsGone(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		to := newMemoryStorage()
+		to := storagetest.New()
 		instance := device.Snapshot{Identity: device.Identity{ID: "MIG-a", Parent: "GPU-aa", Index: -1}}
 		f := open(t, to, gpu("GPU-aa", 0), gpu("GPU-bb", 1), gpu("GPU-cc", 2), instance)
 		job := &event.Event{Job: &event.JobChange{Job: client.Job{ID: "42", GPUs: []string{"GPU-aa", "GPU-bb"}}}}
@@ -100,7 +101,7 @@ func TestAUserSeesOnlyDevicesAndTheirOwnEvents(t *testing.T) {
 
 func TestWaitEndsWithTheNextEvent(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		f := open(t, newMemoryStorage())
+		f := open(t, storagetest.New())
 		defer f.close()
 		f.push(crash("", "a", ""))
 		next, began := f.find(Query{}).Next, time.Now()

@@ -34,12 +34,12 @@ func BenchmarkEvent(b *testing.B) {
 			}
 			s.Flush(time.Minute)
 			heap := liveHeap() - heapBefore
-			written, cpu := writtenBytes(b), telemetrytest.CPUTime(b, os.Getpid())
+			written, cpu := WrittenBytes(b), telemetrytest.CPUTime(b, os.Getpid())
 			for b.Loop() {
 				s.Record(key, func(t *Target) { t.Memory.Faults++ }, jobEvent(key))
 				s.Flush(time.Minute)
 			}
-			b.ReportMetric((writtenBytes(b)-written)/float64(b.N), "written-B/op")
+			b.ReportMetric((WrittenBytes(b)-written)/float64(b.N), "written-B/op")
 			b.ReportMetric(float64(telemetrytest.CPUTime(b, os.Getpid())-cpu)/float64(b.N), "cpu-ns/op")
 			b.ReportMetric(heap/(1<<20), "heap-MiB")
 		})
@@ -56,7 +56,7 @@ func fileStorage(tb testing.TB) storage.Extension {
 	return created.(storage.Extension)
 }
 
-func writtenBytes(tb testing.TB) float64 {
+func WrittenBytes(tb testing.TB) float64 {
 	self, err := procfs.Self()
 	require.NoError(tb, err)
 	counts, err := self.IO()

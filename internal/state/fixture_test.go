@@ -4,13 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
-	"maps"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -22,103 +18,12 @@ import (
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/problem"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/storagetest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/watchdog"
 )
 
-var errFull = errors.New("no space left")
-
-// memoryStorage is a storage extension and its client. It has no transactions, and cannot list its keys.
-type memoryStorage struct {
-	storage.Client
-	component.StartFunc
-	component.ShutdownFunc
-
-	mu     sync.Mutex
-	values map[string][]byte
-	// before may block an operation, or fail it and the rest of its batch.
-	before       func(*storage.Operation) error
-	writtenBytes int
-}
-
-func newMemoryStorage(header []byte) *memoryStorage {
-	return &memoryStorage{values: map[string][]byte{headerKey: header}}
-}
-
-func (m *memoryStorage) GetClient(context.Context, component.Kind, component.ID, string) (storage.Client, error) {
-	return m, nil
-}
-
-func (m *memoryStorage) Get(ctx context.Context, key string) ([]byte, error) {
-	get := storage.GetOperation(key)
-	err := m.Batch(ctx, get)
-	return get.Value, err
-}
-
-func (m *memoryStorage) Batch(_ context.Context, operations ...*storage.Operation) error {
-	m.mu.Lock()
-	before := m.before
-	m.mu.Unlock()
-	for _, o := range operations {
-		if before != nil {
-			if err := before(o); err != nil {
-				return err
-			}
-		}
-		m.apply(o)
-	}
-	return nil
-}
-
-func (m *memoryStorage) apply(o *storage.Operation) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch o.Type {
-	case storage.Get:
-		o.Value = m.values[o.Key]
-	case storage.Set:
-		m.values[o.Key] = o.Value
-		m.writtenBytes += len(o.Value)
-	case storage.Delete:
-		delete(m.values, o.Key)
-	}
-}
-
-func (*memoryStorage) Close(context.Context) error { return nil }
-
-func (m *memoryStorage) setBefore(before func(*storage.Operation) error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.before = before
-}
-
-// failWritesAfter fails every write after the given number.
-func (m *memoryStorage) failWritesAfter(allowed int) {
-	m.setBefore(func(o *storage.Operation) error {
-		if o.Type == storage.Get {
-			return nil
-		}
-		allowed--
-		if allowed < 0 {
-			return errFull
-		}
-		return nil
-	})
-}
-
-// afterKill returns a copy of what is stored now.
-func (m *memoryStorage) afterKill() *memoryStorage {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return &memoryStorage{values: maps.Clone(m.values)}
-}
-
-func (m *memoryStorage) withPrefix(prefix string) (values []string) {
-	for key, value := range m.afterKill().values {
-		if strings.HasPrefix(key, prefix) {
-			values = append(values, string(value))
-		}
-	}
-	return values
+func newMemoryStorage(header []byte) *storagetest.Memory {
+	return &storagetest.Memory{Values: map[string][]byte{headerKey: header}}
 }
 
 type testStore struct {

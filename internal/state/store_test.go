@@ -14,6 +14,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/event"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/health"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/testutil/storagetest"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/writeback"
 )
 
@@ -30,7 +31,7 @@ func TestRebootEndsTheJobsAndKeepsTheDecisions(t *testing.T) {
 	assert.Zero(t, remembered.Announced)
 	assert.Zero(t, s.KernelLog())
 	s.close()
-	assert.Len(t, stored.withPrefix("record."), 4)
+	assert.Len(t, stored.WithPrefix("record."), 4)
 }
 
 func TestRebootClearsIdleAndQuietSettings(t *testing.T) {
@@ -45,18 +46,18 @@ func TestDamagedValueIsSetAsideAndLosesNoOther(t *testing.T) {
 	s.failJobs("job", 3)
 	s.failGPU()
 	s.close()
-	for key := range original.values {
+	for key := range original.Values {
 		kept := len(s.encoded())
 		if key != headerKey {
 			kept--
 		}
 		for _, damaged := range []string{`{"targ`, `{}`, `{"event": {}}`, "\x00\x00"} {
-			stored := original.afterKill()
-			stored.values[key] = []byte(damaged)
+			stored := original.AfterKill()
+			stored.Values[key] = []byte(damaged)
 			after := open(t, stored, "boot-a")
 			after.close()
 			assert.Len(t, after.encoded(), kept, key)
-			assert.Equal(t, []string{damaged}, stored.withPrefix(setAsidePrefix))
+			assert.Equal(t, []string{damaged}, stored.WithPrefix(setAsidePrefix))
 			assert.Len(t, after.problems.Current(), 1)
 			assert.Empty(t, open(t, stored, "boot-a").problems.Current())
 		}
@@ -65,42 +66,42 @@ func TestDamagedValueIsSetAsideAndLosesNoOther(t *testing.T) {
 
 func TestNewerFormatIsSetAside(t *testing.T) {
 	stored := newMemoryStorage([]byte(`{"version": 3}`))
-	stored.values[slotKey(0)] = []byte(`{"target": {"id": "a"}}`)
+	stored.Values[slotKey(0)] = []byte(`{"target": {"id": "a"}}`)
 	s := open(t, stored, "boot-a")
 	s.close()
 	assert.Empty(t, s.Targets())
-	assert.ElementsMatch(t, []string{`{"version": 3}`, `{"target": {"id": "a"}}`}, stored.withPrefix(setAsidePrefix))
+	assert.ElementsMatch(t, []string{`{"version": 3}`, `{"target": {"id": "a"}}`}, stored.WithPrefix(setAsidePrefix))
 	assert.Contains(t, s.problems.Current()[0].Detail, "newer release")
 }
 
 func TestStateThatCannotBeSetAsideIsNotOverwritten(t *testing.T) {
 	stored := newMemoryStorage([]byte("garbage"))
-	stored.setBefore(func(o *storage.Operation) error {
+	stored.SetBefore(func(o *storage.Operation) error {
 		if o.Type == storage.Set && o.Key != headerKey {
-			return errFull
+			return storagetest.ErrFull
 		}
 		return nil
 	})
 	open(t, stored, "boot-a").close()
-	assert.Equal(t, []string{"garbage"}, stored.withPrefix(""))
+	assert.Equal(t, []string{"garbage"}, stored.WithPrefix(""))
 }
 
 func TestNothingIsLostToAFullDisk(t *testing.T) {
-	for name, next := range map[string]func(*testStore, *memoryStorage) *testStore{
-		"freed, then killed": func(s *testStore, stored *memoryStorage) *testStore {
-			stored.setBefore(nil)
+	for name, next := range map[string]func(*testStore, *storagetest.Memory) *testStore{
+		"freed, then killed": func(s *testStore, stored *storagetest.Memory) *testStore {
+			stored.SetBefore(nil)
 			time.Sleep(5 * time.Second)
 			assert.Empty(t, s.problems.Current())
-			return open(s.tb, stored.afterKill(), "boot-a")
+			return open(s.tb, stored.AfterKill(), "boot-a")
 		},
-		"freed, then stopped at once": func(s *testStore, stored *memoryStorage) *testStore {
-			stored.setBefore(nil)
+		"freed, then stopped at once": func(s *testStore, stored *storagetest.Memory) *testStore {
+			stored.SetBefore(nil)
 			s.close()
 			return open(s.tb, stored, "boot-a")
 		},
-		"reloaded, then freed": func(s *testStore, stored *memoryStorage) *testStore {
+		"reloaded, then freed": func(s *testStore, stored *storagetest.Memory) *testStore {
 			s = s.reload().reload()
-			stored.setBefore(nil)
+			stored.SetBefore(nil)
 			s.close()
 			return open(s.tb, stored, "boot-a")
 		},
@@ -111,7 +112,7 @@ func TestNothingIsLostToAFullDisk(t *testing.T) {
 				s := open(t, stored, "boot-a")
 				s.failJobs("early", 2)
 				s.Flush(time.Second)
-				stored.failWritesAfter(0)
+				stored.FailWritesAfter(0)
 				s.Delete(Key{Scope: "1000", ID: "early0"})
 				s.failJobs("job", 30)
 				s.failGPU()
@@ -129,7 +130,7 @@ func TestHungDiskDoesNotBlockCallersOrAReload(t *testing.T) {
 		s := open(t, stored, "boot-a")
 		s.Flush(time.Second)
 		release := make(chan struct{})
-		stored.setBefore(func(*storage.Operation) error { <-release; return errFull })
+		stored.SetBefore(func(*storage.Operation) error { <-release; return storagetest.ErrFull })
 		began := time.Now()
 		s.failJobs("job", 100)
 		s.Flush(time.Minute)
@@ -137,7 +138,7 @@ func TestHungDiskDoesNotBlockCallersOrAReload(t *testing.T) {
 		assert.Equal(t, time.Minute, time.Since(began))
 		close(release)
 		synctest.Wait()
-		stored.setBefore(nil)
+		stored.SetBefore(nil)
 		reloaded.close()
 		assert.Equal(t, s.encoded(), open(t, stored, "boot-a").encoded())
 	})
@@ -150,7 +151,7 @@ func TestStateThatIsUnreadableAtTheStartIsAddedLater(t *testing.T) {
 		s.failJobs("old", 2)
 		s.close()
 		release := make(chan struct{})
-		stored.setBefore(func(*storage.Operation) error { <-release; return nil })
+		stored.SetBefore(func(*storage.Operation) error { <-release; return nil })
 
 		began := time.Now()
 		s = open(t, stored, "boot-a")
@@ -169,9 +170,9 @@ func TestRecordsThatStorageLostAreWrittenAgain(t *testing.T) {
 	s := open(t, stored, "boot-a")
 	s.failJobs("job", 3)
 	s.Flush(time.Minute)
-	stored.setBefore(func(*storage.Operation) error {
-		stored.setBefore(nil)
-		clear(stored.values)
+	stored.SetBefore(func(*storage.Operation) error {
+		stored.SetBefore(nil)
+		clear(stored.Values)
 		return writeback.ErrRecordsLost
 	})
 	s.close()
@@ -186,7 +187,7 @@ func TestBatchIsStoredWithItsSequenceNumbersBeforeItIsSent(t *testing.T) {
 		s.StartDelivery(func(_ context.Context, batch []*event.Event) error {
 			batches++
 			for _, e := range batch {
-				assert.Contains(t, stored.withPrefix("record."), toJSON(t, &record{Event: e}))
+				assert.Contains(t, stored.WithPrefix("record."), toJSON(t, &record{Event: e}))
 			}
 			return nil
 		})
@@ -198,7 +199,7 @@ func TestBatchIsStoredWithItsSequenceNumbersBeforeItIsSent(t *testing.T) {
 		s.Queue().Close(t.Context())
 		s.close()
 		assert.Greater(t, batches, 50)
-		assert.Empty(t, stored.withPrefix("record."))
+		assert.Empty(t, stored.WithPrefix("record."))
 		assert.EqualValues(t, 200, open(t, stored, "boot-a").Queue().Sequence())
 	})
 }
@@ -212,14 +213,14 @@ func TestAnEventCostsTheSameBehindABacklog(t *testing.T) {
 			s.failJobs("old", backlog)
 			time.Sleep(time.Minute)
 			synctest.Wait()
-			before := stored.writtenBytes
+			before := stored.WrittenBytes
 			s.failJobs("new", 1)
 			time.Sleep(time.Minute)
 			stopped, cancel := context.WithCancel(t.Context())
 			cancel()
 			s.Queue().Close(stopped)
 			s.close()
-			written = stored.writtenBytes - before
+			written = stored.WrittenBytes - before
 		})
 		return written
 	}

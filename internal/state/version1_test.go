@@ -43,15 +43,15 @@ func TestVersion1OpensWholeWhereverItsMigrationStops(t *testing.T) {
 		for writes, migrated := 0, false; !migrated; writes++ {
 			require.Less(t, writes, 100)
 			stored := newMemoryStorage(original)
-			stored.failWritesAfter(writes)
+			stored.FailWritesAfter(writes)
 			first := open(t, stored, "boot-a")
 			first.close()
 			assert.JSONEq(t, string(original), asVersion1(t, first))
 			migrated = len(first.problems.Current()) == 0
 
-			stored = stored.afterKill()
+			stored = stored.AfterKill()
 			open(t, stored, "boot-a").close()
-			assert.Contains(t, string(stored.values[headerKey]), `"version":2`)
+			assert.Contains(t, string(stored.Values[headerKey]), `"version":2`)
 			last := open(t, stored, "boot-a")
 			assert.JSONEq(t, string(original), asVersion1(t, last))
 			assert.Empty(t, last.problems.Current())
@@ -66,15 +66,15 @@ func TestVersion1WithADamagedRecordKeepsTheOthers(t *testing.T) {
 	s.close()
 	assert.Equal(t, []string{"U8"}, s.Queue().UIDs())
 	assert.Len(t, s.Targets(), 2)
-	assert.Equal(t, []string{damaged}, stored.withPrefix(setAsidePrefix))
+	assert.Equal(t, []string{damaged}, stored.WithPrefix(setAsidePrefix))
 }
 
 func TestRecordsFromBeforeADowngradeAreNotUsed(t *testing.T) {
 	stored := newMemoryStorage(readFile(t, version1Files[0]))
 	open(t, stored, "boot-a").close()
-	stored.values[headerKey] = []byte(`{"version": 1, "boot_id": "boot-a"}`)
+	stored.Values[headerKey] = []byte(`{"version": 1, "boot_id": "boot-a"}`)
 	open(t, stored, "boot-a").close()
-	assert.Empty(t, stored.withPrefix("record."))
+	assert.Empty(t, stored.WithPrefix("record."))
 }
 
 // FuzzStoredState checks that any accepted state can be used and stored again.
@@ -83,7 +83,7 @@ func FuzzStoredState(f *testing.F) {
 	f.Add([]byte(`{"version":2,"slots":1}`), []byte(`{"target":{"id":"a","memory":{"attempts":-5,"permanent":true,"recent_faults":["0001-01-01T00:00:00Z"]}}}`))
 	f.Fuzz(func(t *testing.T, header, firstRecord []byte) {
 		stored := newMemoryStorage(header)
-		stored.values[slotKey(0)] = firstRecord
+		stored.Values[slotKey(0)] = firstRecord
 		s := open(t, stored, "boot-a")
 		for _, uid := range s.Queue().UIDs() {
 			e := s.Queue().Get(uid)

@@ -31,23 +31,12 @@ func BenchmarkAnswers(b *testing.B) {
 			eventually(b, func() bool { return s.cli("check").Run() == nil })
 			s.expectCLI("check", 0, fmt.Sprintf("^fit: %d devices", size.gpus))
 
-			measure := func(name string, ask func() error) {
-				b.Run(name, func(b *testing.B) {
-					var times []time.Duration
-					for b.Loop() {
-						began := time.Now()
-						require.NoError(b, ask())
-						times = append(times, time.Since(began))
-					}
-					reportDelays(b, times)
-				})
-			}
-			measure("client.Devices", func() error { _, err := s.api.Devices(b.Context()); return err })
-			measure("client.Targets", func() error { _, err := s.api.Targets(b.Context()); return err })
+			timeAnswers(b, "client.Devices", func() error { _, err := s.api.Devices(b.Context()); return err })
+			timeAnswers(b, "client.Targets", func() error { _, err := s.api.Targets(b.Context()); return err })
 			for _, line := range []string{"status", "status --json", "check", "check --target job-1", "doctor"} {
-				measure(line, func() error { return s.cli(strings.Fields(line)...).Run() })
+				timeAnswers(b, line, func() error { return s.cli(strings.Fields(line)...).Run() })
 			}
-			measure("check --local", func() error { return s.cli("check", "--local", "--backends", "cuda").Run() })
+			timeAnswers(b, "check --local", func() error { return s.cli("check", "--local", "--backends", "cuda").Run() })
 		})
 	}
 }
@@ -77,4 +66,17 @@ func BenchmarkCLIRun(b *testing.B) {
 			})
 		}
 	}
+}
+
+// timeAnswers runs a benchmark of how long one question takes.
+func timeAnswers(b *testing.B, name string, ask func() error) {
+	b.Run(name, func(b *testing.B) {
+		var times []time.Duration
+		for b.Loop() {
+			began := time.Now()
+			require.NoError(b, ask())
+			times = append(times, time.Since(began))
+		}
+		reportDelays(b, times)
+	})
 }

@@ -55,28 +55,17 @@ func BenchmarkHistory(b *testing.B) {
 			require.NoError(b, err)
 			b.Logf("file of %d MiB; the API starts in %v, and has the history in %v; %.1f MiB of private memory", file.Size()>>20, started, answered, private)
 
-			timeQuery := func(name string, ask func() error) {
-				b.Run(name, func(b *testing.B) {
-					var times []time.Duration
-					for b.Loop() {
-						began := time.Now()
-						require.NoError(b, ask())
-						times = append(times, time.Since(began))
-					}
-					reportDelays(b, times)
-				})
-			}
 			rare := nvmltest.UUID(gpus)
 			for name, query := range map[string]client.EventQuery{
 				"newest": {}, "last round": {Since: lastRound}, "first page of all": {Since: time.Unix(0, 0)}, "rare device": {Devices: []string{rare}},
 			} {
-				timeQuery("client "+name, func() error { _, err := n.api.Events(b.Context(), query); return err })
+				timeAnswers(b, "client "+name, func() error { _, err := n.api.Events(b.Context(), query); return err })
 			}
 			for name, flags := range map[string]string{
 				"newest": "", "last round": "--since " + lastRound.Format(time.RFC3339Nano), "rare device": "--since 12h --device " + rare,
 				"all": "--since 12h", "all as JSON": "--since 12h --json",
 			} {
-				timeQuery("command "+name, func() error { return n.cli(strings.Fields("events " + flags)...).Run() })
+				timeAnswers(b, "command "+name, func() error { return n.cli(strings.Fields("events " + flags)...).Run() })
 			}
 		})
 	}
