@@ -184,7 +184,7 @@ func (f *fleet) checkLostGPUFiresDeviceFailed(t *testing.T) {
 			},
 			Annotations: labelSet{"summary": "Xid 79 on GPU 1 of node-a: the device has failed", "reason": "lost", "action": "Drain the node and reboot it."},
 		}}, alertsOnA(c))
-		assert.Contains(c, f.eventLogger.output(), "device_health.reason=lost")
+		assert.Contains(c, f.eventLogger.output(), "GPU 1 has failed")
 		// The lost GPU's power series expires. The GPU with the same id on the other host keeps its series.
 		assert.Equal(c, []labelSet{{"host_name": "node-b"}}, f.query(c, `count by (host_name) (hw_power_watts{hw_id="`+gpu1+`"})`))
 	})
