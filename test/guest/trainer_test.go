@@ -23,7 +23,7 @@ for step in itertools.count():
 
 // awaitTrainer waits until the watchdog sees the trainer make progress.
 func (m *machine) awaitTrainer() {
-	m.until("devicehealth status | grep -qE '^trainer +active'")
+	m.until("devicehealth status | grep -qE '^trainer .* active '")
 }
 
 // breakTrainer signals the trainer, and waits for the watchdog's event and for the restart.
