@@ -7,6 +7,7 @@ import (
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 )
 
 // fixesByReason has the fix for each reason whose message may not include one.
@@ -121,7 +122,7 @@ func Doctor(host *client.Devices, color bool) (text string, allReadable bool) {
 	}
 	for i := range host.Devices {
 		s := &host.Devices[i]
-		name := DeviceName(&s.Identity)
+		name := check.DeviceName(&s.Identity)
 		switch {
 		case s.Kind == device.KindProcess:
 		case s.Availability == device.AvailabilityOnline:

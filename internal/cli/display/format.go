@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
-	"github.com/devicehealthreceiver/devicehealthreceiver/internal/check"
 )
 
 // gpuIndex is empty for a device that is not a GPU or has no index.
@@ -35,6 +34,3 @@ func formatNumber(format string, value *float64, scale float64) string {
 func formatPercent(ratio *float64) string { return formatNumber("%.0f%%", ratio, 100) }
 
 func formatDuration(d time.Duration) string { return d.Round(time.Second).String() }
-
-// DeviceName returns the name of a device for a message.
-func DeviceName(identity *device.Identity) string { return check.DeviceName(identity) }
