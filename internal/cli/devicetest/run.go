@@ -55,8 +55,9 @@ type subject struct {
 	probe  *testProbe
 	memory memoryPlan
 	// slow is why the device's slowSpeed is too low. It counts only if no other work can explain it.
-	slow      error
-	slowSpeed tester.Speed
+	slow          error
+	slowSpeed     tester.Speed
+	speedCompared bool
 }
 
 // Run tests the devices. When the context ends, the unfinished tests become [Unknown], and Run needs
@@ -97,6 +98,11 @@ func (r *run) test(ctx context.Context) {
 	after := r.readAgain(ctx, reader)
 	for _, s := range started {
 		r.judge(s, &before, after)
+	}
+	for _, s := range r.passing() {
+		if !s.speedCompared {
+			s.Notes = append(s.Notes, "its speed was not judged, because no sibling or earlier test could be compared with it")
+		}
 	}
 	r.record(ctx)
 }

@@ -41,9 +41,12 @@ var speedKinds = [...]struct {
 type comparison struct {
 	*subject
 	speed tester.Speed
-	// earlier is 0 for a device that has no record.
-	earlier float64
-	latest  float64
+	// earlier is the speed in earlier tests, or 0. earlierOf says whose speed that was.
+	earlier   float64
+	earlierOf string
+	// values has the result of each round so far.
+	values []float64
+	best   float64
 	// keepsUp stays true once the device has been as fast as its siblings.
 	keepsUp bool
 	// finding is the conclusion of the attempts so far.
@@ -76,21 +79,36 @@ func (r *run) measureSpeeds(ctx context.Context) {
 		var all []*comparison
 		for _, s := range r.passing() {
 			if s.slow == nil {
-				all = append(all, newComparison(s, speed))
+				all = append(all, newComparison(s, speed, r.Host.Devices))
 			}
 		}
 		m.compare(all)
 	}
 }
 
-func newComparison(s *subject, speed tester.Speed) *comparison {
-	var earlier []float64
-	for _, test := range s.known.Record.PassedTests {
-		if value := *speedKinds[speed].in(&test.Speeds); value > 0 {
-			earlier = append(earlier, value)
+// newComparison uses the siblings' records for a device that has none, which could otherwise pass just by being tested alone.
+func newComparison(s *subject, speed tester.Speed, host []device.Snapshot) *comparison {
+	c := &comparison{subject: s, speed: speed, earlierOf: "its own"}
+	earlier := c.recordedSpeeds(s.known)
+	if len(earlier) == 0 {
+		c.earlierOf = "its siblings'"
+		for i := range host {
+			if c.isSibling(&host[i]) {
+				earlier = append(earlier, c.recordedSpeeds(&host[i])...)
+			}
 		}
 	}
-	return &comparison{subject: s, speed: speed, earlier: median(earlier)}
+	c.earlier = median(earlier)
+	return c
+}
+
+func (c *comparison) recordedSpeeds(d *device.Snapshot) (speeds []float64) {
+	for _, test := range d.Record.PassedTests {
+		if value := *speedKinds[c.speed].in(&test.Speeds); value > 0 {
+			speeds = append(speeds, value)
+		}
+	}
+	return speeds
 }
 
 // compare sets slow for each device that is too slow, or in doubt.
@@ -124,7 +142,9 @@ func (m meter) measureRounds(all []*comparison) []*comparison {
 		for _, c := range all {
 			measurement, err := m.measure(c.subject, c.speed)
 			c.end(err)
-			c.add(measurement)
+			if err == nil {
+				c.add(measurement)
+			}
 		}
 		all = slices.DeleteFunc(all, (*comparison).hasEnded)
 		for _, c := range all {
@@ -134,11 +154,13 @@ func (m meter) measureRounds(all []*comparison) []*comparison {
 	return all
 }
 
-func (c *comparison) best() *float64 { return speedKinds[c.speed].in(&c.Speeds) }
+func (c *comparison) latest() float64 { return c.values[len(c.values)-1] }
 
+// add reports the median, so that one lucky round does not set the speed that later tests must reach.
 func (c *comparison) add(measurement tester.Measurement) {
-	c.latest = measurement.Value
-	*c.best() = max(*c.best(), measurement.Value)
+	c.values = append(c.values, measurement.Value)
+	c.best = max(c.best, measurement.Value)
+	*speedKinds[c.speed].in(&c.Speeds) = median(c.values)
 	if !measurement.HostBusy {
 		c.quietRounds++
 	}
@@ -147,15 +169,16 @@ func (c *comparison) add(measurement tester.Measurement) {
 func (c *comparison) compareWithSiblings(all []*comparison) {
 	var siblings []float64
 	for _, other := range all {
-		if c.isSibling(other) {
-			siblings = append(siblings, other.latest)
+		if c.isSibling(other.known) {
+			siblings = append(siblings, other.latest())
 		}
 	}
 	// A device that was in doubt does not pass just because its siblings' tests have ended.
 	if len(siblings) == 0 && c.finding != nil {
 		return
 	}
-	c.logRatios = append(c.logRatios, math.Log(c.latest/cmp.Or(median(siblings), c.latest)))
+	c.speedCompared = c.speedCompared || len(siblings) > 0 || c.earlier > 0
+	c.logRatios = append(c.logRatios, math.Log(c.latest()/cmp.Or(median(siblings), c.latest())))
 	if share, _ := c.shareOfSiblings(); len(c.logRatios) >= minRounds && share >= slowShare {
 		c.keepsUp = true
 	}
@@ -175,18 +198,18 @@ func (c *comparison) shareOfSiblings() (share, highest float64) {
 	return math.Exp(mean), math.Exp(mean + standardErrors*standardError)
 }
 
-func (c *comparison) isSibling(other *comparison) bool {
+func (c *comparison) isSibling(other *device.Snapshot) bool {
 	differs := func(sensor device.Sensor) bool {
 		own, _ := c.known.Readings.Value(sensor)
-		others, _ := other.known.Readings.Value(sensor)
+		others, _ := other.Readings.Value(sensor)
 		return own != others
 	}
 	sameModel := other.Name == c.Name && other.MIGProfile == c.MIGProfile
-	return other != c && sameModel && !slices.ContainsFunc(speedKinds[c.speed].limits, differs)
+	return other.ID != c.ID && sameModel && !slices.ContainsFunc(speedKinds[c.speed].limits, differs)
 }
 
 // keepsItsSpeed needs only one fast round, because noise never makes a device faster.
-func (c *comparison) keepsItsSpeed() bool { return *c.best() >= slowShare*c.earlier }
+func (c *comparison) keepsItsSpeed() bool { return c.best >= slowShare*c.earlier }
 
 func (c *comparison) inDoubt() bool {
 	err := c.conclusion()
@@ -202,7 +225,7 @@ func (c *comparison) conclusion() error {
 	case !c.keepsUp && len(c.logRatios) >= minRounds && highest < slowShare:
 		return tooSlow(share, "its siblings'")
 	case !c.keepsItsSpeed() && c.quietRounds >= quietRoundsToFail:
-		return tooSlow(*c.best()/c.earlier, "its speed in earlier tests")
+		return tooSlow(c.best/c.earlier, c.earlierOf+" in earlier tests")
 	case !c.keepsUp || !c.keepsItsSpeed():
 		return fmt.Errorf("its %s speed is low at times, and the host may be too busy to measure it: test again on an idle node", name)
 	default:

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -46,10 +47,15 @@ func (s *simulated) with(change func(*simulated)) *simulated {
 func compareHostCopy(devices ...*simulated) (results []Result) {
 	bySubject := map[*subject]*simulated{}
 	var all []*comparison
+	var host []device.Snapshot
+	for i, d := range devices {
+		d.ID = strconv.Itoa(i)
+		host = append(host, d.Snapshot)
+	}
 	for _, d := range devices {
 		s := &subject{Result: Result{Identity: d.Identity}, known: &d.Snapshot}
 		bySubject[s] = d
-		all = append(all, newComparison(s, tester.HostCopy))
+		all = append(all, newComparison(s, tester.HostCopy, host))
 	}
 	meter{
 		measure: func(s *subject, _ tester.Speed) (tester.Measurement, error) {
@@ -70,7 +76,7 @@ func compareHostCopy(devices ...*simulated) (results []Result) {
 }
 
 func TestSpeedsAreJudgedAgainstSiblingsAndEarlierTests(t *testing.T) {
-	const siblings, earlier = "it is too slow: its host copy speed is %d%% of its siblings'", "it is too slow: its host copy speed is %d%% of its speed in earlier tests"
+	const siblings, earlier = "it is too slow: its host copy speed is %d%% of its siblings'", "it is too slow: its host copy speed is %d%% of its own in earlier tests"
 	const busy = "its host copy speed is low at times, and the host may be too busy to measure it: test again on an idle node"
 	slowUntil := func(fastAttempt int) *simulated {
 		return &simulated{speed: func(attempt int) float64 { return map[bool]float64{true: 50, false: 100}[attempt < fastAttempt] }}
@@ -94,6 +100,7 @@ func TestSpeedsAreJudgedAgainstSiblingsAndEarlierTests(t *testing.T) {
 		"loses its sibling":      {steady(30), []*simulated{steady(100).with(unopenable)}, Unknown, busy},
 		"one fast earlier test":  {first: steady(81).withEarlier(100, 0, 200, 100)},
 		"all slower than before": {steady(75).withEarlier(100), []*simulated{steady(75)}, Failed, fmt.Sprintf(earlier, 75)},
+		"no record of its own":   {steady(50), []*simulated{steady(50).withEarlier(100)}, Failed, fmt.Sprintf(siblings, 50) + " in earlier tests"},
 		"slower on a busy host":  {steady(30).withEarlier(100).with(func(s *simulated) { s.hostBusy = true }), nil, Unknown, busy},
 	} {
 		t.Run(name, func(t *testing.T) {
