@@ -96,17 +96,19 @@ func TestDeviceTestFindsTheSlowOneOfThree(t *testing.T) {
 }
 
 func TestDeviceTestFailsAndClearsAGPUInTheCollector(t *testing.T) {
-	driver := nvmltest.New(t, append(nvmltest.H100s(3), fmt.Sprintf("0 GetComputeRunningProcesses %d:1", os.Getpid())))
+	// With the real /proc, a Slurm job on this machine would make the GPUs busy.
+	onFirstGPU, root := nvmltest.ContainerProcesses(t, 1, 1)
+	driver := nvmltest.New(t, append(nvmltest.H100s(3), onFirstGPU...))
 	t.Setenv("CUDA_VISIBLE_DEVICES", "0")
 	s := newTestHost(t)
-	s.watch("", receiverWith("{backends: {cuda: }}"))
+	s.watch("", receiverWith("{backends: {cuda: }, root_path: "+root+"}"))
 	s.Next(gpu0, 1)
 
 	broken := opencltest.NewShim(t, poclAsGPU(1, opencltest.FlipResult), poclAsGPU(0, ""))
-	status, report := s.testDevices(broken)
+	status, report := s.testDevices(broken, "--root-path", root)
 	assert.Equal(t, 1, status)
 	require.Len(t, report.Devices, 3)
-	assert.Contains(t, report.Devices[0].Reason, fmt.Sprint("it is in use by process ", os.Getpid()))
+	assert.Contains(t, report.Devices[0].Reason, "it is in use by process 1000")
 	assert.Contains(t, report.Devices[2].Reason, "OpenCL does not list it")
 	require.Len(t, broken.Openings(), 1)
 	assert.Equal(t, nvmltest.UUID(1), broken.Openings()[0].Visible)
@@ -117,7 +119,7 @@ func TestDeviceTestFailsAndClearsAGPUInTheCollector(t *testing.T) {
 	s.AwaitEvents("device.error", 1)
 	repaired := opencltest.NewShim(t, poclAsGPU(1, ""))
 	s.expectCLI("test --clear", 2, "add --level full")
-	status, report = s.testDevices(repaired, "--device", "1", "--level", "full", "--clear")
+	status, report = s.testDevices(repaired, "--root-path", root, "--device", "1", "--level", "full", "--clear")
 	require.Zero(t, status, report.Reason)
 	assert.True(t, report.Devices[0].Cleared)
 	assert.EqualValues(t, 112<<20, report.Devices[0].TestedMemory)
@@ -135,13 +137,16 @@ func TestDeviceTestFailsAndClearsAGPUInTheCollector(t *testing.T) {
 func TestDeviceTestRunsTheOperatorsCommandAndSeesErrorsWithNoCollector(t *testing.T) {
 	driver := nvmltest.New(t, append(nvmltest.H100s(5), nvmltest.MIG(4, 1)...))
 	s := newTestHost(t)
-	telemetrytest.Tree(t, s.dir, map[string]string{"dev/kmsg": "", "diagnose": `
+	telemetrytest.Tree(t, s.dir, map[string]string{"diagnose": `
 case $DEVICEHEALTH_INDEX in
 0) echo "$DEVICEHEALTH_DEVICE $DEVICEHEALTH_PCI_ADDRESS $CUDA_VISIBLE_DEVICES"; exit 3 ;;
 1) exec no-such-program ;;
 2) touch "$D/started"; while [ -e "$D/started" ]; do sleep 0.05; done ;;
 esac`})
-	require.NoError(t, os.Symlink("/proc", s.path("proc")))
+	require.NoError(t, os.Symlink(telemetrytest.HostRunning(t, nil)+"/proc", s.path("proc")))
+	kernel := s.kernelLog()
+	require.NoError(t, os.Mkdir(s.path("dev"), 0o700))
+	require.NoError(t, os.Symlink(s.path("kmsg"), s.path("dev/kmsg")))
 	calls := driver.Trace()
 	reads := func() int { return strings.Count(strings.Join(calls(), "\n"), "2 GetTemperature") }
 	var injecting sync.WaitGroup
@@ -149,18 +154,20 @@ esac`})
 	injecting.Go(func() {
 		eventually(t, func() bool { _, err := os.Stat(s.path("started")); return err == nil })
 		driver.Add("2 Xid 48")
+		kernel.write("NVRM: Xid (PCI:0000:1d:00): 79, GPU has fallen off the bus.")
 		before := reads()
-		eventually(t, func() bool { return reads() > before+2 })
+		eventually(t, func() bool { return reads() > before+5 })
 		s.remove("started")
 	})
 	shim := opencltest.NewShim(t, poclAsGPU(4, ""))
-	status, report := s.testDevices(shim, "--local", "--root-path", s.dir, "--device", "0,1,2,4", "--command", `sh "$D/diagnose"`)
+	status, report := s.testDevices(shim, "--local", "--root-path", s.dir, "--device", "0,1,2,3,4", "--command", `sh "$D/diagnose"`)
 	assert.Equal(t, 1, status)
-	require.Len(t, report.Devices, 4)
+	require.Len(t, report.Devices, 5)
 	assert.Equal(t, "the command ended with exit status 3: GPU-simulated-0 0000:1a:00.0 GPU-simulated-0", report.Devices[0].Reason)
 	assert.Equal(t, devicetest.Unknown, report.Devices[1].Outcome)
 	assert.Regexp(t, "^Xid 48 .* occurred during the test", report.Devices[2].Reason)
-	require.Equal(t, devicetest.Passed, report.Devices[3].Outcome, report.Devices[3].Reason)
+	assert.Regexp(t, "^Xid 79 .* occurred during the test", report.Devices[3].Reason)
+	require.Equal(t, devicetest.Passed, report.Devices[4].Outcome, report.Devices[4].Reason)
 	assert.Equal(t, nvmltest.MIGUUID(4, 0), shim.Openings()[0].Visible)
 }
 

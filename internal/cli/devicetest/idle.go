@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/devicehealthreceiver/devicehealthreceiver/client"
 	"github.com/devicehealthreceiver/devicehealthreceiver/device"
@@ -45,17 +46,25 @@ func (r *run) userOf(d *device.Identity, state *hostState) string {
 			return "pod " + allocation.Namespace + "/" + allocation.Pod
 		}
 	}
-	// The collector may see processes that this user cannot, but some of them may have ended since it read them.
-	for _, process := range slices.Concat(local.Processes, known.Processes) {
-		if _, err := host.Root(r.RootPath).Member(int32(process.PID)); err == nil || local.Availability != device.AvailabilityOnline {
-			return fmt.Sprintf("process %d (%s)", process.PID, process.Name)
-		}
-	}
 	if local.Availability != device.AvailabilityOnline {
 		local = known
+	}
+	// The collector may see processes that this user cannot, but some of them may have ended since it read them.
+	running := slices.DeleteFunc(slices.Clone(known.Processes), r.hasExited)
+	if processes := slices.Concat(local.Processes, running); len(processes) > 0 {
+		return fmt.Sprintf("process %d (%s)", processes[0].PID, processes[0].Name)
 	}
 	if local.Omitted != (device.Omitted{}) {
 		return "a process that cannot be identified"
 	}
 	return ""
+}
+
+// hasExited is false if /proc hides other users' processes, as it then hides the first process too.
+func (r *run) hasExited(process device.Process) bool {
+	exists := func(pid int) bool {
+		_, err := os.Stat(host.Root(r.RootPath).Path("proc", strconv.Itoa(pid)))
+		return err == nil
+	}
+	return !exists(process.PID) && exists(1)
 }

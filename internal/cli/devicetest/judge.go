@@ -51,7 +51,10 @@ func (r *run) judge(s *subject, before, after *hostState) {
 }
 
 func (s *subject) newFault(before, after *device.Snapshot) error {
-	if err := after.LastError; err.Time.After(before.LastError.Time) && !err.Replayed {
+	// Times from the kernel log and from a driver are not on one clock, so a new error need not have a later time.
+	err := after.LastError
+	isNew := err.Code != before.LastError.Code || !err.Time.Equal(before.LastError.Time)
+	if err.Code != "" && isNew && !err.Replayed {
 		text := health.ErrorText(err.Code, err.Meaning) + " occurred during the test"
 		switch {
 		case err.State != device.StateOK:
