@@ -37,12 +37,18 @@ The reason of the drain is the diagnosis, as in "devicehealth: GPU 3 Xid 79 ..."
 If the collector does not answer or cannot read the devices, they are read directly.`,
 		Example: "  devicehealth slurm health-check --dry-run",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return errors.New("give health-check, prolog or epilog") },
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("give health-check, prolog, epilog or requeue")
+		},
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			return os.Setenv("PATH", strings.TrimPrefix(os.Getenv("PATH")+":"+slurmPath, ":"))
+		},
 	}
 	command.AddCommand(
 		t.slurmHookCommand(slurm.HealthCheck, "health-check", "Drain or resume the node, as Slurm's HealthCheckProgram"),
 		t.slurmHookCommand(slurm.Prolog, "prolog", "Drain an unfit node and requeue the job that is about to start, as Slurm's Prolog"),
 		t.slurmHookCommand(slurm.Epilog, "epilog", "Drain or resume the node after a job, as Slurm's Epilog"),
+		t.slurmRequeueCommand(),
 	)
 	return command
 }
@@ -74,9 +80,6 @@ func (t *Tool) slurmHookCommand(kind slurm.Kind, name, short string) *cobra.Comm
 		if orZero(hook.GPUs) < 0 || strings.ContainsAny(hook.Node, ",[ ") || strings.EqualFold(hook.Node, "all") {
 			return errors.New("give --gpus a number from 0, and --node the name of one node")
 		}
-		if err := os.Setenv("PATH", strings.TrimPrefix(os.Getenv("PATH")+":"+slurmPath, ":")); err != nil {
-			return runtimeError{err}
-		}
 		hook.Node = cmp.Or(hook.Node, os.Getenv(slurmNodeEnvVar))
 		// A heterogeneous job can be requeued only as a whole.
 		hook.JobID = cmp.Or(os.Getenv("SLURM_HET_JOB_ID"), os.Getenv("SLURM_JOB_ID"))
@@ -87,6 +90,22 @@ func (t *Tool) slurmHookCommand(kind slurm.Kind, name, short string) *cobra.Comm
 		return nil
 	}
 	return command
+}
+
+func (t *Tool) slurmRequeueCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "requeue JOB",
+		Short: "Requeue one job, and never the other tasks of its array, as the restart command of watchdog.jobs",
+		Args:  requireOneArg("job id"),
+		RunE: func(command *cobra.Command, args []string) error {
+			// The collector puts the output in the event of the restart.
+			hook := &slurm.Hook{JobID: args[0], Timeout: slurmTimeout, Log: func(line string) { fmt.Fprintln(t.Out, printable.Text(line)) }}
+			if err := hook.Requeue(command.Context()); err != nil {
+				return runtimeError{err}
+			}
+			return nil
+		},
+	}
 }
 
 // connectHookOutput also uses the system log, because slurmd discards the output of a program that succeeds.

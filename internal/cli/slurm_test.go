@@ -44,3 +44,13 @@ func TestOnlySlurmdGetsAHookWithoutArguments(t *testing.T) {
 		assert.Equal(t, c.want, strings.Join(slurmArgs(), " "))
 	}
 }
+
+func TestSlurmRequeueNamesTheLastTaskOfAnArray(t *testing.T) {
+	f := newFixture(t)
+	scontrol := `#!/bin/sh
+case $* in "show job 7") echo "JobId=7 ArrayJobId=7 ArrayTaskId=2 JobName=a" ;; "requeue 7_2") ;; *) echo Invalid job id; exit 1 ;; esac`
+	require.NoError(t, os.WriteFile(f.dir+"/scontrol", []byte(scontrol), 0o700))
+	t.Setenv("PATH", f.dir)
+	assert.Equal(t, result{0, "requeued job 7_2\n", ""}, f.run("slurm requeue 7"))
+	assert.Equal(t, result{exitFailure, "", "devicehealth slurm requeue: scontrol show job failed: Invalid job id\n"}, f.run("slurm requeue 8"))
+}

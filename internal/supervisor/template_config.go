@@ -50,7 +50,7 @@ func (c *JobsConfig) Validate() error {
 		problems = append(problems, errors.New("the template needs stall_timeout: give a duration longer than the jobs' longest normal pause"))
 	}
 	if c.Restart.HasValue() && c.Restart.Get().Stop {
-		problems = append(problems, errors.New("restart::stop cannot be used for jobs: give a command that asks the scheduler, such as [scontrol, requeue]"))
+		problems = append(problems, errors.New("restart::stop cannot be used for jobs: give a command that asks the scheduler, such as [devicehealth, slurm, requeue]"))
 	}
 	return errors.Join(problems...)
 }

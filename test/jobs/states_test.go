@@ -69,7 +69,7 @@ func TestWithNoConfigurationOnlyTheHungJobIsStalled(t *testing.T) {
 
 func TestTheTemplateRequeuesOnlyTheHungJob(t *testing.T) {
 	n := newNode(t)
-	n.startCollector(root, `{py_spy: py-spy, jobs: {match: '^step \d+', stall_timeout: 10s, restart: {command: [scontrol, requeue]}}}`)
+	n.startCollector(root, `{py_spy: py-spy, jobs: {match: '^step \d+', stall_timeout: 10s, restart: {command: [devicehealth, slurm, requeue]}}}`)
 	hung, healthy := n.startMixedJobs()
 	n.hang(hung, 1, "deadlocked")
 

@@ -103,7 +103,9 @@ func (h *Hook) run(ctx context.Context) error {
 		defer unlock()
 		err = h.drain(ctx, j)
 		if h.Kind == Prolog && h.JobID != "" {
-			err = errors.Join(err, h.requeue(ctx))
+			if failure := h.Requeue(ctx); failure != nil {
+				err = errors.Join(err, fmt.Errorf("job %s cannot be requeued, and Slurm will cancel or hold it: %w", h.JobID, failure))
+			}
 		}
 	case j.Outcome == check.Fit && h.mayResume(n, j):
 		return h.testAndResume(ctx, j)

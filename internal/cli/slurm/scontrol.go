@@ -77,8 +77,8 @@ func (h *Hook) setReason(ctx context.Context, n node, diagnosis string) error {
 	return h.change(ctx, fmt.Sprintf("drained %s: %s", h.Node, reason), "update", "NodeName="+h.Node, "State=DRAIN", "Reason="+reason)
 }
 
-// requeue puts the job back in the queue before its prolog fails. Slurm would requeue it too, but would also hold it.
-func (h *Hook) requeue(ctx context.Context) error {
+// Requeue puts the job back in the queue. A prolog does that before it fails, because Slurm would also hold the job.
+func (h *Hook) Requeue(ctx context.Context) error {
 	id := h.JobID
 	jobs, err := h.scontrol(ctx, "show", "job", id)
 	if err != nil {
@@ -89,8 +89,5 @@ func (h *Hook) requeue(ctx context.Context) error {
 	if task := lastTask.FindStringSubmatch(jobs); task != nil {
 		id += "_" + task[1]
 	}
-	if err := h.change(ctx, "requeued job "+id, "requeue", id); err != nil {
-		return fmt.Errorf("job %s cannot be requeued, and Slurm will cancel or hold it: %w", id, err)
-	}
-	return nil
+	return h.change(ctx, "requeued job "+id, "requeue", id)
 }
