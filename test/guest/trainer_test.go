@@ -8,14 +8,15 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// trainer logs steps, and uses up its memory when it gets SIGUSR1.
+// trainer logs steps. SIGUSR1 makes it hang, and SIGUSR2 makes it use up its memory.
 const trainer = `
 import itertools, signal, time
 def leak(*_):
     blocks = []
     while True:
         blocks.append(b"x" * 2**20)
-signal.signal(signal.SIGUSR1, leak)
+signal.signal(signal.SIGUSR1, lambda *_: time.sleep(3600))
+signal.signal(signal.SIGUSR2, leak)
 for step in itertools.count():
     print("step", step)
     time.sleep(1)
@@ -41,20 +42,21 @@ func (m *machine) breakTrainer(signal, event string) {
 func testRestartedService(m *machine) {
 	m.write("train.py", trainer)
 	m.run(`example=/usr/share/doc/devicehealth/examples/systemd
-		useradd ml
+		id ml || useradd ml
 		install -D /share/train.py /opt/trainer/train.py
 		cp $example/trainer.service /etc/systemd/system
 		sed 's/\[all\]/[0]/' $example/receiver.yaml >/etc/devicehealth/trainer.yaml
 		install -D -t /etc/systemd/system/devicehealth.service.d /usr/share/devicehealth/actions.conf -m 644
-		sed -i 's|^OPTIONS=.*|& --config /etc/devicehealth/trainer.yaml|; $a STALL_TIMEOUT=20s' /etc/devicehealth/environment
+		sed -i 's|^OPTIONS=.*|& --config /etc/devicehealth/trainer.yaml|' /etc/devicehealth/environment
+		printf '%s\n' STALL_TIMEOUT=20s STARTUP_GRACE=20s >>/etc/devicehealth/environment
 		systemctl daemon-reload
-		systemctl enable --now trainer
-		systemctl restart devicehealth`)
-	m.breakTrainer("STOP", "stall")
+		systemctl enable trainer
+		systemctl restart trainer devicehealth`)
+	m.breakTrainer("USR1", "stall")
 }
 
 func testOOMKill(m *machine) {
 	m.run("systemctl set-property trainer MemoryMax=40M")
-	m.breakTrainer("USR1", "out_of_memory")
+	m.breakTrainer("USR2", "out_of_memory")
 	assert.Regexp(m.t, "python3", m.run("devicehealth events --json | grep oom_kill"))
 }
