@@ -78,8 +78,8 @@ func boot(t *testing.T, arguments ...string) *machine {
 func (m *machine) startQEMU(dir string, arguments []string) {
 	qemu := exec.Command("qemu-system-x86_64", append([]string{
 		"-accel", "tcg", "-machine", "q35", "-cpu", "max", "-smp", "2", "-m", "4G", "-nodefaults", "-nic", "none", "-display", "none",
-		// The processor's mitigations are slow to emulate.
-		"-kernel", *image + "/kernel", "-initrd", *image + "/initrd", "-append", "console=ttyS0 quiet pcie_ports=native mitigations=off",
+		// The processor's mitigations, and any clock but the TSC, are slow to emulate.
+		"-kernel", *image + "/kernel", "-initrd", *image + "/initrd", "-append", "console=ttyS0 quiet pcie_ports=native mitigations=off tsc=reliable",
 		"-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
 		"-drive", "if=virtio,format=raw,snapshot=on,file=" + *image + "/disk",
 		"-virtfs", "local,mount_tag=share,security_model=none,path=" + m.share,
