@@ -121,7 +121,8 @@ func (m *machine) step(name string, test func(*machine)) {
 
 // reboot shuts the guest down cleanly, and waits until it is up again.
 func (m *machine) reboot() {
-	m.exchange(m.shell, "systemctl reboot", "ready")
+	// The shell ignores SIGTERM, so it is replaced: systemd would wait for it.
+	m.exchange(m.shell, "exec systemctl reboot", "ready")
 }
 
 func (m *machine) connect(path string) *lineConn {
