@@ -129,7 +129,7 @@ config: {`+s.quickReceiver("backends: {cuda: {}}, node_condition: {service_accou
 	cluster.await("False DeviceError GPU 1 Xid 95")
 	succeed(t, cluster.command("patch", "node/node-7", "--subresource=status", "-p",
 		`{"status": {"conditions": [{"type": "DevicesHealthy", "reason": "Earlier", "lastTransitionTime": "`+longAgo+`"}]}}`))
-	collector = start()
+	start()
 	cluster.await("False DeviceError GPU 1 Xid 95")
 	assert.Equal(t, longAgo, cluster.condition("DevicesHealthy", "{.lastTransitionTime}"))
 
