@@ -71,7 +71,7 @@ func (t *Tool) checkConfig(ctx context.Context, arguments configcheck.Arguments)
 	case errors.Is(err, configcheck.ErrNoCollector):
 		fmt.Fprintf(&text, "The configuration is valid YAML. Its settings were not checked: %v.\n", err)
 	default:
-		// The lines come last, because systemctl status shows only the end of the log.
+		// The lines come last, because the collector's message can be long.
 		return runtimeError{fmt.Errorf("%w\n%s", err, strings.Join(mistakes, "\n"))}
 	}
 	for _, mistake := range mistakes {
