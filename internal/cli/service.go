@@ -15,7 +15,7 @@ func serviceOutage(ctx context.Context) string {
 	defer cancel()
 	output, _ := exec.CommandContext(ctx, "systemctl", "show", "--property=LoadState,ActiveState,SubState,NRestarts", "devicehealth.service").Output()
 	unit := map[string]string{}
-	for _, property := range strings.FieldsSeq(string(output)) {
+	for property := range strings.FieldsSeq(string(output)) {
 		name, value, _ := strings.Cut(property, "=")
 		unit[name] = value
 	}
