@@ -12,7 +12,7 @@ import (
 
 func TestDriverProblemIsAFaultOnlyIfANewJobWouldHaveIt(t *testing.T) {
 	down := func(reason device.Reason, devices ...device.Snapshot) client.Devices {
-		return client.Devices{Backends: []client.Backend{{Name: device.BackendCUDA, Present: true, Problem: reason}}, Devices: devices}
+		return client.Devices{Backends: []client.Backend{{Name: device.BackendCUDA, Present: true, Cards: 1, Problem: reason}}, Devices: devices}
 	}
 	working := hostWith(ok, "")
 	failed := hostWith(device.Fault{State: device.StateFailed, Reason: device.ReasonRowRemapFailed}, "").Devices[0]
