@@ -122,7 +122,11 @@ func (m *Monitor) Latest() Collection {
 }
 
 func (m *Monitor) latestSnapshots() []device.Snapshot {
-	snapshots := []device.Snapshot{}
+	count := 0
+	for _, b := range m.backends {
+		count += len(b.devices)
+	}
+	snapshots := make([]device.Snapshot, 0, count)
 	for d := range m.devices {
 		if !d.snapshot.Time.IsZero() {
 			snapshots = append(snapshots, d.snapshot)
