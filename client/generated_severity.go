@@ -24,9 +24,9 @@ func (i Severity) String() string {
 // Re-run the stringer command to generate them again.
 func _SeverityNoOp() {
 	var x [1]struct{}
-	_ = x[SeverityInfo-0]
-	_ = x[SeverityWarn-1]
-	_ = x[SeverityError-2]
+	_ = x[SeverityInfo-(0)]
+	_ = x[SeverityWarn-(1)]
+	_ = x[SeverityError-(2)]
 }
 
 var _SeverityValues = []Severity{SeverityInfo, SeverityWarn, SeverityError}

@@ -255,6 +255,19 @@ func TestLinkThatGoesDownStaysInTheTrafficTotals(t *testing.T) {
 	assertAbsent(t, d, "device_health.nvlink.link.io{4,transmit}")
 }
 
+func TestOnlyAGPUThatIsKnownToBeOlderLacksNVLink5Counters(t *testing.T) {
+	const hopper, blackwell, unknown, unsupported = "9", "10", "4294967295", "!3"
+	for architecture, want := range map[string]bool{hopper: false, blackwell: true, unknown: true, unsupported: true} {
+		t.Run(architecture, func(t *testing.T) {
+			_, r := startOneH100(t, "0 GetArchitecture "+architecture, "0 Field/221 1")
+			values := r.Next(gpu0, 1).Values
+			assert.Contains(t, values, "device_health.nvlink.errors{crc}")
+			_, has := values["device_health.nvlink.errors{symbol}"]
+			assert.Equal(t, want, has)
+		})
+	}
+}
+
 func TestNonexistentLinksAreNotCountedAsDown(t *testing.T) {
 	_, r := startOneH100(t, "* GetNvLinkState 0")
 	assertValues(t, r.Next(gpu0, 1), map[string]float64{"device_health.nvlink.links{up}": 18, "device_health.nvlink.links{down}": 0})

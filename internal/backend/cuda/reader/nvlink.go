@@ -23,6 +23,10 @@ var linkCounterFields = []field{
 	{sensor: device.NVLinkRecoveryErrors, id: nvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS, unit: unscaled},
 	{sensor: device.NVLinkReplayErrors, id: nvml.FI_DEV_NVLINK_ERROR_DL_REPLAY, unit: unscaled},
 	{sensor: device.NVLinkCRCErrors, id: nvml.FI_DEV_NVLINK_ERROR_DL_CRC, unit: unscaled},
+}
+
+// nvlink5ErrorFields and bitErrorRateFields exist only from Blackwell on.
+var nvlink5ErrorFields = []field{
 	{sensor: device.NVLinkReceiveErrors, id: nvml.FI_DEV_NVLINK_COUNT_RCV_ERRORS, unit: unscaled},
 	{sensor: device.NVLinkIntegrityErrors, id: nvml.FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS, unit: unscaled},
 	{sensor: device.NVLinkFailedRecoveries, id: nvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS, unit: unscaled},
@@ -106,11 +110,14 @@ func planLinks(p *plan, gpu *readingSet) (links []*link, complete bool) {
 	if len(links) > 0 {
 		p.addFields(gpu, 0, []field{{sensor: device.NVLinksToSwitch, id: nvml.FI_DEV_NVSWITCH_CONNECTED_LINK_COUNT, unit: unscaled}})
 	}
+	hasNVLink5 := len(links) > 0 && mayHaveNVLink5(p)
 	for _, l := range links {
 		l.planStateField(p)
 		l.planStateCall(p)
 		p.addFields(&l.readingSet, l.number, linkCounterFields)
-		p.addFields(&l.readingSet, l.number, bitErrorRateFields)
+		if hasNVLink5 {
+			p.addFields(&l.readingSet, l.number, slices.Concat(nvlink5ErrorFields, bitErrorRateFields))
+		}
 		p.addCalls(&l.readingSet, []call{
 			l.errorCall(device.NVLinkRecoveryErrors, nvml.NVLINK_ERROR_DL_RECOVERY),
 			l.errorCall(device.NVLinkReplayErrors, nvml.NVLINK_ERROR_DL_REPLAY),
@@ -121,6 +128,15 @@ func planLinks(p *plan, gpu *readingSet) (links []*link, complete bool) {
 		p.addCalls(gpu, []call{remoteTypeCall(links)})
 	}
 	return links, complete
+}
+
+// mayHaveNVLink5 is false for a GPU that is known to be older. A library that answers its NVLink 5 fields has no real value for them.
+func mayHaveNVLink5(p *plan) bool {
+	if !p.lib.has("nvmlDeviceGetArchitecture") {
+		return true
+	}
+	architecture, ret := p.handle.GetArchitecture()
+	return ret != nvml.SUCCESS || architecture >= nvml.DEVICE_ARCH_BLACKWELL
 }
 
 // remoteTypeCall asks where the first link that is up ends. A GPU's links all end at the same kind of device.

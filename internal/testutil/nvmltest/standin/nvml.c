@@ -77,6 +77,7 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t d, unsigned slot, 
 
 GETTER(GetMaxMigDeviceCount, unsigned, "%u")
 GETTER(GetGpuInstanceId, unsigned, "%u")
+GETTER(GetArchitecture, unsigned, "%u")
 GETTER(GetMinorNumber, unsigned, "%u")
 GETTER(GetPowerUsage, unsigned, "%u")
 GETTER(GetEnforcedPowerLimit, unsigned, "%u")
