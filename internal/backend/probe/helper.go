@@ -2,23 +2,15 @@ package probe
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
+
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 )
 
 const helperName = "devicehealth"
 
 // Helper finds the devicehealth executable, beside this one or on PATH. It is the
 // probe of a collector that was built without cgo.
-func Helper() (string, error) {
-	if self, err := os.Executable(); err == nil {
-		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), helperName)); err == nil {
-			return path, nil
-		}
-	}
-	return exec.LookPath(helperName)
-}
+func Helper() (string, error) { return host.FindProgram(helperName) }
 
 // Executable returns the probe for a library: this executable if it can load libraries, and otherwise the [Helper].
 func Executable(library string, linked bool) (string, error) {

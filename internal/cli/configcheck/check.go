@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/devicehealthreceiver/devicehealthreceiver/internal/host"
 	"github.com/devicehealthreceiver/devicehealthreceiver/internal/supervisor/command"
 )
 
@@ -71,7 +72,7 @@ func checkFile(path string) (mistakes []string, err error) {
 }
 
 func validate(ctx context.Context, arguments Arguments) error {
-	collector, err := findCollector()
+	collector, err := host.FindProgram(collectorName)
 	if err != nil {
 		return ErrNoCollector
 	}
@@ -92,13 +93,4 @@ func validate(ctx context.Context, arguments Arguments) error {
 		return fmt.Errorf("cannot run %s: %w", collector, err)
 	}
 	return nil
-}
-
-func findCollector() (string, error) {
-	if self, err := os.Executable(); err == nil {
-		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), collectorName)); err == nil {
-			return beside, nil
-		}
-	}
-	return exec.LookPath(collectorName)
 }
