@@ -78,7 +78,7 @@ func unitOf(name string) time.Duration {
 
 // parseDate takes a time of day alone, or a date with no year, as the latest one that is not in the future.
 func parseDate(text string, now time.Time) (time.Time, bool) {
-	text = strings.NewReplacer("UTC", "Z", "GMT", "Z", "NOON", "12:00", "MIDNIGHT", "0:00").Replace(text)
+	text = strings.NewReplacer("UTC", "Z", "GMT", "Z", "NOON", "12:00", "MIDNIGHT", "0:00", "NIGHT", "YESTERDAY 18:00").Replace(text)
 	first, clock, _ := strings.Cut(text, " ")
 	if days, ok := daysAgo(first, now); ok {
 		return parseLayouts(strings.TrimSpace(now.AddDate(0, 0, -days).Format(time.DateOnly)+" "+clock), now)
