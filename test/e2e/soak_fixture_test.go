@@ -33,7 +33,7 @@ const (
 )
 
 // soakConfig has restart limits that the service never reaches. The exporter has no queue and no retry, so that each rejection
-// reaches the receiver.
+// reaches the receiver. Each GPU must return to ok with the same series, however often it has failed.
 var soakConfig = fmt.Sprintf(`
 receivers:
   device_health:
@@ -42,6 +42,8 @@ receivers:
     backends: {cuda: , cpu: }
     kernel_log: {enabled: true, path: DIR/kmsg}
     api: {endpoint: DIR/api.sock}
+    health: {limits: {recurring_failures: 0}}
+    metrics: {device_health.gpu.last_xid: {enabled: false}}
     watchdog:
       max_targets: %d
       targets:

@@ -370,7 +370,7 @@ func TestWithoutALogsPipelineFaultsGoToTheCollectorsLog(t *testing.T) {
 	require.Eventually(t, func() bool { return len(r.warnings()) > 0 }, telemetrytest.Timeout, 2*time.Millisecond)
 	metrics.Next(gpu0, 3)
 	require.Len(t, r.warnings(), 1)
-	assert.Contains(t, r.log.All()[0].ContextMap()["event"], "Reset required")
+	assert.Contains(t, r.warnings()[0], "Reset required")
 }
 
 func TestOneProbeForEachReceiver(t *testing.T) {

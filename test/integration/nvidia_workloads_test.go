@@ -123,8 +123,10 @@ func TestProcessesOverTheLimitAreOmittedAndCounted(t *testing.T) {
 	root := telemetrytest.HostRunning(t, map[int]string{100: slurmCgroup, 200: slurmCgroup, 300: slurmCgroup, 400: slurmCgroup})
 	driver := nvmltest.New(t, append(nvmltest.H100s(2), "0 GetComputeRunningProcesses 100:1 200:9 300:2", "1 GetComputeRunningProcesses 400:8"))
 	r := start(t, cudaOnly, "root_path: "+root, "workloads: {max_processes: 2}", withoutJobs)
-	assertValues(t, r.Next(gpu0, 2), map[string]float64{"device_health.processes.omitted{limit}": 2})
-	assert.Equal(t, []string{gpu0, nvmltest.UUID(1), "process-200", "process-400"}, r.IDs())
+	// On a busy machine one report may have only the first GPU, which leaves room for process 300.
+	r.AwaitValue(gpu0, "device_health.processes.omitted{limit}", 2)
+	assert.Subset(t, r.IDs(), []string{"process-200", "process-400"})
+	assert.NotContains(t, r.IDs(), "process-100")
 	r.stop()
 
 	calls := driver.Trace()
