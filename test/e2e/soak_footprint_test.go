@@ -98,7 +98,8 @@ func (s *soak) checkFootprint() {
 	first := s.footprints[0]
 	assert.LessOrEqual(s.tb, now.heapMiB, first.heapMiB+heapGrowthMiB, "live heap, MiB")
 	assert.LessOrEqual(s.tb, now.privateMiB, first.privateMiB+privateGrowthMiB, "private memory, MiB")
-	assert.Len(s.tb, now.descriptors, len(first.descriptors), "descriptors, which at first were %v", first.descriptors)
+	// There can be fewer: a probe that starts while writes fail closes its position file.
+	assert.LessOrEqual(s.tb, len(now.descriptors), len(first.descriptors), "descriptors: %v, and at first %v", now.descriptors, first.descriptors)
 	assert.Equal(s.tb, 1, now.children, "child processes")
 	assert.Equal(s.tb, first.series, now.series, "series")
 	s.awaitExpectedEvents()
