@@ -98,7 +98,7 @@ func (r *instance) start(ctx context.Context, collector component.Host) error {
 		return err
 	}
 
-	condition := nodecondition.New(config.NodeCondition.Get(), r.hostName, config.CollectionInterval, r.problems)
+	condition := nodecondition.New(config.NodeCondition.Get(), r.hostName, r.problems)
 	r.node = node.New(node.Settings{
 		Interval: config.CollectionInterval, InitialDelay: config.InitialDelay, Timeout: config.Timeout, HostName: r.hostName, Root: root, Boot: boot,
 		Backends: config.Backends, Devices: config.Devices, Links: config.wantsLinks(), Workloads: config.Workloads, Jobs: config.Watchdog.Jobs.Enabled,

@@ -22,7 +22,7 @@ func TestErrorsSayWhatToDo(t *testing.T) {
 	}))
 	defer listener.Close()
 	dir := t.TempDir()
-	server := New(&Config{ServiceAccountPath: dir}, "Node-1", 0, nil).server
+	server := New(&Config{ServiceAccountPath: dir}, "Node-1", nil).server
 	defer server.close()
 	expect := func(want string) {
 		_, err := server.patch(t.Context())

@@ -17,6 +17,8 @@ import (
 const (
 	// heartbeatInterval is the time between writes while nothing changes.
 	heartbeatInterval = time.Minute
+	// pollInterval is how often the devices are judged without a change of verdict, because readings become stale with no notice.
+	pollInterval = 30 * time.Second
 	// startGrace is how long the first verdict may take before the condition says that the collector is starting.
 	startGrace = 5 * time.Second
 	// stopTimeout is how long a shutdown waits for the last write.
@@ -29,7 +31,6 @@ const (
 
 // Publisher keeps the node's condition up to date, on a goroutine of its own. A nil publisher does nothing.
 type Publisher struct {
-	interval time.Duration
 	problems *problem.List
 	server   interface {
 		patch(context.Context, ...condition) (condition, error)
@@ -42,14 +43,14 @@ type Publisher struct {
 }
 
 // New returns a publisher that has not started, or nil if config is nil. It judges the devices at each
-// [Publisher.Notify], and also once per interval, because readings become stale with no notice.
-func New(config *Config, hostName string, interval time.Duration, problems *problem.List) *Publisher {
+// [Publisher.Notify].
+func New(config *Config, hostName string, problems *problem.List) *Publisher {
 	if config == nil {
 		return nil
 	}
 	// The kubelet also names its node after the host, in lower case.
 	server := &apiServer{node: cmp.Or(config.NodeName, strings.ToLower(hostName)), credentials: config.ServiceAccountPath}
-	return &Publisher{interval: interval, problems: problems, server: server, changed: make(chan struct{}, 1)}
+	return &Publisher{problems: problems, server: server, changed: make(chan struct{}, 1)}
 }
 
 // Notify reports that a verdict has changed. It does not block.
@@ -89,7 +90,7 @@ func (p *Publisher) Start(devices func() client.Devices) (stop func(context.Cont
 }
 
 func (p *Publisher) follow(ctx context.Context, stopping <-chan struct{}, devices func() client.Devices) {
-	polls, due := time.NewTicker(p.interval), time.NewTimer(startGrace)
+	polls, due := time.NewTicker(pollInterval), time.NewTimer(startGrace)
 	var verdicts judge
 	last, retryDelay := starting, firstRetryDelay
 	for {

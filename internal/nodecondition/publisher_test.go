@@ -82,7 +82,7 @@ func (f *fixture) report(host client.Devices) {
 func (f *fixture) start(t *testing.T) (stop func()) {
 	f.host = startingHost
 	f.problems = problem.NewList(zap.NewNop())
-	f.publisher = New(&Config{}, "node", 10*time.Second, f.problems)
+	f.publisher = New(&Config{}, "node", f.problems)
 	f.publisher.server = f
 	end := f.publisher.Start(func() client.Devices {
 		f.mu.Lock()
@@ -158,7 +158,7 @@ func TestStaleReadingsAreUnknownWithoutNotice(t *testing.T) {
 		defer f.start(t)()
 		f.report(hostWith(ok, ""))
 		f.change(func() { f.host.Time = time.Now() })
-		f.after(f.publisher.interval)
+		f.after(pollInterval)
 		f.expect(t, "Unknown NoVerdict", time.Now())
 	})
 }
